@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace lockstep {
+
+namespace detail {
+/// Calls `action`, and returns what it threw, or null.
+template <class Action>
+std::exception_ptr attempt(const Action& action) noexcept {
+  try {
+    action();
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+inline std::string describe(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& known) {
+    return known.what();
+  } catch (...) {
+    return "an exception that is not a std::exception";
+  }
+}
+}  // namespace detail
+
+/// The pool did not accept a task. The task will never run.
+class RejectedExecution : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A task will never run, because the pool has no worker and could not start one.
+class ThreadStartError : public RejectedExecution {
+ public:
+  ThreadStartError(std::exception_ptr cause, std::uint32_t tag)
+      : RejectedExecution("no thread could start: " +
+                          (cause ? detail::describe(cause) : "the thread factory gave nothing")),
+        cause_(std::move(cause)),  // NOLINT(bugprone-throw-keyword-missing): stored, not thrown
+        tag_(tag) {}
+
+  /// What the factory or the system threw. Null if the factory gave nothing.
+  [[nodiscard]] std::exception_ptr cause() const noexcept { return cause_; }
+  /// The `TaskOptions::tag` of the task.
+  [[nodiscard]] std::uint32_t tag() const noexcept { return tag_; }
+
+ private:
+  std::exception_ptr cause_;
+  std::uint32_t tag_;
+};
+
+/// A future has no result: it was cancelled, or its task was destroyed without running.
+class TaskCancelled : public std::runtime_error {
+ public:
+  TaskCancelled() : std::runtime_error("the task was cancelled, or dropped before it ran") {}
+};
+
+/// A timed `get` or `invoke_any` ran out of time.
+class TimeoutError : public std::runtime_error {
+ public:
+  TimeoutError() : std::runtime_error("the wait for a task timed out") {}
+};
+
+}  // namespace lockstep

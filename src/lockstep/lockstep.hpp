@@ -1,0 +1,32 @@
+// The whole library, on real threads.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+#include "lockstep/detail/native_platform.hpp"
+#include "lockstep/priority_queue.hpp"
+#include "lockstep/thread_pool_executor.hpp"
+
+namespace lockstep {
+
+using ThreadPoolExecutor = BasicThreadPoolExecutor<detail::NativePlatform>;
+using PriorityQueue = BasicPriorityQueue<detail::NativePlatform>;
+template <class T>
+using Future = BasicFuture<detail::NativePlatform, T>;
+
+/// `size` workers and an unbounded queue.
+inline ThreadPoolExecutor fixed_thread_pool(std::size_t size) {
+  return ThreadPoolExecutor({.core_pool_size = size, .maximum_pool_size = size});
+}
+
+/// One worker, so tasks run one at a time and in order.
+inline ThreadPoolExecutor single_thread_executor() { return fixed_thread_pool(1); }
+
+/// No queue: a new worker whenever none is idle, which retires after a minute with no task.
+inline ThreadPoolExecutor cached_thread_pool() {
+  return ThreadPoolExecutor(
+      {.core_pool_size = 0, .maximum_pool_size = max_workers, .queue_capacity = 0});
+}
+
+}  // namespace lockstep

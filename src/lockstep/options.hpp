@@ -1,0 +1,69 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "lockstep/rejection.hpp"
+#include "lockstep/task.hpp"
+#include "lockstep/task_queue.hpp"
+#include "lockstep/timeout.hpp"
+
+namespace lockstep {
+
+/// The most workers that a pool can count. Use it as `maximum_pool_size` for "no limit".
+inline constexpr std::size_t max_workers = (std::size_t{1} << 29U) - 1;
+
+/// One worker's thread. The pool starts the thread itself, so a factory cannot start it twice.
+struct ThreadSetup {
+  std::string name{};                ///< Shown by debuggers on Linux, which keeps 15 bytes.
+  std::function<void()> on_start{};  ///< On the new thread, before any task.
+  std::function<void()> on_exit{};   ///< On that thread, after its last task.
+};
+
+/// Asked once for each thread, numbered from 1. It may refuse, with `std::nullopt` or by throwing.
+using ThreadFactory = std::function<std::optional<ThreadSetup>(std::uint64_t number)>;
+
+/// Hears of what has no caller and no future to go to. It may be called from any thread.
+using ErrorHandler = std::function<void(const std::exception_ptr& error)>;
+
+/// Names threads `prefix-1`, `prefix-2` and so on.
+inline ThreadFactory named_threads(std::string prefix) {
+  return [prefix = std::move(prefix)](std::uint64_t number) {
+    return ThreadSetup{.name = prefix + '-' + std::to_string(number)};
+  };
+}
+
+struct Options {
+  /// Workers kept even when idle. Default: the number of processors, but at most the maximum.
+  std::optional<std::size_t> core_pool_size{};
+  /// Default: the core size, but at least 1.
+  std::optional<std::size_t> maximum_pool_size{};
+  /// How long a worker above core waits for a task before it retires.
+  Timeout keep_alive = std::chrono::seconds(60);
+  /// Default: unbounded. 0 is a direct hand-off to an idle worker.
+  std::optional<std::size_t> queue_capacity{};
+  /// A queue of your own or a `PriorityQueue`, in place of `queue_capacity`.
+  std::shared_ptr<TaskQueue> queue{};
+  /// Default: `policy::abort()`.
+  RejectionHandler rejection_handler{};
+  bool allow_core_thread_timeout = false;
+  /// Prefer an idle worker, then a new one up to the maximum, and only then the queue.
+  bool grow_before_queueing = false;
+  /// Default: `named_threads("lockstep")`.
+  ThreadFactory thread_factory{};
+  /// Default: one line on standard error.
+  ErrorHandler error_handler{};
+  std::function<void(const Task&)> before_execute{};
+  /// `error` is what the task threw, or null. A task from `submit` keeps its own in its future.
+  std::function<void(const Task&, const std::exception_ptr& error)> after_execute{};
+  std::function<void()> terminated{};
+};
+
+}  // namespace lockstep

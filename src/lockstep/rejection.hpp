@@ -1,0 +1,79 @@
+// What happens to a task that the pool cannot take.
+#pragma once
+
+#include <functional>
+
+#include "lockstep/errors.hpp"
+#include "lockstep/task.hpp"
+#include "lockstep/timeout.hpp"
+
+namespace lockstep {
+
+/// What a rejection handler may do with the pool. Valid until the handler returns.
+class RejectionContext {
+ public:
+  RejectionContext() = default;
+  RejectionContext(const RejectionContext&) = delete;
+  RejectionContext& operator=(const RejectionContext&) = delete;
+  virtual ~RejectionContext() = default;
+
+  [[nodiscard]] virtual bool is_shutdown() const = 0;
+
+  /// The safe way into the queue: tries again to admit `task`, with every guard of `execute`,
+  /// and waits up to `patience` for room. False, with `task` intact, if time runs out, the pool
+  /// is shut down or the thread factory gives nothing.
+  [[nodiscard]] virtual bool offer(Task& task, Timeout patience) = 0;
+
+  /// Takes out the task that would run next. Empty if the queue is.
+  virtual Task take_oldest() = 0;
+};
+
+/// Runs on the thread that called `execute`, and owns the task. What it throws reaches the caller.
+using RejectionHandler = std::function<void(Task task, RejectionContext& pool)>;
+
+namespace detail {
+[[noreturn]] inline void throw_rejected(const RejectionContext& pool) {
+  throw RejectedExecution(pool.is_shutdown() ? "task rejected: the pool is shut down"
+                                             : "task rejected: no worker and no room in the queue");
+}
+}  // namespace detail
+
+namespace policy {
+
+/// Throws `RejectedExecution`. The default.
+inline RejectionHandler abort() {
+  return [](Task, RejectionContext& pool) { detail::throw_rejected(pool); };
+}
+
+/// Runs the task on the calling thread, or drops it if the pool is shut down.
+inline RejectionHandler caller_runs() {
+  return [](Task task, RejectionContext& pool) {
+    if (!pool.is_shutdown()) task();
+  };
+}
+
+/// Drops the task.
+inline RejectionHandler discard() {
+  return [](Task, RejectionContext&) {};
+}
+
+/// Drops tasks from the head of the queue until this one fits. Drops this one instead if the
+/// pool is shut down, or if there is nothing to drop, as with a hand-off queue.
+inline RejectionHandler discard_oldest() {
+  return [](Task task, RejectionContext& pool) {
+    while (!pool.is_shutdown()) {
+      const Task oldest = pool.take_oldest();
+      if (pool.offer(task, Timeout::zero()) || !oldest) return;
+    }
+  };
+}
+
+/// Back-pressure: waits for room. Throws `RejectedExecution` on timeout or shutdown.
+inline RejectionHandler block(Timeout patience = Timeout::forever()) {
+  return [patience](Task task, RejectionContext& pool) {
+    if (!pool.offer(task, patience)) detail::throw_rejected(pool);
+  };
+}
+
+}  // namespace policy
+}  // namespace lockstep

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+
+#include "lockstep/detail/task_storage.hpp"
+
+namespace lockstep {
+
+struct TaskOptions {
+  std::int32_t priority = 0;  ///< Higher runs first, if the pool has a `PriorityQueue`.
+  std::uint32_t tag = 0;      ///< Yours: names the task to hooks, handlers and queues.
+};
+
+/// A move-only callable that takes nothing or a `std::stop_token`. One of up to 48 bytes that
+/// moves without throwing is held in place, with no allocation.
+class Task {
+ public:
+  Task() noexcept = default;
+  Task(std::nullptr_t) noexcept {}
+
+  template <class F>
+    requires(!std::is_same_v<std::remove_cvref_t<F>, Task> && detail::Runnable<std::decay_t<F>>)
+  Task(F&& callable, TaskOptions options = {}) : options_(options) {
+    if (detail::is_null(callable)) return;
+    using Storage = detail::TaskStorage<std::decay_t<F>>;
+    Storage::create(bytes_.data(), std::forward<F>(callable));
+    operations_ = &Storage::operations;
+  }
+
+  /// Never runs a destructor: the moved-from callable stays in `other` until `other` is reset.
+  /// That is what lets a queue move tasks under its lock.
+  Task(Task&& other) noexcept { take(other); }
+
+  Task& operator=(Task&& other) noexcept {
+    if (this != &other) {
+      reset();
+      take(other);
+    }
+    return *this;
+  }
+
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+  ~Task() { reset(); }
+
+  explicit operator bool() const noexcept {
+    return operations_ != nullptr && operations_->run != nullptr;
+  }
+
+  /// Runs the callable on this thread. Throws `std::bad_function_call` if there is none.
+  void operator()(const std::stop_token& stop = {}) {
+    if (!*this) throw std::bad_function_call();
+    operations_->run(bytes_.data(), stop);
+  }
+
+  /// Destroys the callable. If it has a future and has not run, the future is cancelled.
+  void reset() noexcept {
+    const detail::TaskOperations* operations = std::exchange(operations_, nullptr);
+    if (operations != nullptr && operations->destroy != nullptr) operations->destroy(bytes_.data());
+  }
+
+  [[nodiscard]] std::int32_t priority() const noexcept { return options_.priority; }
+  [[nodiscard]] std::uint32_t tag() const noexcept { return options_.tag; }
+
+  /// Whether it came from `submit` and its future has been cancelled.
+  [[nodiscard]] bool is_cancelled() const noexcept {
+    return *this && operations_->is_cancelled(bytes_.data());
+  }
+
+ private:
+  friend struct detail::TaskAccess;
+
+  void take(Task& other) noexcept {
+    options_ = other.options_;
+    if (!other) return;
+    operations_ = other.operations_;
+    if (operations_->move == nullptr) {
+      bytes_ = other.bytes_;
+    } else {
+      operations_->move(bytes_.data(), other.bytes_.data());
+    }
+    other.operations_ = operations_->moved_from;
+  }
+
+  alignas(std::max_align_t) std::array<std::byte, detail::task_inline_size> bytes_{};
+  const detail::TaskOperations* operations_ = nullptr;
+  TaskOptions options_;
+};
+
+namespace detail {
+struct TaskAccess {
+  static bool takes_stop_token(const Task& task) { return task.operations_->stop_source != nullptr; }
+  /// The source that the task's future cancels through, or else a new one.
+  static std::stop_source stop_source(Task& task) { return task.operations_->stop_source(task.bytes_.data()); }
+  /// Whether resetting this moved-from task would run the user's code.
+  static bool has_remains(const Task& task) { return task.operations_ != nullptr; }
+  /// Gives `error` to the task's future. False if it has none.
+  static bool fail(Task& task, const std::exception_ptr& error) {
+    return task.operations_->fail(task.bytes_.data(), error);
+  }
+};
+}  // namespace detail
+
+}  // namespace lockstep
