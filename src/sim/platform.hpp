@@ -1,0 +1,163 @@
+// The simulated platform: each operation asks the scheduler for its turn.
+#pragma once
+
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <system_error>
+#include <type_traits>
+#include <utility>
+
+#include "scheduler.hpp"
+
+namespace lockstep::sim::detail {
+
+inline void log(const char* text, Where where, bool major) {
+  Scheduler& scheduler = Scheduler::current();
+  if (scheduler.tracing()) scheduler.log(text, where, major);
+}
+
+/// `Major` says whether its operations appear in the short table.
+template <class T, bool Major>
+class BasicAtomic {
+ public:
+  BasicAtomic(T value = T()) : value_(value) {}
+  BasicAtomic(const BasicAtomic&) = delete;
+  BasicAtomic& operator=(const BasicAtomic&) = delete;
+  ~BasicAtomic() = default;
+
+  T load(Where where = Where::current()) const {
+    return perform(Op::load, "load", where, [](T now) { return now; });
+  }
+  void store(T value, Where where = Where::current()) {
+    perform(Op::store, "store", where, [&](T) { return value; });
+  }
+  T exchange(T value, Where where = Where::current()) {
+    return perform(Op::update, "exchange", where, [&](T) { return value; });
+  }
+  T fetch_add(T amount, Where where = Where::current()) {
+    return perform(Op::update, "add", where, [&](T now) { return static_cast<T>(now + amount); });
+  }
+  T fetch_sub(T amount, Where where = Where::current()) {
+    return perform(Op::update, "subtract", where, [&](T now) { return static_cast<T>(now - amount); });
+  }
+  bool compare_exchange_strong(T& expected, T desired, Where where = Where::current()) {
+    const T seen = perform(Op::update, "compare-swap", where, [&](T now) { return now == expected ? desired : now; });
+    return std::exchange(expected, seen) == seen;
+  }
+
+ private:
+  template <class Change>
+  T perform(Op op, const char* verb, Where where, Change change) const {
+    Scheduler& scheduler = Scheduler::current();
+    scheduler.step(op, cell_, where);
+    const T before = std::exchange(value_, change(value_));
+    if (scheduler.tracing()) scheduler.log(describe(op, verb, before), where, Major);
+    return before;
+  }
+
+  std::string describe(Op op, std::string text, [[maybe_unused]] T before) const {
+    // Only numbers are shown: an address would differ from run to run.
+    if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+      if (op == Op::update) text += ' ' + std::to_string(static_cast<std::int64_t>(before)) + " ->";
+      text += ' ' + std::to_string(static_cast<std::int64_t>(value_));
+    }
+    return text;
+  }
+
+  mutable T value_;
+  mutable Cell cell_;
+};
+
+struct Platform {
+  template <class T>
+  using Atomic = BasicAtomic<T, false>;
+
+  struct Mutex {
+    void lock(Where where) {
+      Scheduler::current().lock(cell, where);
+      log("lock", where, false);
+    }
+    void unlock() { Scheduler::current().unlock(cell); }
+    MutexCell cell;
+  };
+
+  class Condition {
+   public:
+    bool wait_until(Mutex& mutex, Instant deadline, Where where) {
+      log("wait", where, false);
+      Scheduler& scheduler = Scheduler::current();
+      bool in_time = false;
+      try {
+        in_time = scheduler.wait(cell_, &mutex.cell, deadline, where);
+      } catch (...) {
+        mutex.lock(where);
+        throw;
+      }
+      log(in_time ? "wake" : "time out", where, false);
+      mutex.lock(where);
+      return in_time;
+    }
+    void notify_all(Where where = Where::current()) {
+      Scheduler::current().notify(cell_, true, where);
+      log("notify", where, false);
+    }
+
+   private:
+    Cell cell_;
+  };
+
+  class Thread {
+   public:
+    Thread() = default;
+    explicit Thread(ThreadId id) : id_(id) {}
+    Thread(Thread&& other) noexcept : id_(std::exchange(other.id_, std::nullopt)) {}
+    Thread& operator=(Thread&& other) noexcept {
+      id_ = std::exchange(other.id_, std::nullopt);
+      return *this;
+    }
+    ~Thread() = default;
+
+    [[nodiscard]] bool joinable() const { return id_.has_value(); }
+    void join(Where where = Where::current()) {
+      if (const auto id = std::exchange(id_, std::nullopt)) Scheduler::current().join(*id, where);
+    }
+
+   private:
+    std::optional<ThreadId> id_;
+  };
+
+  static Thread start_thread(const std::string& name, Task body, Where where = Where::current()) {
+    if (Scheduler::current().start_fails()) {
+      log("thread start fails", where, true);
+      throw std::system_error(std::make_error_code(std::errc::resource_unavailable_try_again));
+    }
+    return Thread(Scheduler::current().start(name, std::move(body), where));
+  }
+
+  static const void*& thread_slot() { return Scheduler::current().thread_slot(); }
+  static Instant now() { return Scheduler::current().now(); }
+
+  /// Asking once covers spinning: the strategy can delay that one look for as long as it likes.
+  template <class Ready>
+  static bool spin_until(Ready ready) {
+    return ready();
+  }
+
+  static void request_stop(const std::stop_source& source, Where where = Where::current()) {
+    Scheduler::current().step(Op::store, Scheduler::current().stop_tokens(), where);
+    log("request stop", where, false);
+    source.request_stop();
+  }
+
+  static bool stop_requested(const std::stop_token& token, Where where = Where::current()) {
+    Scheduler::current().step(Op::load, Scheduler::current().stop_tokens(), where);
+    return token.stop_requested();
+  }
+
+  static void observe(const Event& event) { Scheduler::current().observe(event); }
+
+  static constexpr std::size_t chunk_size = 2;
+};
+
+}  // namespace lockstep::sim::detail

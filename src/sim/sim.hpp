@@ -1,0 +1,50 @@
+// Tests your own concurrent code over many schedules. docs/simulator.md is the guide.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "lockstep/priority_queue.hpp"
+#include "lockstep/thread_pool_executor.hpp"
+#include "primitives.hpp"
+
+namespace lockstep::sim {
+
+using ThreadPoolExecutor = BasicThreadPoolExecutor<detail::Platform>;
+using PriorityQueue = BasicPriorityQueue<detail::Platform>;
+template <class T>
+using Future = BasicFuture<detail::Platform, T>;
+
+struct Settings {
+  std::size_t schedules = 2000;
+  std::uint64_t seed = 1;  ///< `LOCKSTEP_SEED` in the environment overrides it.
+  std::string strategy = "blend";  ///< Or `random`, `pct`, `pos` or `exhaustive`.
+  std::size_t preemptions = 2;     ///< For `exhaustive`, which stops at `schedules` too.
+  std::size_t failing_thread_starts = 0;  ///< How many of a pool's thread starts may fail in a run.
+  std::size_t max_steps = 20'000;         ///< A run that is longer fails.
+  std::string name{};  ///< A token only replays in an exploration of the same name.
+};
+
+struct Result {
+  bool passed = true;
+  /// `assertion`, `exception`, `deadlock`, `step-limit`, `misuse`, `nondeterminism`, `bad-token`,
+  /// or `unfinished` for an exhaustive search that ran out of schedules.
+  std::string kind{};
+  std::string report{};  ///< The cause, the shrunk table and how to replay it.
+  std::string token{};
+  std::size_t schedules = 0;
+
+  explicit operator bool() const { return passed; }
+};
+
+/// Runs `body` once for each schedule, until one fails. With a token in `LOCKSTEP_REPLAY`, runs
+/// only that schedule, once. `body` must make all that it uses afresh each time.
+[[nodiscard]] Result explore(const std::function<void()>& body, const Settings& settings = {});
+
+/// Fails the run unless `holds`. The run goes on to its end, so that it can free its memory.
+void require(bool holds, const std::string& message = "a requirement does not hold",
+             detail::Where where = detail::Where::current());
+
+}  // namespace lockstep::sim
