@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <stop_token>
+#include <vector>
+
+#include "check/scenario.hpp"
+#include "check/stage.hpp"
+#include "lockstep/detail/lock.hpp"
+#include "lockstep/future.hpp"
+
+namespace lockstep::check {
+
+/// How a scenario's threads wait for one another: gates, stop requests, and each other's futures.
+template <Stage P>
+class Board {
+ public:
+  /// What `execute` or `submit` returned. Both are empty if the call threw.
+  struct Receipt {
+    TaskHandle handle;
+    BasicFuture<P, void> future;
+    bool posted = false;
+  };
+
+  explicit Board(const Scenario& scenario) : gates_(scenario.gates.size()), receipts_(scenario.tasks.size()) {}
+
+  void open(std::size_t gate) { change([&] { gates_[gate] = true; }); }
+  void wait(std::size_t gate) { wait_until([&] { return static_cast<bool>(gates_[gate]); }); }
+
+  void post(std::size_t task, Receipt receipt) {
+    receipt.posted = true;
+    change([&] { receipts_[task] = std::move(receipt); });
+  }
+
+  Receipt await_receipt(std::size_t task) {
+    Receipt receipt;
+    wait_until([&] { return (receipt = receipts_[task]).posted; });
+    return receipt;
+  }
+
+  /// Call quietly, at rest.
+  Receipt peek(std::size_t task) {
+    const detail::Lock lock(mutex_);
+    return receipts_[task];
+  }
+
+  void wait_for_stop(const std::stop_token& stop) {
+    const std::stop_callback wake(stop, [this] { change([] {}); });
+    wait_until([&] { return P::stop_requested(stop); });
+  }
+
+  /// Ends every wait, now and later.
+  void release() { change([this] { released_ = true; }); }
+
+ private:
+  template <class Change>
+  void change(Change apply) {
+    const detail::Lock lock(mutex_);
+    apply();
+    changed_.notify_all();
+  }
+
+  template <class Ready>
+  void wait_until(Ready ready) {
+    const detail::Lock lock(mutex_);
+    while (!ready() && !released_) lock.wait(changed_);
+  }
+
+  detail::Mutex<P> mutex_;  ///< Guards all below.
+  typename P::Condition changed_;
+  std::vector<bool> gates_;
+  std::vector<Receipt> receipts_;
+  bool released_ = false;
+};
+
+}  // namespace lockstep::check

@@ -1,0 +1,67 @@
+// Looks for a failing run, and shrinks it.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "check/simulate.hpp"
+
+namespace lockstep::check {
+
+struct SearchOptions {
+  std::vector<Scenario> scenarios{};  ///< If there are none, they are generated.
+  std::uint64_t seed = 0;
+  std::optional<std::uint64_t> schedules{};  ///< Of all shards together.
+  std::optional<std::chrono::duration<double>> time{};
+  sim::detail::Sampling sampling = sim::detail::Sampling::blend;
+  std::size_t jobs = 1;
+  std::uint64_t shard = 0;
+  std::uint64_t shards = 1;
+  bool harm_only = false;
+  std::function<void(std::uint64_t schedules)> progress{};
+};
+
+struct Finding {
+  Scenario scenario;
+  sim::detail::Outcome outcome;
+};
+
+struct SearchResult {
+  std::uint64_t scenarios = 0;
+  std::uint64_t schedules = 0;
+  std::uint64_t steps = 0;
+  std::uint64_t model_objections = 0;
+  std::uint64_t blocked = 0;
+  std::string first_blocked;
+  Coverage coverage;
+  std::optional<Finding> finding;
+  std::size_t source = 0;  ///< Which of the given scenarios `finding` or `first_blocked` is from.
+
+  // Of an exhaustive search.
+  bool finished = false;
+  std::uint64_t states = 0;
+  std::set<std::string> outcomes;
+
+  void count(const Scenario& scenario, std::size_t index, RunResult&& run);
+  /// Adds a search that came after this one.
+  void append(SearchResult&& later);
+};
+
+/// Samples schedules. With a count and no time, the result does not depend on `jobs`.
+SearchResult sample(const SearchOptions& options);
+
+/// Every schedule of each given scenario with at most so many preemptions, unless time or the
+/// count runs out. Scenarios are shared among jobs and shards whole.
+SearchResult exhaust(const SearchOptions& options, std::size_t preemptions, bool cache = true);
+
+/// Shrinks the scenario, then the schedule, keeping the broken promise. It depends on nothing but
+/// its arguments.
+Finding shrink(Finding finding, bool harm_only, bool rename);
+
+}  // namespace lockstep::check

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "check/coverage.hpp"
+#include "check/scenario.hpp"
+#include "sim/scheduler.hpp"
+
+namespace lockstep::check {
+
+struct RunOptions {
+  /// Let a step that the model refuses pass, and fail only on harm that a user would see.
+  bool harm_only = false;
+  bool want_outcome = false;
+  bool record = false;
+  sim::detail::Trace* trace = nullptr;
+};
+
+struct RunResult : sim::detail::Outcome {
+  bool model_objected = false;
+  std::string blocked;  ///< Who waits for what, if the scenario blocks on itself.
+  std::string outcome;
+};
+
+/// About how many steps a run takes before it first comes to rest.
+inline std::size_t racing_steps(const Scenario& scenario) { return 10 + (25 * scenario.step_count()); }
+
+/// Runs `scenario` once on the executor in the simulator, with the model beside it.
+RunResult simulate(const Scenario& scenario, sim::detail::Strategy& strategy, Coverage& coverage,
+                   const RunOptions& options);
+
+}  // namespace lockstep::check
