@@ -21,28 +21,55 @@ inline constexpr int terminated = 4;
 
 template <class Int>
 struct State {
-  Int run_state, count, queued;   // What the executor itself holds, compared after every step.
-  Int capacity, ceiling;          // Of the queue, and the highest maximum size there has been.
-  Int starting, idle, busy;       // Who holds the slots.
-  Int offering, owing;            // Threads that answer for the queue: see `settle`.
-  Int submitted;                  // Tasks in all, and where those not queued or running are:
-  Int held, completed, dropped;   // in a caller's hands; run by a worker; rejected or taken back.
+  Int run_state, count, queued;  // What the executor itself holds, compared after every step.
+  Int capacity, ceiling;         // Of the queue, and the highest maximum size there has been.
+  Int starting, idle, busy;      // Who holds the slots.
+  Int offering, owing;           // Threads that answer for the queue: see `settle`.
+  Int submitted;                 // Tasks in all, and where those not queued or running are:
+  Int held, completed, dropped;  // in a caller's hands; run by a worker; rejected or taken back.
 
   template <class Self>
   static auto fields(Self& s) {
-    return std::array{&s.run_state, &s.count, &s.queued, &s.capacity, &s.ceiling, &s.starting, &s.idle, &s.busy, &s.offering, &s.owing, &s.submitted, &s.held, &s.completed, &s.dropped};
+    return std::array{&s.run_state, &s.count, &s.queued,    &s.capacity, &s.ceiling,
+                      &s.starting,  &s.idle,  &s.busy,      &s.offering, &s.owing,
+                      &s.submitted, &s.held,  &s.completed, &s.dropped};
   }
 };
 
 inline constexpr std::array<std::string_view, 14> field_names{
-    "run_state", "count", "queued", "capacity", "ceiling", "starting", "idle", "busy", "offering", "owing", "submitted", "held", "completed", "dropped"};
+    "run_state", "count",    "queued", "capacity",  "ceiling", "starting",  "idle",
+    "busy",      "offering", "owing",  "submitted", "held",    "completed", "dropped"};
 
 enum class Transition : std::uint8_t {
-  call, drop, reserve, start, start_with_task, give_up, enqueue, hand_off, take, finish, retire, leave, die, withdraw, remove, settle_offer, settle, shut_down, stop, tidy, terminate, raise_max,
+  call,
+  drop,
+  reserve,
+  start,
+  start_with_task,
+  give_up,
+  enqueue,
+  hand_off,
+  take,
+  finish,
+  retire,
+  leave,
+  die,
+  withdraw,
+  remove,
+  settle_offer,
+  settle,
+  shut_down,
+  stop,
+  tidy,
+  terminate,
+  raise_max,
 };
 
 inline constexpr std::array<std::string_view, 22> transition_names{
-  "call", "drop", "reserve", "start", "start-with-task", "give-up", "enqueue", "hand-off", "take", "finish", "retire", "leave", "die", "withdraw", "remove", "settle-offer", "settle", "shut-down", "stop", "tidy", "terminate", "raise-max"};
+    "call",    "drop",     "reserve",   "start",        "start-with-task", "give-up",
+    "enqueue", "hand-off", "take",      "finish",       "retire",          "leave",
+    "die",     "withdraw", "remove",    "settle-offer", "settle",          "shut-down",
+    "stop",    "tidy",     "terminate", "raise-max"};
 
 constexpr std::string_view name(Transition transition) {
   return transition_names[static_cast<std::size_t>(transition)];

@@ -13,7 +13,8 @@
 namespace lockstep::model {
 
 inline constexpr std::array<std::string_view, 10> promise_names{
-    "one-fate", "no-stranding", "admission", "bounded", "core-floor", "monotone", "terminates", "quiet-end", "interrupts", "futures-complete"};
+    "one-fate", "no-stranding", "admission", "bounded",    "core-floor",
+    "monotone", "terminates",   "quiet-end", "interrupts", "futures-complete"};
 
 struct Breach {
   std::string promise;
@@ -26,7 +27,7 @@ enum class Route : std::uint8_t { new_worker, queue, reject };
 struct Door {
   bool running;
   std::int64_t count, core, max;
-  bool queue_takes;      ///< It has room, or it hands off and a worker waits.
+  bool queue_takes;  ///< It has room, or it hands off and a worker waits.
   bool grows_first = false;
 };
 
@@ -49,7 +50,8 @@ struct Fate {
 inline std::optional<Breach> judge(const Fate& fate, const std::string& task) {
   const auto breach = [&](const char* what) { return Breach{"one-fate", "task " + task + what}; };
   if (fate.runs > 1) return breach(" ran twice");
-  if (fate.runs == 1 && fate.refused) return breach(" ran, though its caller was told it would not");
+  if (fate.runs == 1 && fate.refused)
+    return breach(" ran, though its caller was told it would not");
   if (fate.over && fate.runs == 0 && !fate.refused && !fate.excused) {
     return breach(" never ran, and nobody was told");
   }
@@ -76,7 +78,8 @@ inline std::optional<Breach> judge(const Rest& rest) {
   using std::to_string;
   const std::int64_t idle = rest.workers - rest.in_task;
   const auto queued = [&](const char* how) {
-    const std::string tasks = rest.queued == 1 ? "a task is" : to_string(rest.queued) + " tasks are";
+    const std::string tasks =
+        rest.queued == 1 ? "a task is" : to_string(rest.queued) + " tasks are";
     return Breach{"no-stranding", tasks + " left in the queue " + how};
   };
   if (rest.queued > 0) {
@@ -93,7 +96,8 @@ inline std::optional<Breach> judge(const Rest& rest) {
     return Breach{"terminates", "the pool is shut down and no task runs, yet it never terminates"};
   }
   if (rest.terminated_hooks != (rest.run_state == terminated ? 1 : 0)) {
-    return Breach{"terminates", "the terminated hook ran " + to_string(rest.terminated_hooks) + " times"};
+    return Breach{"terminates",
+                  "the terminated hook ran " + to_string(rest.terminated_hooks) + " times"};
   }
   if (rest.run_state == terminated && rest.awaiting_termination > 0) {
     return Breach{"terminates", "the pool has terminated, yet await_termination still waits"};

@@ -18,7 +18,11 @@ class Actors {
   using Pool = BasicThreadPoolExecutor<P>;
 
   explicit Actors(Witness<P>& witness)
-      : board(witness.scenario), witness_(witness), scenario_(witness.scenario), ledger_(witness.ledger), wanted_(scenario_.tasks.size()) {
+      : board(witness.scenario),
+        witness_(witness),
+        scenario_(witness.scenario),
+        ledger_(witness.ledger),
+        wanted_(scenario_.tasks.size()) {
     for (std::size_t i = 0; i < scenario_.scripts(); ++i) {
       for (const Step& step : scenario_.script(i)) {
         if (step.refers_to_task() || step.verb == Verb::submit) wanted_[step.first] = true;
@@ -66,7 +70,8 @@ class Actors {
     P::fence();
     if (request_stop) record.stop_due.set();
     record.excused.set();
-    if (record.given_to_worker == 0 && record.turned_away == 0) witness_.refuse(tag_of(task), taken_back);
+    if (record.given_to_worker == 0 && record.turned_away == 0)
+      witness_.refuse(tag_of(task), taken_back);
   }
 
  private:
@@ -80,7 +85,8 @@ class Actors {
       actors_->ledger_.tasks[task_].created.set();
       if (Monitor* monitor = actors_->witness_.monitor) monitor->task_created();
     }
-    Body(Body&& other) noexcept : actors_(std::exchange(other.actors_, nullptr)), task_(other.task_) {}
+    Body(Body&& other) noexcept
+        : actors_(std::exchange(other.actors_, nullptr)), task_(other.task_) {}
     Body& operator=(Body&&) = delete;
     ~Body() {
       if (actors_ == nullptr) return;
@@ -89,8 +95,16 @@ class Actors {
       record.destroyed.set();
     }
 
-    void operator()() requires(!TakesToken) { actors_->run(task_, {}); }
-    void operator()(const std::stop_token& stop) requires TakesToken { actors_->run(task_, stop); }
+    void operator()()
+      requires(!TakesToken)
+    {
+      actors_->run(task_, {});
+    }
+    void operator()(const std::stop_token& stop)
+      requires TakesToken
+    {
+      actors_->run(task_, stop);
+    }
 
    private:
     Actors* actors_;
@@ -120,7 +134,8 @@ class Actors {
   void check_stop(std::uint32_t task, const std::stop_token& stop) const {
     if (!stop.stop_possible()) return;
     const TaskRecord& record = ledger_.tasks[task];
-    const bool due = (ledger_.stop_returned != 0 && record.given_to_worker != 0) || record.stop_due != 0;
+    const bool due =
+        (ledger_.stop_returned != 0 && record.given_to_worker != 0) || record.stop_due != 0;
     P::fence();
     const bool seen = P::stop_requested(stop);
     P::fence();
@@ -139,11 +154,17 @@ class Actors {
       case Verb::wait: board.wait(step.first); break;
       case Verb::open: board.open(step.first); break;
       case Verb::wait_for_stop: board.wait_for_stop(stop); break;
-      case Verb::get: case Verb::get_timed: case Verb::cancel: case Verb::cancel_quietly:
-        if (const auto future = board.await_receipt(step.first).future; future.valid()) use(future, step);
+      case Verb::get:
+      case Verb::get_timed:
+      case Verb::cancel:
+      case Verb::cancel_quietly:
+        if (const auto future = board.await_receipt(step.first).future; future.valid())
+          use(future, step);
         break;
       case Verb::destroy: hold_pool(/*last_time=*/true); break;
-      case Verb::throw_before: case Verb::throw_after: case Verb::priority: break;
+      case Verb::throw_before:
+      case Verb::throw_after:
+      case Verb::priority: break;
       default:
         if (!may_destroy_) {
           call(*pool, step);
@@ -196,9 +217,11 @@ class Actors {
 
   void call_unguarded(Pool& target, const Step& step) {
     switch (step.verb) {
-      case Verb::execute: case Verb::submit: give(target, step); break;
+      case Verb::execute:
+      case Verb::submit: give(target, step); break;
       case Verb::remove:
-        if (target.remove(board.await_receipt(step.first).handle)) witness_.refuse(tag_of(step.first), taken_back);
+        if (target.remove(board.await_receipt(step.first).handle))
+          witness_.refuse(tag_of(step.first), taken_back);
         break;
       case Verb::shutdown:
         target.shutdown();
@@ -210,7 +233,9 @@ class Actors {
       case Verb::await_termination_timed: await_termination(target, patience); break;
       case Verb::set_core: target.set_core_pool_size(step.first); break;
       case Verb::set_max: target.set_maximum_pool_size(step.first); break;
-      case Verb::set_keep_alive: target.set_keep_alive_time(std::chrono::milliseconds(step.first)); break;
+      case Verb::set_keep_alive:
+        target.set_keep_alive_time(std::chrono::milliseconds(step.first));
+        break;
       case Verb::allow_core_timeout: target.allow_core_thread_timeout(step.first != 0); break;
       case Verb::prestart: target.prestart_core_thread(); break;
       case Verb::purge: target.purge(); break;
@@ -236,12 +261,15 @@ class Actors {
     P::fence();
     typename Board<P>::Receipt receipt;
     try {
-      receipt = scenario_.tasks[step.first].steps.empty() ? give<false>(target, step) : give<true>(target, step);
+      receipt = scenario_.tasks[step.first].steps.empty() ? give<false>(target, step)
+                                                          : give<true>(target, step);
       if (too_late && record.turned_away == 0) {
-        P::fail({"admission", "task " + scenario_.tasks[step.first].name + " was accepted after shutdown had returned"});
+        P::fail({"admission", "task " + scenario_.tasks[step.first].name +
+                                  " was accepted after shutdown had returned"});
       }
     } catch (const std::exception&) {
-      const bool ran_here = scenario_.pool.rejection == Policy::caller_runs && record.turned_away != 0 && record.runs != 0;
+      const bool ran_here = scenario_.pool.rejection == Policy::caller_runs &&
+                            record.turned_away != 0 && record.runs != 0;
       if (!ran_here) witness_.refuse(tag_of(step.first), rejected);
     }
     if (wanted_[step.first]) board.post(step.first, std::move(receipt));

@@ -23,10 +23,15 @@ class Board {
     bool posted = false;
   };
 
-  explicit Board(const Scenario& scenario) : gates_(scenario.gates.size()), receipts_(scenario.tasks.size()) {}
+  explicit Board(const Scenario& scenario)
+      : gates_(scenario.gates.size()), receipts_(scenario.tasks.size()) {}
 
-  void open(std::size_t gate) { change([&] { gates_[gate] = true; }); }
-  void wait(std::size_t gate) { wait_until([&] { return static_cast<bool>(gates_[gate]); }); }
+  void open(std::size_t gate) {
+    change([&] { gates_[gate] = true; });
+  }
+  void wait(std::size_t gate) {
+    wait_until([&] { return static_cast<bool>(gates_[gate]); });
+  }
 
   void post(std::size_t task, Receipt receipt) {
     receipt.posted = true;
@@ -51,7 +56,9 @@ class Board {
   }
 
   /// Ends every wait, now and later.
-  void release() { change([this] { released_ = true; }); }
+  void release() {
+    change([this] { released_ = true; });
+  }
 
  private:
   template <class Change>

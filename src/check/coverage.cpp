@@ -13,9 +13,13 @@ bool is_in(const Event& event, std::string_view function) {
   return std::string_view(event.where.function_name()).find(function) != std::string_view::npos;
 }
 
-RunState state_in(std::int64_t bits) { return Word::unpack(static_cast<std::uint32_t>(bits)).state; }
+RunState state_in(std::int64_t bits) {
+  return Word::unpack(static_cast<std::uint32_t>(bits)).state;
+}
 
-std::optional<Guard> when(bool holds, Guard guard) { return holds ? std::optional(guard) : std::nullopt; }
+std::optional<Guard> when(bool holds, Guard guard) {
+  return holds ? std::optional(guard) : std::nullopt;
+}
 
 }  // namespace
 
@@ -30,9 +34,14 @@ void GuardSpotter::see(const Event& event, const Model& model, Coverage& coverag
   using enum EventKind;
   switch (previous_ = event.kind) {
     case begin: has_begun_ = true; [[fallthrough]];
-    case lock: case enqueue: case remove: case give_up: case retire: case leave: case die: case clear_interrupt:
-      cause_ = event.kind;
-      break;
+    case lock:
+    case enqueue:
+    case remove:
+    case give_up:
+    case retire:
+    case leave:
+    case die:
+    case clear_interrupt: cause_ = event.kind; break;
     default: break;
   }
 }
@@ -42,9 +51,12 @@ std::optional<Guard> GuardSpotter::spot(const Event& event, const Model& model) 
   switch (event.kind) {
     case reserve: return spot_reserve(model);
     case reserve_lost:
-      return state_in(event.value) == state_in(event.other) ? Guard::reserve_by_cas : Guard::state_recheck_on_retry;
+      return state_in(event.value) == state_in(event.other) ? Guard::reserve_by_cas
+                                                            : Guard::state_recheck_on_retry;
     case read_word:
-      return when(previous_ == reserve && model.run_state != model::running && is_in(event, "::enlist("), Guard::recheck_under_lock);
+      return when(
+          previous_ == reserve && model.run_state != model::running && is_in(event, "::enlist("),
+          Guard::recheck_under_lock);
     case give_up: return Guard::failed_start_releases;
     case retire_lost: return Guard::retire_by_cas;
     case die: return Guard::abrupt_releases;

@@ -1,4 +1,5 @@
-// How often each transition of the model was taken, and each guard of the executor made a difference.
+// How often each transition of the model was taken, and each guard of the executor made a
+// difference.
 #pragma once
 
 #include <array>
@@ -13,13 +14,66 @@
 namespace lockstep::check {
 
 enum class Guard : std::uint8_t {
-  born_locked, recheck_after_offer, fallback_worker, shutdown_admits_drainer, reserve_by_cas, state_recheck_on_retry, recheck_under_lock, failed_start_releases, failed_start_terminates, busy_lock, stop_interrupts, clear_stale_interrupt, stop_recheck, shutdown_drains, last_worker_stays, retire_by_cas, abrupt_releases, exit_terminates, abrupt_replaced, minimum_one, terminate_waits_for_queue, pass_the_interrupt, shutdown_wakes_idle, remove_terminates,
-  last_slot_answers, throw_only_with_task, fail_when_no_thread, exiting_worker_carries_on, looker_passes_on,
+  born_locked,
+  recheck_after_offer,
+  fallback_worker,
+  shutdown_admits_drainer,
+  reserve_by_cas,
+  state_recheck_on_retry,
+  recheck_under_lock,
+  failed_start_releases,
+  failed_start_terminates,
+  busy_lock,
+  stop_interrupts,
+  clear_stale_interrupt,
+  stop_recheck,
+  shutdown_drains,
+  last_worker_stays,
+  retire_by_cas,
+  abrupt_releases,
+  exit_terminates,
+  abrupt_replaced,
+  minimum_one,
+  terminate_waits_for_queue,
+  pass_the_interrupt,
+  shutdown_wakes_idle,
+  remove_terminates,
+  last_slot_answers,
+  throw_only_with_task,
+  fail_when_no_thread,
+  exiting_worker_carries_on,
+  looker_passes_on,
 };
 
-inline constexpr std::array<std::string_view, 29> guard_names{
-  "born-locked", "recheck-after-offer", "fallback-worker", "shutdown-admits-drainer", "reserve-by-cas", "state-recheck-on-retry", "recheck-under-lock", "failed-start-releases", "failed-start-terminates", "busy-lock", "stop-interrupts", "clear-stale-interrupt", "stop-recheck", "shutdown-drains", "last-worker-stays", "retire-by-cas", "abrupt-releases", "exit-terminates", "abrupt-replaced", "minimum-one", "terminate-waits-for-queue", "pass-the-interrupt", "shutdown-wakes-idle", "remove-terminates",
-  "last-slot-answers", "throw-only-with-task", "fail-when-no-thread", "exiting-worker-carries-on", "looker-passes-on"};
+inline constexpr std::array<std::string_view, 29> guard_names{"born-locked",
+                                                              "recheck-after-offer",
+                                                              "fallback-worker",
+                                                              "shutdown-admits-drainer",
+                                                              "reserve-by-cas",
+                                                              "state-recheck-on-retry",
+                                                              "recheck-under-lock",
+                                                              "failed-start-releases",
+                                                              "failed-start-terminates",
+                                                              "busy-lock",
+                                                              "stop-interrupts",
+                                                              "clear-stale-interrupt",
+                                                              "stop-recheck",
+                                                              "shutdown-drains",
+                                                              "last-worker-stays",
+                                                              "retire-by-cas",
+                                                              "abrupt-releases",
+                                                              "exit-terminates",
+                                                              "abrupt-replaced",
+                                                              "minimum-one",
+                                                              "terminate-waits-for-queue",
+                                                              "pass-the-interrupt",
+                                                              "shutdown-wakes-idle",
+                                                              "remove-terminates",
+                                                              "last-slot-answers",
+                                                              "throw-only-with-task",
+                                                              "fail-when-no-thread",
+                                                              "exiting-worker-carries-on",
+                                                              "looker-passes-on"};
 
 struct Coverage {
   std::array<std::uint64_t, model::transition_names.size()> transitions{};
@@ -29,7 +83,8 @@ struct Coverage {
   bool operator==(const Coverage&) const = default;
 };
 
-/// Works out from one thread's events which guards it used. The executor has no counters of its own.
+/// Works out from one thread's events which guards it used. The executor has no counters of its
+/// own.
 class GuardSpotter {
  public:
   /// `model` is the state before the event.
@@ -40,10 +95,12 @@ class GuardSpotter {
  private:
   using EventKind = detail::EventKind;
 
-  [[nodiscard]] std::optional<Guard> spot(const detail::Event& event, const model::State<std::int64_t>& model) const;
+  [[nodiscard]] std::optional<Guard> spot(const detail::Event& event,
+                                          const model::State<std::int64_t>& model) const;
   [[nodiscard]] std::optional<Guard> spot_reserve(const model::State<std::int64_t>& model) const;
   [[nodiscard]] std::optional<Guard> spot_interrupt(const detail::Event& event) const;
-  [[nodiscard]] std::optional<Guard> spot_queue_in_use(const detail::Event& event, const model::State<std::int64_t>& model) const;
+  [[nodiscard]] std::optional<Guard> spot_queue_in_use(
+      const detail::Event& event, const model::State<std::int64_t>& model) const;
   [[nodiscard]] std::optional<Guard> spot_tidy() const;
 
   EventKind previous_ = EventKind::read_word;

@@ -69,7 +69,8 @@ class Builder {
     scenario_.gates = {"g", "h"};
     const std::uint32_t longest = one_of({2, 2, 3, 3, 4});
     scenario_.clients.resize(one_of({1, 2, 2, 2, 2, 3, 3, 3, 4}));
-    for (Steps& steps : scenario_.clients) steps = draw_steps(1 + below(longest), &Ingredient::client_weight);
+    for (Steps& steps : scenario_.clients)
+      steps = draw_steps(1 + below(longest), &Ingredient::client_weight);
 
     const std::uint32_t percent_with_body = one_of({0, 40, 70, 100});
     // NOLINTNEXTLINE(modernize-loop-convert): a body may add tasks
@@ -84,10 +85,14 @@ class Builder {
 
  private:
   std::uint32_t below(std::size_t bound) {
-    return rc::gen::inRange<std::uint32_t>(0, static_cast<std::uint32_t>(bound))(random_.split(), rc::kNominalSize).value();
+    return rc::gen::inRange<std::uint32_t>(0, static_cast<std::uint32_t>(bound))(random_.split(),
+                                                                                 rc::kNominalSize)
+        .value();
   }
   bool chance(std::uint32_t percent) { return below(100) < percent; }
-  std::uint32_t one_of(std::initializer_list<std::uint32_t> values) { return values.begin()[below(values.size())]; }
+  std::uint32_t one_of(std::initializer_list<std::uint32_t> values) {
+    return values.begin()[below(values.size())];
+  }
 
   void draw_pool() {
     PoolSpec& pool = scenario_.pool;
@@ -95,7 +100,8 @@ class Builder {
     pool.core = below(pool.max + 1);
     if (chance(45)) pool.queue = one_of({0, 0, 1, 1, 2});
     pool.keep_alive_ms = one_of({10, 10, 10, 0});
-    if (chance(pool.queue ? 60 : 25)) pool.rejection = static_cast<Policy>(below(policy_names.size()));
+    if (chance(pool.queue ? 60 : 25))
+      pool.rejection = static_cast<Policy>(below(policy_names.size()));
     if (pool.rejection == Policy::block && chance(30)) pool.block_timeout_ms = 10;
     pool.allow_core_timeout = chance(12) && pool.keep_alive_ms > 0;
     pool.grow_before_queueing = chance(15);
@@ -112,7 +118,8 @@ class Builder {
       const Ingredient* drawn = mix_.data();
       for (std::uint32_t at = below(total); at >= drawn->*weight; ++drawn) at -= drawn->*weight;
       const bool starts_task = !Step{drawn->verb}.started().empty();
-      if (!starts_task || scenario_.tasks.size() < most_tasks) steps.push_back(draw_operands(drawn->verb));
+      if (!starts_task || scenario_.tasks.size() < most_tasks)
+        steps.push_back(draw_operands(drawn->verb));
     }
     return steps;
   }
@@ -142,7 +149,8 @@ class Builder {
       for (Step& step : scenario_.script(i)) {
         if (!step.refers_to_task() || scenario_.tasks.empty()) continue;
         const bool needs_future = info(step.verb).operand == Operand::future && !submitted_.empty();
-        step.first = needs_future ? submitted_[below(submitted_.size())] : below(scenario_.tasks.size());
+        step.first =
+            needs_future ? submitted_[below(submitted_.size())] : below(scenario_.tasks.size());
       }
     }
   }

@@ -42,7 +42,8 @@ std::string unknown(std::string_view what, std::string_view word,
 }
 
 std::string in_quotes(std::string_view text) {
-  return fmt::format("{:?}{}", text.substr(0, longest_shown), text.size() > longest_shown ? "..." : "");
+  return fmt::format("{:?}{}", text.substr(0, longest_shown),
+                     text.size() > longest_shown ? "..." : "");
 }
 
 std::string lower_case(std::string_view text) {

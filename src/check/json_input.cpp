@@ -38,7 +38,8 @@ class Screen : public nlohmann::json_sax<Json> {
     return true;
   }
 
-  bool parse_error(std::size_t /*byte*/, const std::string& /*token*/, const Json::exception& error) override {
+  bool parse_error(std::size_t /*byte*/, const std::string& /*token*/,
+                   const Json::exception& error) override {
     const std::string_view message = error.what();
     throw InputError("broken JSON: " + std::string(message.substr(message.find("] ") + 2, 300)));
   }
@@ -77,7 +78,8 @@ class Screen : public nlohmann::json_sax<Json> {
 
 Json parse_json(std::string_view text) {
   Screen screen;
-  Json::sax_parse(text, &screen, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
+  Json::sax_parse(text, &screen, Json::input_format_t::json, /*strict=*/true,
+                  /*ignore_comments=*/true);
   return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
 }
 
@@ -87,7 +89,8 @@ void Field::refuse(const std::string& cause) const {
 
 void Field::expect(bool holds, std::string_view kind) const {
   if (holds) return;
-  const std::string found = value_->is_structured() ? std::string("an ") + value_->type_name() : value_->dump().substr(0, 60);
+  const std::string found = value_->is_structured() ? std::string("an ") + value_->type_name()
+                                                    : value_->dump().substr(0, 60);
   refuse(fmt::format("expected {}, found {}", kind, found));
 }
 
@@ -103,7 +106,8 @@ std::vector<std::pair<std::string, Field>> Field::members() const {
 std::vector<Field> Field::items() const {
   expect(value_->is_array(), "a list");
   std::vector<Field> items;
-  for (const Json& item : *value_) items.emplace_back(item, fmt::format("{}[{}]", path_, items.size()));
+  for (const Json& item : *value_)
+    items.emplace_back(item, fmt::format("{}[{}]", path_, items.size()));
   return items;
 }
 

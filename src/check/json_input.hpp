@@ -20,7 +20,8 @@ Json parse_json(std::string_view text);
 /// A value and its path from the top, such as `clients[0][2]`. A wrong type throws `InputError`.
 class Field {
  public:
-  explicit Field(const Json& value, std::string path = "") : value_(&value), path_(std::move(path)) {}
+  explicit Field(const Json& value, std::string path = "")
+      : value_(&value), path_(std::move(path)) {}
 
   [[noreturn]] void refuse(const std::string& cause) const;
 
@@ -36,7 +37,8 @@ class Field {
   [[nodiscard]] std::uint32_t number() const;
   [[nodiscard]] bool flag() const;
   /// The index of this word among `words`, whatever its case and the spaces round it.
-  [[nodiscard]] std::size_t one_of(std::string_view what, const std::vector<std::string_view>& words) const;
+  [[nodiscard]] std::size_t one_of(std::string_view what,
+                                   const std::vector<std::string_view>& words) const;
 
  private:
   void expect(bool holds, std::string_view kind) const;

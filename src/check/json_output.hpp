@@ -13,7 +13,9 @@ std::string json_list(const std::vector<std::string>& encoded);
 
 class JsonObject {
  public:
-  JsonObject& add(std::string_view key, std::string_view text) { return add_encoded(key, json_string(text)); }
+  JsonObject& add(std::string_view key, std::string_view text) {
+    return add_encoded(key, json_string(text));
+  }
 
   template <class Number>
     requires std::is_arithmetic_v<Number>

@@ -39,17 +39,25 @@ std::optional<Breach> Ledger::judge(Snapshot snapshot, bool starts_failed) const
 
   for (std::size_t i = 0; i < tasks.size(); ++i) {
     const TaskRecord& task = tasks[i];
-    const bool over = task.destroyed != 0 || (task.created != 0 && rest.run_state == model::terminated && task.turned_away == 0);
+    const bool over =
+        task.destroyed != 0 ||
+        (task.created != 0 && rest.run_state == model::terminated && task.turned_away == 0);
     const model::Fate fate{task.runs, task.refusal != not_refused, task.excused != 0, over};
     if (auto breach = model::judge(fate, scenario_.tasks[i].name)) return breach;
   }
   if (awaiting_room > 0 && (rest.run_state != model::running || has_room(rest))) {
-    return Breach{"admission", "a caller waits for room, though there is room or the pool is shut down"};
+    return Breach{"admission",
+                  "a caller waits for room, though there is room or the pool is shut down"};
   }
   const bool counters_agree = snapshot.pool_size == workers && snapshot.active_count == in_task &&
                               snapshot.completed == hooked - in_task;
   if (counters_agree) return std::nullopt;
-  return Breach{"bounded", fmt::format("the pool counts {} workers, {} active and {} completed, but there are {}, {} and {}", snapshot.pool_size, snapshot.active_count, snapshot.completed, rest.workers, rest.in_task, hooked - in_task)};
+  return Breach{
+      "bounded",
+      fmt::format(
+          "the pool counts {} workers, {} active and {} completed, but there are {}, {} and {}",
+          snapshot.pool_size, snapshot.active_count, snapshot.completed, rest.workers, rest.in_task,
+          hooked - in_task)};
 }
 
 bool Ledger::has_room(const model::Rest& rest) const {
@@ -69,7 +77,8 @@ std::string Ledger::waits() const {
     const Step* step = current_step(i);
     if (step == nullptr) continue;
     if (!text.empty()) text += ", ";
-    text += i < clients ? "client " + std::to_string(i + 1) : "task " + scenario_.tasks[i - clients].name;
+    text += i < clients ? "client " + std::to_string(i + 1)
+                        : "task " + scenario_.tasks[i - clients].name;
     text += " waits at \"" + scenario_.text(*step) + '"';
   }
   return text;

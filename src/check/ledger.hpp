@@ -20,7 +20,8 @@ class Tally {
   int add(int amount = 1) { return value_.fetch_add(amount, std::memory_order_relaxed) + amount; }
   void set(int value = 1) { value_.store(value, std::memory_order_relaxed); }
   void raise_to(int value) {
-    for (int now = *this; now < value;) value_.compare_exchange_weak(now, value, std::memory_order_relaxed);
+    for (int now = *this; now < value;)
+      value_.compare_exchange_weak(now, value, std::memory_order_relaxed);
   }
 
  private:
@@ -44,11 +45,11 @@ enum Refusal : std::uint8_t { not_refused, rejected, taken_back, failed };
 struct TaskRecord {
   Tally created, destroyed, runs, returned;
   Tally refusal;
-  Tally excused;          ///< It may or may not run.
-  Tally turned_away;      ///< It is with the rejection handler, or stayed there.
-  Tally given_to_worker;  
-  Tally stop_allowed;     ///< Someone has asked to cancel it with a stop request.
-  Tally stop_due;         ///< And that call has returned true.
+  Tally excused;      ///< It may or may not run.
+  Tally turned_away;  ///< It is with the rejection handler, or stayed there.
+  Tally given_to_worker;
+  Tally stop_allowed;  ///< Someone has asked to cancel it with a stop request.
+  Tally stop_due;      ///< And that call has returned true.
 };
 
 /// What the pool says of itself at rest.

@@ -19,11 +19,19 @@ using model::Transition;
 const char* promise_of(Transition transition) {
   using enum Transition;
   switch (transition) {
-    case reserve: case start: case give_up: case leave: case die: case raise_max: return "bounded";
+    case reserve:
+    case start:
+    case give_up:
+    case leave:
+    case die:
+    case raise_max: return "bounded";
     case retire: return "core-floor";
-    case shut_down: case stop: case terminate: return "monotone";
+    case shut_down:
+    case stop:
+    case terminate: return "monotone";
     case tidy: return "quiet-end";
-    case settle: case settle_offer: return "no-stranding";
+    case settle:
+    case settle_offer: return "no-stranding";
     case enqueue: return "admission";
     default: return "one-fate";
   }
@@ -35,7 +43,9 @@ Monitor::Monitor(const Scenario& scenario, Coverage& coverage, Alarm alarm)
     : scenario_(scenario),
       coverage_(coverage),
       alarm_(std::move(alarm)),
-      model_(model::initial<std::int64_t>(0, scenario.pool.queue.value_or(std::numeric_limits<std::uint32_t>::max()), scenario.pool.max)),
+      model_(model::initial<std::int64_t>(
+          0, scenario.pool.queue.value_or(std::numeric_limits<std::uint32_t>::max()),
+          scenario.pool.max)),
       core_(scenario.pool.core),
       max_(scenario.pool.max) {
   threads_.reserve(8);
@@ -54,7 +64,8 @@ void Monitor::fire(Transition transition, std::int64_t seen) {
   if (allowed) return;
   const auto state = to_string(static_cast<RunState>(before.run_state));
   alarm_({promise_of(transition),
-          fmt::format("the model does not allow \"{}\" in {} with count {} and {} queued", model::name(transition), state, before.count, before.queued)},
+          fmt::format("the model does not allow \"{}\" in {} with count {} and {} queued",
+                      model::name(transition), state, before.count, before.queued)},
          Harm::internal);
 }
 
@@ -116,7 +127,8 @@ void Monitor::on_word(Thread& thread, const Event& event) {
       return;
     case advance: {
       // A step back to RUNNING has no transition, and is refused as a second shutdown.
-      constexpr std::array to{Transition::shut_down, Transition::shut_down, Transition::stop, Transition::tidy, Transition::terminate};
+      constexpr std::array to{Transition::shut_down, Transition::shut_down, Transition::stop,
+                              Transition::tidy, Transition::terminate};
       fire(to[static_cast<std::size_t>(word.state)], thread.queue_seen);
       return;
     }
@@ -137,7 +149,9 @@ void Monitor::on_queue(Thread& thread, const Event& event) {
       fire(Transition::enqueue);
       ++thread.offering;
       thread.offered_tag = event.value;
-      queue_.insert(std::ranges::upper_bound(queue_, priority(event.value), std::greater(), priority), event.value);
+      queue_.insert(
+          std::ranges::upper_bound(queue_, priority(event.value), std::greater(), priority),
+          event.value);
       break;
     case hand_off: fire(Transition::hand_off); break;
     case take:
@@ -154,7 +168,8 @@ void Monitor::on_queue(Thread& thread, const Event& event) {
     case read_empty:
       thread.queue_seen = 1 - event.value;
       if (event.value == 0) break;
-      if (model_.queued != 0) alarm_({"one-fate", "the queue says that it is empty, but is not"}, Harm::internal);
+      if (model_.queued != 0)
+        alarm_({"one-fate", "the queue says that it is empty, but is not"}, Harm::internal);
       settle(thread);
       break;
     case timed_out: thread.timed_out = true; break;
@@ -178,10 +193,14 @@ void Monitor::dequeue(std::int64_t tag, bool must_be_next) {
 
 void Monitor::route(ThreadId id, model::Route taken) {
   if (std::exchange(lone_caller_, std::nullopt) != id) return;
-  const model::Route expected = model::expected_route({model_.run_state == model::running, model_.count, core_, max_, model_.queued < model_.capacity, scenario_.pool.grow_before_queueing});
+  const model::Route expected =
+      model::expected_route({model_.run_state == model::running, model_.count, core_, max_,
+                             model_.queued < model_.capacity, scenario_.pool.grow_before_queueing});
   if (taken == expected) return;
   constexpr std::array names{"given to a new worker", "queued", "rejected"};
-  alarm_({"admission", fmt::format("with no race, a task was {} and not {}", names[static_cast<std::size_t>(taken)], names[static_cast<std::size_t>(expected)])},
+  alarm_({"admission", fmt::format("with no race, a task was {} and not {}",
+                                   names[static_cast<std::size_t>(taken)],
+                                   names[static_cast<std::size_t>(expected)])},
          Harm::visible);
 }
 
@@ -189,12 +208,15 @@ void Monitor::compare(const PoolState& executor) {
   const PoolState model{static_cast<RunState>(model_.run_state), model_.count, model_.queued};
   if (executor == model) return;
   const auto text = [](const PoolState& state) {
-    return fmt::format("{} with count {} and {} queued", to_string(state.run_state), state.count, state.queued);
+    return fmt::format("{} with count {} and {} queued", to_string(state.run_state), state.count,
+                       state.queued);
   };
   const char* promise = executor.run_state != model.run_state ? "monotone"
                         : executor.count != model.count       ? "bounded"
                                                               : "one-fate";
-  alarm_({promise, fmt::format("the executor is {}, but the model is {}", text(executor), text(model))}, Harm::internal);
+  alarm_({promise,
+          fmt::format("the executor is {}, but the model is {}", text(executor), text(model))},
+         Harm::internal);
 }
 
 void Monitor::task_created() { fire(Transition::call); }
@@ -212,13 +234,16 @@ void Monitor::leaves(ThreadId id) {
   self.spotter.reset();
   if (lone_caller_ == id) lone_caller_.reset();
   if (self.offering + self.owing == 0) return;
-  alarm_({"no-stranding", "a thread that answers for the queue left without seeing it safe"}, Harm::internal);
+  alarm_({"no-stranding", "a thread that answers for the queue left without seeing it safe"},
+         Harm::internal);
   self.offering = self.owing = 0;
 }
 
 void Monitor::at_rest(std::int64_t workers) {
   if (model_.count == workers && model::bounded(model_) && model::one_fate(model_)) return;
-  alarm_({"bounded", fmt::format("the count is {}, but {} workers hold slots", model_.count, workers)}, Harm::internal);
+  alarm_(
+      {"bounded", fmt::format("the count is {}, but {} workers hold slots", model_.count, workers)},
+      Harm::internal);
 }
 
 }  // namespace lockstep::check

@@ -16,7 +16,9 @@ namespace lockstep::check {
 namespace {
 
 PoolSpec read_pool(const Field& field) {
-  field.allow_only({"core", "max", "queue", "keep_alive_ms", "rejection", "block_timeout_ms", "allow_core_timeout", "grow_before_queueing", "priority_queue", "terminated_throws"});
+  field.allow_only({"core", "max", "queue", "keep_alive_ms", "rejection", "block_timeout_ms",
+                    "allow_core_timeout", "grow_before_queueing", "priority_queue",
+                    "terminated_throws"});
   PoolSpec pool;
   if (const auto core = field.find("core")) pool.core = core->number();
   const auto max = field.find("max");
@@ -31,7 +33,8 @@ PoolSpec read_pool(const Field& field) {
   if (const auto time = field.find("keep_alive_ms")) pool.keep_alive_ms = time->number();
   if (const auto time = field.find("block_timeout_ms")) pool.block_timeout_ms = time->number();
   if (const auto policy = field.find("rejection")) {
-    pool.rejection = static_cast<Policy>(policy->one_of("policy", {policy_names.begin(), policy_names.end()}));
+    pool.rejection =
+        static_cast<Policy>(policy->one_of("policy", {policy_names.begin(), policy_names.end()}));
   }
   const auto flag = [&](std::string_view key) {
     const auto value = field.find(key);
@@ -96,28 +99,20 @@ class ScenarioReader {
       if (words.size() != count + 1) field.refuse(fmt::format("\"{}\" takes {}", *name, what));
     };
     switch (info(verb).operand) {
-      case Operand::none:
-        takes(0, "nothing after it");
-        return {verb};
+      case Operand::none: takes(0, "nothing after it"); return {verb};
       case Operand::two_new_tasks:
         takes(2, "the names of two tasks");
         return {verb, task(words[1]), task(words[2])};
-      case Operand::gate:
-        takes(1, "the name of one gate");
-        return {verb, gate(words[1])};
+      case Operand::gate: takes(1, "the name of one gate"); return {verb, gate(words[1])};
       case Operand::size:
-      case Operand::number:
-        takes(1, "one number");
-        return {verb, number(field, words[1])};
+      case Operand::number: takes(1, "one number"); return {verb, number(field, words[1])};
       case Operand::flag: {
         takes(1, "true or false");
         const std::string word = lower_case(words[1]);
         if (word != "true" && word != "false") takes(0, "true or false");
         return {verb, word == "true" ? 1U : 0U};
       }
-      default:
-        takes(1, "the name of one task");
-        return {verb, task(words[1])};
+      default: takes(1, "the name of one task"); return {verb, task(words[1])};
     }
   }
 
@@ -125,7 +120,8 @@ class ScenarioReader {
     std::uint32_t value = 0;
     const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
     if (error != std::errc() || end != word.data() + word.size() || value > limit::number) {
-      field.refuse(fmt::format("{} is not a whole number from 0 to {}", in_quotes(word), limit::number));
+      field.refuse(
+          fmt::format("{} is not a whole number from 0 to {}", in_quotes(word), limit::number));
     }
     return value;
   }
@@ -153,18 +149,23 @@ SavedRun read_saved_run(const Field& top) {
     top.refuse("there is no \"version\", so this is not a saved run; a scenario goes to `check`");
   }
   if (const Field version = top.at("version"); version.number() != 1) {
-    version.refuse(fmt::format("format version {} is not known; this release reads version 1", version.number()));
+    version.refuse(fmt::format("format version {} is not known; this release reads version 1",
+                               version.number()));
   }
   top.allow_only({"version", "bug", "scenario", "schedule", "picks", "fingerprint"});
   SavedRun run{ScenarioReader().read(top.at("scenario")), "", {}};
   if (const auto bug = top.find("bug")) run.bug = lower_case(bug->text());
   for (const Field& turn : top.at("schedule").items()) {
     const std::vector<Field> parts = turn.items();
-    if (parts.size() != 2 && parts.size() != 3) turn.refuse("expected [thread, steps] or [thread, steps, wake]");
-    const std::size_t wake = parts.size() == 2 ? 0 : parts[2].one_of("wake", {"ready", "timeout", "spurious"});
-    run.recording.schedule.turns.push_back({parts[0].number(), static_cast<sim::detail::Wake>(wake), parts[1].number()});
+    if (parts.size() != 2 && parts.size() != 3)
+      turn.refuse("expected [thread, steps] or [thread, steps, wake]");
+    const std::size_t wake =
+        parts.size() == 2 ? 0 : parts[2].one_of("wake", {"ready", "timeout", "spurious"});
+    run.recording.schedule.turns.push_back(
+        {parts[0].number(), static_cast<sim::detail::Wake>(wake), parts[1].number()});
   }
-  for (const Field& pick : top.at("picks").items()) run.recording.schedule.picks.push_back(pick.number());
+  for (const Field& pick : top.at("picks").items())
+    run.recording.schedule.picks.push_back(pick.number());
   run.recording.fingerprint = top.at("fingerprint").number();
   return run;
 }
@@ -190,7 +191,8 @@ std::string read_file(const std::filesystem::path& path) {
   }
   text.resize(static_cast<std::size_t>(file.gcount()));
   if (text.size() > limit::file_bytes) {
-    throw InputError(fmt::format("{}: the file is too large; the limit on size is {} bytes", path.string(), limit::file_bytes));
+    throw InputError(fmt::format("{}: the file is too large; the limit on size is {} bytes",
+                                 path.string(), limit::file_bytes));
   }
   return text;
 }

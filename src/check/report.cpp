@@ -28,8 +28,9 @@ std::string counts(std::span<const std::string_view> names, std::span<const std:
 
 std::string Replayed::headline() const {
   if (const auto& failure = result.failure) {
-    const bool is_promise = failure->kind != sim::detail::step_limit && failure->kind != sim::detail::uncaught;
-    return fmt::format("{}{}: {}.", is_promise ? "Broken promise " : "Failure ", failure->kind, failure->message);
+    const bool is_promise = failure->kind != sim::detail::uncaught;
+    return fmt::format("{}{}: {}.", is_promise ? "Broken promise " : "Failure ", failure->kind,
+                       failure->message);
   }
   if (!result.blocked.empty()) return "The scenario blocks on itself: " + result.blocked + '.';
   return "Every promise holds in this run.";
@@ -39,15 +40,18 @@ Replayed replay(const SavedRun& run) {
   Replayed replayed{run, {}, {}};
   sim::detail::Replay strategy(run.recording.schedule);
   Coverage unused;
-  replayed.result = simulate(run.scenario, strategy, unused, {.harm_only = !run.bug.empty(), .trace = &replayed.trace});
+  replayed.result = simulate(run.scenario, strategy, unused,
+                             {.harm_only = !run.bug.empty(), .trace = &replayed.trace});
   return replayed;
 }
 
 std::string text_report(const Replayed& replayed, const std::string& program, bool every_step) {
   const auto& trace = replayed.trace;
-  const std::string table = every_step ? trace.table(trace.rows, std::numeric_limits<std::size_t>::max())
-                                       : trace.table(trace.digest(), 100);
-  return fmt::format("{}\n\n{}\n\n{}\n{} replay {}\n", replayed.headline(), to_json(replayed.run.scenario), table, program, to_token(replayed.run));
+  const std::string table = every_step
+                                ? trace.table(trace.rows, std::numeric_limits<std::size_t>::max())
+                                : trace.table(trace.digest(), 100);
+  return fmt::format("{}\n\n{}\n\n{}\n{} replay {}\n", replayed.headline(),
+                     to_json(replayed.run.scenario), table, program, to_token(replayed.run));
 }
 
 std::string coverage_report(const Coverage& coverage) {

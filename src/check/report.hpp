@@ -14,7 +14,9 @@ struct Replayed {
   sim::detail::Trace trace;
 
   /// False if the executor has changed since the run was recorded.
-  [[nodiscard]] bool fits() const { return result.recording.fingerprint == run.recording.fingerprint; }
+  [[nodiscard]] bool fits() const {
+    return result.recording.fingerprint == run.recording.fingerprint;
+  }
   /// The broken promise in a sentence, or that none broke.
   [[nodiscard]] std::string headline() const;
 };
@@ -23,10 +25,12 @@ struct Replayed {
 Replayed replay(const SavedRun& run);
 
 /// `program` is how the user calls us. With `every_step`, the table leaves nothing out.
-std::string text_report(const Replayed& replayed, const std::string& program, bool every_step = false);
+std::string text_report(const Replayed& replayed, const std::string& program,
+                        bool every_step = false);
 
-/// One self-contained page.
-std::string html_report(const Replayed& replayed, const std::string& program);
+/// One self-contained page. It quotes lines from the library's headers, which are in `source`.
+std::string html_report(const Replayed& replayed, const std::string& program,
+                        const std::filesystem::path& source);
 
 std::string coverage_report(const Coverage& coverage);
 

@@ -13,7 +13,8 @@ namespace lockstep::check {
 template <Stage P>
 class Run {
  public:
-  Run(const Scenario& scenario, Monitor* monitor) : witness_(scenario, monitor), actors_(witness_) {}
+  Run(const Scenario& scenario, Monitor* monitor)
+      : witness_(scenario, monitor), actors_(witness_) {}
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
 
@@ -32,7 +33,8 @@ class Run {
     witness_.core = detail::PoolAccess::core(*actors_.pool);
     std::vector<typename P::Thread> clients(witness_.scenario.clients.size());
     for (std::size_t i = 0; i < clients.size(); ++i) {
-      clients[i] = P::start_client("client " + std::to_string(i + 1), [this, i] { actors_.perform(i); });
+      clients[i] =
+          P::start_client("client " + std::to_string(i + 1), [this, i] { actors_.perform(i); });
     }
 
     rest();
@@ -46,9 +48,9 @@ class Run {
     witness_.core.reset();
   }
 
-  /// Call quietly, after each step.
-  void compare_with_model() const {
-    if (witness_.core) witness_.monitor->compare(witness_.peek());
+  /// Call quietly. Nothing while there is no pool.
+  [[nodiscard]] std::optional<PoolState> peek() const {
+    return witness_.core ? std::optional(witness_.peek()) : std::nullopt;
   }
 
   [[nodiscard]] std::string waits() const { return witness_.ledger.waits(); }
@@ -64,15 +66,23 @@ class Run {
     }
     if (!P::failed() && witness_.ledger.waits().empty()) return;
     // Each cancellation may let a script go on to another wait.
+    std::string before;
     do {
-      actors_.board.release();
-      actors_.shutdown_now(*witness_.core);
-      for (std::size_t task = 0; task < witness_.scenario.tasks.size(); ++task) {
-        const auto future = actors_.board.await_receipt(task).future;
-        if (future.valid()) actors_.cancel(task, future, /*request_stop=*/true);
-      }
-      rest();
-    } while (!P::failed() && !witness_.ledger.waits().empty() && ++rounds_ < limit::steps);
+      before = waits();
+      free_everything();
+    } while (!P::failed() && !waits().empty() && waits() != before);
+    if (!waits().empty())
+      P::fail({"terminates", "every task is stopped or cancelled, yet " + before});
+  }
+
+  void free_everything() {
+    actors_.board.release();
+    actors_.shutdown_now(*witness_.core);
+    for (std::size_t task = 0; task < witness_.scenario.tasks.size(); ++task) {
+      const auto future = actors_.board.await_receipt(task).future;
+      if (future.valid()) actors_.cancel(task, future, /*request_stop=*/true);
+    }
+    rest();
   }
 
   void rest() {
@@ -95,7 +105,8 @@ class Run {
                            .core = std::int64_t(sizes.core),
                            .max = std::int64_t(sizes.max),
                            .core_times_out = sizes.core_times_out};
-    const Snapshot snapshot{rest, std::int64_t(counts.size), std::int64_t(counts.active), std::int64_t(counts.completed)};
+    const Snapshot snapshot{rest, std::int64_t(counts.size), std::int64_t(counts.active),
+                            std::int64_t(counts.completed)};
     if (auto breach = witness_.ledger.judge(snapshot, P::starts_failed())) return breach;
     return judge_waits();
   }
@@ -106,7 +117,9 @@ class Run {
       const auto future = actors_.board.peek(task).future;
       if (!future.valid() || record.destroyed == 0) continue;
       if (!future.is_done()) {
-        return model::Breach{"futures-complete", "task " + witness_.scenario.tasks[task].name + " is gone, but its future is pending for ever"};
+        return model::Breach{"futures-complete",
+                             "task " + witness_.scenario.tasks[task].name +
+                                 " is gone, but its future is pending for ever"};
       }
       // Being told of a failed start through the future is a fate.
       const bool told = record.runs == 0 && !future.is_cancelled() && P::starts_failed();
@@ -129,7 +142,9 @@ class Run {
       }
       if (step != nullptr && step->verb == Verb::wait_for_stop) {
         if (ledger.stop_returned != 0 && ledger.tasks[script - clients].given_to_worker != 0) {
-          return model::Breach{"interrupts", "shutdown_now has returned, yet task " + witness_.scenario.tasks[script - clients].name + " sees no stop request"};
+          return model::Breach{"interrupts", "shutdown_now has returned, yet task " +
+                                                 witness_.scenario.tasks[script - clients].name +
+                                                 " sees no stop request"};
         }
       }
     }
@@ -139,7 +154,6 @@ class Run {
   Witness<P> witness_;
   Actors<P> actors_;
   RunState state_ = RunState::running;
-  std::size_t rounds_ = 0;
 };
 
 }  // namespace lockstep::check

@@ -14,13 +14,53 @@ namespace lockstep::check {
 // Tokens store these two enums by value: add to the end, and never reorder.
 enum class Policy : std::uint8_t { abort, caller_runs, discard, discard_oldest, block, retry };
 enum class Verb : std::uint8_t {
-  execute, submit, get, cancel, remove, shutdown, shutdown_now, await_termination, set_core, set_max, prestart, sleep, wait, open, throws, wait_for_stop,
-  get_timed, cancel_quietly, purge, set_keep_alive, allow_core_timeout, counters, invoke_all, invoke_any, invoke_all_timed, invoke_any_timed, await_termination_timed, destroy, throw_before, throw_after, priority,
+  execute,
+  submit,
+  get,
+  cancel,
+  remove,
+  shutdown,
+  shutdown_now,
+  await_termination,
+  set_core,
+  set_max,
+  prestart,
+  sleep,
+  wait,
+  open,
+  throws,
+  wait_for_stop,
+  get_timed,
+  cancel_quietly,
+  purge,
+  set_keep_alive,
+  allow_core_timeout,
+  counters,
+  invoke_all,
+  invoke_any,
+  invoke_all_timed,
+  invoke_any_timed,
+  await_termination_timed,
+  destroy,
+  throw_before,
+  throw_after,
+  priority,
 };
 
-inline constexpr std::array<std::string_view, 6> policy_names{"abort", "caller_runs", "discard", "discard_oldest", "block", "retry"};
+inline constexpr std::array<std::string_view, 6> policy_names{
+    "abort", "caller_runs", "discard", "discard_oldest", "block", "retry"};
 
-enum class Operand : std::uint8_t { none, new_task, two_new_tasks, future, task, gate, size, number, flag };
+enum class Operand : std::uint8_t {
+  none,
+  new_task,
+  two_new_tasks,
+  future,
+  task,
+  gate,
+  size,
+  number,
+  flag
+};
 
 struct VerbInfo {
   std::string_view name;

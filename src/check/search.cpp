@@ -36,8 +36,14 @@ class Dispatcher {
  public:
   using Work = std::function<SearchResult(std::uint64_t unit)>;
 
-  Dispatcher(const SearchOptions& options, std::uint64_t units, std::uint64_t required, const Budget& budget)
-      : options_(options), units_(units), required_(required), budget_(budget), next_(options.shard), merged_(options.shard) {
+  Dispatcher(const SearchOptions& options, std::uint64_t units, std::uint64_t required,
+             const Budget& budget)
+      : options_(options),
+        units_(units),
+        required_(required),
+        budget_(budget),
+        next_(options.shard),
+        merged_(options.shard) {
     total_.finished = true;
   }
 
@@ -90,8 +96,10 @@ SearchResult sample_batch(const SearchOptions& options, std::uint64_t batch) {
   for (std::uint64_t i = first; i < end && !result.finding; ++i) {
     const std::size_t index = generates ? 0 : i % options.scenarios.size();
     const Scenario& scenario = generates ? generated : options.scenarios[index];
-    const auto strategy = make_sampler(options.sampling, mix(options.seed, i), racing_steps(scenario));
-    result.count(scenario, index, simulate(scenario, *strategy, result.coverage, {.harm_only = options.harm_only}));
+    const auto strategy =
+        make_sampler(options.sampling, mix(options.seed, i), racing_steps(scenario));
+    result.count(scenario, index,
+                 simulate(scenario, *strategy, result.coverage, {.harm_only = options.harm_only}));
   }
   return result;
 }
@@ -131,10 +139,13 @@ void SearchResult::append(SearchResult&& later) {
 
 SearchResult sample(const SearchOptions& options) {
   const Budget budget(options);
-  const auto batches = [](std::uint64_t schedules) { return (schedules / batch_size) + (schedules % batch_size != 0 ? 1 : 0); };
+  const auto batches = [](std::uint64_t schedules) {
+    return (schedules / batch_size) + (schedules % batch_size != 0 ? 1 : 0);
+  };
   const std::uint64_t required = std::max(options.shards, batches(options.scenarios.size()));
-  SearchResult result = Dispatcher(options, batches(options.schedules.value_or(unlimited)), required, budget)
-                            .run([&](std::uint64_t batch) { return sample_batch(options, batch); });
+  SearchResult result =
+      Dispatcher(options, batches(options.schedules.value_or(unlimited)), required, budget)
+          .run([&](std::uint64_t batch) { return sample_batch(options, batch); });
   if (!options.scenarios.empty()) result.scenarios = options.scenarios.size();
   return result;
 }
@@ -147,7 +158,8 @@ SearchResult exhaust(const SearchOptions& options, std::size_t preemptions, bool
     sim::detail::Exhaustive strategy(preemptions, cache);
     SearchResult result;
     result.scenarios = 1;
-    while (!result.finished && !result.finding && !budget.spent() && result.schedules < options.schedules.value_or(unlimited)) {
+    while (!result.finished && !result.finding && !budget.spent() &&
+           result.schedules < options.schedules.value_or(unlimited)) {
       result.count(scenario, index, simulate(scenario, strategy, result.coverage, run));
       result.finished = !result.finding && !strategy.advance();
     }

@@ -42,13 +42,16 @@ class Shrinker {
   }
 
   Outcome shrink_schedule(const Outcome& outcome) {
-    return sim::detail::shrink_schedule([this](Strategy& s) { return once(best_.scenario, s); }, outcome);
+    return sim::detail::shrink_schedule([this](Strategy& s) { return once(best_.scenario, s); },
+                                        outcome);
   }
 
   std::optional<Outcome> search(const Scenario& scenario, std::size_t tries) {
     for (; tries > 0 && steps_left_ > 0; --tries) {
-      const auto strategy = make_sampler(sim::detail::Sampling::blend, ++seed_, racing_steps(scenario));
-      if (Outcome outcome = once(scenario, *strategy); fails_alike(outcome, best_.outcome)) return outcome;
+      const auto strategy =
+          make_sampler(sim::detail::Sampling::blend, ++seed_, racing_steps(scenario));
+      if (Outcome outcome = once(scenario, *strategy); fails_alike(outcome, best_.outcome))
+        return outcome;
     }
     return std::nullopt;
   }

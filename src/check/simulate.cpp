@@ -22,14 +22,18 @@ struct Simulated : sim::detail::Platform {
   static ThreadId self() { return scheduler().self(); }
   static void await_rest() { scheduler().await_rest(); }
   template <class Action>
-  static void quietly(Action action) { scheduler().quietly(action); }
+  static void quietly(Action action) {
+    scheduler().quietly(action);
+  }
   static void fence() {}
 
   static bool start_fails() { return scheduler().start_fails(); }
   static bool starts_failed() { return scheduler().failed_starts() > 0; }
   static std::size_t pick(std::size_t options) { return scheduler().pick(options); }
 
-  static void fail(const model::Breach& breach) { scheduler().fail(breach.promise, breach.sentence); }
+  static void fail(const model::Breach& breach) {
+    scheduler().fail(breach.promise, breach.sentence);
+  }
   static bool failed() { return scheduler().failed(); }
   static bool tracing() { return scheduler().tracing(); }
   static void note(std::string_view text) {
@@ -40,8 +44,17 @@ struct Simulated : sim::detail::Platform {
 class Comparison final : public sim::detail::Observer {
  public:
   Comparison(Monitor& monitor, const Run<Simulated>& run) : monitor_(monitor), run_(run) {}
-  void on_event(ThreadId thread, const detail::Event& event) override { monitor_.on_event(thread, event); }
-  void after_step() override { run_.compare_with_model(); }
+  void on_event(ThreadId thread, const detail::Event& event) override {
+    monitor_.on_event(thread, event);
+  }
+  void after_step() override {
+    if (const auto pool = run_.peek()) {
+      monitor_.compare(*pool);
+      shut_down = pool->run_state != RunState::running;
+    }
+  }
+
+  bool shut_down = false;
 
  private:
   Monitor& monitor_;
@@ -74,7 +87,13 @@ RunResult simulate(const Scenario& scenario, sim::detail::Strategy& strategy, Co
   result.outcome = std::move(run.outcome);
 
   // By then the run has opened every gate and shut the pool down, so the pool is what hangs.
-  if (result.failure && result.failure->kind == sim::detail::deadlock) result.failure->kind = "terminates";
+  if (result.failure && result.failure->kind == sim::detail::deadlock)
+    result.failure->kind = "terminates";
+  if (result.failure && result.failure->kind == sim::detail::step_limit) {
+    // A livelock: either the pool never ends, or some call never settles its task.
+    result.failure->kind = comparison.shut_down ? "terminates" : "one-fate";
+    result.failure->message += ", the step limit";
+  }
   return result;
 }
 

@@ -23,7 +23,9 @@ struct RunResult : sim::detail::Outcome {
 };
 
 /// About how many steps a run takes before it first comes to rest.
-inline std::size_t racing_steps(const Scenario& scenario) { return 10 + (25 * scenario.step_count()); }
+inline std::size_t racing_steps(const Scenario& scenario) {
+  return 10 + (25 * scenario.step_count());
+}
 
 /// Runs `scenario` once on the executor in the simulator, with the model beside it.
 RunResult simulate(const Scenario& scenario, sim::detail::Strategy& strategy, Coverage& coverage,

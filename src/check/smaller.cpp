@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <utility>
 
 #include "check/generator.hpp"
 
@@ -56,17 +57,22 @@ void add_script_edits(const Scenario& scenario, std::size_t script, std::vector<
 
 Verb plainer(Verb verb) {
   switch (verb) {
-    case Verb::submit: case Verb::invoke_all: case Verb::invoke_any: return Verb::execute;
+    case Verb::submit:
+    case Verb::invoke_all:
+    case Verb::invoke_any: return Verb::execute;
     case Verb::invoke_all_timed: return Verb::invoke_all;
     case Verb::invoke_any_timed: return Verb::invoke_any;
-    case Verb::shutdown_now: case Verb::destroy: return Verb::shutdown;
+    case Verb::shutdown_now:
+    case Verb::destroy: return Verb::shutdown;
     case Verb::get_timed: return Verb::get;
-    case Verb::throw_before: case Verb::throw_after: return Verb::throws;
+    case Verb::throw_before:
+    case Verb::throw_after: return Verb::throws;
     default: return verb;
   }
 }
 
-void add_step_edits(const Scenario& scenario, std::size_t script, std::size_t at, std::vector<Edit>& edits) {
+void add_step_edits(const Scenario& scenario, std::size_t script, std::size_t at,
+                    std::vector<Edit>& edits) {
   const Step step = scenario.script(script)[at];
   const auto offset = static_cast<std::ptrdiff_t>(at);
   if (plainer(step.verb) != step.verb) {
@@ -107,7 +113,9 @@ void add_client_merges(const Scenario& scenario, std::vector<Edit>& edits) {
 
 void add_setting_edits(std::vector<Edit>& edits) {
   const auto lower = [](std::uint32_t& n) { n = n > 8 ? n / 2 : std::max(n, 1U) - 1; };
-  const auto pool = [&](const auto& edit) { edits.emplace_back([=](Scenario& s) { edit(s.pool); }); };
+  const auto pool = [&](const auto& edit) {
+    edits.emplace_back([=](Scenario& s) { edit(s.pool); });
+  };
   edits.emplace_back([=](Scenario& s) { lower(s.failing_thread_starts); });
   pool([](PoolSpec& p) { p = {.keep_alive_ms = p.keep_alive_ms}; });
   pool([](PoolSpec& p) { p.rejection = Policy::abort; });
@@ -176,7 +184,8 @@ std::vector<Scenario> smaller(const Scenario& scenario) {
   // The finer edits are too many for a large scenario, which has coarser ones to go first.
   if (scenario.step_count() <= 32) {
     for (std::size_t i = 0; i < scenario.scripts(); ++i) {
-      for (std::size_t at = 0; at < scenario.script(i).size(); ++at) add_step_edits(scenario, i, at, edits);
+      for (std::size_t at = 0; at < scenario.script(i).size(); ++at)
+        add_step_edits(scenario, i, at, edits);
     }
     add_client_merges(scenario, edits);
   }
@@ -187,7 +196,8 @@ std::vector<Scenario> smaller(const Scenario& scenario) {
     Scenario edited = scenario;
     edit(edited);
     edited = tidy(edited, /*rename=*/false);
-    if (edited != scenario && std::ranges::count(results, edited) == 0) results.push_back(std::move(edited));
+    if (edited != scenario && std::ranges::count(results, edited) == 0)
+      results.push_back(std::move(edited));
     if (results.size() == most) break;
   }
   return results;

@@ -25,7 +25,9 @@ std::string read_name(TokenReader& in) {
   return name;
 }
 
-void put_optional(TokenWriter& out, std::optional<std::uint32_t> value) { out.put(value ? *value + 1 : 0); }
+void put_optional(TokenWriter& out, std::optional<std::uint32_t> value) {
+  out.put(value ? *value + 1 : 0);
+}
 
 std::optional<std::uint32_t> read_optional(TokenReader& in) {
   const std::uint32_t value = in.number(limit::number + 1);
@@ -64,7 +66,8 @@ Steps read_steps(TokenReader& in, const Scenario& scenario) {
 
 template <class Pool>
 auto flags(Pool& pool) {
-  return std::array{&pool.allow_core_timeout, &pool.grow_before_queueing, &pool.priority_queue, &pool.terminated_throws};
+  return std::array{&pool.allow_core_timeout, &pool.grow_before_queueing, &pool.priority_queue,
+                    &pool.terminated_throws};
 }
 
 SavedRun read_run(std::string_view token) {
@@ -91,7 +94,8 @@ SavedRun read_run(std::string_view token) {
   scenario.gates.resize(in.length());
   for (TaskSpec& task : scenario.tasks) task.name = read_name(in);
   for (std::string& gate : scenario.gates) gate = read_name(in);
-  for (std::size_t i = 0; i < scenario.scripts(); ++i) scenario.script(i) = read_steps(in, scenario);
+  for (std::size_t i = 0; i < scenario.scripts(); ++i)
+    scenario.script(i) = read_steps(in, scenario);
   run.recording = in.recording();
   in.finish();
   validate(scenario);

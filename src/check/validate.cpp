@@ -17,17 +17,23 @@ void validate_pool(const PoolSpec& pool) {
   need(pool.core <= limit::pool_size, "pool.core", too_big);
   need(pool.max <= limit::pool_size, "pool.max", too_big);
   need(pool.max >= 1, "pool.max", "must be at least 1");
-  need(pool.core <= pool.max, "pool.core", fmt::format("core ({}) is above max ({})", pool.core, pool.max));
-  need(!pool.allow_core_timeout || pool.keep_alive_ms > 0, "pool.allow_core_timeout", "needs a keep_alive_ms above 0");
-  need(!pool.priority_queue || pool.queue != 0U, "pool.priority_queue", "a hand-off queue holds nothing to put in order");
-  need(!pool.block_timeout_ms || pool.rejection == Policy::block, "pool.block_timeout_ms", "only applies when rejection is \"block\"");
+  need(pool.core <= pool.max, "pool.core",
+       fmt::format("core ({}) is above max ({})", pool.core, pool.max));
+  need(!pool.allow_core_timeout || pool.keep_alive_ms > 0, "pool.allow_core_timeout",
+       "needs a keep_alive_ms above 0");
+  need(!pool.priority_queue || pool.queue != 0U, "pool.priority_queue",
+       "a hand-off queue holds nothing to put in order");
+  need(!pool.block_timeout_ms || pool.rejection == Policy::block, "pool.block_timeout_ms",
+       "only applies when rejection is \"block\"");
 }
 
 void validate_name(const std::string& name) {
   const auto is_control = [](unsigned char c) { return c <= ' ' || c == 0x7F; };
   const std::string place = "the name " + in_quotes(name);
-  need(name.size() <= limit::name_bytes, place, fmt::format("the limit is {} bytes", limit::name_bytes));
-  need(!name.empty() && std::ranges::none_of(name, is_control), place, "a name is one word, with no control characters");
+  need(name.size() <= limit::name_bytes, place,
+       fmt::format("the limit is {} bytes", limit::name_bytes));
+  need(!name.empty() && std::ranges::none_of(name, is_control), place,
+       "a name is one word, with no control characters");
 }
 
 class StepValidator {
@@ -51,7 +57,9 @@ class StepValidator {
     std::size_t index;
   };
 
-  [[nodiscard]] const Step& step_at(Place at) const { return scenario_.script(at.script)[at.index]; }
+  [[nodiscard]] const Step& step_at(Place at) const {
+    return scenario_.script(at.script)[at.index];
+  }
 
   [[nodiscard]] std::string text(Place at) const {
     const std::size_t clients = scenario_.clients.size();
@@ -72,7 +80,9 @@ class StepValidator {
       if (step.refers_to_task()) references_.push_back(at);
       for (const std::uint32_t task : step.started()) {
         if (const auto& earlier = starts_[task]) {
-          need(false, text(at), fmt::format("task {} is executed twice; the other time is at {}", in_quotes(scenario_.tasks[task].name), text(*earlier)));
+          need(false, text(at),
+               fmt::format("task {} is executed twice; the other time is at {}",
+                           in_quotes(scenario_.tasks[task].name), text(*earlier)));
         }
         starts_[task] = at;
         reached_.push_back(scenario_.clients.size() + task);
@@ -87,7 +97,8 @@ class StepValidator {
     const Verb how = step_at(*start).verb;
     const bool needs_future = info(step.verb).operand == Operand::future;
     need(how == Verb::submit || (how == Verb::execute && !needs_future), text(at),
-         fmt::format("\"{}\" needs a task from submit, but {} uses {}", info(step.verb).name, text(*start), info(how).name));
+         fmt::format("\"{}\" needs a task from submit, but {} uses {}", info(step.verb).name,
+                     text(*start), info(how).name));
   }
 
   [[nodiscard]] std::string never_started(std::size_t task) const {
@@ -96,7 +107,8 @@ class StepValidator {
     for (std::size_t i = 0; i < starts_.size() && started.size() < 20; ++i) {
       if (starts_[i]) started.emplace_back(scenario_.tasks[i].name);
     }
-    return "no client leads to executing it: " + unknown("task", scenario_.tasks[task].name, started);
+    return "no client leads to executing it: " +
+           unknown("task", scenario_.tasks[task].name, started);
   }
 
   const Scenario& scenario_;
@@ -110,8 +122,10 @@ class StepValidator {
 void validate(const Scenario& scenario) {
   validate_pool(scenario.pool);
   need(!scenario.clients.empty(), "clients", "there must be at least one");
-  need(scenario.clients.size() <= limit::clients, "clients", fmt::format("there are {}; the limit is {}", scenario.clients.size(), limit::clients));
-  need(scenario.step_count() <= limit::steps, "clients and tasks", fmt::format("there are {} steps; the limit is {}", scenario.step_count(), limit::steps));
+  need(scenario.clients.size() <= limit::clients, "clients",
+       fmt::format("there are {}; the limit is {}", scenario.clients.size(), limit::clients));
+  need(scenario.step_count() <= limit::steps, "clients and tasks",
+       fmt::format("there are {} steps; the limit is {}", scenario.step_count(), limit::steps));
   for (const TaskSpec& task : scenario.tasks) validate_name(task.name);
   for (const std::string& gate : scenario.gates) validate_name(gate);
   StepValidator(scenario).run();

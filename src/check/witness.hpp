@@ -33,7 +33,8 @@ template <Stage P>
 class Witness {
  public:
   /// With no monitor, only the ledger's promises are checked.
-  Witness(const Scenario& watched, Monitor* model) : scenario(watched), ledger(watched), monitor(model) {}
+  Witness(const Scenario& watched, Monitor* model)
+      : scenario(watched), ledger(watched), monitor(model) {}
 
   const Scenario& scenario;
   Ledger ledger;
@@ -52,11 +53,15 @@ class Witness {
     } else {
       options.queue_capacity = pool.queue;
     }
-    options.rejection_handler = [this](Task task, RejectionContext& context) { on_rejection(std::move(task), context); };
+    options.rejection_handler = [this](Task task, RejectionContext& context) {
+      on_rejection(std::move(task), context);
+    };
     options.thread_factory = [this](std::uint64_t number) { return make_thread(number); };
     options.error_handler = [this](const std::exception_ptr& error) { on_error(error); };
     options.before_execute = [this](const Task& task) { before_execute(task.tag()); };
-    options.after_execute = [this](const Task& task, const std::exception_ptr&) { after_execute(task.tag()); };
+    options.after_execute = [this](const Task& task, const std::exception_ptr&) {
+      after_execute(task.tag());
+    };
     options.terminated = [this] { on_terminated(); };
     return options;
   }
@@ -71,7 +76,8 @@ class Witness {
   void refuse(std::uint32_t tag, Refusal how) {
     if (tag == 0) return;
     constexpr std::array verbs{"", " is rejected", " is taken back", " is failed"};
-    if (P::tracing() && ledger.tasks[tag - 1].refusal == not_refused) P::note(scenario.tasks[tag - 1].name + verbs[how]);
+    if (P::tracing() && ledger.tasks[tag - 1].refusal == not_refused)
+      P::note(scenario.tasks[tag - 1].name + verbs[how]);
     ledger.tasks[tag - 1].refusal.set(how);
   }
 
@@ -111,7 +117,8 @@ class Witness {
       case Policy::discard: return policy::discard();
       case Policy::discard_oldest: return policy::discard_oldest();
       case Policy::block:
-        return policy::block(patience ? Timeout(std::chrono::milliseconds(*patience)) : Timeout::forever());
+        return policy::block(patience ? Timeout(std::chrono::milliseconds(*patience))
+                                      : Timeout::forever());
       case Policy::retry:  // Stands for a handler of the user's own.
         return [](Task task, RejectionContext& pool) { (void)pool.offer(task, Timeout::zero()); };
       default: return policy::abort();
@@ -143,7 +150,8 @@ class Witness {
     }
     const auto on_start = [this] {
       ledger.workers.add();
-      P::quietly([this] { ledger.peak_count.raise_to(static_cast<int>(core->control.load().count)); });
+      P::quietly(
+          [this] { ledger.peak_count.raise_to(static_cast<int>(core->control.load().count)); });
     };
     const auto on_exit = [this] {
       ledger.workers.add(-1);
@@ -167,7 +175,8 @@ class Witness {
 
   void before_execute(std::uint32_t tag) {
     ledger.hooked.add();
-    if (ledger.terminated_hooks > 0) P::fail({"quiet-end", "a task began after the pool terminated"});
+    if (ledger.terminated_hooks > 0)
+      P::fail({"quiet-end", "a task began after the pool terminated"});
     if (tag != 0 && scenario.tasks[tag - 1].has(Verb::throw_before)) {
       refuse(tag, failed);
       throw Planned();
@@ -185,7 +194,8 @@ class Witness {
 
   void on_terminated() {
     ledger.terminated_hooks.add();
-    if (ledger.in_task > 0) P::fail({"quiet-end", "the terminated hook ran while a task was running"});
+    if (ledger.in_task > 0)
+      P::fail({"quiet-end", "the terminated hook ran while a task was running"});
     if (scenario.pool.terminated_throws) throw Planned();
   }
 };

@@ -14,7 +14,9 @@ namespace {
 std::string pool_json(const PoolSpec& pool) {
   const PoolSpec usual;
   std::string text = fmt::format(R"({{"core": {}, "max": {})", pool.core, pool.max);
-  const auto add = [&](std::string_view key, const auto& value) { text += fmt::format(", \"{}\": {}", key, value); };
+  const auto add = [&](std::string_view key, const auto& value) {
+    text += fmt::format(", \"{}\": {}", key, value);
+  };
   if (pool.queue) add("queue", *pool.queue);
   if (pool.keep_alive_ms != usual.keep_alive_ms) add("keep_alive_ms", pool.keep_alive_ms);
   if (pool.rejection != usual.rejection) {
@@ -57,12 +59,15 @@ std::string to_json(const SavedRun& run) {
   constexpr std::array wakes{"", ", \"timeout\"", ", \"spurious\""};
   std::vector<std::string> turns;
   for (const auto& turn : run.recording.schedule.turns) {
-    turns.push_back(fmt::format("[{}, {}{}]", turn.thread, turn.steps, wakes[static_cast<std::size_t>(turn.wake)]));
+    turns.push_back(fmt::format("[{}, {}{}]", turn.thread, turn.steps,
+                                wakes[static_cast<std::size_t>(turn.wake)]));
   }
   const std::string bug = run.bug.empty() ? "" : "  \"bug\": " + json_string(run.bug) + ",\n";
   return fmt::format(
-      "{{\n  \"version\": 1,\n{}  \"scenario\":\n    {},\n  \"schedule\": [{}],\n  \"picks\": [{}],\n  \"fingerprint\": {}\n}}\n",
-      bug, to_json(run.scenario, "    "), fmt::join(turns, ", "), fmt::join(run.recording.schedule.picks, ", "), run.recording.fingerprint);
+      "{{\n  \"version\": 1,\n{}  \"scenario\":\n    {},\n  \"schedule\": [{}],\n  \"picks\": "
+      "[{}],\n  \"fingerprint\": {}\n}}\n",
+      bug, to_json(run.scenario, "    "), fmt::join(turns, ", "),
+      fmt::join(run.recording.schedule.picks, ", "), run.recording.fingerprint);
 }
 
 void write_file(const std::filesystem::path& path, std::string_view text) {
@@ -72,7 +77,8 @@ void write_file(const std::filesystem::path& path, std::string_view text) {
   file << text;
   file.close();
   if (!file) {
-    throw InputError(path.string() + ": cannot write it: " + std::generic_category().message(errno));
+    throw InputError(path.string() +
+                     ": cannot write it: " + std::generic_category().message(errno));
   }
 }
 

@@ -96,9 +96,13 @@ class Task {
 
 namespace detail {
 struct TaskAccess {
-  static bool takes_stop_token(const Task& task) { return task.operations_->stop_source != nullptr; }
+  static bool takes_stop_token(const Task& task) {
+    return task.operations_->stop_source != nullptr;
+  }
   /// The source that the task's future cancels through, or else a new one.
-  static std::stop_source stop_source(Task& task) { return task.operations_->stop_source(task.bytes_.data()); }
+  static std::stop_source stop_source(Task& task) {
+    return task.operations_->stop_source(task.bytes_.data());
+  }
   /// Whether resetting this moved-from task would run the user's code.
   static bool has_remains(const Task& task) { return task.operations_ != nullptr; }
   /// Gives `error` to the task's future. False if it has none.

@@ -93,7 +93,9 @@ class Exploration {
     const Outcome outcome = once(strategy, &trace);
     schedules_ = std::max<std::size_t>(schedules_, 1);
     if (outcome.recording.fingerprint != recording.fingerprint) {
-      return failed("bad-token", "the code has changed, so the token no longer fits it: unset LOCKSTEP_REPLAY to search again");
+      return failed("bad-token",
+                    "the code has changed, so the token no longer fits it: unset LOCKSTEP_REPLAY "
+                    "to search again");
     }
     if (!outcome.failure) return {.schedules = schedules_};
 

@@ -27,7 +27,8 @@ class FailureCatcher : public testing::ScopedFakeTestPartResultReporter {
 }  // namespace detail
 
 /// Like `explore`, and counts a failed EXPECT or ASSERT in `body` as a failure of the run.
-[[nodiscard]] inline Result explore_test(const std::function<void()>& body, Settings settings = {}) {
+[[nodiscard]] inline Result explore_test(const std::function<void()>& body,
+                                         Settings settings = {}) {
   if (const auto* test = testing::UnitTest::GetInstance()->current_test_info()) {
     settings.name += std::string(test->test_suite_name()) + '.' + test->name();
   }

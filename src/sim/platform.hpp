@@ -39,10 +39,12 @@ class BasicAtomic {
     return perform(Op::update, "add", where, [&](T now) { return static_cast<T>(now + amount); });
   }
   T fetch_sub(T amount, Where where = Where::current()) {
-    return perform(Op::update, "subtract", where, [&](T now) { return static_cast<T>(now - amount); });
+    return perform(Op::update, "subtract", where,
+                   [&](T now) { return static_cast<T>(now - amount); });
   }
   bool compare_exchange_strong(T& expected, T desired, Where where = Where::current()) {
-    const T seen = perform(Op::update, "compare-swap", where, [&](T now) { return now == expected ? desired : now; });
+    const T seen = perform(Op::update, "compare-swap", where,
+                           [&](T now) { return now == expected ? desired : now; });
     return std::exchange(expected, seen) == seen;
   }
 

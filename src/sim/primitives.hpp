@@ -118,7 +118,8 @@ class condition_variable {
 
   bool wait_until(Lock& lock, detail::Instant until, Where where) {
     detail::log("wait", where, true);
-    const bool in_time = detail::Scheduler::current().wait(cell_, &lock.mutex()->cell_, until, where);
+    const bool in_time =
+        detail::Scheduler::current().wait(cell_, &lock.mutex()->cell_, until, where);
     detail::log(in_time ? "wake" : "time out", where, true);
     lock.mutex()->lock();
     return in_time;
@@ -136,8 +137,9 @@ class thread {
     requires std::invocable<F, Args...>
   explicit thread(F function, Args... args)
       : thread_(detail::Scheduler::current().start(
-            "", std::bind_front([](F& f, Args&... a) { std::invoke(std::move(f), std::move(a)...); },
-                                std::move(function), std::move(args)...),
+            "",
+            std::bind_front([](F& f, Args&... a) { std::invoke(std::move(f), std::move(a)...); },
+                            std::move(function), std::move(args)...),
             {})) {}
 
   thread(thread&&) noexcept = default;

@@ -91,7 +91,8 @@ void Scheduler::thread_main() {
     Context& thread = *self.current_;
     self.learn(0);
     if (const auto error = lockstep::detail::attempt([&] { thread.body(); })) {
-      self.fail(std::string(uncaught), thread.name + " threw: " + lockstep::detail::describe(error));
+      self.fail(std::string(uncaught),
+                thread.name + " threw: " + lockstep::detail::describe(error));
     }
     thread.body.reset();
     self.end_thread();

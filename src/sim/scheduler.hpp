@@ -42,8 +42,8 @@ inline constexpr std::string_view uncaught = "exception";
 
 struct Outcome {
   std::optional<Failure> failure;
-  Recording recording;  ///< The schedule is filled in on failure, or if `Setup::record` is set.
-  std::size_t steps = 0;     ///< Up to the failure, if there was one.
+  Recording recording;    ///< The schedule is filled in on failure, or if `Setup::record` is set.
+  std::size_t steps = 0;  ///< Up to the failure, if there was one.
   std::size_t switches = 0;
 };
 

@@ -21,10 +21,11 @@ struct Move {
 
 struct Choice {
   std::span<const Move> moves;  ///< In order of thread.
-  std::size_t preferred;  ///< The same thread if it can go on, else the next, else the first timeout.
-  ThreadId last;          ///< The thread that took the last step.
-  bool yielded;           ///< It could go on, but must let another thread have a turn.
-  std::uint64_t state;    ///< Equal for runs that differ only in the order of independent steps.
+  std::size_t
+      preferred;        ///< The same thread if it can go on, else the next, else the first timeout.
+  ThreadId last;        ///< The thread that took the last step.
+  bool yielded;         ///< It could go on, but must let another thread have a turn.
+  std::uint64_t state;  ///< Equal for runs that differ only in the order of independent steps.
 };
 
 class Strategy {

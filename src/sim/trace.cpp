@@ -65,7 +65,8 @@ std::string Trace::describe(const Event& event) const {
     case advance: return "advance to " + std::string(to_string(word_of(event).state));
     case tidy_lost: return "tidy lost: " + word();
     case read_bound: return "read limit " + to_string(event.value);
-    case read_limits: return "read limits " + to_string(event.value) + ".." + to_string(event.other);
+    case read_limits:
+      return "read limits " + to_string(event.value) + ".." + to_string(event.other);
     case set_limits: return "set limits " + to_string(event.value) + ".." + to_string(event.other);
     case enqueue: return "queue " + task();
     case queue_full: return "no room for " + task();

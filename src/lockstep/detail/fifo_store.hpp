@@ -25,6 +25,7 @@ class FifoStore final : public Store {
   Ticket push(Task& task, Where where) override {
     const Lock lock(tail_mutex_);
     if (tail_ - gone_seen_ >= capacity_) {
+      // [reread-far-end] What we remember of the other end may be stale.
       gone_seen_ = gone_.load();
       if (tail_ - gone_seen_ >= capacity_) return no_ticket;
     }

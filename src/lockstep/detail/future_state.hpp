@@ -54,7 +54,8 @@ class FutureState {
     if (is_cancelled()) throw TaskCancelled();
     if (error_) std::rethrow_exception(error_);
     if constexpr (!std::is_void_v<T>) {
-      if (taken_.exchange(true)) throw std::future_error(std::future_errc::future_already_retrieved);
+      if (taken_.exchange(true))
+        throw std::future_error(std::future_errc::future_already_retrieved);
       return std::move(*value_);  // NOLINT(bugprone-unchecked-optional-access): no error, so set
     }
   }
@@ -78,7 +79,9 @@ class FutureState {
 
   void wake_waiters() {
     if (!awaited_.load()) return;
-    { const Lock lock(mutex_); }  // A waiter between its look and its wait holds this.
+    {
+      const Lock lock(mutex_);
+    }  // A waiter between its look and its wait holds this.
     done_.notify_all();
   }
 

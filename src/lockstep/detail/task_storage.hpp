@@ -58,7 +58,7 @@ struct TaskOperations {
   bool (*fail)(void*, const std::exception_ptr&) = nullptr;
   bool (*is_cancelled)(const void*) = nullptr;
   std::stop_source (*stop_source)(void*) = nullptr;  ///< Null if it takes no stop token.
-  const TaskOperations* moved_from = nullptr;  ///< What a move leaves behind, if anything.
+  const TaskOperations* moved_from = nullptr;        ///< What a move leaves behind, if anything.
 };
 
 template <class F>

@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.21)
+project(lockstep VERSION 1.0.0 LANGUAGES CXX
+        DESCRIPTION "Java's ThreadPoolExecutor algorithm in C++20, formally checked")
+
+# A project that embeds Lockstep gets the library and nothing else, unless it asks.
+option(LOCKSTEP_BUILD_TOOLS "Build the lockstep command" ${PROJECT_IS_TOP_LEVEL})
+option(LOCKSTEP_BUILD_SIM "Build lockstep::sim, which needs Boost.Context" ${LOCKSTEP_BUILD_TOOLS})
+option(LOCKSTEP_BUILD_PROOF "Build `lockstep prove`, which needs Z3" OFF)
+option(LOCKSTEP_BUILD_BENCH "Build `lockstep bench`, which needs its peers" OFF)
+option(LOCKSTEP_BUILD_TESTS "Build the tests" OFF)
+option(LOCKSTEP_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+
+add_library(lockstep INTERFACE)
+add_library(lockstep::lockstep ALIAS lockstep)
+target_compile_features(lockstep INTERFACE cxx_std_20)
+target_link_libraries(lockstep INTERFACE Threads::Threads)
+target_include_directories(lockstep INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+  endif()
+  set(CMAKE_CXX_STANDARD 20)
+  set(CMAKE_CXX_EXTENSIONS OFF)
+  add_compile_options(-Wall -Wextra -Wpedantic -Wconversion
+                      $<$<CXX_COMPILER_ID:Clang>:-Wthread-safety>)
+endif()
+
+if(LOCKSTEP_BUILD_SIM OR LOCKSTEP_BUILD_TOOLS)
+  add_subdirectory(src/sim)
+endif()
+
+if(LOCKSTEP_BUILD_TOOLS)
+  include(cmake/Tools.cmake)
+  add_subdirectory(src/check)
+  add_subdirectory(proptests/bugs)
+  add_subdirectory(src/cli)
+endif()

@@ -1,0 +1,34 @@
+# What the commands share. They find one another and their data relative to their own file, so the
+# build tree is laid out like an installed one.
+foreach(package fmt CLI11 nlohmann_json rapidcheck)
+  find_package(${package} QUIET)
+  if(NOT ${package}_FOUND)
+    message(FATAL_ERROR "The lockstep command needs ${package}. Install it (./run check does), "
+      "or configure with -DLOCKSTEP_BUILD_TOOLS=OFF -DLOCKSTEP_BUILD_SIM=OFF for the library alone.")
+  endif()
+endforeach()
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(data ${PROJECT_BINARY_DIR}/share/lockstep)
+file(MAKE_DIRECTORY ${data})
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/proptests/bugs ${data}/bugs SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/spec ${data}/spec SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/lockstep ${data}/source SYMBOLIC)
+
+# Builds `sources` twice, as the object libraries NAME_shipped and NAME_bugs: with the headers that
+# ship, and with the catalogue's generated copy of them.
+function(lockstep_add_both name)
+  foreach(variant shipped bugs)
+    add_library(${name}_${variant} OBJECT ${ARGN})
+    # First, so that its headers are the ones found.
+    target_link_libraries(${name}_${variant} PUBLIC lockstep_${variant} lockstep_check)
+  endforeach()
+endfunction()
+
+function(lockstep_add_command name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE lockstep_main)
+  if(LOCKSTEP_INSTALL)
+    install(TARGETS ${name} DESTINATION bin)
+  endif()
+endfunction()

@@ -1,0 +1,35 @@
+// The catalogue of bugs in proptests/bugs. docs/bugs.md gives the format.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep::check {
+
+/// Replaces the first `find` after the only `after` in `file`.
+struct Change {
+  std::string file;
+  std::string after;
+  std::string find;
+  std::string replace;
+};
+
+struct Entry {
+  std::string name;
+  std::string promise;  ///< Empty for a guard whose loss alone breaks none.
+  std::string about;
+  std::vector<Change> changes;
+  std::filesystem::path pinned;  ///< A saved run that shows the bug.
+
+  [[nodiscard]] bool is_harmless() const { return promise.empty(); }
+};
+
+/// In order of name, the harmless ones last.
+std::vector<Entry> load_catalogue(const std::filesystem::path& folder);
+
+/// Throws `InputError`, with the nearest name, if there is none.
+const Entry& find_entry(const std::vector<Entry>& catalogue, std::string_view name);
+
+}  // namespace lockstep::check

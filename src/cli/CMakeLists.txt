@@ -1,0 +1,15 @@
+add_library(lockstep_main STATIC arguments.cpp main.cpp program.cpp)
+target_link_libraries(lockstep_main PUBLIC lockstep_check PRIVATE CLI11::CLI11)
+target_compile_definitions(lockstep_main PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
+# CLI11 is most of the build time, and runs once.
+set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_library(lockstep_commands OBJECT bugs.cpp check.cpp dispatch.cpp measure.cpp replay.cpp)
+target_link_libraries(lockstep_commands PUBLIC lockstep_main)
+
+lockstep_add_command(lockstep-cli)
+set_target_properties(lockstep-cli PROPERTIES OUTPUT_NAME lockstep)
+target_link_libraries(lockstep-cli PRIVATE lockstep_commands simulate_shipped)
+
+lockstep_add_command(lockstep-bugs)
+target_link_libraries(lockstep-bugs PRIVATE lockstep_commands simulate_bugs)

@@ -1,0 +1,189 @@
+#include "cli/arguments.hpp"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <random>
+#include <thread>
+
+#include "check/input_error.hpp"
+#include "cli/program.hpp"
+
+namespace lockstep::cli {
+namespace {
+
+using check::in_quotes;
+using check::InputError;
+
+/// CLI11 would read 010 as eight, and -1 as the largest number.
+std::uint64_t parse_number(const std::string& option, std::string_view text, std::uint64_t least,
+                           std::uint64_t most) {
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error == std::errc() && end == text.end() && number >= least && number <= most) return number;
+  throw InputError(option + ": " + in_quotes(text) + " is not a whole number from " +
+                   std::to_string(least) + " to " + std::to_string(most));
+}
+
+Seconds parse_time(const std::string& text) {
+  const std::map<std::string, double> units{{"ms", 0.001}, {"", 1},     {"s", 1},
+                                            {"m", 60},     {"min", 60}, {"h", 3600}};
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const auto unit = units.find(CLI::detail::trim_copy(check::lower_case(end)));
+  if (error == std::errc() && unit != units.end() && number > 0 && number < 1e9)
+    return Seconds(number * unit->second);
+  throw InputError("--time: " + in_quotes(text) + " is not a time such as 500ms, 30s, 10m or 1h");
+}
+
+class Parser {
+ public:
+  explicit Parser(Arguments& arguments) : a_(arguments) {
+    app.set_version_flag("--version", "lockstep " LOCKSTEP_VERSION);
+    app.require_subcommand(0, 1);
+    app.footer("Exit status: 0 all holds, 1 a promise broke, 2 bad usage or input.");
+    add_check();
+    add_replay();
+    add_bugs();
+    add_stress();
+    command("prove", "Runs Spin, Z3 and the exhaustive search");
+    at_->add_flag("--full", a_.full, "Add the configurations that take too long for CI");
+    jobs();
+    add_conform();
+    command("bench", "Times the pool beside its peers");
+    at_->add_option("--filter", a_.filter, "Only the loads that match this regular expression");
+    number("--repetitions", a_.repetitions, 1, 1000, "Runs of each load (default 7)");
+  }
+
+  CLI::App app{"Checks Java's ThreadPoolExecutor algorithm, in C++, against its model",
+               program_name()};
+
+ private:
+  void add_check() {
+    command("check", "Checks generated scenarios, or the given ones, across schedules");
+    at_->add_option("FILE", a_.operands, "Scenarios or saved runs");
+    seed_and_time("10s");
+    number("--schedules", a_.schedules, 1, std::uint64_t{1} << 60U, "Stop after this many");
+    at_->add_option("--strategy", a_.strategy, "blend (default), random, pct, pos or exhaustive");
+    number("--preemptions", a_.preemptions, 0, 100, "The bound for exhaustive (default 2)");
+    bug();
+    at_->add_option("--save", a_.save, "Write a failing run to this file");
+    at_->add_option("--html", a_.html, "Write a failing run's page to this file");
+    failures();
+    jobs();
+    text("--shard", "I/N", "Do only this one of N shares of the run",
+         [this](const std::string& text) {
+           const std::size_t slash = text.find('/');
+           if (slash == std::string::npos) throw InputError("--shard: write I/N, such as 1/4");
+           a_.shards = parse_number("--shard", text.substr(slash + 1), 1, 4096);
+           a_.shard = parse_number("--shard", text.substr(0, slash), 0, a_.shards) % a_.shards;
+         });
+  }
+
+  void add_replay() {
+    command("replay", "Shows one run, step by step");
+    at_->add_option("TOKEN|FILE", a_.operands, "A token or a saved run")->required()->expected(1);
+    at_->add_option("--html", a_.html, "Write the run as a page to this file");
+    at_->add_option("--save", a_.save, "Write the run to this file");
+    at_->add_flag("--all-steps", a_.all_steps, "Show every lock and atomic too");
+    at_->add_flag("--search", a_.search, "Search the run's scenario again, for a new schedule");
+  }
+
+  void add_bugs() {
+    command("bugs", "Lists the catalogue, or shows entries");
+    at_->add_option("NAME", a_.operands, "Entries to show");
+    at_->add_flag("--refresh", a_.refresh, "Pin new runs where the old ones no longer fit");
+    at_->add_flag("--measure", a_.measure, "Tabulate how soon each strategy finds each entry");
+  }
+
+  void add_stress() {
+    command("stress", "Runs scenarios on real threads under ThreadSanitizer");
+    at_->add_option("FILE", a_.operands, "Scenarios; by default they are generated");
+    seed_and_time("10s");
+    number("--rounds", a_.schedules, 1, std::uint64_t{1} << 60U, "Stop after this many");
+    at_->add_option("--mode", a_.mode, "By default, both in turn")
+        ->check(CLI::IsMember({"recorded", "unrecorded"}));
+    bug();
+    at_->add_option("--save", a_.save, "Write a failing scenario to this file");
+    failures();
+  }
+
+  void add_conform() {
+    command("conform", "Judges a port: cpp, jdk, ruby, or -- COMMAND... for your own adapter");
+    at_->add_option("NAME", a_.operands, "cpp, jdk or ruby")->expected(0, 1);
+    seed_and_time("3s");
+    number("--rounds", a_.schedules, 0, std::uint64_t{1} << 60U, "Generated scenarios to run");
+    at_->add_option("--case", a_.filter, "Only this case");
+    at_->add_option("--known-faults", a_.known_faults, "A file of cases that are expected to fail");
+    at_->add_option("--junit", a_.junit, "Write JUnit XML to this file");
+    bug();
+  }
+
+  void command(const std::string& name, const std::string& help) {
+    at_ = app.add_subcommand(name, help)->callback([this, name] { a_.command = name; });
+    at_->add_flag("--json", a_.json, "Print one JSON object");
+  }
+
+  void text(const std::string& name, const std::string& type, const std::string& help,
+            const std::function<void(const std::string&)>& take) {
+    at_->add_option_function(name, take, help)->type_name(type);
+  }
+
+  template <class Target>
+  void number(const std::string& name, Target& target, std::uint64_t least, std::uint64_t most,
+              const std::string& help) {
+    text(name, "N", help,
+         [=, &target](const std::string& text) { target = parse_number(name, text, least, most); });
+  }
+
+  void seed_and_time(const std::string& usual) {
+    number("--seed", a_.seed, 0, std::numeric_limits<std::uint64_t>::max(),
+           "By default a new one, which is printed");
+    text("--time", "TIME", "Such as 30s or 10m (default " + usual + ", unless a count is given)",
+         [this](const std::string& text) { a_.time = parse_time(text); });
+  }
+
+  void jobs() { number("--jobs", a_.jobs, 1, 256, "Threads (default: one for each processor)"); }
+  void bug() { at_->add_option("--bug", a_.bug, "Switch on this entry of the catalogue"); }
+  void failures() {
+    at_->add_option("--failures", a_.failures, "Leave a failure's files in this folder")
+        ->envname("LOCKSTEP_FAILURES");
+  }
+
+  Arguments& a_;
+  CLI::App* at_ = nullptr;
+};
+
+}  // namespace
+
+std::optional<Arguments> parse_arguments(int argc, char** argv) {
+  Arguments arguments;
+  arguments.words.assign(argv + 1, argv + argc);
+  arguments.seed = std::random_device()();
+  arguments.jobs = std::max(1U, std::thread::hardware_concurrency());
+  const auto& words = arguments.words;
+  if (const auto dashes = std::ranges::find(words, "--");
+      dashes != words.end() && words[0] == "conform") {
+    arguments.adapter.assign(dashes + 1, words.end());
+    argc = static_cast<int>(dashes - words.begin()) + 1;
+  }
+
+  Parser parser(arguments);
+  std::vector<std::string_view> commands;
+  for (const CLI::App* command : parser.app.get_subcommands({}))
+    commands.emplace_back(command->get_name());
+  if (!words.empty() && !words[0].starts_with('-') && std::ranges::count(commands, words[0]) == 0) {
+    throw InputError(check::unknown("command", words[0], commands));
+  }
+  try {
+    parser.app.parse(argc, argv);
+  } catch (const CLI::Success& asked) {
+    parser.app.exit(asked);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw InputError(std::string(error.what()) + " (see --help)");
+  }
+  if (arguments.command.empty()) throw InputError("give a command\n" + parser.app.help());
+  return arguments;
+}
+
+}  // namespace lockstep::cli

@@ -1,0 +1,162 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "check/input_error.hpp"
+#include "check/json_output.hpp"
+#include "cli/commands.hpp"
+#include "cli/program.hpp"
+
+namespace lockstep::cli {
+namespace {
+
+using check::JsonObject;
+using sim::detail::sampling_names;
+
+std::string json_counts(std::span<const std::string_view> names,
+                        std::span<const std::uint64_t> counts) {
+  JsonObject object;
+  for (std::size_t i = 0; i < names.size(); ++i) object.add(names[i], counts[i]);
+  return object.text();
+}
+
+class Check {
+ public:
+  Check(const Arguments& arguments, std::vector<check::Scenario> scenarios)
+      : a_(arguments),
+        strategy_(check::lower_case(a_.strategy)),
+        bug_(use_bug(a_.bug, "lockstep-bugs", a_)),
+        options_{.scenarios = std::move(scenarios),
+                 .seed = a_.seed,
+                 .schedules = a_.schedules,
+                 .time = a_.time,
+                 .jobs = a_.jobs,
+                 .shard = a_.shard,
+                 .shards = a_.shards,
+                 .harm_only = !bug_.empty()} {}
+
+  int run() {
+    require_writable(a_.save);
+    require_writable(a_.html);
+    search();
+    std::optional<check::Replayed> failure;
+    if (result_.finding) {
+      const auto shrunk =
+          check::shrink(*result_.finding, options_.harm_only, options_.scenarios.empty());
+      failure = check::replay({shrunk.scenario, bug_, shrunk.outcome.recording});
+    }
+    if (a_.json) {
+      print_json(failure);
+    } else if (failure) {
+      fmt::print("{}\n{}", summary(), text_report(*failure, program_name()));
+    } else {
+      print_pass();
+    }
+    if (failure) keep(*failure, a_);
+    return failure ? exit_broken : exit_holds;
+  }
+
+ private:
+  [[nodiscard]] bool is_exhaustive() const { return strategy_ == "exhaustive"; }
+
+  void search() {
+    Progress progress;
+    options_.progress = [&](std::uint64_t schedules) { progress.show(schedules, "schedules"); };
+    const Stopwatch watch;
+    if (is_exhaustive()) {
+      if (options_.scenarios.empty())
+        throw check::InputError("--strategy exhaustive needs a scenario file");
+      result_ = check::exhaust(options_, a_.preemptions);
+    } else {
+      std::vector<std::string_view> names(sampling_names.begin(), sampling_names.end());
+      const auto index = std::ranges::find(names, strategy_) - names.begin();
+      names.emplace_back("exhaustive");
+      if (index == std::ssize(sampling_names))
+        throw check::InputError(check::unknown("strategy", a_.strategy, names));
+      options_.sampling = static_cast<sim::detail::Sampling>(index);
+      // A bug is known to be there, and the search ends when it is found.
+      if (!a_.time && !a_.schedules) options_.time = Seconds(bug_.empty() ? 10 : 30);
+      result_ = check::sample(options_);
+    }
+    seconds_ = watch.seconds();
+  }
+
+  [[nodiscard]] std::string summary() const {
+    const std::string how = is_exhaustive()
+                                ? fmt::format("exhaustive, {} preemptions", a_.preemptions)
+                                : fmt::format("{}, seed {}", strategy_, a_.seed);
+    return fmt::format("Ran {} schedules of {} scenario{}, {} steps, in {:.1f} s ({}).",
+                       result_.schedules, result_.scenarios, result_.scenarios == 1 ? "" : "s",
+                       result_.steps, seconds_, how);
+  }
+
+  void print_pass() const {
+    fmt::print("{}\n\n{}\n", summary(), coverage_report(result_.coverage));
+    if (result_.blocked > 0 && !options_.scenarios.empty()) {
+      fmt::print("{} blocks on itself in {} schedules, which is no fault of the pool:\n{}\n",
+                 a_.operands[result_.source], result_.blocked, wrap(result_.first_blocked + '.'));
+    }
+    if (result_.model_objections > 0) {
+      fmt::print("The model refused a step in {} schedules, with no harm that a user would see.\n",
+                 result_.model_objections);
+    }
+    if (!is_exhaustive()) {
+      fmt::print("Every promise held in the schedules sampled.\n");
+    } else if (result_.finished) {
+      fmt::print(
+          "The search finished: every promise holds in every schedule with at most {} "
+          "preemptions.\n",
+          a_.preemptions);
+    } else {
+      fmt::print("The search was cut short. Every promise held as far as it went.\n");
+    }
+  }
+
+  void print_json(const std::optional<check::Replayed>& failure) const {
+    JsonObject json;
+    json.add("verdict", failure ? "fail" : "pass")
+        .add("schedules", result_.schedules)
+        .add("steps", result_.steps);
+    json.add("seconds", seconds_)
+        .add("scenarios", result_.scenarios)
+        .add("seed", a_.seed)
+        .add("strategy", strategy_);
+    if (is_exhaustive()) json.add("preemptions", a_.preemptions).add("finished", result_.finished);
+    if (failure && failure->result.failure) {
+      json.add("promise", failure->result.failure->kind)
+          .add("message", failure->result.failure->message);
+      json.add("replay", to_token(failure->run))
+          .add_encoded("scenario", to_json(failure->run.scenario));
+    }
+    if (result_.blocked > 0 && !options_.scenarios.empty())
+      json.add("blocked", result_.first_blocked);
+    json.add_encoded("transitions",
+                     json_counts(model::transition_names, result_.coverage.transitions));
+    json.add_encoded("guards", json_counts(check::guard_names, result_.coverage.guards));
+    fmt::print("{}\n", json.text());
+  }
+
+  const Arguments& a_;
+  const std::string strategy_;
+  const std::string bug_;
+  check::SearchOptions options_;
+  check::SearchResult result_;
+  double seconds_ = 0;
+};
+
+}  // namespace
+
+int check_scenarios(const Arguments& arguments, std::vector<check::Scenario> scenarios) {
+  return Check(arguments, std::move(scenarios)).run();
+}
+
+int run_check(const Arguments& arguments) {
+  use_bug(arguments.bug, "lockstep-bugs",
+          arguments);  // First, because a pipe can be read only once.
+  std::vector<check::Scenario> scenarios(arguments.operands.size());
+  std::ranges::transform(arguments.operands, scenarios.begin(), check::load_scenario);
+  return check_scenarios(arguments, std::move(scenarios));
+}
+
+}  // namespace lockstep::cli

@@ -1,0 +1,82 @@
+#include "cli/program.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <sstream>
+#include <system_error>
+#include <utility>
+
+#include "check/input_error.hpp"
+
+namespace lockstep::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path program_folder() { return fs::read_symlink("/proc/self/exe").parent_path(); }
+
+}  // namespace
+
+std::string program_name() {
+  const char* name = std::getenv("LOCKSTEP_COMMAND");  // NOLINT(concurrency-mt-unsafe): never set
+  return name != nullptr ? name : "lockstep";
+}
+
+fs::path sibling(const std::string& name) {
+  fs::path path = program_folder() / name;
+  if (fs::exists(path)) return path;
+  throw check::InputError(name +
+                          " was not built with this copy of lockstep: use ./run in a checkout");
+}
+
+fs::path data_folder() { return program_folder().parent_path() / "share" / "lockstep"; }
+
+const std::vector<check::Entry>& catalogue() {
+  static const auto entries = check::load_catalogue(data_folder() / "bugs");
+  return entries;
+}
+
+void become(const std::string& name, const Arguments& arguments) {
+  std::vector<std::string> words = arguments.words;
+  words.insert(words.begin(), sibling(name));
+  if (fs::equivalent(words[0], "/proc/self/exe")) {
+    throw check::InputError(name + " is older than the catalogue: build it again");
+  }
+  std::vector<char*> argv(words.size() + 1);
+  for (std::size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
+  execv(argv[0], argv.data());
+  throw std::system_error(errno, std::generic_category(), words[0]);
+}
+
+void require_writable(const std::string& path) {
+  if (path.empty()) return;
+  if (fs::is_directory(path)) throw check::InputError(path + ": is a folder");
+  const fs::path target = fs::exists(path) ? fs::path(path) : fs::absolute(path).parent_path();
+  if (access(target.c_str(), W_OK) != 0)
+    throw std::system_error(errno, std::generic_category(), path);
+}
+
+std::string wrap(const std::string& text) {
+  std::istringstream words(text);
+  std::string wrapped;
+  std::string line;
+  for (std::string word; words >> word; line += (line.empty() ? "" : " ") + word) {
+    if (line.size() + word.size() >= 100) wrapped += std::exchange(line, "") + '\n';
+  }
+  return wrapped + line + '\n';
+}
+
+Progress::~Progress() {
+  if (shown_at_ > 0) std::fputs("\r\033[K", stderr);
+}
+
+void Progress::show(std::uint64_t count, const char* unit) {
+  static const bool on_terminal = isatty(STDERR_FILENO) == 1;
+  if (!on_terminal || watch_.seconds() < shown_at_ + 0.25) return;
+  shown_at_ = watch_.seconds();
+  fmt::print(stderr, "\r\033[K{} {}, {:.0f} s", count, unit, shown_at_);
+}
+
+}  // namespace lockstep::cli

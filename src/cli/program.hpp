@@ -1,0 +1,69 @@
+// This program's place in the world: its name, its siblings, its data and its terminal.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "check/bug_switch.hpp"
+#include "check/catalogue.hpp"
+#include "cli/arguments.hpp"
+
+namespace lockstep::cli {
+
+/// How the user calls us: `./run` or `lockstep`.
+std::string program_name();
+
+/// Another of our programs. Throws `InputError` if it was not built.
+std::filesystem::path sibling(const std::string& name);
+
+/// Holds `bugs`, `spec` and `source`.
+std::filesystem::path data_folder();
+
+const std::vector<check::Entry>& catalogue();
+
+/// Replaces this process with a sibling that is given the same arguments.
+[[noreturn]] void become(const std::string& name, const Arguments& arguments);
+
+/// Switches the bug on, and returns its proper name. A program that is built from the shipped
+/// headers becomes `twin`, which has the catalogue.
+inline std::string use_bug(const std::string& bug, const std::string& twin,
+                           const Arguments& arguments) {
+  const std::string name = bug.empty() ? "" : find_entry(catalogue(), bug).name;
+  if (!check::switch_on(name)) become(twin, arguments);
+  return name;
+}
+
+/// Refuses a file that could not be written, before the time is spent to fill it.
+void require_writable(const std::string& path);
+
+/// Breaks prose into lines that fit a screen.
+std::string wrap(const std::string& text);
+
+class Stopwatch {
+ public:
+  [[nodiscard]] double seconds() const {
+    return Seconds(std::chrono::steady_clock::now() - start_).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+/// One line of standard error, on a terminal only, which is gone when this is.
+class Progress {
+ public:
+  Progress() = default;
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  void show(std::uint64_t count, const char* unit);
+
+ private:
+  Stopwatch watch_;
+  double shown_at_ = 0;
+};
+
+}  // namespace lockstep::cli
