@@ -90,7 +90,10 @@ void Monitor::on_event(ThreadId id, const Event& event) {
   if (event.kind == enqueue) route(id, model::Route::queue);
   if (event.kind == hand_off) lone_caller_.reset();  // The model's guard is all there is to ask.
   switch (event.kind) {
-    case read_bound: self.limit = event.value; break;
+    case read_bound:
+      self.limit = event.value;
+      if (self.count_seen >= self.limit) self.owes_successor = false;
+      break;
     case read_limits:
       self.minimum = event.value;
       self.maximum = event.other;
@@ -118,6 +121,11 @@ void Monitor::on_event(ThreadId id, const Event& event) {
 void Monitor::on_word(Thread& thread, const Event& event) {
   const auto word = detail::Word::unpack(static_cast<std::uint32_t>(event.value));
   using enum EventKind;
+  thread.count_seen = static_cast<std::int64_t>(word.count);
+  if (event.kind == die) thread.owes_successor = true;
+  if (event.kind == reserve || !word.is_running() ||
+      (event.kind == read_word && thread.count_seen >= max_))
+    thread.owes_successor = false;
   switch (event.kind) {
     case give_up: release(thread, Transition::give_up); return;
     case leave: release(thread, Transition::leave); return;
@@ -233,6 +241,9 @@ void Monitor::leaves(ThreadId id) {
   Thread& self = thread(id);
   self.spotter.reset();
   if (lone_caller_ == id) lone_caller_.reset();
+  if (std::exchange(self.owes_successor, false)) {
+    alarm_({"core-floor", "a worker that its task killed was not replaced"}, Harm::visible);
+  }
   if (self.offering + self.owing == 0) return;
   alarm_({"no-stranding", "a thread that answers for the queue left without seeing it safe"},
          Harm::internal);

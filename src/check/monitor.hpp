@@ -51,6 +51,9 @@ class Monitor {
     std::int64_t queue_seen = 0;
     bool timed_out = false;
     bool about_to_run = false;
+    std::int64_t count_seen = 0;
+    bool owes_successor =
+        false;  ///< Its task killed it, and it has seen no reason not to start one.
     GuardSpotter spotter;
   };
 

@@ -42,9 +42,10 @@ class Run {
     if (want_outcome) outcome = witness_.ledger.outcome(static_cast<int>(state_));
     wind_down();
     for (auto& client : clients) client.join();
-    actors_.pool.reset();
-    // A task may have destroyed the pool, and that does not wait for the threads.
+    // After a failure, tasks may still be using the pool. And if one has destroyed it, nobody
+    // waited.
     detail::attempt([this] { witness_.core->threads.join_all(); });
+    actors_.pool.reset();
     witness_.core.reset();
   }
 

@@ -25,7 +25,9 @@ class Worker : public Sleeper<P> {
 
   /// Releases the lock that the worker was born with, and gives up the first task.
   Task begin(Where where = Where::current()) {
-    state_.store(State::idle);
+    // A worker that carries on as its own replacement begins again, and an interrupter may hold it.
+    State born = State::born;
+    state_.compare_exchange_strong(born, State::idle);
     report(EventKind::begin, where, first_task ? std::int64_t{first_task.tag()} : -1);
     Task task = std::move(first_task);
     first_task.reset();
