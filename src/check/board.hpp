@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <stop_token>
 #include <vector>
 
@@ -51,8 +52,10 @@ class Board {
   }
 
   void wait_for_stop(const std::stop_token& stop) {
-    const std::stop_callback wake(stop, [this] { change([] {}); });
+    const auto wake = [this] { change([] {}); };
+    std::optional<std::stop_callback<decltype(wake)>> callback(std::in_place, stop, wake);
     wait_until([&] { return P::stop_requested(stop); });
+    P::may_block([&] { callback.reset(); });
   }
 
   /// Ends every wait, now and later.

@@ -54,6 +54,7 @@ class Run {
     return witness_.core ? std::optional(witness_.peek()) : std::nullopt;
   }
 
+  [[nodiscard]] const Ledger& ledger() const { return witness_.ledger; }
   [[nodiscard]] std::string waits() const { return witness_.ledger.waits(); }
 
  private:

@@ -25,6 +25,10 @@ struct Simulated : sim::detail::Platform {
   static void quietly(Action action) {
     scheduler().quietly(action);
   }
+  template <class Action>
+  static void may_block(Action action) {
+    action();
+  }
   static void fence() {}
 
   static bool start_fails() { return scheduler().start_fails(); }

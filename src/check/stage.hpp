@@ -22,6 +22,8 @@ concept Stage = detail::Platform<P> && requires(Task body, model::Breach breach,
   P::await_rest();
   // Runs `action` outside the schedule and unseen by the model.
   P::quietly(action);
+  // Runs `action`, which may wait for another thread in a way that the platform cannot see.
+  P::may_block(action);
   // Orders the ledger against the pool's atomics, in a way that ThreadSanitizer ignores.
   P::fence();
   { P::stop_requested(token) } -> std::same_as<bool>;

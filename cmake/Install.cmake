@@ -1,0 +1,35 @@
+include(CMakePackageConfigHelpers)
+
+set(package_folder ${CMAKE_INSTALL_DATADIR}/cmake/lockstep)
+install(TARGETS lockstep EXPORT lockstep)
+install(DIRECTORY src/lockstep DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+if(TARGET lockstep_sim)
+  install(TARGETS lockstep_sim EXPORT lockstep)
+  install(DIRECTORY src/sim DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lockstep
+          FILES_MATCHING PATTERN "*.hpp")
+endif()
+
+if(LOCKSTEP_BUILD_TOOLS)
+  install(DIRECTORY proptests/bugs DESTINATION share/lockstep FILES_MATCHING PATTERN "*.json")
+  install(DIRECTORY spec DESTINATION share/lockstep USE_SOURCE_PERMISSIONS)
+  install(DIRECTORY src/lockstep/ DESTINATION share/lockstep/source)
+endif()
+
+install(EXPORT lockstep NAMESPACE lockstep:: FILE lockstep-targets.cmake
+        DESTINATION ${package_folder})
+write_basic_package_version_file(lockstep-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/lockstep-config.cmake ${PROJECT_BINARY_DIR}/lockstep-config-version.cmake
+        DESTINATION ${package_folder})
+
+# Relative to the file itself, so that an archive works wherever it is unpacked.
+file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/lockstep.pc.in lockstep.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/lockstep.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  include(CPack)
+endif()

@@ -1,0 +1,157 @@
+// `lockstep stress`: round after round, under a watchdog.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstdlib>
+#include <thread>
+
+#include "check/files.hpp"
+#include "check/generator.hpp"
+#include "check/json_output.hpp"
+#include "cli/program.hpp"
+#include "stress/round.hpp"
+
+// NOLINTBEGIN: ThreadSanitizer's own names
+extern "C" const char* __tsan_default_options() { return "halt_on_error=1:exitcode=1"; }
+extern "C" [[gnu::weak]] void __sanitizer_set_death_callback(void (*callback)());
+// NOLINTEND
+
+namespace lockstep::stress {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A round takes about a millisecond.
+constexpr auto hang = 20s;
+
+bool is_sanitized() { return &__sanitizer_set_death_callback != nullptr; }
+
+class Stress {
+ public:
+  explicit Stress(const cli::Arguments& arguments)
+      : a_(arguments),
+        bug_(cli::use_bug(a_.bug, "lockstep-stress-bugs", a_)),
+        given_(a_.operands.size()) {
+    cli::require_writable(a_.save);
+    std::ranges::transform(a_.operands, given_.begin(), check::load_scenario);
+  }
+
+  void run() {
+    const std::jthread watchdog([this](const std::stop_token& stop) { watch(stop); });
+    const double seconds = a_.time ? a_.time->count() : a_.schedules ? 1e9 : 10;
+    cli::Progress progress;
+    for (std::uint64_t round = 0; round != a_.schedules && watch_.seconds() < seconds;
+         rounds_.store(++round, relaxed)) {
+      const auto seed = sim::detail::mix(a_.seed, round);
+      tasks_.fetch_add(play(scenario(round), seed, is_recorded(round), !bug_.empty()), relaxed);
+      progress.show(round, "rounds");
+    }
+  }
+
+  /// Any thread may call this, whatever the others are doing.
+  void report(const std::optional<model::Breach>& breach) const {
+    const std::uint64_t round = rounds_.load(relaxed);
+    const std::uint64_t rounds = breach ? round + 1 : round;
+    const std::string saved = breach ? save(round) : "";
+    if (a_.json) {
+      check::JsonObject json;
+      json.add("verdict", breach ? "fail" : "pass")
+          .add("rounds", rounds)
+          .add("tasks", tasks_.load(relaxed));
+      json.add("seconds", watch_.seconds()).add("seed", a_.seed).add("sanitized", is_sanitized());
+      if (breach)
+        json.add("promise", breach->promise).add("message", breach->sentence).add("saved", saved);
+      fmt::print("{}\n", json.text());
+      return;
+    }
+    fmt::print("Ran {} rounds with {} tasks in {:.1f} s (seed {}), {} ThreadSanitizer.\n", rounds,
+               tasks_.load(relaxed), watch_.seconds(), a_.seed,
+               is_sanitized() ? "under" : "built without");
+    if (!breach) {
+      fmt::print("Every promise held.\n");
+      return;
+    }
+    fmt::print("The last round, {}, broke {}: {}.\n\n{}\n\n",
+               is_recorded(round) ? "recorded" : "unrecorded", breach->promise, breach->sentence,
+               to_json(scenario(round)));
+    fmt::print(
+        "A seed repeats the scenarios, but not the threads' timing. For a schedule that "
+        "replays:\n");
+    fmt::print("{} check {}{}\n", cli::program_name(), bug_.empty() ? "" : "--bug " + bug_ + ' ',
+               saved);
+  }
+
+ private:
+  [[nodiscard]] bool is_recorded(std::uint64_t round) const {
+    return a_.mode.empty() ? round % 2 == 0 : a_.mode == "recorded";
+  }
+
+  /// Each scenario gets a few rounds of both kinds.
+  [[nodiscard]] check::Scenario scenario(std::uint64_t round) const {
+    const std::uint64_t number = round / 4;
+    return given_.empty() ? check::generate(sim::detail::mix(a_.seed, ~number))
+                          : given_[number % given_.size()];
+  }
+
+  [[nodiscard]] std::string save(std::uint64_t round) const try {
+    std::filesystem::path path = a_.save;
+    if (path.empty()) {
+      if (!a_.failures.empty()) std::filesystem::create_directories(a_.failures);
+      path = std::filesystem::path(a_.failures) / fmt::format("stress-{}.json", a_.seed);
+    }
+    check::write_file(path, to_json(scenario(round)) + '\n');
+    return path;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "lockstep: the scenario is not saved: {}\n", error.what());
+    return "FILE";
+  }
+
+  void watch(const std::stop_token& stop) const {
+    std::mutex mutex;
+    std::condition_variable_any nothing;
+    std::unique_lock lock(mutex);
+    while (!stop.stop_requested()) {
+      const std::uint64_t round = rounds_.load(relaxed);
+      nothing.wait_for(lock, stop, hang, [] { return false; });
+      if (stop.stop_requested() || rounds_.load(relaxed) != round) continue;
+      fail({"terminates",
+            fmt::format("the round hangs, still unfinished after {} s", hang.count())});
+    }
+  }
+
+  const cli::Arguments& a_;
+  const std::string bug_;
+  std::vector<check::Scenario> given_;
+  const cli::Stopwatch watch_;
+  std::atomic<std::uint64_t> rounds_{0};
+  std::atomic<std::uint64_t> tasks_{0};
+};
+
+const Stress* running = nullptr;
+
+}  // namespace
+
+void fail(const model::Breach& breach) {
+  static std::mutex first_only;
+  first_only.lock();
+  running->report(breach);
+  std::fflush(stdout);
+  std::_Exit(cli::exit_broken);
+}
+
+}  // namespace lockstep::stress
+
+int lockstep::cli::run(const Arguments& arguments) {
+  static stress::Stress stress(arguments);
+  stress::running = &stress;
+  if (stress::is_sanitized()) {
+    __sanitizer_set_death_callback([] {
+      stress.report(model::Breach{"sanitizer", "ThreadSanitizer's report is on standard error"});
+      std::fflush(stdout);
+    });
+  }
+  stress.run();
+  stress.report(std::nullopt);
+  return exit_holds;
+}

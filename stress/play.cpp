@@ -1,0 +1,29 @@
+// The one file that compiles the executor for the stress test.
+#include <algorithm>
+
+#include "check/run.hpp"
+#include "stress/threaded.hpp"
+
+namespace lockstep::stress {
+
+std::uint64_t play(const check::Scenario& scenario, std::uint64_t seed, bool recorded,
+                   bool harm_only) {
+  check::Coverage unused;
+  check::Monitor monitor(scenario, unused,
+                         [&](const model::Breach& breach, check::Monitor::Harm harm) {
+                           if (!harm_only || harm == check::Monitor::Harm::visible) fail(breach);
+                         });
+  Round round(seed, scenario.failing_thread_starts, recorded ? &monitor : nullptr);
+  check::Run<Threaded> run(scenario, round.monitor);
+  round.compare_with_model = [&] {
+    Threaded::quietly([&] {
+      if (const auto pool = run.peek()) monitor.compare(*pool);
+    });
+  };
+  run.play();
+  round.await_rest();
+  const auto given = [](const check::TaskRecord& task) { return task.created != 0; };
+  return static_cast<std::uint64_t>(std::ranges::count_if(run.ledger().tasks, given));
+}
+
+}  // namespace lockstep::stress
