@@ -58,6 +58,12 @@ void Round::resume() const {
   if (monitor != nullptr && !me.quiet) recorder_.lock();
 }
 
+void Round::lock_quietly(std::mutex& mutex) const {
+  if (monitor != nullptr) recorder_.unlock();
+  mutex.lock();
+  if (monitor != nullptr) recorder_.lock();
+}
+
 void Round::await_rest() const {
   pause();
   // Polled, because being notified would order the other threads.

@@ -46,6 +46,9 @@ class Round {
   void pause() const;
   void resume() const;
 
+  /// The recorder is always the last lock taken, so even a quiet thread lets go of it for another.
+  void lock_quietly(std::mutex& mutex) const;
+
   void await_rest() const;
   bool start_fails();
 

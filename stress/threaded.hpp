@@ -51,7 +51,11 @@ struct Threaded {
 
   struct Mutex : Native::Mutex {
     void lock(Where where) {
-      may_block([&] { Native::Mutex::lock(where); });
+      if (Round::me.quiet) {
+        Round::current().lock_quietly(native);
+      } else {
+        may_block([&] { Native::Mutex::lock(where); });
+      }
     }
   };
 

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <memory>
 #include <stop_token>
 #include <vector>
 
@@ -53,7 +53,7 @@ class Board {
 
   void wait_for_stop(const std::stop_token& stop) {
     const auto wake = [this] { change([] {}); };
-    std::optional<std::stop_callback<decltype(wake)>> callback(std::in_place, stop, wake);
+    auto callback = std::make_unique<std::stop_callback<decltype(wake)>>(stop, wake);
     wait_until([&] { return P::stop_requested(stop); });
     P::may_block([&] { callback.reset(); });
   }
