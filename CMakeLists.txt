@@ -39,7 +39,12 @@ if(LOCKSTEP_BUILD_TOOLS)
   add_subdirectory(src/check)
   add_subdirectory(proptests/bugs)
   add_subdirectory(src/cli)
+  add_subdirectory(src/process)
   add_subdirectory(stress)
+endif()
+
+if(LOCKSTEP_BUILD_PROOF)
+  add_subdirectory(spec/proof)
 endif()
 
 if(LOCKSTEP_BUILD_TESTS)

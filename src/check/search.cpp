@@ -99,7 +99,8 @@ SearchResult sample_batch(const SearchOptions& options, std::uint64_t batch) {
     const auto strategy =
         make_sampler(options.sampling, mix(options.seed, i), racing_steps(scenario));
     result.count(scenario, index,
-                 simulate(scenario, *strategy, result.coverage, {.harm_only = options.harm_only}));
+                 simulate(scenario, *strategy, result.coverage,
+                          {.harm_only = options.harm_only, .want_outcome = options.want_outcomes}));
   }
   return result;
 }

@@ -24,6 +24,7 @@ struct SearchOptions {
   std::uint64_t shard = 0;
   std::uint64_t shards = 1;
   bool harm_only = false;
+  bool want_outcomes = false;  ///< An exhaustive search always collects them.
   std::function<void(std::uint64_t schedules)> progress{};
 };
 
@@ -43,10 +44,11 @@ struct SearchResult {
   std::optional<Finding> finding;
   std::size_t source = 0;  ///< Which of the given scenarios `finding` or `first_blocked` is from.
 
+  std::set<std::string> outcomes;
+
   // Of an exhaustive search.
   bool finished = false;
   std::uint64_t states = 0;
-  std::set<std::string> outcomes;
 
   void count(const Scenario& scenario, std::size_t index, RunResult&& run);
   /// Adds a search that came after this one.

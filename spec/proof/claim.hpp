@@ -1,0 +1,29 @@
+// One row of the table that `prove` prints, and the jobs that produce rows.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace lockstep::proof {
+
+struct Claim {
+  std::string promise;
+  std::string method;
+  std::string bounds;
+  std::string result;
+  bool holds = false;  ///< For a negative control: the planted bug was found.
+  std::uint64_t states = 0;
+  double seconds = 0;
+};
+
+using Job = std::function<std::vector<Claim>()>;
+
+/// The inductive proof about model/, with its controls.
+std::vector<Claim> prove_by_induction();
+
+/// Spin's runs, and the exhaustive searches that they are compared with.
+std::vector<Job> search_jobs(bool full);
+
+}  // namespace lockstep::proof
