@@ -134,7 +134,11 @@ void Monitor::on_word(Thread& thread, const Event& event) {
       release(thread, Transition::retire, thread.timed_out ? thread.minimum : thread.maximum);
       return;
     case advance: {
-      // A step back to RUNNING has no transition, and is refused as a second shutdown.
+      if (const auto before = static_cast<RunState>(model_.run_state); word.state < before) {
+        alarm_({"monotone", fmt::format("the run state went back from {} to {}", to_string(before),
+                                        to_string(word.state))},
+               Harm::visible);
+      }
       constexpr std::array to{Transition::shut_down, Transition::shut_down, Transition::stop,
                               Transition::tidy, Transition::terminate};
       fire(to[static_cast<std::size_t>(word.state)], thread.queue_seen);

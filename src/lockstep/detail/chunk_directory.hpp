@@ -18,7 +18,7 @@ template <Platform P>
 class ChunkDirectory {
  public:
   struct Chunk {
-    std::array<Task, P::chunk_size> tasks;
+    alignas(cache_line) std::array<Task, P::chunk_size> tasks;
     std::uint64_t number = 0;
     /// Slots whose task has been taken or removed. Guarded by the queue's head lock.
     std::bitset<P::chunk_size> holes;

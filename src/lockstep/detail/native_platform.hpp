@@ -24,7 +24,17 @@ struct NativePlatform {
   using Atomic = std::atomic<T>;
 
   struct Mutex {
-    void lock(Where /*where*/) { native.lock(); }
+    void lock(Where /*where*/) {
+      // Locks are held for nanoseconds. Standing back lets the holder do a run of tasks with the
+      // cache lines to itself, and spares it the system call that wakes a sleeper.
+      for (int yields = 2; !native.try_lock(); yields *= 2) {
+        if (yields > 16) {
+          native.lock();
+          return;
+        }
+        for (int i = 0; i < yields; ++i) std::this_thread::yield();
+      }
+    }
     void unlock() { native.unlock(); }
     std::mutex native;
   };

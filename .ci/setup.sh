@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034 # The lists are for the scripts that source this one.
+# Packages and builds, for ./run. Everything here writes to standard error.
+
+basics=(g++ cmake ninja-build librapidcheck-dev libboost-context-dev libcli11-dev
+  nlohmann-json3-dev libfmt-dev)
+clang=(clang-19 libclang-rt-19-dev llvm-19)
+provers=(spin libz3-dev)
+ruby=(ruby ruby-concurrent)
+peers=(libbenchmark-dev libtbb-dev libasio-dev)
+testers=(libgtest-dev libgmock-dev pkg-config git)
+linters=(clang-format-19 clang-tidy-19 shellcheck rubocop checkstyle)
+
+# Extra CMake options for the next `build`.
+options=()
+wanted=()
+
+# Installs those of the Debian packages that are missing. Elsewhere, a failed build names them.
+need() {
+  wanted+=("$@")
+  command -v apt-get >/dev/null || return 0
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  if ! "${as_root[@]}" apt-get -qq update >&2 ||
+    ! "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+      apt-get -qq install --no-install-recommends "${missing[@]}" >&2 </dev/null; then
+    echo "./run: could not install ${missing[*]}" >&2
+    exit 2
+  fi
+}
+
+# Any JDK on the path will do.
+need_java() { command -v javac >/dev/null || need default-jdk-headless; }
+
+# build PRESET [TARGET...]. Says nothing when there is nothing to do.
+build() {
+  local preset=$1 folder=${root:?}/build/$1
+  shift
+  mkdir -p "$folder"
+  if ! (
+    flock 9
+    configure "$preset" "$folder" || exit
+    ninja -C "$folder" -n "$@" | grep -q 'no work to do' ||
+      ninja -C "$folder" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@"
+  ) 9>"$folder/.lock" >&2 </dev/null; then
+    echo "./run: the build failed. It needs, by their Debian names: ${wanted[*]}" >&2
+    exit 2
+  fi
+}
+
+configure() {
+  local option stale=false
+  [[ -f $2/build.ninja ]] || stale=true
+  for option in "${options[@]}"; do
+    option=${option#-D}
+    grep -qsx "${option%=*}:[A-Z]*=${option#*=}" "$2/CMakeCache.txt" || stale=true
+  done
+  ! $stale || cmake -S "$root" --preset "$1" --log-level=WARNING "${options[@]}"
+}

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# ./run test [--quick] [CTEST OPTION...]
+set -euo pipefail
+root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+# shellcheck source=.ci/setup.sh
+source "$root/.ci/setup.sh"
+cd "$root"
+
+run_tests() { ctest --output-on-failure --no-tests=error -j "$(nproc)" "$@"; }
+strict=(-DLOCKSTEP_BUILD_TESTS=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=ON)
+options=("${strict[@]}")
+
+if [[ ${1:-} == --quick ]]; then
+  shift
+  need "${basics[@]}" "${testers[@]}"
+  build release quick-tests
+  run_tests --test-dir build/release -L quick "$@"
+  exit
+fi
+
+need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${provers[@]}" "${ruby[@]}" "${peers[@]}" \
+  "${linters[@]}"
+need_java
+build debug lockstep-bugs
+build tsan library-tests lockstep-stress lockstep-stress-bugs
+build asan library-tests
+options+=(-DLOCKSTEP_BUILD_PROOF=ON -DLOCKSTEP_BUILD_BENCH=ON)
+build release all
+.ci/lint.sh
+
+# One run of ctest over the three builds, so that there is one summary.
+echo 'subdirs(release tsan asan)' >build/CTestTestfile.cmake
+run_tests --test-dir build "$@"

@@ -1,0 +1,124 @@
+#include "command.hpp"
+
+namespace lockstep::tests {
+namespace {
+
+using Cli = Command;
+using Compilers = Command;
+using Stress = Command;
+
+const process::Command find_back_out{"check", "--bug",       "jdk-back-out", "--seed",
+                                     "1",     "--schedules", "1000000"};
+
+process::Command operator+(process::Command words, const process::Command& more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
+TEST_F(Cli, APassSaysWhatWasCovered) {
+  expect(run({"check", "--seed", "1", "--schedules", "100"}), 0,
+         {"Ran 100 schedules", "fallback-worker", "sampled"});
+  const auto result =
+      json({"check", "spec/scenarios/back-out.json", "--seed", "1", "--schedules", "100"}, 0);
+  EXPECT_EQ(result["verdict"], "pass");
+  EXPECT_EQ(result["schedules"], 100);
+  EXPECT_TRUE(result["steps"] > 100 && result["seconds"].is_number());
+}
+
+TEST_F(Cli, AnExhaustiveSearchSaysWhetherItFinished) {
+  const process::Command search{"check", "spec/scenarios/back-out.json", "--strategy",
+                                "exhaustive"};
+  expect(run(search), 0, {"The search finished", "at most 2 preemptions"});
+  expect(run(search + process::Command{"--schedules", "10"}), 0, {"cut short"});
+}
+
+TEST_F(Cli, AFailureReplaysFromItsTokenAndItsFile) {
+  const auto found = json(
+      find_back_out + process::Command{"--save", path("run.json"), "--failures", path("kept")}, 1);
+  EXPECT_EQ(found["promise"], "no-stranding");
+  EXPECT_EQ(json(find_back_out + process::Command{"--jobs", "3"}, 1)["replay"], found["replay"]);
+  const auto replayed = run({"replay", found["replay"]});
+  expect(replayed, 1, {"Broken promise no-stranding", found["replay"]});
+  EXPECT_EQ(run({"replay", path("run.json")}).output, replayed.output);
+  EXPECT_TRUE(run(find_back_out).output.ends_with(replayed.output));
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(path("kept")), {}), 2);
+  expect(run({"check", path("run.json"), "--seed", "1", "--schedules", "1000"}), 0, {});
+}
+
+TEST_F(Cli, ARunThatNoLongerFitsOffersANewSearch) {
+  auto saved = nlohmann::json::parse(check::read_file("proptests/bugs/pinned/jdk-back-out.json"));
+  saved["fingerprint"] = 1;
+  expect(run({"replay", file(saved.dump())}), 2, {"no longer fits", "replay --search"});
+  expect(run({"replay", "--search", path("given.json")}), 1, {"no-stranding"});
+  saved["version"] = 2;
+  expect(run({"replay", file(saved.dump())}), 2, {"format version 2"});
+}
+
+TEST_F(Cli, WhatTheFirstFormatStoredStillOpens) {
+  for (const std::string& stored :
+       {std::string("proptests/formats/1.json"), check::read_file("proptests/formats/1.token")}) {
+    const auto result = json({"replay", "--search", stored}, 1);
+    EXPECT_EQ(result["promise"], "no-stranding");
+  }
+}
+
+TEST_F(Cli, NamesInAPageStayText) {
+  const std::string scenario =
+      file(R"({"pool": {"core": 0, "max": 1}, "clients": [["execute </script><b>&"]]})");
+  expect(run({"check", scenario, "--bug", "no-fallback-worker", "--html", path("page.html")}), 1,
+         {});
+  const std::string page = check::read_file(path("page.html"));
+  EXPECT_EQ(page.find("</script><b>"), std::string::npos);
+  EXPECT_NE(page.find("&lt;/script&gt;&lt;b&gt;&amp;"), std::string::npos);
+}
+
+TEST_F(Cli, BugsListsAndShowsEntries) {
+  expect(run({"bugs"}), 0, {"jdk-back-out", "no-stranding"});
+  expect(run({"bugs", "no-minimum-one"}), 0, {"- !queue.empty()", "Broken promise"});
+}
+
+TEST_F(Compilers, GiveTheSameBytesForEveryToken) {
+  const std::string clang_debug = "../debug/bin/lockstep-bugs";
+  const auto bugs = json({"bugs"}, 0)["bugs"];
+  ASSERT_GT(bugs.size(), 40U);
+  for (const auto& bug : bugs) {
+    const auto release = run({"replay", "--all-steps", bug["replay"]});
+    expect(release, 1, {bug["promise"]});
+    EXPECT_EQ(run({"replay", "--all-steps", bug["replay"]}, clang_debug).output, release.output);
+  }
+  EXPECT_EQ(json(find_back_out, 1, clang_debug)["replay"], json(find_back_out, 1)["replay"]);
+}
+
+const std::string sanitized = "../tsan/bin/lockstep-stress";
+
+TEST_F(Stress, IsCleanBothWays) {
+  expect(run({"stress", "--seed", "1", "--rounds", "8000"}, sanitized), 0,
+         {"8000 rounds", "under ThreadSanitizer"});
+}
+
+TEST_F(Stress, APlantedRaceDrawsAReport) {
+  expect(run({"stress", "--seed", "1", "--rounds", "100000", "--mode", "unrecorded", "--bug",
+              "planted-race", "--save", path("round.json")},
+             sanitized),
+         1, {"ThreadSanitizer: data race", "seed 1"});
+}
+
+TEST_F(Stress, CatchesBackOutAndSavesAScenarioForCheck) {
+  for (const char* mode : {"recorded", "unrecorded"}) {
+    expect(run({"stress", "spec/scenarios/back-out.json", "--seed", "1", "--rounds", "100000",
+                "--mode", mode, "--bug", "jdk-back-out", "--save", path("round.json")},
+               sanitized),
+           1, {"no-stranding"});
+    expect(run(find_back_out + process::Command{path("round.json")}), 1, {"no-stranding"});
+  }
+}
+
+TEST_F(Stress, TheWatchdogReportsAHang) {
+  expect(run({"stress", "proptests/bugs/pinned/jdk-discard-oldest.json", "--seed", "1", "--rounds",
+              "1000", "--bug", "jdk-discard-oldest", "--save", path("round.json")},
+             sanitized),
+         1, {"the round hangs"});
+}
+
+}  // namespace
+}  // namespace lockstep::tests

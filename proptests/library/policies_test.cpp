@@ -1,0 +1,138 @@
+// The rejection policies, and the five faults of the JDK.
+#include "support.hpp"
+
+namespace lockstep::tests {
+namespace {
+
+Options one_worker(std::size_t capacity, RejectionHandler handler) {
+  return {.core_pool_size = 1, .queue_capacity = capacity, .rejection_handler = std::move(handler)};
+}
+
+/// What runs when "old" is queued and "new" finds the pool full.
+Entries overflow(RejectionHandler handler) {
+  Log log;
+  ThreadPoolExecutor pool(one_worker(1, std::move(handler)));
+  Occupant occupant(pool);
+  pool.execute(log.task("old"));
+  pool.execute(log.task("new"));
+  occupant.release();
+  finish(pool);
+  return log.entries();
+}
+
+TEST(Policy, EachKeepsWhatItShould) {
+  EXPECT_THROW(overflow(policy::abort()), RejectedExecution);
+  EXPECT_EQ(overflow(policy::caller_runs()), (Entries{"new", "old"}));
+  EXPECT_EQ(overflow(policy::discard()), Entries{"old"});
+  EXPECT_EQ(overflow(policy::discard_oldest()), Entries{"new"});
+  EXPECT_THROW(overflow(policy::block(1ms)), RejectedExecution);
+}
+
+TEST(Policy, AHandlerGetsTheTaskIntact) {
+  Task kept;
+  ThreadPoolExecutor pool(
+      one_worker(0, [&](Task task, RejectionContext&) { kept = std::move(task); }));
+  const Occupant occupant(pool);
+  const auto future = pool.submit([five = std::make_unique<int>(5)] { return *five; }, {.tag = 9});
+  EXPECT_EQ(kept.tag(), 9U);
+  kept();
+  EXPECT_EQ(future.get(), 5);
+}
+
+TEST(Policy, BlockIsReleasedByRoomOrByShutdown) {
+  for (const bool shuts_down : {false, true}) {
+    Gate refused;
+    ThreadPoolExecutor pool(one_worker(0, [&](Task task, RejectionContext& context) {
+      refused.open();
+      policy::block()(std::move(task), context);
+    }));
+    Occupant occupant(pool);
+    auto call = std::async(std::launch::async, [&] { pool.submit([] {}).get(); });
+    refused.wait();
+    if (shuts_down) {
+      pool.shutdown();
+      EXPECT_THROW(call.get(), RejectedExecution);
+    } else {
+      occupant.release();
+      EXPECT_NO_THROW(call.get());
+    }
+  }
+}
+
+TEST(JdkFault, BackOutStrandsNothing) {
+  Gate reserved;
+  Gate resume;
+  ThreadPoolExecutor pool({.core_pool_size = 1, .thread_factory = [&](std::uint64_t) {
+                             reserved.open();
+                             resume.wait();
+                             return ThreadSetup{};
+                           }});
+  auto first = std::async(std::launch::async, [&] { pool.execute([] {}); });
+  reserved.wait();
+  const auto accepted = pool.submit([] { return 1; });
+  pool.shutdown();
+  resume.open();
+  EXPECT_THROW(first.get(), RejectedExecution);
+  EXPECT_EQ(accepted.get(), 1);
+  finish(pool);
+}
+
+TEST(JdkFault, NoThreadIsReported) {
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1, .thread_factory = [](std::uint64_t) { return std::nullopt; }});
+  EXPECT_THROW(pool.submit([] {}), ThreadStartError);
+  finish(pool);
+}
+
+TEST(JdkFault, NoThreadFailsTheTasksOfOtherCallers) {
+  Log log;
+  Gate reserved;
+  Gate resume;
+  ThreadPoolExecutor pool({.core_pool_size = 1,
+                           .thread_factory = [&](std::uint64_t) -> ThreadSetup {
+                             reserved.open();
+                             resume.wait();
+                             throw std::domain_error("none left");
+                           },
+                           .error_handler = log.errors()});
+  auto first = std::async(std::launch::async, [&] { pool.execute([] {}); });
+  reserved.wait();
+  const auto with_future = pool.submit([] {});
+  pool.execute([] {});
+  resume.open();
+  EXPECT_THROW(first.get(), std::domain_error);
+  EXPECT_THROW(with_future.get(), ThreadStartError);
+  EXPECT_EQ(log.entries(), Entries{"no thread could start: none left"});
+}
+
+TEST(JdkFault, ATaskWhoseExecuteThrowsNeverRuns) {
+  Log log;
+  ThreadPoolExecutor pool({.core_pool_size = 0, .thread_factory = [](std::uint64_t number) {
+                             if (number == 1) throw std::bad_alloc();
+                             return ThreadSetup{};
+                           }});
+  EXPECT_THROW(pool.execute(log.task("refused")), ThreadStartError);
+  pool.execute(log.task("accepted"));
+  finish(pool);
+  EXPECT_EQ(log.entries(), Entries{"accepted"});
+}
+
+TEST(JdkFault, NoFutureStaysPending) {
+  ThreadPoolExecutor pool(one_worker(1, policy::discard()));
+  const Occupant occupant(pool);
+  const auto drained = pool.submit([] {});
+  EXPECT_THROW(pool.submit([] {}).get(), TaskCancelled);
+  pool.shutdown_now();
+  EXPECT_THROW(drained.get(), TaskCancelled);
+  pool.set_rejected_execution_handler(policy::caller_runs());
+  EXPECT_THROW(pool.submit([] {}).get(), TaskCancelled);
+}
+
+TEST(JdkFault, DiscardOldestEndsOnAHandOffQueue) {
+  ThreadPoolExecutor pool(one_worker(0, policy::discard_oldest()));
+  const Occupant occupant(pool);
+  EXPECT_TRUE(pool.submit([] {}).is_cancelled());
+}
+
+}  // namespace
+}  // namespace lockstep::tests

@@ -1,0 +1,166 @@
+// Memory, threads and processor time. These replace `operator new` and lower resource limits, so
+// they do not run under the sanitizers.
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <fstream>
+#include <random>
+
+#include "heap.hpp"
+#include "support.hpp"
+
+namespace lockstep::tests {
+namespace {
+
+/// A line of a `status` file in /proc.
+std::string status(const std::string& key, const std::filesystem::path& of = "/proc/self") {
+  std::ifstream file(of / "status");
+  std::string word;
+  while (file >> word && word != key + ':') {
+  }
+  file >> word;
+  return word;
+}
+std::int64_t status_number(const std::string& key) { return std::stoll(status(key)); }
+
+TEST(Cost, ExecuteAllocatesNothingAndSubmitOnce) {
+  auto pool = single_thread_executor();
+  std::atomic<int> left = 0;
+  const auto task = [&left, padding = std::array<char, 40>{1}] { left -= padding[0]; };
+  static_assert(sizeof(task) == 48);
+  const auto allocations_of = [&](int rounds, auto give) {
+    const std::int64_t before = heap::allocations;
+    for (int round = 0; round < rounds; ++round) {
+      left = 100;
+      for (int i = 0; i < 100; ++i) give();
+      until([&] { return left == 0; });
+    }
+    return heap::allocations - before;
+  };
+  {  // The steady state: the queue has its spare blocks, and the worker has been asleep.
+    const Occupant occupant(pool);
+    for (int i = 0; i < 2000; ++i) pool.execute([] {});
+  }
+  pid_t worker = pool.submit(gettid).get();
+  until([&] { return status("State", "/proc/self/task/" + std::to_string(worker)) == "S"; });
+  EXPECT_EQ(allocations_of(1000, [&] { pool.execute(task); }), 0);
+  EXPECT_EQ(allocations_of(1000, [&] { pool.submit(task); }), 100'000);
+}
+
+TEST(Cost, AQueuedTaskTakesAtMost80BytesAndGivesThemBack) {
+  for (const int tasks : {1'000'000, 10'000'000}) {
+    auto pool = single_thread_executor();
+    Occupant occupant(pool);
+    const std::int64_t before = heap::bytes_in_use;
+    for (int i = 0; i < tasks; ++i) pool.execute([] {});
+    const double each = static_cast<double>(heap::bytes_in_use - before) / tasks;
+    std::printf("%d tasks: %.1f bytes each\n", tasks, each);
+    EXPECT_LE(each, 80);
+    occupant.release();
+    pool.submit([] {}).get();
+    EXPECT_LT(heap::bytes_in_use - before, 400'000);
+  }
+}
+
+TEST(Cost, RemovedTasksGiveTheirMemoryBackBehindAWaitingHead) {
+  auto pool = single_thread_executor();
+  const Occupant occupant(pool);
+  pool.execute([] {});
+  std::vector<TaskHandle> handles(1'000'000);
+  const std::int64_t before = heap::bytes_in_use;
+  for (TaskHandle& handle : handles) handle = pool.execute([] {});
+  std::ranges::shuffle(handles, std::mt19937(1));
+  EXPECT_TRUE(std::ranges::all_of(handles, [&](TaskHandle handle) { return pool.remove(handle); }));
+  EXPECT_LT(heap::bytes_in_use - before, 400'000);
+}
+
+TEST(Cost, AnIdleWorkerIsNeverScheduled) {
+  auto pool = single_thread_executor();
+  const std::string worker = "/proc/self/task/" + std::to_string(pool.submit(gettid).get());
+  until([&] { return status("State", worker) == "S"; });
+  const std::string switches = status("voluntary_ctxt_switches", worker);
+  std::this_thread::sleep_for(200ms);  // The time in which it must stay asleep.
+  EXPECT_EQ(status("State", worker), "S");
+  EXPECT_EQ(status("voluntary_ctxt_switches", worker), switches);
+}
+
+TEST(Exhaustion, EachFailedAllocationLeavesThePoolWhole) {
+  for (const std::size_t core : {0U, 1U}) {
+    int failures = 0;
+    for (bool failed = true; failed; failures += failed ? 1 : 0) {
+      std::atomic<int> runs = 0;
+      ThreadPoolExecutor pool({.core_pool_size = core});
+      heap::fail_at = failures + 1;
+      const bool threw = detail::attempt([&] { pool.submit([&] { ++runs; }); }) != nullptr;
+      failed = std::exchange(heap::fail_at, 0) == 0;
+      EXPECT_EQ(threw, failed);
+      pool.execute([&] { runs += 10; });
+      finish(pool);
+      EXPECT_EQ(runs, threw ? 10 : 11) << "allocation " << failures + 1;
+    }
+    EXPECT_GT(failures, 3);
+  }
+}
+
+/// Exits with 0 if starts really failed and every task was accounted for.
+[[noreturn]] void run_with_room_for_threads(std::int64_t threads) {
+  constexpr std::int64_t stack = 256 << 20;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, stack);
+  pthread_setattr_default_np(&attributes);
+  // Address space, because the limit on processes does not bind the superuser.
+  const auto most =
+      static_cast<rlim_t>((status_number("VmSize") << 10) + (threads * stack) + (stack * 9 / 10));
+  const rlimit limit{most, most};
+  setrlimit(RLIMIT_AS, &limit);
+
+  std::atomic<int> runs = 0;
+  int told = 0;
+  for (const std::size_t core : {0U, 8U}) {
+    ThreadPoolExecutor pool({.core_pool_size = core, .maximum_pool_size = 8, .queue_capacity = 2});
+    for (int i = 0; i < 100; ++i) {
+      if (detail::attempt([&] { pool.submit([&] { ++runs; }).get(); })) ++told;
+    }
+    finish(pool);
+  }
+  std::fprintf(stderr, "%d ran, %d were told\n", runs.load(), told);
+  std::_Exit(runs + told == 200 && told > 0 && (runs > 0) == (threads > 0) ? 0 : 1);
+}
+
+TEST(Exhaustion, WhenThreadsReallyCannotStartEveryCallerHears) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(run_with_room_for_threads(0), testing::ExitedWithCode(0), "0 ran, 200 were told");
+  EXPECT_EXIT(run_with_room_for_threads(2), testing::ExitedWithCode(0), "were told");
+}
+
+TEST(Churn, AMillionWorkersLeaveNothingBehind) {
+  std::atomic<int> exits = 0;
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 0, .keep_alive = 0s, .thread_factory = [&](std::uint64_t) {
+         return ThreadSetup{.on_exit = [&] { ++exits; }};
+       }});
+  const auto cycle_until = [&](int cycles) {
+    while (exits < cycles) {
+      const int before = exits;
+      pool.execute([] {});
+      until([&] { return exits > before; });
+    }
+    until([] { return status_number("Threads") == 1; });
+    std::printf("%d cycles: %s kB resident, %s kB mapped\n", cycles, status("VmRSS").c_str(),
+                status("VmSize").c_str());
+    return std::array{status_number("VmRSS"), status_number("VmSize"), heap::bytes_in_use.load()};
+  };
+  const auto early = cycle_until(50'000);
+  const auto late = cycle_until(1'000'000);
+  // The C library keeps up to 8 arenas of 64 MB for each processor, and 40 MB of stacks. One
+  // leaked stack in a thousand would be 8 GB.
+  EXPECT_LT(late[0] - early[0], 4 << 10);
+  EXPECT_LT(late[1] - early[1], 1100 << 10);
+  EXPECT_LT(late[2] - early[2], 10'000);
+}
+
+}  // namespace
+}  // namespace lockstep::tests

@@ -1,0 +1,91 @@
+// What the library's tests share. None of them depends on how long anything takes.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <future>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "lockstep/lockstep.hpp"
+
+namespace lockstep::tests {
+
+using namespace std::chrono_literals;
+
+class Gate {
+ public:
+  void open() {
+    std::call_once(once_, [this] { promise_.set_value(); });
+  }
+  void wait() const { std::shared_future(opened_).wait(); }
+
+ private:
+  std::once_flag once_;
+  std::promise<void> promise_;
+  std::shared_future<void> opened_ = promise_.get_future();
+};
+
+/// Keeps one worker inside a task until it is released or destroyed.
+class Occupant {
+ public:
+  explicit Occupant(ThreadPoolExecutor& pool) {
+    std::promise<void> entered;
+    const auto inside = entered.get_future();
+    pool.execute([gate = gate_, entered = std::move(entered)]() mutable {
+      entered.set_value();
+      gate->wait();
+    });
+    inside.wait();
+  }
+  Occupant(const Occupant&) = delete;
+  Occupant& operator=(const Occupant&) = delete;
+  ~Occupant() { release(); }
+
+  void release() { gate_->open(); }
+
+ private:
+  std::shared_ptr<Gate> gate_ = std::make_shared<Gate>();
+};
+
+class Log {
+ public:
+  void add(std::string entry) {
+    const std::scoped_lock lock(mutex_);
+    entries_.push_back(std::move(entry));
+  }
+  auto task(std::string entry) {
+    return [this, entry = std::move(entry)] { add(entry); };
+  }
+  ErrorHandler errors() {
+    return [this](const std::exception_ptr& error) { add(detail::describe(error)); };
+  }
+  std::vector<std::string> entries() {
+    const std::scoped_lock lock(mutex_);
+    return entries_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::string> entries_;
+};
+using Entries = std::vector<std::string>;
+
+/// If it never holds, ctest ends the test.
+void until(auto holds) {
+  while (!holds()) std::this_thread::yield();
+}
+
+inline void finish(ThreadPoolExecutor& pool) {
+  pool.shutdown();
+  EXPECT_TRUE(pool.await_termination());
+}
+
+inline void wait_for_stop(const std::stop_token& stop) {
+  until([&] { return stop.stop_requested(); });
+}
+
+}  // namespace lockstep::tests

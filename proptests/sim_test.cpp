@@ -1,0 +1,177 @@
+// The simulator, through the interface that users have.
+#include <array>
+#include <cstdlib>
+#include <lockstep/sim/gtest.hpp>
+#include <set>
+
+#include "sim/strategies/exhaustive.hpp"
+
+namespace lockstep::sim {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::IsSubstring;
+
+void lost_update() {
+  atomic<int> counter;
+  const auto add = [&] { counter.store(counter.load() + 1); };
+  {
+    const thread first(add);
+    const thread second(add);
+  }
+  require(counter.load() == 2, "an update was lost");
+}
+
+Result replay(const std::string& token, const std::function<void()>& body) {
+  // NOLINTBEGIN(concurrency-mt-unsafe): there is one real thread
+  setenv("LOCKSTEP_REPLAY", token.c_str(), 1);
+  Result result = explore(body);
+  unsetenv("LOCKSTEP_REPLAY");
+  // NOLINTEND(concurrency-mt-unsafe)
+  return result;
+}
+
+TEST(Sim, EveryStrategyFindsALostUpdate) {
+  for (const char* strategy : {"blend", "random", "pct", "pos", "exhaustive"}) {
+    const Result result = explore(lost_update, {.strategy = strategy});
+    EXPECT_EQ(result.kind, "assertion") << strategy;
+    EXPECT_PRED_FORMAT2(IsSubstring, "an update was lost", result.report);
+  }
+}
+
+TEST(Sim, ATokenRunsOnlyItsSchedule) {
+  const Result found = explore(lost_update);
+  int runs = 0;
+  const Result again = replay(found.token, [&] { ++runs, lost_update(); });
+  EXPECT_EQ(runs, 1);
+  EXPECT_EQ(again.report, found.report);
+  EXPECT_EQ(replay(found.token, [] { atomic<int>().load(); }).kind, "bad-token");
+  EXPECT_EQ(replay(found.token + 'x', lost_update).kind, "bad-token");
+}
+
+TEST(Sim, ADeadlockSaysWhoWaitsForWhat) {
+  const Result result = explore([] {
+    mutex left;
+    mutex right;
+    const auto both = [](mutex* first, mutex* second) {
+      const std::scoped_lock one(*first);
+      const std::scoped_lock two(*second);
+    };
+    const thread other(both, &left, &right);
+    both(&right, &left);
+  });
+  EXPECT_EQ(result.kind, "deadlock");
+  EXPECT_PRED_FORMAT2(IsSubstring, "main waits for a lock held by thread 1", result.report);
+  EXPECT_PRED_FORMAT2(IsSubstring, "thread 1 waits for a lock held by main", result.report);
+}
+
+TEST(Sim, ReportsExceptionsEndlessRunsAndNondeterminism) {
+  EXPECT_EQ(explore([] { throw std::runtime_error("out"); }).kind, "exception");
+  EXPECT_EQ(explore(
+                [] {
+                  for (const atomic<bool> never; !never;) this_thread::yield();
+                },
+                {.max_steps = 200})
+                .kind,
+            "step-limit");
+  int calls = 0;
+  EXPECT_EQ(explore([&] {
+              if (++calls % 2 == 0) atomic<int>().load();
+            }).kind,
+            "nondeterminism");
+  EXPECT_EQ(explore_test([] { EXPECT_EQ(1, 2); }).kind, "assertion");
+  EXPECT_EQ(explore(lost_update, {.schedules = 1, .strategy = "exhaustive"}).kind, "unfinished");
+}
+
+TEST(Sim, WakesAWaiterForNoReason) {
+  const Result result = explore(
+      [] {
+        mutex lock;
+        condition_variable changed;
+        bool ready = false;
+        const thread waiter([&] {
+          std::unique_lock held(lock);
+          if (!ready) changed.wait(held);  // NOLINT(bugprone-spuriously-wake-up-functions): the bug
+          require(ready);
+        });
+        const std::scoped_lock held(lock);
+        ready = true;
+        changed.notify_one();
+      },
+      {.schedules = 50'000});
+  EXPECT_EQ(result.kind, "assertion");
+}
+
+TEST(Sim, TimeIsVirtual) {
+  check([] {
+    this_thread::sleep_for(24h);
+    EXPECT_EQ(now(), 24h);
+  });
+}
+
+TEST(Sim, EachThreadKeepsItsOwnCaughtException) {
+  check([] {
+    const auto handle = [](int number) {
+      try {
+        try {
+          throw std::runtime_error(std::to_string(number));
+        } catch (...) {
+          this_thread::yield();
+          throw;
+        }
+      } catch (const std::exception& error) {
+        EXPECT_EQ(error.what(), std::to_string(number));
+      }
+    };
+    const thread first(handle, 1);
+    const thread second(handle, 2);
+  });
+}
+
+/// Three threads, each of three random operations. Returns all that they read and leave.
+std::vector<int> random_program(std::uint64_t seed) {
+  std::array<atomic<int>, 2> cells;
+  mutex lock;
+  std::vector<int> seen(12);
+  const auto body = [&](std::size_t id) {
+    detail::Random random(detail::mix(seed, id));
+    for (std::size_t i = 3 * id; i < 3 * id + 3; ++i) {
+      atomic<int>& cell = cells[random.below(2)];
+      const int mark = static_cast<int>(i) + 1;
+      switch (random.below(4)) {
+        case 0: cell.store(mark); break;
+        case 1: seen[i] = cell.exchange(mark); break;
+        case 2: seen[i] = cell.load(); break;
+        default: const std::scoped_lock held(lock); seen[i] = std::exchange(seen[9], mark);
+      }
+    }
+  };
+  {
+    const thread first(body, std::size_t{1});
+    const thread second(body, std::size_t{2});
+    body(0);
+  }
+  seen[10] = cells[0];
+  seen[11] = cells[1];
+  return seen;
+}
+
+TEST(Sim, CachingReachesTheSameOutcomesAsPlainSearch) {
+  std::array<int, 2> schedules{};
+  for (std::uint64_t seed = 0; seed < 120; ++seed) {
+    const std::size_t preemptions = std::array<std::size_t, 4>{0, 1, 2, 100}[seed % 4];
+    std::array<std::set<std::vector<int>>, 2> outcomes;
+    for (const std::size_t cache : {0U, 1U}) {
+      detail::Exhaustive strategy(preemptions, cache == 1);
+      do {
+        detail::Scheduler::run([&] { outcomes[cache].insert(random_program(seed)); }, strategy, {});
+        ++schedules[cache];
+      } while (strategy.advance());
+    }
+    EXPECT_EQ(outcomes[0], outcomes[1]) << "program " << seed;
+  }
+  EXPECT_LT(schedules[1], schedules[0] / 2);
+}
+
+}  // namespace
+}  // namespace lockstep::sim

@@ -1,0 +1,128 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.Set;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.SynchronousQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** The loads of loads.hpp on the JDK's pool. Reads a load on each line, and prints its figure. */
+public final class Bench {
+  private static final int FLOOD = 0;
+  private static final int LATENCY = 3;
+  private static final int BOUNDED = 1;
+  private static final int HAND_OFF = 2;
+  private static final int BOUNDED_CAPACITY = 1024;
+  private static final int WARM_UP_RUNS = 3;
+
+  private record Load(
+      int shape, int producers, int workers, int tasks, int taskNanos, int bursts, int queue) {}
+
+  private Bench() {}
+
+  public static void main(String[] args) throws Exception {
+    BufferedReader in =
+        new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+    Set<Load> warm = new HashSet<>();
+    for (String line = in.readLine(); line != null; line = in.readLine()) {
+      int[] n = Arrays.stream(line.split(" ")).mapToInt(Integer::parseInt).toArray();
+      Load load = new Load(n[0], n[1], n[2], n[3], n[4], n[5], n[6]);
+      for (int runs = warm.add(load) ? WARM_UP_RUNS : 0; runs > 0; runs--) {
+        measure(load);
+      }
+      System.out.println(measure(load));
+    }
+  }
+
+  private static ThreadPoolExecutor pool(Load load) {
+    int size = load.workers();
+    return switch (load.queue()) {
+      case BOUNDED -> new ThreadPoolExecutor(size, size, 1, TimeUnit.MINUTES,
+          new ArrayBlockingQueue<>(BOUNDED_CAPACITY), Bench::waitForRoom);
+      case HAND_OFF -> new ThreadPoolExecutor(0, size, 1, TimeUnit.MINUTES,
+          new SynchronousQueue<>(), new ThreadPoolExecutor.CallerRunsPolicy());
+      default -> new ThreadPoolExecutor(size, size, 1, TimeUnit.MINUTES,
+          new LinkedBlockingQueue<>());
+    };
+  }
+
+  private static void waitForRoom(Runnable task, ThreadPoolExecutor pool) {
+    try {
+      pool.getQueue().put(task);
+    } catch (InterruptedException e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
+  private static double measure(Load load) throws Exception {
+    ThreadPoolExecutor pool = pool(load);
+    try {
+      burst(pool, new Load(FLOOD, 1, 0, 1000, 0, 1, 0));
+      if (load.shape() == LATENCY) {
+        return latency(pool, load);
+      }
+      long start = System.nanoTime();
+      if (load.shape() == FLOOD) {
+        for (int i = 0; i < load.bursts(); i++) {
+          burst(pool, load);
+        }
+      } else {
+        for (int i = 0; i < load.tasks(); i++) {
+          pool.submit(() -> 1).get();
+        }
+      }
+      return (double) (System.nanoTime() - start) / load.tasks();
+    } finally {
+      pool.shutdown();
+      pool.awaitTermination(1, TimeUnit.MINUTES);
+    }
+  }
+
+  private static void burst(ThreadPoolExecutor pool, Load load) throws InterruptedException {
+    int tasks = load.tasks() / load.bursts();
+    AtomicInteger left = new AtomicInteger(tasks);
+    CountDownLatch done = new CountDownLatch(1);
+    Runnable task = () -> {
+      workFor(load.taskNanos());
+      if (left.decrementAndGet() == 0) {
+        done.countDown();
+      }
+    };
+    Runnable produce = () -> {
+      for (int i = 0; i < tasks / load.producers(); i++) {
+        pool.execute(task);
+      }
+    };
+    for (int i = 1; i < load.producers(); i++) {
+      new Thread(produce).start();
+    }
+    produce.run();
+    done.await();
+  }
+
+  private static double latency(ThreadPoolExecutor pool, Load load) throws Exception {
+    long[] delays = new long[load.tasks()];
+    for (int i = 0; i < delays.length; i++) {
+      workFor(load.taskNanos());
+      long start = System.nanoTime();
+      delays[i] = pool.submit(() -> System.nanoTime() - start).get();
+    }
+    Arrays.sort(delays);
+    return delays[delays.length * 99 / 100];
+  }
+
+  private static void workFor(int nanos) {
+    if (nanos > 0) {
+      long start = System.nanoTime();
+      while (System.nanoTime() - start < nanos) {
+        Thread.onSpinWait();
+      }
+    }
+  }
+}

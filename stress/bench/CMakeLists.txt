@@ -1,0 +1,11 @@
+find_package(benchmark REQUIRED)
+find_package(TBB REQUIRED)
+find_path(ASIO_INCLUDE_DIR asio/thread_pool.hpp REQUIRED)
+
+# Not installed: it is for a checkout.
+add_executable(lockstep-bench command.cpp pools.cpp scaling.cpp)
+target_include_directories(lockstep-bench SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
+target_compile_definitions(lockstep-bench PRIVATE
+  LOCKSTEP_BENCH_JAVA="${CMAKE_CURRENT_SOURCE_DIR}/Bench.java")
+target_link_libraries(lockstep-bench PRIVATE
+  lockstep_main lockstep_process benchmark::benchmark TBB::tbb)

@@ -1,0 +1,135 @@
+// The loads, written once for every C++ pool. Bench.java has the same ones for the JDK.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <future>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+namespace lockstep::bench {
+
+using Clock = std::chrono::steady_clock;
+
+enum class Shape : std::uint8_t { flood, promise, future, latency, backlog, removal, purge };
+enum class Queue : std::uint8_t { unbounded, bounded, hand_off };
+inline constexpr std::size_t bounded_capacity = 1024;
+
+struct Load {
+  std::string_view name;
+  Shape shape = Shape::flood;
+  int producers = 1;
+  int workers = 2;
+  int tasks = 1'000'000;
+  int task_nanoseconds = 0;
+  int bursts = 1;  ///< Each is waited for before the next.
+  Queue queue = Queue::unbounded;
+};
+
+inline constexpr std::array<Load, 16> loads{{
+    {.name = "1-producer"},
+    {.name = "4-producers", .producers = 4, .workers = 4},
+    {.name = "promise-round-trip", .shape = Shape::promise, .tasks = 20'000},
+    {.name = "submit-get", .shape = Shape::future, .tasks = 20'000},
+    {.name = "1us-tasks", .tasks = 200'000, .task_nanoseconds = 1000},
+    {.name = "100us-tasks", .tasks = 4000, .task_nanoseconds = 100'000},
+    {.name = "back-pressure", .tasks = 500'000, .queue = Queue::bounded},
+    {.name = "hand-off-bursts",
+     .workers = 64,
+     .tasks = 32'000,
+     .bursts = 500,
+     .queue = Queue::hand_off},
+    {.name = "64-workers", .workers = 64},
+    {.name = "p99-latency", .shape = Shape::latency, .tasks = 2000, .task_nanoseconds = 100'000},
+    {.name = "backlog-1m", .shape = Shape::backlog},
+    {.name = "backlog-10m", .shape = Shape::backlog, .tasks = 10'000'000},
+    {.name = "remove-100k", .shape = Shape::removal, .tasks = 100'000},
+    {.name = "remove-1m", .shape = Shape::removal},
+    {.name = "purge-100k", .shape = Shape::purge, .tasks = 100'000},
+    {.name = "purge-1m", .shape = Shape::purge},
+}};
+
+inline double nanoseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::nano>(Clock::now() - start).count();
+}
+
+inline void work_for(int nanoseconds) {
+  if (nanoseconds == 0) return;
+  for (const auto start = Clock::now(); nanoseconds_since(start) < nanoseconds;) {
+  }
+}
+
+/// Each task counts down one atomic, and the last one tells the caller.
+template <class Pool>
+void burst(Pool& pool, const Load& load) {
+  const int tasks = load.tasks / load.bursts;
+  alignas(128) std::atomic<int> left{tasks};
+  alignas(128) std::promise<void> done;
+  const auto produce = [&] {
+    for (int i = 0; i < tasks / load.producers; ++i) {
+      pool.post([&left, &done, length = load.task_nanoseconds] {
+        work_for(length);
+        // Moved, because the caller may return while `set_value` is still under way.
+        if (left.fetch_sub(1) == 1) std::promise(std::move(done)).set_value();
+      });
+    }
+  };
+  const std::future<void> finished = done.get_future();
+  std::vector<std::jthread> others(static_cast<std::size_t>(load.producers - 1));
+  for (auto& other : others) other = std::jthread(produce);
+  produce();
+  finished.wait();
+}
+
+/// Posts one task and waits for it. Returns the time from the call to the task's start.
+template <class Pool>
+double round_trip(Pool& pool, bool timed) {
+  std::promise<double> promise;
+  std::future<double> future = promise.get_future();
+  pool.post([&promise, timed, start = timed ? Clock::now() : Clock::time_point()] {
+    std::promise(std::move(promise)).set_value(timed ? nanoseconds_since(start) : 0);
+  });
+  return future.get();
+}
+
+/// Tasks come one at a time, with a pause between them in which workers may go to sleep.
+template <class Pool>
+double latency(Pool& pool, const Load& load) {
+  std::vector<double> delays(static_cast<std::size_t>(load.tasks));
+  for (double& delay : delays) {
+    work_for(load.task_nanoseconds);
+    delay = round_trip(pool, /*timed=*/true);
+  }
+  std::ranges::sort(delays);
+  return delays[delays.size() * 99 / 100];
+}
+
+/// Nanoseconds a task, or for `latency` the 99th percentile.
+template <class Pool>
+double measure(const Load& load) {
+  Pool pool(load);
+  burst(pool, {.name = "warm-up", .tasks = 1000});
+  if (load.shape == Shape::latency) return latency(pool, load);
+  const auto start = Clock::now();
+  if (load.shape == Shape::flood) {
+    for (int i = 0; i < load.bursts; ++i) burst(pool, load);
+  } else if (load.shape == Shape::promise) {
+    for (int i = 0; i < load.tasks; ++i) round_trip(pool, /*timed=*/false);
+  } else if constexpr (requires { pool.submit_and_get(); }) {
+    for (int i = 0; i < load.tasks; ++i) pool.submit_and_get();
+  }
+  return nanoseconds_since(start) / load.tasks;
+}
+
+double measure_lockstep(const Load& load);
+/// Ours alone: how the cost of a task depends on the length of the queue.
+double measure_scaling(const Load& load);
+double measure_asio(const Load& load);
+double measure_tbb(const Load& load);
+double measure_jdk(const Load& load);
+
+}  // namespace lockstep::bench
