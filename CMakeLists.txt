@@ -40,6 +40,8 @@ if(LOCKSTEP_BUILD_TOOLS)
   add_subdirectory(proptests/bugs)
   add_subdirectory(src/cli)
   add_subdirectory(src/process)
+  add_subdirectory(src/conform)
+  add_subdirectory(spec/ports/cpp)
   add_subdirectory(stress)
 endif()
 

@@ -69,7 +69,7 @@ TEST_F(Cli, NamesInAPageStayText) {
          {});
   const std::string page = check::read_file(path("page.html"));
   EXPECT_EQ(page.find("</script><b>"), std::string::npos);
-  EXPECT_NE(page.find("&lt;/script&gt;&lt;b&gt;&amp;"), std::string::npos);
+  EXPECT_NE(page.find("&#60;/script&#62;&#60;b&#62;&#38;"), std::string::npos);
 }
 
 TEST_F(Cli, BugsListsAndShowsEntries) {

@@ -133,7 +133,7 @@ std::string to_token(const SavedRun& run) {
 
 SavedRun from_token(std::string_view token) {
   try {
-    return read_run(token);
+    return read_run(sim::detail::trimmed(token));
   } catch (const std::runtime_error& error) {
     throw InputError("the token " + in_quotes(token) + " is damaged: " + error.what());
   }

@@ -25,7 +25,7 @@ class Exploration {
     const char* token = std::getenv("LOCKSTEP_REPLAY");  // NOLINT(concurrency-mt-unsafe)
     if (token != nullptr && *token != '\0') {
       try {
-        TokenReader reader(token, token_prefix.size());
+        TokenReader reader(trimmed(token), token_prefix.size());
         // A token of another test leaves this one to run as usual.
         if (reader.number() == name_hash()) return replay(reader.recording());
       } catch (const TokenError& error) {

@@ -20,6 +20,12 @@ std::string checksum(std::string_view text) {
 
 }  // namespace
 
+std::string_view trimmed(std::string_view token) {
+  constexpr std::string_view blank = " \t\r\n";
+  token = token.substr(0, token.find_last_not_of(blank) + 1);
+  return token.empty() ? token : token.substr(token.find_first_not_of(blank));
+}
+
 void TokenWriter::put(std::uint64_t number) {
   for (; number >= more; number /= more) text_ += digits[more + (number % more)];
   text_ += digits[number];

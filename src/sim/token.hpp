@@ -19,6 +19,9 @@ class TokenError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Without the white space that comes with a pasted token.
+std::string_view trimmed(std::string_view token);
+
 class TokenWriter {
  public:
   explicit TokenWriter(std::string prefix) : text_(std::move(prefix)) {}

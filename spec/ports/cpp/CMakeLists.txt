@@ -1,0 +1,8 @@
+lockstep_add_both(adapter adapter.cpp)
+add_executable(lockstep-adapter)
+target_link_libraries(lockstep-adapter PRIVATE adapter_shipped)
+add_executable(lockstep-adapter-bugs)
+target_link_libraries(lockstep-adapter-bugs PRIVATE adapter_bugs)
+if(LOCKSTEP_INSTALL)
+  install(TARGETS lockstep-adapter lockstep-adapter-bugs DESTINATION bin)
+endif()

@@ -1,0 +1,109 @@
+// The checker's generated scenarios, cut down to what any adapter can run and that cannot block.
+#include <algorithm>
+
+#include "check/generator.hpp"
+#include "conform/cases.hpp"
+
+namespace lockstep::conform {
+namespace {
+
+using check::Policy;
+using check::Scenario;
+using check::Verb;
+
+/// Null for a step that the protocol lacks, or that could wait for ever.
+const char* feature_for(Verb verb) {
+  switch (verb) {
+    case Verb::execute:
+    case Verb::shutdown:
+    case Verb::counters:
+    case Verb::throws: return "";
+    case Verb::submit:
+    case Verb::cancel: return "futures";
+    case Verb::remove: return "remove";
+    case Verb::shutdown_now: return "shutdown_now";
+    case Verb::set_core:
+    case Verb::set_max:
+    case Verb::prestart: return "setters";
+    default: return nullptr;
+  }
+}
+
+void fit_pool(check::PoolSpec& pool, const Features& features,
+              const std::set<std::string>& faults) {
+  const std::string policy(check::policy_names[static_cast<std::size_t>(pool.rejection)]);
+  if (pool.queue == 0U && !features.contains("hand_off")) pool.queue = 1;
+  if (!features.contains(policy) || pool.rejection == Policy::block ||
+      (pool.rejection == Policy::discard_oldest && faults.contains("jdk-discard-oldest")) ||
+      (pool.rejection == Policy::caller_runs && faults.contains("caller-runs-after-shutdown"))) {
+    pool.rejection = Policy::abort;
+  }
+  pool.allow_core_timeout = pool.allow_core_timeout && features.contains("core_timeout");
+  pool.grow_before_queueing = pool.grow_before_queueing && features.contains("grow");
+  pool.keep_alive_ms = faults.contains("keep-alive") ? 60'000 : 1;
+}
+
+bool may_drop_tasks(const Scenario& scenario) {
+  bool drops = scenario.pool.rejection != Policy::abort;
+  for (std::size_t i = 0; i < scenario.scripts(); ++i) {
+    for (const auto& step : scenario.script(i))
+      drops = drops || step.verb == Verb::shutdown_now || step.verb == Verb::remove;
+  }
+  return drops;
+}
+
+void fit_steps(Scenario& scenario, const Features& features, const std::set<std::string>& faults) {
+  const bool no_futures = !features.contains("futures") ||
+                          (faults.contains("jdk-pending-future") && may_drop_tasks(scenario));
+  int callers = 0;
+  for (std::size_t i = 0; i < scenario.scripts(); ++i) {
+    bool calls = false;
+    for (check::Step& step : scenario.script(i)) {
+      if (step.verb == Verb::submit && no_futures) step.verb = Verb::execute;
+      calls = calls || step.verb == Verb::execute || step.verb == Verb::submit;
+    }
+    callers += calls ? 1 : 0;
+  }
+  const bool no_shutdown = callers > 1 && faults.contains("jdk-back-out");
+  for (std::size_t i = 0; i < scenario.scripts(); ++i) {
+    std::erase_if(scenario.script(i), [&](const check::Step& step) {
+      const char* feature = feature_for(step.verb);
+      return feature == nullptr || (*feature != '\0' && !features.contains(feature)) ||
+             (step.verb == Verb::shutdown && no_shutdown);
+    });
+  }
+}
+
+}  // namespace
+
+Words needs_of(const check::PoolSpec& pool) {
+  Words needs;
+  if (pool.queue == 0U) needs.emplace_back("hand_off");
+  if (pool.rejection != Policy::abort)
+    needs.emplace_back(check::policy_names[static_cast<std::size_t>(pool.rejection)]);
+  if (pool.allow_core_timeout) needs.emplace_back("core_timeout");
+  if (pool.grow_before_queueing) needs.emplace_back("grow");
+  return needs;
+}
+
+Case generated_case(std::uint64_t seed, const Features& features,
+                    const std::set<std::string>& known_faults) {
+  Scenario scenario = check::generate(seed);
+  fit_pool(scenario.pool, features, known_faults);
+  fit_steps(scenario, features, known_faults);
+  scenario = check::tidy(scenario, /*rename=*/true);
+  return {"generated", "the promise that is named", "", scenario.pool,
+          [scenario, seed](Session& s) {
+            s.jitter.emplace(seed);
+            for (const check::TaskSpec& task : scenario.tasks) {
+              for (const auto& step : task.steps)
+                s.bodies[task.name].push_back(scenario.text(step));
+            }
+            for (std::size_t i = 0; i < scenario.clients.size(); ++i) {
+              for (const auto& step : scenario.clients[i])
+                s.call('c' + std::to_string(i + 1), scenario.text(step));
+            }
+          }};
+}
+
+}  // namespace lockstep::conform

@@ -1,0 +1,48 @@
+// The lines between us and an adapter. docs/protocol.md is the protocol.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "process/child.hpp"
+
+namespace lockstep::conform {
+
+using process::Clock;
+using Words = std::vector<std::string>;
+using Features = std::set<std::string>;
+
+/// How long anything that ought to happen may take.
+inline constexpr std::chrono::seconds patience{4};
+
+Words split(const std::string& line);
+
+/// Every function throws `InputError` if the adapter itself is at fault.
+class Link {
+ public:
+  /// Starts the adapter and reads its greeting.
+  explicit Link(const process::Command& command);
+
+  [[nodiscard]] const Features& features() const { return features_; }
+
+  void send(const std::string& line);
+  /// Nothing at the deadline. Never an empty line.
+  std::optional<Words> receive(Clock::time_point deadline);
+  /// Tells a pool that hangs from an adapter that does.
+  void ping();
+  /// Gives the adapter a moment to end by itself.
+  void close() { child_.finish(Clock::now() + std::chrono::seconds(1)); }
+
+  [[noreturn]] static void refuse(const Words& line, const std::string& why);
+
+ private:
+  [[noreturn]] void ended();
+
+  process::Child child_;
+  Features features_;
+};
+
+}  // namespace lockstep::conform

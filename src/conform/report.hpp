@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "conform/link.hpp"
+
+namespace lockstep::conform {
+
+/// `gone` is a known fault that no longer shows.
+enum class Verdict : std::uint8_t { pass, fail, skipped, known, gone };
+
+struct Row {
+  std::string name;
+  Verdict verdict = Verdict::pass;
+  std::string outcome{};
+  std::string guards{};
+  Words transcript{};
+  int runs = 0;
+
+  [[nodiscard]] bool is_bad() const { return verdict == Verdict::fail || verdict == Verdict::gone; }
+};
+
+struct Report {
+  std::vector<Row> rows;
+  std::uint64_t seed = 0;
+  double seconds = 0;
+
+  [[nodiscard]] bool passes() const;
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] std::string json() const;
+  [[nodiscard]] std::string junit() const;
+};
+
+}  // namespace lockstep::conform

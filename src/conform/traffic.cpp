@@ -1,0 +1,163 @@
+// A session's side of the conversation: it checks each line, records it and answers it.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <regex>
+#include <utility>
+
+#include "conform/session.hpp"
+
+namespace lockstep::conform {
+namespace {
+
+constexpr std::size_t most_threads = 1000;
+constexpr std::size_t most_nesting = 100;
+constexpr std::size_t transcript_lines = 60;
+
+std::string join(const Words& words) { return fmt::format("{}", fmt::join(words, " ")); }
+
+bool is_point(const Words& point) {
+  static const std::regex form(
+      "factory|start|exit|terminated|empty|wait "
+      "(un)?timed|(run|before|after|failed|offer|offered|took) \\w+");
+  return std::regex_match(join(point), form);
+}
+
+/// What a command may answer.
+const std::regex& form_of_result(const std::string& verb) {
+  static const std::regex call("ok|rejected|threw");
+  static const std::regex yes_or_no("yes|no");
+  static const std::map<std::string, std::regex> forms{
+      {"counters", std::regex("(running|stopping|terminated)( \\d{1,15}){4}")},
+      {"shutdown_now", std::regex("ok( \\w+)*")},
+      {"future", std::regex("pending|returned|threw|cancelled")},
+      {"stopped", yes_or_no},
+      {"cancel", yes_or_no},
+      {"remove", yes_or_no}};
+  return forms.contains(verb) ? forms.at(verb) : call;
+}
+
+}  // namespace
+
+void Session::pump(Clock::time_point deadline) {
+  const auto line = link_.receive(deadline);
+  if (!delayed_.empty() && (!line || (jitter && jitter->one_in(4)))) {
+    const std::string name = std::move(delayed_.front());
+    delayed_.pop_front();
+    drive(name);
+  }
+  if (!line) return;
+  const Words& words = *line;
+  if (words == Words{"ready"} && !ready_) {
+    ready_ = true;
+    return;
+  }
+  if (words.size() < 3 || (words[0] != "at" && words[0] != "done")) {
+    Link::refuse(words,
+                 "expected at THREAD POINT or done THREAD RESULT; logs belong on standard error");
+  }
+  const Words rest(words.begin() + 2, words.end());
+  const auto& stays = threads_[words[1]].stays;
+  if (threads_.size() > most_threads || stays.size() > most_nesting) {
+    Link::refuse(words, fmt::format("a flood; the limits are {} threads, each {} points deep",
+                                    most_threads, most_nesting));
+  }
+  if (words[0] == "at") {
+    if (!is_point(rest)) Link::refuse(words, "there is no such point");
+    if (!stays.empty() && stays.back().command.empty())
+      Link::refuse(words, "that thread should be waiting for a command");
+    on_arrival(words[1], rest);
+  } else {
+    if (stays.empty() || stays.back().command.empty())
+      Link::refuse(words, "that thread was given no command");
+    const std::string& verb = stays.back().command[0];
+    if (!std::regex_match(join(rest), form_of_result(verb)))
+      Link::refuse(words, "that is not a result of " + verb);
+    on_result(words[1], rest);
+  }
+}
+
+void Session::on_arrival(const std::string& name, const Words& point) {
+  Thread& thread = threads_[name];
+  // JDK-like pools hold their main lock for this hook, so a race cannot be forced there.
+  Stay stay{point, thread.stepping && point[0] != "terminated"};
+  for (const std::string& key : {point[0], join(point)}) {
+    if (const auto rule = rules_.find(key); rule != rules_.end()) {
+      stay.held = stay.held || !rule->second;
+      stay.answer = rule->second.value_or("");
+    }
+  }
+  if (point[0] == "run") {
+    // A task that its caller runs has no stop request of its own.
+    if (thread.stays.empty() && link_.features().contains("shutdown_now"))
+      stay.script.emplace_back("stopped");
+    for (const std::string& step : bodies[point[1]]) {
+      if (step == "throw") {
+        stay.answer = step;
+        break;
+      }
+      stay.script.push_back(step);
+    }
+  }
+  if (stay.held || point[0] == "run" || point[0] == "terminated" || point[0] == "failed") {
+    note(fmt::format("{} {} {}", name, stay.held ? "is held at" : "reaches", join(point)));
+  }
+  thread.stays.push_back(std::move(stay));
+  record_.arrived(name, point);
+  if (jitter && jitter->one_in(4)) {
+    delayed_.push_back(name);
+  } else {
+    drive(name);
+  }
+}
+
+void Session::on_result(const std::string& name, const Words& result) {
+  Thread& thread = threads_[name];
+  const Words command = std::exchange(thread.stays.back().command, {});
+  thread.result = join(result);
+  const bool is_routine = command[0] == "stopped" && thread.result == "no";
+  if (!is_routine) note(fmt::format("{} {} -> {}", name, join(command), thread.result));
+  record_.returned(name, command, result);
+  drive(name);
+}
+
+void Session::drive(const std::string& name) {
+  auto& stays = threads_[name].stays;
+  if (stays.empty() || !stays.back().command.empty()) return;
+  Stay& stay = stays.back();
+  while (!stay.script.empty()) {
+    const std::string line = std::move(stay.script.front());
+    stay.script.pop_front();
+    const Words command = split(line);
+    // The adapter knows a task only once the call that gave it has returned.
+    if ((command[0] == "cancel" || command[0] == "remove") && !record_.was_accepted(command[1]))
+      continue;
+    stay.command = command;
+    record_.called(name, command);
+    link_.send(name + ' ' + line);
+    return;
+  }
+  if (stay.held) return;
+  const std::string answer = stay.answer;
+  const bool ends = stay.point[0] == "exit";
+  if (!answer.empty()) note(fmt::format("{} leaves {} with: {}", name, join(stay.point), answer));
+  record_.left(stay.point, answer);
+  stays.pop_back();
+  link_.send(name + " go" + (answer.empty() ? "" : ' ' + answer));
+  if (ends) threads_.erase(name);
+}
+
+const Session::Stay* Session::waiting(const std::string& name) const {
+  const auto thread = threads_.find(name);
+  if (thread == threads_.end() || thread->second.stays.empty()) return nullptr;
+  const Stay& stay = thread->second.stays.back();
+  return stay.held && stay.command.empty() ? &stay : nullptr;
+}
+
+void Session::note(const std::string& line) {
+  if (!transcript_.empty() && transcript_.back() == line) return;
+  transcript_.push_back(line);
+  if (transcript_.size() > transcript_lines) transcript_.erase(transcript_.begin() + 1);
+}
+
+}  // namespace lockstep::conform
