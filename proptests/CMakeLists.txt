@@ -39,9 +39,24 @@ lockstep_add_tests(property-tests SOURCES model_test.cpp properties_test.cpp sim
   LINKS simulate_shipped QUICK *)
 lockstep_add_tests(catalogue-tests SOURCES catalogue_test.cpp
   LINKS simulate_bugs QUICK *Pinned*:Entries.* SLOW -*Pinned*:Entries.*)
-lockstep_add_tests(command-tests SOURCES cli_test.cpp input_test.cpp
+lockstep_add_tests(command-tests SOURCES cli_test.cpp conform_test.cpp input_test.cpp
   LINKS lockstep_check lockstep_process QUICK Cli.*:Input.* SLOW -Cli.*:Input.*)
 add_dependencies(command-tests lockstep-cli lockstep-bugs)
+
+add_test(NAME Packaging COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/test.sh ${PROJECT_BINARY_DIR})
+set_tests_properties(Packaging PROPERTIES ${properties})
+add_subdirectory(${PROJECT_SOURCE_DIR}/docs/examples examples)
+
+# Writes the part of docs/porting.md that comes from the model, and checks it.
+add_executable(model-page model_page.cpp)
+target_link_libraries(model-page PRIVATE lockstep_check)
+add_test(NAME Docs.ThePortingGuideMatchesTheModel COMMAND model-page --check)
+set_tests_properties(Docs.ThePortingGuideMatchesTheModel PROPERTIES ${properties})
+
+if(LOCKSTEP_BUILD_BENCH)
+  add_test(NAME Bench.RunsEveryPool COMMAND lockstep-cli bench --filter 100us --repetitions 1)
+  set_tests_properties(Bench.RunsEveryPool PROPERTIES ${properties})
+endif()
 
 if(LOCKSTEP_BUILD_PROOF)
   add_test(NAME Prove COMMAND lockstep-cli prove)

@@ -157,7 +157,8 @@ void add_workers(Cases& cases) {
          s.hold("exit");
          if (s.wants_another_round()) s.release(worker);
          s.await("exit");
-         s.settle();
+         Session::require(s.counters().largest == 1,
+                          "the one free slot to go to only one of the two");
        }});
 }
 

@@ -11,7 +11,7 @@ namespace lockstep::conform {
 namespace {
 
 constexpr std::size_t most_threads = 1000;
-constexpr std::size_t most_nesting = 100;
+
 constexpr std::size_t transcript_lines = 60;
 
 std::string join(const Words& words) { return fmt::format("{}", fmt::join(words, " ")); }
@@ -58,10 +58,8 @@ void Session::pump(Clock::time_point deadline) {
   }
   const Words rest(words.begin() + 2, words.end());
   const auto& stays = threads_[words[1]].stays;
-  if (threads_.size() > most_threads || stays.size() > most_nesting) {
-    Link::refuse(words, fmt::format("a flood; the limits are {} threads, each {} points deep",
-                                    most_threads, most_nesting));
-  }
+  if (threads_.size() > most_threads)
+    throw Mismatch{fmt::format("bounded: a flood of over {} threads", most_threads)};
   if (words[0] == "at") {
     if (!is_point(rest)) Link::refuse(words, "there is no such point");
     if (!stays.empty() && stays.back().command.empty())

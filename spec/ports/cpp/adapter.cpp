@@ -178,7 +178,8 @@ void make_pool(const Words& line) {
     current_pool.swap(pool);
     task_names.clear();
   });
-  pool.reset();
+  // Not on this thread, which must go on reading even if a faulty pool's destructor hangs.
+  std::thread([last = std::move(pool)] {}).detach();
   say("ready");
 }
 
@@ -197,7 +198,7 @@ void deliver(const Words& line) {
 }  // namespace
 
 std::string at(const std::string& point) {
-  if (me.empty()) return "";  // The reader, destroying the last pool.
+  if (me.empty()) return "";  // It is destroying the last pool.
   locked([] { mailboxes[me]; });
   say("at " + me + ' ' + point);
   return serve();

@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# test.sh BUILD: uses Lockstep from outside the checkout, in every way that the docs offer.
+set -euxo pipefail
+build=$1
+root=$PWD
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+cp -r "$root/proptests/packaging" "$root/docs/examples" .
+
+# The archive holds what `cmake --install` installs, and works wherever it is unpacked.
+cmake --install "$build" --prefix installed >/dev/null
+cpack --config "$build/CPackConfig.cmake" -B archive >/dev/null
+mkdir prefix
+tar -xf archive/lockstep-*.tar.gz -C prefix --strip-components 1
+diff <(cd installed && find . -type f | sort) <(cd prefix && find . -type f | sort)
+prefix/bin/lockstep check --seed 1 --schedules 1000
+status=0
+prefix/bin/lockstep check --seed 1 --schedules 1000000 --bug jdk-back-out --html page.html || status=$?
+[[ $status == 1 && -s page.html ]]
+
+mkdir source
+cp -r "$root"/{CMakeLists.txt,LICENSE,cmake,model,proptests,spec,src,stress} source
+git -C source init -q -b main
+git -C source add .
+git -C source -c user.name=test -c user.email=test@localhost commit -qm test
+for how in find_package add_subdirectory FetchContent; do
+  cmake -S packaging -B "$how" -G Ninja -DHOW="$how" -DFROM="$scratch/source" \
+    -DCMAKE_PREFIX_PATH="$scratch/prefix" --log-level=WARNING
+  cmake --build "$how"
+  "$how/consumer"
+  # One object and one link, with none of our flags, and no search for our tools' libraries.
+  ninja -C "$how" -t commands >commands
+  [[ $(wc -l <commands) == 2 ]]
+  if grep -E -- '-Wall|-Werror|-O2|sanitize' commands; then exit 1; fi
+  if grep -iE '^(boost|gtest|rapidcheck|fmt|cli11|nlohmann)' "$how/CMakeCache.txt"; then exit 1; fi
+done
+
+read -ra flags < <(PKG_CONFIG_PATH=prefix/share/pkgconfig pkg-config --cflags --libs lockstep)
+for compiler in g++ clang++-19; do
+  # The example's own unused parameter is the only warning allowed.
+  "$compiler" -std=c++20 -Wall -Wextra -Wpedantic -Wconversion packaging/main.cpp "${flags[@]}" 2>warnings
+  if grep 'warning:' warnings | grep -v 'main.cpp.*unused parameter'; then exit 1; fi
+  ./a.out
+done
+
+cmake -S examples -B examples/build -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix" --log-level=WARNING
+for example in lost_update full_pool use_after_shutdown; do
+  cmake --build examples/build --target "$example" "${example}_fixed"
+  if "examples/build/$example" >found; then exit 1; fi
+  token=$(sed -n 's/.*set LOCKSTEP_REPLAY=//p' found)
+  [[ -n $token ]]
+  if LOCKSTEP_REPLAY=$token "examples/build/$example" >replayed; then exit 1; fi
+  diff <(grep -v '^\[' found) <(grep -v '^\[' replayed)
+  cat found
+  "examples/build/${example}_fixed"
+done
