@@ -39,8 +39,8 @@ lockstep_add_tests(property-tests SOURCES model_test.cpp properties_test.cpp sim
   LINKS simulate_shipped QUICK *)
 lockstep_add_tests(catalogue-tests SOURCES catalogue_test.cpp
   LINKS simulate_bugs QUICK *Pinned*:Entries.* SLOW -*Pinned*:Entries.*)
-lockstep_add_tests(command-tests SOURCES cli_test.cpp conform_test.cpp input_test.cpp
-  LINKS lockstep_check lockstep_process QUICK Cli.*:Input.* SLOW -Cli.*:Input.*)
+lockstep_add_tests(command-tests SOURCES cli_test.cpp conform_test.cpp docs_test.cpp input_test.cpp
+  LINKS lockstep_check lockstep_process QUICK Cli.*:Docs.*:Input.* SLOW -Cli.*:Docs.*:Input.*)
 add_dependencies(command-tests lockstep-cli lockstep-bugs)
 
 add_test(NAME Packaging COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/test.sh ${PROJECT_BINARY_DIR})

@@ -30,9 +30,9 @@ for how in find_package add_subdirectory FetchContent; do
   cmake --build "$how"
   "$how/consumer"
   # One object and one link, with none of our flags, and no search for our tools' libraries.
-  ninja -C "$how" -t commands >commands
-  [[ $(wc -l <commands) == 2 ]]
-  if grep -E -- '-Wall|-Werror|-O2|sanitize' commands; then exit 1; fi
+  ninja -C "$how" -t commands >steps
+  [[ $(wc -l <steps) == 2 ]]
+  if grep -E -- '-Wall|-Werror|-O2|sanitize' steps; then exit 1; fi
   if grep -iE '^(boost|gtest|rapidcheck|fmt|cli11|nlohmann)' "$how/CMakeCache.txt"; then exit 1; fi
 done
 

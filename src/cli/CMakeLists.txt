@@ -5,7 +5,7 @@ target_compile_definitions(lockstep_main PRIVATE LOCKSTEP_VERSION="${PROJECT_VER
 set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_library(lockstep_commands OBJECT bugs.cpp check.cpp dispatch.cpp measure.cpp replay.cpp)
-target_link_libraries(lockstep_commands PUBLIC lockstep_main)
+target_link_libraries(lockstep_commands PUBLIC lockstep_main lockstep_process)
 
 lockstep_add_command(lockstep-cli)
 set_target_properties(lockstep-cli PROPERTIES OUTPUT_NAME lockstep)

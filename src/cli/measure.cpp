@@ -3,8 +3,10 @@
 
 #include <algorithm>
 
+#include "check/json_input.hpp"
 #include "cli/commands.hpp"
 #include "cli/program.hpp"
+#include "process/child.hpp"
 
 namespace lockstep::cli {
 namespace {
@@ -35,11 +37,28 @@ std::string median(const std::vector<Trial>& all) {
   return fmt::format("{}{}", middle.found ? "" : "over ", middle.schedules);
 }
 
+/// The same generator on real threads: the median of three seeds, in rounds.
+std::string stress_rounds(const std::string& bug) {
+  std::vector<Trial> all;
+  for (const char* seed : {"1", "2", "3"}) {
+    const process::ScratchFolder scratch;
+    const auto finished =
+        process::run({sibling("lockstep-stress-bugs"), "stress", "--json", "--bug", bug, "--seed",
+                      seed, "--rounds", "10000", "--failures", scratch.path()},
+                     process::Errors::dropped);
+    const check::Json json = check::parse_json(finished.output);
+    all.push_back({check::Field(json).at("rounds").number(), 0, finished.status == exit_broken});
+  }
+  std::ranges::sort(all, {}, &Trial::schedules);
+  return median(all);
+}
+
 }  // namespace
 
 void measure_bugs(const std::vector<std::string>& names) {
   fmt::print(
-      "| Bug | random | pct | pos | blend | Median s | Worst s |\n|---|--:|--:|--:|--:|--:|--:|\n");
+      "| Bug | random | pct | pos | blend | Median s | Worst s | Real threads |\n"
+      "|---|--:|--:|--:|--:|--:|--:|--:|\n");
   for (const std::string& name : names) {
     check::switch_on(name);
     fmt::print("| `{}` |", name);
@@ -47,8 +66,9 @@ void measure_bugs(const std::vector<std::string>& names) {
       fmt::print(" {} |", median(trials(sampling, 7, 100'000)));
     }
     const auto blend = trials(Sampling::blend, 20, 2'000'000);
-    fmt::print(" {} | {:.2f} | {}{:.2f} |\n", median(blend), blend[blend.size() / 2].seconds,
-               blend.back().found ? "" : "over ", blend.back().seconds);
+    fmt::print(" {} | {:.2f} | {}{:.2f} | {} |\n", median(blend), blend[blend.size() / 2].seconds,
+               blend.back().found ? "" : "over ",
+               std::ranges::max(blend, {}, &Trial::seconds).seconds, stress_rounds(name));
     std::fflush(stdout);
   }
 }

@@ -1,0 +1,36 @@
+// What the docs quote must be what the checkout has.
+#include "command.hpp"
+
+namespace lockstep::tests {
+namespace {
+
+using Docs = Command;
+
+TEST_F(Docs, QuoteTheirExamplesExactly) {
+  const std::string mark = "<!-- examples/";
+  int quotes = 0;
+  for (const auto& page : std::filesystem::directory_iterator("docs")) {
+    if (page.path().extension() != ".md") continue;
+    const std::string text = check::read_file(page);
+    for (auto at = text.find(mark); at != std::string::npos; at = text.find(mark, at), ++quotes) {
+      at += mark.size();
+      const std::string name = text.substr(at, text.find(' ', at) - at);
+      EXPECT_NE(text.find(check::read_file("docs/examples/" + name) + "```", at), std::string::npos)
+          << page << " has a stale copy of " << name;
+    }
+  }
+  EXPECT_GE(quotes, 9);
+}
+
+TEST_F(Docs, TheReadmeShowsARealReport) {
+  const std::string readme = check::read_file("README.md");
+  const std::size_t at = readme.find("replay v1.") + std::string_view("replay ").size();
+  const std::string token = readme.substr(at, readme.find('\n', at) - at);
+  const auto replayed = run({"replay", token});
+  EXPECT_EQ(replayed.status, 1) << replayed.output;
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, replayed.output.substr(0, replayed.output.rfind("\n\n")), readme);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, token, check::read_file("docs/red-build.md"));
+}
+
+}  // namespace
+}  // namespace lockstep::tests
