@@ -14,4 +14,4 @@ rubocop --config .ci/rubocop.yml --cache false --format quiet spec/ports
 checkstyle -c .ci/checkstyle.xml "${java[@]}"
 javac -Xlint:all -Werror -d build/java "${java[@]}"
 sources '*.cpp' | xargs -P "$(nproc)" -n 1 clang-tidy-19 -p build/release --quiet 2>&1 |
-  sed '/^[0-9]* warnings\{0,1\} generated\.$/d'
+  sed -u '/^[0-9]* warnings\{0,1\} generated\.$/d'

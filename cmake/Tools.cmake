@@ -23,6 +23,8 @@ function(lockstep_add_both name)
     # First, so that its headers are the ones found.
     target_link_libraries(${name}_${variant} PUBLIC lockstep_${variant} lockstep_check)
   endforeach()
+  # Editors and clang-tidy should see each source once.
+  set_target_properties(${name}_bugs PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endfunction()
 
 function(lockstep_add_command name)

@@ -28,7 +28,8 @@ TEST_F(Docs, TheReadmeShowsARealReport) {
   const std::string token = readme.substr(at, readme.find('\n', at) - at);
   const auto replayed = run({"replay", token});
   EXPECT_EQ(replayed.status, 1) << replayed.output;
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, replayed.output.substr(0, replayed.output.rfind("\n\n")), readme);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring,
+                      replayed.output.substr(0, replayed.output.rfind("\n\n")), readme);
   EXPECT_PRED_FORMAT2(testing::IsSubstring, token, check::read_file("docs/red-build.md"));
 }
 

@@ -2,14 +2,16 @@
 
 #include <malloc.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 namespace heap = lockstep::tests::heap;
 
 void* operator new(std::size_t size, std::align_val_t alignment) {
-  if (heap::fail_at > 0 && --heap::fail_at == 0) throw std::bad_alloc();
+  if (std::exchange(heap::fail_at, std::max(heap::fail_at - 1, 0)) == 1) throw std::bad_alloc();
   void* block = memalign(static_cast<std::size_t>(alignment), size);
   if (block == nullptr) throw std::bad_alloc();
   ++heap::allocations;

@@ -45,6 +45,7 @@ class Induction {
 
   std::vector<Claim> run() {
     std::vector<Claim> claims;
+    claims.reserve((2 * promises.size()) + 1);
     for (std::size_t promise = 0; promise < promises.size(); ++promise) {
       claims.push_back(prove(promise));
     }

@@ -227,7 +227,7 @@ Claim limits_are_failures() {
 }
 
 template <class Function>
-Job timed(Function function) {
+Job timed(const Function& function) {
   return [function] {
     const cli::Stopwatch watch;
     Claim claim = function();

@@ -85,6 +85,7 @@ bool refresh(const Entry& entry, std::size_t jobs) {
 
 int run_bugs(const Arguments& arguments) {
   std::vector<Entry> entries;
+  entries.reserve(arguments.operands.size());
   for (const std::string& name : arguments.operands)
     entries.push_back(find_entry(catalogue(), name));
   if (entries.empty()) entries = catalogue();

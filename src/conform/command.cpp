@@ -97,11 +97,12 @@ class Kit {
   void play(const Case& part, Row& row) {
     std::optional<Session> session;
     try {
-      for (std::size_t round = 0; round == 0 || session.value().wants_another_round(); ++round) {
+      for (std::size_t round = 0;; ++round) {
         ++row.runs;
         Session& current = session.emplace(link(), part.pool, round);
         part.play(current);
         current.wind_down();
+        if (!current.wants_another_round()) return;
       }
     } catch (const Mismatch& mismatch) {
       if (!session) throw InputError("the adapter did not answer pool with ready");

@@ -50,7 +50,7 @@ std::string Session::ask(const std::string& command) {
 
 void Session::expect(const std::string& command, const std::string& answer) {
   const std::string given = ask(command);
-  require(given == answer, fmt::format("{} to give \"{}\", not \"{}\"", command, answer, given));
+  require(given == answer, fmt::format(R"({} to give "{}", not "{}")", command, answer, given));
 }
 
 Counters Session::counters() {

@@ -132,7 +132,7 @@ void Session::drive(const std::string& name) {
       continue;
     stay.command = command;
     record_.called(name, command);
-    link_.send(name + ' ' + line);
+    link_.send(fmt::format("{} {}", name, line));
     return;
   }
   if (stay.held) return;

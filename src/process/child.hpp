@@ -31,7 +31,7 @@ class Child {
 
   /// A line of the child's output, without its line end.
   Io read_line(std::string& line, Clock::time_point deadline, std::size_t longest);
-  Io write(std::string_view text, Clock::time_point deadline) const;
+  [[nodiscard]] Io write(std::string_view text, Clock::time_point deadline) const;
   void close_input();
 
   /// Waits for the child to end until `deadline`, and then kills its group. Returns the status as

@@ -2,6 +2,7 @@
 #include "scheduler.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <stdexcept>
 
 #include "fiber.hpp"
@@ -203,10 +204,10 @@ Scheduler::Context* Scheduler::when_nothing_moves() {
   if (!failed()) fail(std::string(deadlock), describe_waits());
   if (!setup_.unwind) return nullptr;
   // Youngest first, because older threads tend to own what younger ones use.
-  for (auto thread = live_.rbegin(); thread != live_.rend(); ++thread) {
-    if ((*thread)->status == Status::locking) continue;
-    (*thread)->abandoned = true;
-    return *thread;
+  for (Context* thread : std::views::reverse(live_)) {
+    if (thread->status == Status::locking) continue;
+    thread->abandoned = true;
+    return thread;
   }
   return nullptr;
 }

@@ -72,12 +72,14 @@ double measure_tbb(const Load& load) { return measure<Tbb>(load); }
 double measure_jdk(const Load& load) {
   static process::Child java({"java", "-Xms1g", LOCKSTEP_BENCH_JAVA}, process::Errors::shown);
   const auto deadline = Clock::now() + std::chrono::minutes(5);
-  java.write(fmt::format("{} {} {} {} {} {} {}\n", static_cast<int>(load.shape), load.producers,
-                         load.workers, load.tasks, load.task_nanoseconds, load.bursts,
-                         static_cast<int>(load.queue)),
-             deadline);
+  const auto sent =
+      java.write(fmt::format("{} {} {} {} {} {} {}\n", static_cast<int>(load.shape), load.producers,
+                             load.workers, load.tasks, load.task_nanoseconds, load.bursts,
+                             static_cast<int>(load.queue)),
+                 deadline);
   std::string answer;
-  if (java.read_line(answer, deadline, 100) != process::Child::Io::done) {
+  if (sent != process::Child::Io::done ||
+      java.read_line(answer, deadline, 100) != process::Child::Io::done) {
     throw std::runtime_error("Bench.java gave no answer");
   }
   return std::stod(answer);

@@ -42,7 +42,7 @@ class Replaceable {
 inline void print_error(const std::exception_ptr& error) noexcept {
   try {
     std::string text = describe(error);
-    std::replace(text.begin(), text.end(), '\n', ' ');
+    std::ranges::replace(text, '\n', ' ');
     std::fprintf(stderr, "lockstep: unhandled error: %s\n", text.c_str());
   } catch (const std::bad_alloc&) {
     std::fputs("lockstep: unhandled error, and no memory to describe it\n", stderr);

@@ -32,7 +32,7 @@ struct Word {
 template <Platform P>
 class ControlWord {
  public:
-  Word load(Where where = Where::current()) const {
+  [[nodiscard]] Word load(Where where = Where::current()) const {
     return report(EventKind::read_word, bits_.load(), where);
   }
 

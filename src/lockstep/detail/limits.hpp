@@ -66,14 +66,14 @@ class Limits {
     settings.validate();
   }
 
-  std::size_t of(Bound bound, Where where = Where::current()) const {
+  [[nodiscard]] std::size_t of(Bound bound, Where where = Where::current()) const {
     const Sizes now = unpack(sizes_.load());
     const std::size_t limit = bound == Bound::core ? now.core : now.max;
     P::observe({EventKind::read_bound, where, std::int64_t(limit)});
     return limit;
   }
 
-  Sizes sizes(Where where = Where::current()) const {
+  [[nodiscard]] Sizes sizes(Where where = Where::current()) const {
     const Sizes now = unpack(sizes_.load());
     P::observe({EventKind::read_limits, where, std::int64_t(now.minimum()), std::int64_t(now.max)});
     return now;

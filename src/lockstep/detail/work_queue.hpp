@@ -89,7 +89,7 @@ class WorkQueue {
 
   std::vector<Ticket> find_cancelled() { return store_->find(&Task::is_cancelled); }
 
-  bool empty(Where where = Where::current()) const {
+  [[nodiscard]] bool empty(Where where = Where::current()) const {
     const bool empty = store_->size() == 0;
     P::observe({EventKind::read_empty, where, empty ? 1 : 0});
     return empty;
