@@ -15,3 +15,7 @@ set(include ${CMAKE_CURRENT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${include}/lockstep)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include}/lockstep/sim SYMBOLIC)
 target_include_directories(lockstep_sim INTERFACE $<BUILD_INTERFACE:${include}>)
+
+# Every step goes through these.
+set_source_files_properties(operations.cpp scheduler.cpp strategies/blend.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

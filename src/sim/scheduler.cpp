@@ -156,7 +156,7 @@ std::optional<std::size_t> Scheduler::list_moves(bool skip_current) {
   std::optional<std::size_t> ready;
   std::optional<std::size_t> earliest;
   const auto add = [this](Context* thread, Wake wake) {
-    moves_.push_back({thread->id, wake, thread->op != Op::load, thread->cell});
+    moves_.emplace_back() = {thread->id, wake, thread->op != Op::load, thread->cell};
     movers_.push_back(thread);
     return moves_.size() - 1;
   };
