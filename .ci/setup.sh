@@ -46,8 +46,8 @@ build() {
   if ! (
     flock 9
     configure "$preset" "$folder" || exit
-    ninja -C "$folder" -n "$@" | grep -q 'no work to do' ||
-      ninja -C "$folder" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@"
+    ninja -C "$folder" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@" |
+      sed -u '/Entering directory/d; /Re-checking globbed/d; /no work to do/d'
   ) 9>"$folder/.lock" >&2 </dev/null; then
     echo "./run: the build failed. It needs, by their Debian names: ${wanted[*]}" >&2
     exit 2

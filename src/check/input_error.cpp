@@ -28,7 +28,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 std::string unknown(std::string_view what, std::string_view word,
                     const std::vector<std::string_view>& known) {
-  const std::string opening = fmt::format("unknown {} {}", what, in_quotes(word));
+  std::string opening = fmt::format("unknown {} {}", what, in_quotes(word));
   if (known.empty()) return opening;
   const std::string_view typed = word.substr(0, longest_shown);
   const auto distance = [&](std::string_view candidate) {

@@ -26,6 +26,7 @@ class Renumbering {
 std::map<std::uint32_t, Verb> starts_of(const Scenario& scenario) {
   std::map<std::uint32_t, Verb> starts;
   std::vector<const Steps*> pending;
+  pending.reserve(scenario.scripts());
   for (const Steps& steps : scenario.clients) pending.push_back(&steps);
   while (!pending.empty()) {
     const Steps& steps = *pending.back();

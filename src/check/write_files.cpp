@@ -44,6 +44,7 @@ std::string to_json(const Scenario& scenario, std::string_view indent) {
     lines.push_back(fmt::format("\"failing_thread_starts\": {}", scenario.failing_thread_starts));
   }
   std::vector<std::string> clients;
+  clients.reserve(scenario.clients.size());
   for (const Steps& steps : scenario.clients) clients.push_back(steps_json(scenario, steps));
   lines.push_back(fmt::format("\"clients\": [{}]", fmt::join(clients, ", ")));
   std::vector<std::string> tasks;
@@ -58,6 +59,7 @@ std::string to_json(const Scenario& scenario, std::string_view indent) {
 std::string to_json(const SavedRun& run) {
   constexpr std::array wakes{"", ", \"timeout\"", ", \"spurious\""};
   std::vector<std::string> turns;
+  turns.reserve(run.recording.schedule.turns.size());
   for (const auto& turn : run.recording.schedule.turns) {
     turns.push_back(fmt::format("[{}, {}{}]", turn.thread, turn.steps,
                                 wakes[static_cast<std::size_t>(turn.wake)]));
