@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <cstdlib>
 #include <random>
 #include <thread>
 
@@ -145,8 +146,11 @@ class Parser {
   void jobs() { number("--jobs", a_.jobs, 1, 256, "Threads (default: one for each processor)"); }
   void bug() { at_->add_option("--bug", a_.bug, "Switch on this entry of the catalogue"); }
   void failures() {
-    at_->add_option("--failures", a_.failures, "Leave a failure's files in this folder")
-        ->envname("LOCKSTEP_FAILURES");
+    // Not CLI11's `envname`: the subcommands that were not given would apply it over the flag.
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): never set
+    if (const char* folder = std::getenv("LOCKSTEP_FAILURES")) a_.failures = folder;
+    at_->add_option("--failures", a_.failures,
+                    "Leave a failure's files in this folder (default: $LOCKSTEP_FAILURES)");
   }
 
   Arguments& a_;
