@@ -96,6 +96,13 @@ TEST_F(Stress, IsCleanBothWays) {
          {"8000 rounds", "under ThreadSanitizer"});
 }
 
+TEST_F(Stress, IsCleanWhenManyTasksShareOneFailedStart) {
+  expect(run({"stress", "proptests/scenarios/one-failed-start-many-tasks.json", "--seed", "1",
+              "--rounds", "2000", "--mode", "unrecorded"},
+             sanitized),
+         0, {"2000 rounds"});
+}
+
 TEST_F(Stress, APlantedRaceDrawsAReport) {
   expect(run({"stress", "--seed", "1", "--rounds", "100000", "--mode", "unrecorded", "--bug",
               "planted-race", "--save", path("round.json")},

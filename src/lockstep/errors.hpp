@@ -6,30 +6,9 @@
 #include <string>
 #include <utility>
 
+#include "lockstep/detail/cause.hpp"
+
 namespace lockstep {
-
-namespace detail {
-/// Calls `action`, and returns what it threw, or null.
-template <class Action>
-std::exception_ptr attempt(const Action& action) noexcept {
-  try {
-    action();
-    return nullptr;
-  } catch (...) {
-    return std::current_exception();
-  }
-}
-
-inline std::string describe(const std::exception_ptr& error) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const std::exception& known) {
-    return known.what();
-  } catch (...) {
-    return "an exception that is not a std::exception";
-  }
-}
-}  // namespace detail
 
 /// The pool did not accept a task. The task will never run.
 class RejectedExecution : public std::runtime_error {
@@ -40,19 +19,19 @@ class RejectedExecution : public std::runtime_error {
 /// A task will never run, because the pool has no worker and could not start one.
 class ThreadStartError : public RejectedExecution {
  public:
-  ThreadStartError(std::exception_ptr cause, std::uint32_t tag)
-      : RejectedExecution("no thread could start: " +
-                          (cause ? detail::describe(cause) : "the thread factory gave nothing")),
-        cause_(std::move(cause)),  // NOLINT(bugprone-throw-keyword-missing): stored, not thrown
+  ThreadStartError(detail::Cause cause, std::uint32_t tag)
+      : RejectedExecution("no thread could start: " + (cause ? detail::describe(cause.get())
+                                                             : "the thread factory gave nothing")),
+        cause_(std::move(cause)),
         tag_(tag) {}
 
   /// What the factory or the system threw. Null if the factory gave nothing.
-  [[nodiscard]] std::exception_ptr cause() const noexcept { return cause_; }
+  [[nodiscard]] std::exception_ptr cause() const noexcept { return cause_.get(); }
   /// The `TaskOptions::tag` of the task.
   [[nodiscard]] std::uint32_t tag() const noexcept { return tag_; }
 
  private:
-  std::exception_ptr cause_;
+  detail::Cause cause_;
   std::uint32_t tag_;
 };
 

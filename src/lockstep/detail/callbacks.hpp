@@ -79,7 +79,7 @@ class Callbacks {
   }
 
   /// Tells the task's future, or else the error handler, that no thread could start.
-  void fail_for_no_thread(Task& task, const std::exception_ptr& cause) const noexcept {
+  void fail_for_no_thread(Task& task, const Cause& cause) const noexcept {
     // If there is no memory to build this error, that is the error.
     const auto error = attempt([&] { throw ThreadStartError(cause, task.tag()); });
     if (!TaskAccess::fail(task, error)) report(error);

@@ -27,7 +27,7 @@ enum class Added : std::uint8_t { started, refused, backed_out, no_thread };
 
 struct Start {
   Added outcome;
-  std::exception_ptr thrown{};  ///< By the factory or the system. A factory may also give nothing.
+  Cause thrown{};  ///< By the factory or the system. A factory may also give nothing.
 };
 
 /// How `execute` ended. If the task was not accepted, the caller still has it.
@@ -164,7 +164,7 @@ class Executor : public std::enable_shared_from_this<Executor<P>> {
     // [last-slot-answers] Others saw our slot, took it for a worker and left their tasks queued.
     const bool gave_slot_back = start.outcome > Added::refused;
     if (gave_slot_back && control.load().count == 0 && !queue.empty()) add_idle_worker(Bound::max);
-    if (start.thrown) std::rethrow_exception(start.thrown);
+    if (start.thrown) std::rethrow_exception(start.thrown.get());
     return start.outcome;
   }
 

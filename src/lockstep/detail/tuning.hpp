@@ -54,7 +54,7 @@ void allow_core_timeout(Executor<P>& pool, bool allow) {
 template <Platform P>
 bool prestart(Executor<P>& pool) {
   const Start start = pool.add_idle_worker(Bound::core);
-  if (start.thrown) std::rethrow_exception(start.thrown);
+  if (start.thrown) std::rethrow_exception(start.thrown.get());
   return start.outcome == Added::started;
 }
 
