@@ -13,5 +13,5 @@ shellcheck -x run .ci/run .ci/*.sh proptests/*/*.sh
 rubocop --config .ci/rubocop.yml --cache false --format quiet spec/ports
 checkstyle -c .ci/checkstyle.xml "${java[@]}"
 javac -Xlint:all -Werror -d build/java "${java[@]}"
-sources '*.cpp' | xargs -P "$(nproc)" -n 1 clang-tidy-19 -p build/release --quiet --extra-arg=-w 2>&1 |
-  sed -u '/^[0-9]* warnings\{0,1\} generated\.$/d'
+# Version 22 skips system headers, which makes it three times as fast as 19.
+sources '*.cpp' | xargs -P "$(nproc)" -n 1 clang-tidy-22 -p build/release --quiet --extra-arg=-w

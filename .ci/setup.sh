@@ -9,7 +9,7 @@ provers=(spin libz3-dev)
 ruby=(ruby ruby-concurrent)
 peers=(libbenchmark-dev libtbb-dev libasio-dev)
 testers=(libgtest-dev libgmock-dev pkg-config git)
-linters=(clang-format-19 clang-tidy-19 shellcheck rubocop checkstyle)
+linters=(clang-format-19 clang-tidy-22 shellcheck rubocop checkstyle)
 
 # Extra CMake options for the next `build`.
 options=()

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "lockstep/run_state.hpp"
 
@@ -62,7 +63,7 @@ std::optional<Breach> Ledger::judge(Snapshot snapshot, bool starts_failed) const
 
 bool Ledger::has_room(const model::Rest& rest) const {
   return rest.workers < rest.max || rest.workers > rest.in_task || !scenario_.pool.queue ||
-         rest.queued < *scenario_.pool.queue;
+         std::cmp_less(rest.queued, *scenario_.pool.queue);
 }
 
 const Step* Ledger::current_step(std::size_t script) const {

@@ -1,6 +1,8 @@
 // Cases with no race, and so with one right answer.
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "conform/cases.hpp"
 
 namespace lockstep::conform {
@@ -27,9 +29,9 @@ Case admission(const std::string& name, const PoolSpec& pool) {
             s.hold("run");
             for (int i = 1; i <= 6; ++i) {
               const Counters before = s.counters();
-              const auto expected = model::expected_route({true, before.size, pool.core, pool.max,
-                                                           before.queued < pool.queue.value_or(100),
-                                                           pool.grow_before_queueing});
+              const bool has_room = std::cmp_less(before.queued, pool.queue.value_or(100));
+              const auto expected = model::expected_route(
+                  {true, before.size, pool.core, pool.max, has_room, pool.grow_before_queueing});
               const bool accepted = s.ask(fmt::format("execute t{}", i)) == "ok";
               const Counters after = s.counters();
               const auto route = !accepted                  ? model::Route::reject
