@@ -152,6 +152,8 @@ void add_workers(Cases& cases) {
          s.expect("execute c");
          s.expect("shutdown");
          s.advance(worker, "throw");
+         // Left to run, a worker too many could retire before its rival has been counted.
+         s.hold("start");
          s.expect("prestart");
 
          s.hold("exit");
