@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(lockstep VERSION 1.0.0 LANGUAGES CXX
+project(lockstep VERSION 1.1.0 LANGUAGES CXX
         DESCRIPTION "Java's ThreadPoolExecutor algorithm in C++20, formally checked")
 
 # A project that embeds Lockstep gets the library and nothing else, unless it asks.
@@ -31,16 +31,14 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 if(LOCKSTEP_BUILD_SIM OR LOCKSTEP_BUILD_TOOLS)
+  find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
+  add_subdirectory(src/kernel)
   add_subdirectory(src/sim)
 endif()
 
 if(LOCKSTEP_BUILD_TOOLS)
   include(cmake/Tools.cmake)
-  add_subdirectory(src/check)
-  add_subdirectory(proptests/bugs)
-  add_subdirectory(src/cli)
-  add_subdirectory(src/process)
-  add_subdirectory(src/conform)
+  add_subdirectory(src)
   add_subdirectory(spec/ports/cpp)
   add_subdirectory(stress)
 endif()

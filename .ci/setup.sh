@@ -9,6 +9,8 @@ provers=(spin libz3-dev)
 ruby=(ruby ruby-concurrent)
 peers=(libbenchmark-dev libtbb-dev libasio-dev)
 testers=(libgtest-dev libgmock-dev pkg-config git)
+toolchains=(libc++-19-dev libc++abi-19-dev)
+if [[ $(uname -m) == x86_64 ]]; then toolchains+=(g++-multilib); fi
 linters=(clang-format-19 clang-tidy-22 shellcheck rubocop checkstyle)
 
 # Extra CMake options for the next `build`.
@@ -19,14 +21,21 @@ wanted=()
 need() {
   wanted+=("$@")
   command -v apt-get >/dev/null || return 0
-  local package missing=() as_root=()
+  local package answer missing=() as_root=()
   for package in "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
       missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  echo "Installing ${missing[*]}" >&2
   ((EUID == 0)) || as_root=(sudo)
+  if ((EUID != 0)) && [[ -t 0 && -t 2 ]]; then
+    read -rp "Install ${missing[*]} with sudo apt-get? [y/N] " answer
+    if [[ $answer != [yY]* ]]; then
+      echo "./run: install those packages, and run this again" >&2
+      exit 2
+    fi
+  fi
+  echo "Installing ${missing[*]}" >&2
   if ! "${as_root[@]}" apt-get -qq update >&2 ||
     ! "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
       apt-get -qq install --no-install-recommends "${missing[@]}" >&2 </dev/null; then
@@ -46,12 +55,30 @@ build() {
   if ! (
     flock 9
     configure "$preset" "$folder" || exit
-    ninja -C "$folder" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@" |
-      sed -u '/Entering directory/d; /Re-checking globbed/d; /no work to do/d'
+    ninja -C "$folder" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@" | show_progress
   ) 9>"$folder/.lock" >&2 </dev/null; then
     echo "./run: the build failed. It needs, by their Debian names: ${wanted[*]}" >&2
     exit 2
   fi
+}
+
+# Ninja's steps share one line on a terminal, and are left out elsewhere. Its other output is kept.
+show_progress() {
+  local line erase=
+  while IFS= read -r line; do
+    if [[ $line == *'Re-checking globbed'* || $line == 'ninja: Entering'* || $line == 'ninja: no work'* ]]; then
+      continue
+    elif [[ $line =~ ^\[([0-9]+)/([0-9]+)\] ]]; then
+      if [[ -t 1 ]]; then
+        printf '\r\033[KBuilding: %s of %s' "${BASH_REMATCH[1]}" "${BASH_REMATCH[2]}"
+        erase=$'\r\033[K'
+      fi
+    else
+      printf '%s%s\n' "$erase" "$line"
+      erase=
+    fi
+  done
+  printf '%s' "$erase"
 }
 
 configure() {
@@ -61,5 +88,5 @@ configure() {
     option=${option#-D}
     grep -qsx "${option%=*}:[A-Z]*=${option#*=}" "$2/CMakeCache.txt" || stale=true
   done
-  ! $stale || cmake -S "$root" --preset "$1" --log-level=WARNING "${options[@]}"
+  ! $stale || cmake -S "$root" --preset "$1" --log-level=WARNING "${options[@]}" >/dev/null
 }

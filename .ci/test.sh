@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# ./run test [--quick] [CTEST OPTION...]
+# ./run test [--quick | --full] [CTEST OPTION...]
 set -euo pipefail
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 # shellcheck source=.ci/setup.sh
@@ -18,8 +18,14 @@ if [[ ${1:-} == --quick ]]; then
   exit
 fi
 
+which_tests=(-LE full)
+if [[ ${1:-} == --full ]]; then
+  shift
+  which_tests=()
+fi
+
 need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${provers[@]}" "${ruby[@]}" "${peers[@]}" \
-  "${linters[@]}"
+  "${toolchains[@]}" "${linters[@]}"
 need_java
 build debug lockstep-bugs
 build tsan library-tests lockstep-stress lockstep-stress-bugs
@@ -30,4 +36,4 @@ build release all
 
 # One run of ctest over the three builds, so that there is one summary.
 echo 'subdirs(release tsan asan)' >build/CTestTestfile.cmake
-run_tests --test-dir build "$@"
+run_tests --test-dir build "${which_tests[@]}" "$@"

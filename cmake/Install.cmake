@@ -6,8 +6,12 @@ install(DIRECTORY src/lockstep DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 if(TARGET lockstep_sim)
-  install(TARGETS lockstep_sim EXPORT lockstep)
-  install(DIRECTORY src/sim DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lockstep
+  install(TARGETS lockstep_sim EXPORT lockstep-sim)
+  install(EXPORT lockstep-sim NAMESPACE lockstep:: FILE lockstep-sim-targets.cmake
+          DESTINATION ${package_folder})
+  get_target_property(boost_library Boost::context LOCATION)
+  get_filename_component(boost_folder ${boost_library} DIRECTORY)
+  install(DIRECTORY src/kernel src/sim DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lockstep
           FILES_MATCHING PATTERN "*.hpp")
 endif()
 
@@ -19,8 +23,11 @@ endif()
 
 install(EXPORT lockstep NAMESPACE lockstep:: FILE lockstep-targets.cmake
         DESTINATION ${package_folder})
-write_basic_package_version_file(lockstep-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/lockstep-config.cmake ${PROJECT_BINARY_DIR}/lockstep-config-version.cmake
+write_basic_package_version_file(lockstep-config-version.cmake COMPATIBILITY SameMajorVersion
+                                 ARCH_INDEPENDENT)
+configure_file(cmake/lockstep-config.cmake.in lockstep-config.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/lockstep-config.cmake
+              ${PROJECT_BINARY_DIR}/lockstep-config-version.cmake
         DESTINATION ${package_folder})
 
 # Relative to the file itself, so that an archive works wherever it is unpacked.

@@ -27,6 +27,29 @@ function(lockstep_add_both name)
   set_target_properties(${name}_bugs PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endfunction()
 
+# A library NAME whose headers are a changed copy of ours. COMMAND is also given the library's folder
+# and the copy's, and writes the headers and the one file `source` there.
+function(lockstep_add_copy name source)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "COMMENT" "COMMAND;DEPENDS")
+  set(copy ${CMAKE_CURRENT_BINARY_DIR}/copy)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
+       ${PROJECT_SOURCE_DIR}/src/lockstep/*.hpp)
+  list(TRANSFORM headers PREPEND ${PROJECT_SOURCE_DIR}/src/ OUTPUT_VARIABLE originals)
+  list(TRANSFORM headers PREPEND ${copy}/ OUTPUT_VARIABLE copies)
+  list(GET arg_COMMAND 0 generator)
+  add_custom_command(OUTPUT ${copy}/${source} ${copies}
+    COMMAND ${arg_COMMAND} ${PROJECT_SOURCE_DIR}/src/lockstep ${copy}
+    DEPENDS ${generator} ${arg_DEPENDS} ${originals} COMMENT ${arg_COMMENT})
+  add_library(${name} STATIC ${copy}/${source} ${copies})
+  target_include_directories(${name} PUBLIC ${copy})
+  target_link_libraries(${name} PUBLIC lockstep)
+endfunction()
+
+# For sources that run once or spend their time waiting, where optimising only slows the build.
+function(lockstep_skip_optimising)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O0)
+endfunction()
+
 function(lockstep_add_command name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE lockstep_main)

@@ -12,6 +12,7 @@
 
 namespace lockstep::model {
 
+/// Tokens store these by position: add to the end.
 inline constexpr std::array<std::string_view, 10> promise_names{
     "one-fate", "no-stranding", "admission", "bounded",    "core-floor",
     "monotone", "terminates",   "quiet-end", "interrupts", "futures-complete"};
@@ -24,7 +25,7 @@ struct Breach {
 /// Where a task goes first.
 enum class Route : std::uint8_t { new_worker, queue, reject };
 
-struct Door {
+struct PoolAtCall {
   bool running;
   std::int64_t count, core, max;
   bool queue_takes;  ///< It has room, or it hands off and a worker waits.
@@ -32,11 +33,11 @@ struct Door {
 };
 
 /// `admission`, for a call that races with nothing.
-constexpr Route expected_route(const Door& door) {
-  if (!door.running) return Route::reject;
-  if (door.count < (door.grows_first ? door.max : door.core)) return Route::new_worker;
-  if (door.queue_takes) return Route::queue;
-  return door.count < door.max ? Route::new_worker : Route::reject;
+constexpr Route expected_route(const PoolAtCall& pool) {
+  if (!pool.running) return Route::reject;
+  if (pool.count < (pool.grows_first ? pool.max : pool.core)) return Route::new_worker;
+  if (pool.queue_takes) return Route::queue;
+  return pool.count < pool.max ? Route::new_worker : Route::reject;
 }
 
 /// What became of one task.
@@ -58,7 +59,7 @@ inline std::optional<Breach> judge(const Fate& fate, const std::string& task) {
   return std::nullopt;
 }
 
-/// The pool when no thread can take a step and no timeout is pending.
+/// The pool when no thread can take a step.
 struct Rest {
   int run_state = running;
   std::int64_t queued = 0;
@@ -72,6 +73,7 @@ struct Rest {
   bool grows_first = false;  ///< And no thread start has failed.
   int terminated_hooks = 0;
   int awaiting_termination = 0;
+  bool timeouts_pending = false;  ///< No thread can move until the clock does.
 };
 
 inline std::optional<Breach> judge(const Rest& rest) {
@@ -106,7 +108,9 @@ inline std::optional<Breach> judge(const Rest& rest) {
     return Breach{"core-floor", "the pool shrank to " + to_string(rest.workers) + " of its " +
                                     to_string(rest.floor) + " core workers"};
   }
-  if (rest.run_state == running && idle > (rest.core_times_out ? 0 : rest.core)) {
+  if (idle > rest.max) return Breach{"core-floor", "more workers are idle than the maximum size"};
+  const std::int64_t minimum = rest.core_times_out ? 0 : rest.core;
+  if (rest.run_state == running && !rest.timeouts_pending && idle > minimum) {
     return Breach{"core-floor", "an idle worker that should retire stays for ever"};
   }
   return std::nullopt;

@@ -5,13 +5,19 @@ include(GoogleTest)
 set(properties TIMEOUT 900 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_custom_target(quick-tests)
 
-# lockstep_add_tests(NAME SOURCES ... LINKS ... [QUICK filter] [SLOW filter] [PREFIX text])
+# lockstep_add_tests(NAME SOURCES ... LINKS ... [QUICK filter] [SLOW filter] [FULL filter]
+#                    [PREFIX text] [OPTIMISED])
+# The sources are compiled as one, so that the heavy templates are instantiated once.
 function(lockstep_add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "QUICK;SLOW;PREFIX" "SOURCES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "OPTIMISED" "QUICK;SLOW;FULL;PREFIX" "SOURCES;LINKS")
   add_executable(${name} ${arg_SOURCES})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_link_libraries(${name} PRIVATE ${arg_LINKS} GTest::gtest_main)
   target_compile_definitions(${name} PRIVATE LOCKSTEP_BUILD="${PROJECT_BINARY_DIR}")
-  foreach(speed QUICK SLOW)
+  if(NOT arg_OPTIMISED)
+    target_compile_options(${name} PRIVATE -O0)
+  endif()
+  foreach(speed QUICK SLOW FULL)
     string(TOLOWER ${speed} label)
     if(arg_${speed})
       gtest_discover_tests(${name} TEST_FILTER ${arg_${speed}} TEST_PREFIX "${arg_PREFIX}"
@@ -27,24 +33,39 @@ endfunction()
 if(CMAKE_CXX_FLAGS_DEBUG MATCHES "-fsanitize=([a-z]+)")
   set(sanitizer "${CMAKE_MATCH_1}-sanitizer.")
 endif()
-lockstep_add_tests(library-tests QUICK * PREFIX "${sanitizer}" LINKS lockstep SOURCES
-  library/futures_test.cpp library/lifetime_test.cpp library/policies_test.cpp library/pool_test.cpp)
+set(library_tests library/destruction_test.cpp library/futures_test.cpp library/lifetime_test.cpp
+  library/policies_test.cpp library/pool_test.cpp library/threads_test.cpp)
+lockstep_add_tests(library-tests QUICK * PREFIX "${sanitizer}" LINKS lockstep
+  SOURCES ${library_tests})
 if(sanitizer)
   return()
 endif()
 
-lockstep_add_tests(resource-tests SOURCES library/heap.cpp library/resources_test.cpp
-  LINKS lockstep QUICK -Churn.* SLOW Churn.*)
+add_library(hidden-library SHARED library/shared_library.cpp)
+target_link_libraries(hidden-library PRIVATE lockstep)
+target_compile_options(hidden-library PRIVATE -O0 -fvisibility=hidden)
+set(resource_tests library/heap.cpp library/machine_test.cpp library/resources_test.cpp)
+lockstep_add_tests(resource-tests OPTIMISED SOURCES ${resource_tests} LINKS lockstep hidden-library
+  QUICK -*Churn.* SLOW Churn.* FULL FullChurn.*)
 lockstep_add_tests(property-tests SOURCES model_test.cpp properties_test.cpp sim_test.cpp
   LINKS simulate_shipped QUICK *)
 lockstep_add_tests(catalogue-tests SOURCES catalogue_test.cpp
-  LINKS simulate_bugs QUICK *Pinned*:Entries.* SLOW -*Pinned*:Entries.*)
-lockstep_add_tests(command-tests SOURCES cli_test.cpp conform_test.cpp docs_test.cpp input_test.cpp
-  LINKS lockstep_check lockstep_process QUICK Cli.*:Docs.*:Input.* SLOW -Cli.*:Docs.*:Input.*)
+  LINKS simulate_bugs QUICK *Pinned*:Entries.*:Alarms.* SLOW -*Pinned*:Entries.*:Alarms.*)
+lockstep_add_tests(command-tests
+  SOURCES cli_test.cpp conform_test.cpp docs_test.cpp input_test.cpp layout_test.cpp
+  LINKS lockstep_check lockstep_process
+  QUICK Cli.*:Docs.*:Input.*:Layout.* SLOW -Cli.*:Docs.*:Input.*:Layout.*)
 add_dependencies(command-tests lockstep-cli lockstep-bugs)
 
+add_subdirectory(${PROJECT_SOURCE_DIR}/src/mutants mutants)
+lockstep_add_tests(mutant-tests LINKS lockstep_mutants
+  SOURCES library/mutant_main.cpp library/shared_library.cpp ${library_tests} ${resource_tests})
+set_target_properties(mutant-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_dependencies(lockstep-mutants mutant-tests)
+
+add_test(NAME Toolchains COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/toolchains.sh)
 add_test(NAME Packaging COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/test.sh ${PROJECT_BINARY_DIR})
-set_tests_properties(Packaging PROPERTIES ${properties})
+set_tests_properties(Packaging Toolchains PROPERTIES ${properties})
 add_subdirectory(${PROJECT_SOURCE_DIR}/docs/examples examples)
 
 # Writes the part of docs/porting.md that comes from the model, and checks it.
@@ -53,6 +74,12 @@ target_link_libraries(model-page PRIVATE lockstep_check)
 add_test(NAME Docs.ThePortingGuideMatchesTheModel COMMAND model-page --check)
 set_tests_properties(Docs.ThePortingGuideMatchesTheModel PROPERTIES ${properties})
 
+add_test(NAME Mutants COMMAND lockstep-cli bugs --mutants --sample 24 --seed 1)
+add_test(NAME FullMutants COMMAND lockstep-cli bugs --mutants)
+add_test(NAME FullEdits COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/edits.sh)
+set_tests_properties(Mutants FullMutants FullEdits PROPERTIES ${properties} PROCESSORS 2)
+set_tests_properties(FullMutants FullEdits PROPERTIES LABELS full TIMEOUT 7200)
+
 if(LOCKSTEP_BUILD_BENCH)
   add_test(NAME Bench.RunsEveryPool COMMAND lockstep-cli bench --filter 100us --repetitions 1)
   set_tests_properties(Bench.RunsEveryPool PROPERTIES ${properties})
@@ -60,5 +87,7 @@ endif()
 
 if(LOCKSTEP_BUILD_PROOF)
   add_test(NAME Prove COMMAND lockstep-cli prove)
-  set_tests_properties(Prove PROPERTIES ${properties} PROCESSORS 2)
+  add_test(NAME FullProve COMMAND lockstep-cli prove --full)
+  set_tests_properties(Prove FullProve PROPERTIES ${properties} PROCESSORS 2)
+  set_tests_properties(FullProve PROPERTIES LABELS full TIMEOUT 3600)
 endif()

@@ -5,11 +5,12 @@
 #include <map>
 #include <sstream>
 
-#include "check/bug_switch.hpp"
-#include "check/catalogue.hpp"
-#include "check/report.hpp"
+#include "catalogue/bug_switch.hpp"
+#include "catalogue/catalogue.hpp"
+#include "catalogue/source_text.hpp"
 #include "check/search.hpp"
 #include "model/promises.hpp"
+#include "report/report.hpp"
 
 namespace lockstep::check {
 namespace {
@@ -22,7 +23,8 @@ const std::vector<Entry>& catalogue() {
 std::vector<std::string> names(bool harmless) {
   std::vector<std::string> all;
   for (const Entry& entry : catalogue()) {
-    if (entry.is_harmless() == harmless && entry.name != "planted-race") all.push_back(entry.name);
+    if (entry.trips_alarm() || entry.name.starts_with("planted-")) continue;
+    if (entry.is_harmless() == harmless) all.push_back(entry.name);
   }
   return all;
 }
@@ -38,7 +40,7 @@ TEST_P(Bug, PinnedRunBreaksItsPromise) {
   const Entry& entry = find_entry(catalogue(), GetParam());
   const Replayed replayed = replay(load_saved_run(entry.pinned));
   ASSERT_TRUE(replayed.fits()) << "./run bugs --refresh";
-  EXPECT_EQ(replayed.result.failure.value_or(sim::detail::Failure{}).kind, entry.promise);
+  EXPECT_EQ(replayed.result.failure.value_or(kernel::Failure{}).kind, entry.promise);
 }
 
 TEST_P(Bug, IsFoundBlind) {
@@ -70,6 +72,31 @@ std::string test_name(const testing::TestParamInfo<std::string>& info) {
 INSTANTIATE_TEST_SUITE_P(Catalogue, Bug, testing::ValuesIn(names(false)), test_name);
 INSTANTIATE_TEST_SUITE_P(Catalogue, Harmless, testing::ValuesIn(names(true)), test_name);
 
+TEST(Alarms, EachIsTrippedByItsFault) {
+  for (const Entry& entry : catalogue()) {
+    if (!entry.trips_alarm()) continue;
+    ASSERT_TRUE(switch_on(entry.name));
+    // One fault may trip several alarms, and only the first counts in each run.
+    bool tripped = false;
+    for (std::uint64_t seed = 1; seed <= 200 && !tripped; ++seed) {
+      const auto finding = sample({.seed = seed, .schedules = 20'000}).finding.value_or(Finding{});
+      tripped = finding.outcome.failure.value_or(kernel::Failure{}).message.find(entry.alarm) !=
+                std::string::npos;
+    }
+    EXPECT_TRUE(tripped) << entry.name;
+  }
+}
+
+TEST(Alarms, EachInTheMonitorHasAFault) {
+  const std::string monitor = read_file("src/judge/monitor.cpp");
+  std::ptrdiff_t alarms = 0;
+  for (auto at = monitor.find("alarm_("); at != std::string::npos;
+       at = monitor.find("alarm_(", at + 1))
+    ++alarms;
+  EXPECT_EQ(std::ranges::count_if(catalogue(), &Entry::trips_alarm),
+            alarms - 1);  // One is the constructor's.
+}
+
 TEST(Entries, CoverEveryPromiseAndEveryGuardInTheSource) {
   for (const std::string_view promise : model::promise_names) {
     EXPECT_GT(std::ranges::count(catalogue(), promise, &Entry::promise), 0) << promise;
@@ -79,8 +106,8 @@ TEST(Entries, CoverEveryPromiseAndEveryGuardInTheSource) {
       {"dropped-task-cancels", "jdk-pending-future"}};
   const std::string guide = read_file("docs/porting.md");
   std::size_t guards = 0;
-  for (const auto& file : std::filesystem::directory_iterator("src/lockstep/detail")) {
-    std::istringstream words(read_file(file));
+  for (const auto& file : headers_in("src/lockstep")) {
+    std::istringstream words(read_file("src/lockstep" / file));
     for (std::string word; words >> word;) {
       if (!word.starts_with('[') || !word.ends_with(']') || word.find('-') == std::string::npos)
         continue;

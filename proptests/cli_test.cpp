@@ -1,3 +1,5 @@
+#include <sstream>
+
 #include "command.hpp"
 
 namespace lockstep::tests {
@@ -5,6 +7,7 @@ namespace {
 
 using Cli = Command;
 using Compilers = Command;
+using Prover = Command;
 using Stress = Command;
 
 const process::Command find_back_out{"check", "--bug",       "jdk-back-out", "--seed",
@@ -29,7 +32,8 @@ TEST_F(Cli, AnExhaustiveSearchSaysWhetherItFinished) {
   const process::Command search{"check", "spec/scenarios/back-out.json", "--strategy",
                                 "exhaustive"};
   expect(run(search), 0, {"The search finished", "at most 2 preemptions"});
-  expect(run(search + process::Command{"--schedules", "10"}), 0, {"cut short"});
+  expect(run(search + process::Command{"--schedules", "10"}), 3, {"cut short"});
+  EXPECT_EQ(json(search + process::Command{"--schedules", "10"}, 3)["verdict"], "unfinished");
 }
 
 TEST_F(Cli, AFailureReplaysFromItsTokenAndItsFile) {
@@ -45,13 +49,16 @@ TEST_F(Cli, AFailureReplaysFromItsTokenAndItsFile) {
   expect(run({"check", path("run.json"), "--seed", "1", "--schedules", "1000"}), 0, {});
 }
 
-TEST_F(Cli, ARunThatNoLongerFitsOffersANewSearch) {
+TEST_F(Cli, ARunThatNoLongerFitsIsSearchedAgain) {
   auto saved = nlohmann::json::parse(check::read_file("proptests/bugs/pinned/jdk-back-out.json"));
   saved["fingerprint"] = 1;
-  expect(run({"replay", file(saved.dump())}), 2, {"no longer fits", "replay --search"});
+  expect(run({"replay", file(saved.dump())}), 1,
+         {"no longer fits", "searched again", "Broken promise no-stranding"});
   expect(run({"replay", "--search", path("given.json")}), 1, {"no-stranding"});
-  saved["version"] = 2;
-  expect(run({"replay", file(saved.dump())}), 2, {"format version 2"});
+  saved.erase("bug");
+  expect(run({"replay", file(saved.dump())}), 0, {"searched again", "No sampled"});
+  saved["version"] = 3;
+  expect(run({"replay", file(saved.dump())}), 2, {"format version 3"});
 }
 
 TEST_F(Cli, WhatTheFirstFormatStoredStillOpens) {
@@ -59,7 +66,75 @@ TEST_F(Cli, WhatTheFirstFormatStoredStillOpens) {
        {std::string("proptests/formats/1.json"), check::read_file("proptests/formats/1.token")}) {
     const auto result = json({"replay", "--search", stored}, 1);
     EXPECT_EQ(result["promise"], "no-stranding");
+    EXPECT_EQ(json({"replay", stored}, 1)["promise"], "no-stranding");
   }
+}
+
+TEST_F(Cli, EveryRunThatAReleasePinnedStillShowsItsPromise) {
+  for (const char* release : {"1", "2"}) {
+    std::istringstream lines(
+        check::read_file("proptests/formats/" + std::string(release) + ".pinned"));
+    int runs = 0;
+    for (std::string promise, token; lines >> promise >> token; ++runs) {
+      EXPECT_EQ(json({"replay", token}, 1)["promise"], promise) << token;
+    }
+    EXPECT_GE(runs, 47);
+  }
+  EXPECT_EQ(json({"replay", "proptests/formats/2.json"}, 1)["promise"], "no-stranding");
+}
+
+TEST_F(Cli, TheModelRefusesAStep) {
+  const auto found =
+      json({"check", "--bug", "alarm-refused-step", "--seed", "1", "--schedules", "100000"}, 1);
+  expect(run({"replay", found["replay"]}), 1, {"the model does not allow \"retire\""});
+}
+
+TEST_F(Cli, TasksMayNestAsDeepAsAScenarioAllows) {
+  nlohmann::json scenario{{"pool", {{"core", 1}, {"queue", 0}, {"rejection", "caller_runs"}}},
+                          {"clients", {{"execute t0"}}}};
+  for (int i = 0; i < 1998; ++i) {
+    scenario["tasks"]['t' + std::to_string(i)] = {"execute t" + std::to_string(i + 1)};
+  }
+  expect(run({"check", file(scenario.dump()), "--schedules", "3"}), 0, {"Every promise held"});
+}
+
+TEST_F(Cli, WhatCouldNotBeFinishedOrWrittenIsSaid) {
+  const auto in_shell = [](const std::string& script) {
+    return process::run({"sh", "-c", script, LOCKSTEP_BUILD "/bin/lockstep"});
+  };
+  expect(in_shell("$0 check --schedules 10 >/dev/full"), 2, {"cannot write"});
+  expect(in_shell("$0 --help >/dev/full"), 2, {"cannot write"});
+  const std::string wide = file(R"({"pool": {"core": 200, "max": 200}, "clients": [[)" +
+                                repeat("\"prestart\",", 199) + "\"prestart\"]]}");
+  expect(in_shell("ulimit -v 60000; $0 check --jobs 1 --schedules 10 " + wide), 3,
+         {"out of memory"});
+  const auto unsaved = json(find_back_out + process::Command{"--save", "/dev/full"}, 2);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "replay v2.jdk-back-out.", unsaved["error"]);
+  expect(run(find_back_out + process::Command{"--save", path("x"), "--html", path("./x")}), 2,
+         {"the same file"});
+}
+
+TEST_F(Cli, ACrashInTheLibraryHasAToken) {
+  const auto found =
+      json({"check", "--bug", "planted-crash", "--seed", "1", "--schedules", "100000"}, 1);
+  EXPECT_EQ(found["promise"], "crash");
+  expect(run({"replay", found["replay"]}), 1, {"aborted", "CRASHES HERE"});
+}
+
+TEST_F(Prover, AnInterruptedVerifierIsNoProof) {
+  // Stands in for the compiler, and makes a verifier that says what Spin's does after Ctrl-C.
+  const std::string compiler = file(R"(#!/bin/sh
+case "$*" in *pan.c) ;; *) PATH=${PATH#*:} exec gcc "$@" ;; esac
+printf '#!/bin/sh\necho Warning: Search not completed\necho errors: 0\necho 5 states, stored\n' >pan
+chmod +x pan
+)",
+                                    "gcc");
+  std::filesystem::permissions(compiler, std::filesystem::perms::owner_all);
+  // Ignoring SIGCHLD is inherited, and must not stop us from seeing a child end.
+  const auto finished = process::run(
+      {"bash", "-c", "trap '' CHLD; PATH=$1:$PATH exec $0 prove --filter hand-off\\ shutdown_now",
+       LOCKSTEP_BUILD "/bin/lockstep", path("")});
+  expect(finished, 3, {"cut short", "did not finish"});
 }
 
 TEST_F(Cli, NamesInAPageStayText) {
@@ -101,6 +176,20 @@ TEST_F(Stress, IsCleanWhenManyTasksShareOneFailedStart) {
               "--rounds", "2000", "--mode", "unrecorded"},
              sanitized),
          0, {"2000 rounds"});
+}
+
+TEST_F(Stress, IsCleanWhileBlocksOfTheQueueAreFreed) {
+  expect(run({"stress", "proptests/scenarios/frees-blocks.json", "--seed", "1", "--rounds", "500"},
+             sanitized),
+         0, {"500 rounds"});
+}
+
+TEST_F(Stress, CatchesALostWakeUp) {
+  expect(run({"stress", "proptests/bugs/pinned/bs-thread-pool-93.json", "--seed", "1", "--rounds",
+              "1000000", "--mode", "unrecorded", "--bug", "bs-thread-pool-93", "--save",
+              path("round.json")},
+             sanitized),
+         1, {"terminates"});
 }
 
 TEST_F(Stress, APlantedRaceDrawsAReport) {

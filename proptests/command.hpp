@@ -5,10 +5,16 @@
 
 #include <nlohmann/json.hpp>
 
-#include "check/files.hpp"
 #include "process/child.hpp"
+#include "support/text_file.hpp"
 
 namespace lockstep::tests {
+
+inline std::string repeat(const std::string& text, int times) {
+  std::string all;
+  for (int i = 0; i < times; ++i) all += text;
+  return all;
+}
 
 class Command : public testing::Test {
  protected:

@@ -1,4 +1,6 @@
 // What the docs quote must be what the checkout has.
+#include <regex>
+
 #include "command.hpp"
 
 namespace lockstep::tests {
@@ -22,15 +24,27 @@ TEST_F(Docs, QuoteTheirExamplesExactly) {
   EXPECT_GE(quotes, 9);
 }
 
-TEST_F(Docs, TheReadmeShowsARealReport) {
-  const std::string readme = check::read_file("README.md");
-  const std::size_t at = readme.find("replay v1.") + std::string_view("replay ").size();
-  const std::string token = readme.substr(at, readme.find('\n', at) - at);
-  const auto replayed = run({"replay", token});
-  EXPECT_EQ(replayed.status, 1) << replayed.output;
-  EXPECT_PRED_FORMAT2(testing::IsSubstring,
-                      replayed.output.substr(0, replayed.output.rfind("\n\n")), readme);
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, token, check::read_file("docs/red-build.md"));
+/// Line numbers move with any edit, and may change the width of their column.
+std::string without_line_numbers(const std::string& text) {
+  return std::regex_replace(std::regex_replace(text, std::regex(R"(\.hpp:\d+)"), ".hpp"),
+                            std::regex("( |-)+"), "$1");
+}
+
+TEST_F(Docs, ShowRealReports) {
+  for (const char* page : {"README.md", "docs/verification.md"}) {
+    const std::string text = check::read_file(page);
+    const std::size_t at = text.find("replay v2.") + std::string_view("replay ").size();
+    const std::string token = text.substr(at, text.find('\n', at) - at);
+    const auto replayed = run({"replay", token});
+    EXPECT_EQ(replayed.status, 1) << replayed.output;
+    EXPECT_PRED_FORMAT2(
+        testing::IsSubstring,
+        without_line_numbers(replayed.output.substr(0, replayed.output.rfind("\n\n"))),
+        without_line_numbers(text));
+    if (page == std::string_view("README.md")) {
+      EXPECT_PRED_FORMAT2(testing::IsSubstring, token, check::read_file("docs/red-build.md"));
+    }
+  }
 }
 
 }  // namespace

@@ -10,12 +10,6 @@ std::string with_clients(const std::string& clients) {
   return R"({"pool": {"core": 1, "max": 1}, "clients": )" + clients + '}';
 }
 
-std::string repeat(const std::string& text, int times) {
-  std::string all;
-  for (int i = 0; i < times; ++i) all += text;
-  return all;
-}
-
 TEST_F(Input, ABadScenarioIsRefusedWithItsPlaceAndCause) {
   const std::vector<std::array<std::string, 3>> cases{
       {"{\n\"pool\": {,}}", "line 2", "broken JSON"},

@@ -1,13 +1,14 @@
 // Prints model/model.hpp as the diagram and table in docs/porting.md, by running it on text in
 // place of integers. With no argument it rewrites that part of the page; with --check it compares.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <string>
 #include <vector>
 
-#include "check/files.hpp"
 #include "lockstep/run_state.hpp"
 #include "model/model.hpp"
+#include "scenario/files.hpp"
 
 namespace {
 

@@ -4,9 +4,9 @@
 
 #include <filesystem>
 
-#include "check/generator.hpp"
-#include "check/report.hpp"
 #include "check/search.hpp"
+#include "report/report.hpp"
+#include "scenario/generator.hpp"
 
 namespace lockstep::check {
 
@@ -15,7 +15,7 @@ void showValue(const Scenario& scenario, std::ostream& out) { out << to_json(sce
 
 namespace {
 
-using sim::detail::Sampling;
+using kernel::Sampling;
 
 /// Empty if nothing was found.
 std::string report(const SearchResult& result) {
@@ -55,6 +55,7 @@ TEST(Executor, ExercisesEveryTransitionAndGuard) {
   for (std::size_t i = 0; i < model::transition_names.size(); ++i) {
     EXPECT_GT(result.coverage.transitions[i], 0U) << model::transition_names[i];
   }
+  EXPECT_GT(result.coverage.blocks_freed, 0U);
   for (std::size_t i = 0; i < guard_names.size(); ++i) {
     EXPECT_GT(result.coverage.guards[i], 0U) << guard_names[i];
   }
@@ -63,7 +64,8 @@ TEST(Executor, ExercisesEveryTransitionAndGuard) {
 TEST(Executor, PassesEveryStoredScenario) {
   int files = 0;
   for (const char* folder : {"spec/scenarios", "proptests/scenarios", "proptests/bugs/pinned"}) {
-    for (const auto& file : std::filesystem::directory_iterator(folder)) {
+    for (const auto& file : std::filesystem::recursive_directory_iterator(folder)) {
+      if (file.is_directory()) continue;
       EXPECT_EQ(report(sample({.scenarios = {load_scenario(file)}, .seed = 1, .schedules = 2000})),
                 "")
           << file;

@@ -1,10 +1,12 @@
 // The simulator, through the interface that users have.
 #include <array>
+#include <csignal>
 #include <cstdlib>
 #include <lockstep/sim/gtest.hpp>
 #include <set>
 
-#include "sim/strategies/exhaustive.hpp"
+#include "kernel/strategies/exhaustive.hpp"
+#include "support/kernel_alias.hpp"
 
 namespace lockstep::sim {
 namespace {
@@ -134,7 +136,7 @@ std::vector<int> random_program(std::uint64_t seed) {
   mutex lock;
   std::vector<int> seen(12);
   const auto body = [&](std::size_t id) {
-    detail::Random random(detail::mix(seed, id));
+    kernel::Random random(kernel::mix(seed, id));
     for (std::size_t i = 3 * id; i < 3 * id + 3; ++i) {
       atomic<int>& cell = cells[random.below(2)];
       const int mark = static_cast<int>(i) + 1;
@@ -162,15 +164,107 @@ TEST(Sim, CachingReachesTheSameOutcomesAsPlainSearch) {
     const std::size_t preemptions = std::array<std::size_t, 4>{0, 1, 2, 100}[seed % 4];
     std::array<std::set<std::vector<int>>, 2> outcomes;
     for (const std::size_t cache : {0U, 1U}) {
-      detail::Exhaustive strategy(preemptions, cache == 1);
+      kernel::Exhaustive strategy(preemptions, cache == 1);
       do {
-        detail::Scheduler::run([&] { outcomes[cache].insert(random_program(seed)); }, strategy, {});
+        kernel::Scheduler::run(
+            kernel::make_body([&] { outcomes[cache].insert(random_program(seed)); }), strategy, {});
         ++schedules[cache];
       } while (strategy.advance());
     }
     EXPECT_EQ(outcomes[0], outcomes[1]) << "program " << seed;
   }
   EXPECT_LT(schedules[1], schedules[0] / 2);
+}
+
+void waits_an_hour() {
+  ThreadPoolExecutor pool({.core_pool_size = 1});
+  require(pool.submit([] { return 1; }).get(1h) == 1);
+}
+
+TEST(Sim, ATimeoutFiresEarlyOnlyIfAskedAndIsShown) {
+  EXPECT_EQ(explore(waits_an_hour).report, "");
+  const Result result = explore(waits_an_hour, {.clock = Clock::any});
+  EXPECT_EQ(result.kind, "exception");
+  EXPECT_PRED_FORMAT2(IsSubstring, "time out at 1h", result.report);
+  EXPECT_EQ(replay(result.token, waits_an_hour).report, result.report);
+}
+
+TEST(Sim, TheOrderedClockKeepsSleepsInOrderAndMovesForAThreadThatPolls) {
+  for (const bool counts_its_tries : {false, true}) {
+    check(
+        [=] {
+          atomic<int> last;
+          atomic<int> tries;
+          const thread early([&] {
+            this_thread::sleep_for(1s);
+            EXPECT_EQ(last.exchange(1), 0);
+          });
+          const thread late([&] {
+            this_thread::sleep_for(2s);
+            EXPECT_EQ(last.exchange(2), 1);
+          });
+          while (last != 2) tries += counts_its_tries ? 1 : 0;
+        },
+        {.schedules = 20});
+  }
+}
+
+TEST(Sim, ATokenSurvivesAddedLoads) {
+  const auto with_loads = [](int loads) {
+    return [=] {
+      atomic<int> counter;
+      const auto add = [&] {
+        for (int i = 0; i < loads; ++i) counter.load();
+        counter.store(counter.load() + 1);
+      };
+      {
+        const thread first(add);
+        const thread second(add);
+      }
+      require(counter.load() == 2);
+    };
+  };
+  const Result again = replay(explore(with_loads(0)).token, with_loads(2));
+  EXPECT_EQ(again.kind, "assertion");
+  EXPECT_EQ(again.schedules, 1U);
+}
+
+TEST(Sim, TokensOfTheFirstFormatStillReplay) {
+  int runs = 0;
+  EXPECT_EQ(replay("sim1.04023263310TLDSf0jmkr", [&] { ++runs, lost_update(); }).kind, "assertion");
+  EXPECT_EQ(runs, 1);
+  // This one needs the clock of that format, under which any timeout may fire.
+  EXPECT_EQ(replay("sim1.020g1h0ByWAe0euas", waits_an_hour).kind, "exception");
+}
+
+TEST(Sim, ACrashIsAFailureWithAToken) {
+  const auto crashes_by = [](void (*crash)()) {
+    return [=] {
+      atomic<bool> ready;
+      const thread other([&] { ready = true; });
+      if (ready) crash();
+    };
+  };
+  for (void (*crash)() : {+[] { std::abort(); }, +[] { (void)std::raise(SIGSEGV); }}) {
+    const Result result = explore(crashes_by(crash));
+    EXPECT_EQ(result.kind, "crash");
+    EXPECT_EQ(replay(result.token, crashes_by(crash)).report, result.report);
+  }
+  const std::function<void()> recurse = [&] { recurse(); };
+  EXPECT_EQ(explore(recurse).kind, "crash");
+}
+
+TEST(Sim, AnExhaustiveSearchTakesASpuriousWakeUpIfAsked) {
+  const auto body = [] {
+    mutex lock;
+    condition_variable changed;
+    const thread other([] { this_thread::yield(); });
+    std::unique_lock held(lock);
+    require(changed.wait_for(held, 1s) == std::cv_status::timeout);
+  };
+  EXPECT_TRUE(explore(body, {.strategy = "exhaustive"}));
+  EXPECT_EQ(explore(body, {.strategy = "exhaustive", .exhaustive_spurious_wake = true}).kind,
+            "assertion");
 }
 
 }  // namespace

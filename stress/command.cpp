@@ -6,11 +6,11 @@
 #include <cstdlib>
 #include <thread>
 
-#include "check/files.hpp"
-#include "check/generator.hpp"
-#include "check/json_output.hpp"
 #include "cli/program.hpp"
+#include "scenario/files.hpp"
+#include "scenario/generator.hpp"
 #include "stress/round.hpp"
+#include "support/json_output.hpp"
 
 // NOLINTBEGIN: ThreadSanitizer's own names
 extern "C" const char* __tsan_default_options() { return "halt_on_error=1:exitcode=1"; }
@@ -43,8 +43,9 @@ class Stress {
     cli::Progress progress;
     for (std::uint64_t round = 0; round != a_.schedules && watch_.seconds() < seconds;
          rounds_.store(++round, relaxed)) {
-      const auto seed = sim::detail::mix(a_.seed, round);
-      tasks_.fetch_add(play(scenario(round), seed, is_recorded(round), !bug_.empty()), relaxed);
+      const auto seed = kernel::mix(a_.seed, round);
+      tasks_.fetch_add(
+          play(scenario(round), seed, is_recorded(round), check::counts_only_harm(bug_)), relaxed);
       progress.show(round, "rounds");
     }
   }
@@ -55,7 +56,7 @@ class Stress {
     const std::uint64_t rounds = breach ? round + 1 : round;
     const std::string saved = breach ? save(round) : "";
     if (a_.json) {
-      check::JsonObject json;
+      check::JsonValue json = check::JsonValue::object();
       json.add("verdict", breach ? "fail" : "pass")
           .add("rounds", rounds)
           .add("tasks", tasks_.load(relaxed));
@@ -90,7 +91,7 @@ class Stress {
   /// Each scenario gets a few rounds of both kinds.
   [[nodiscard]] check::Scenario scenario(std::uint64_t round) const {
     const std::uint64_t number = round / 4;
-    return given_.empty() ? check::generate(sim::detail::mix(a_.seed, ~number))
+    return given_.empty() ? check::generate(kernel::mix(a_.seed, ~number))
                           : given_[number % given_.size()];
   }
 
@@ -142,7 +143,10 @@ void fail(const model::Breach& breach) {
 
 }  // namespace lockstep::stress
 
-int lockstep::cli::run(const Arguments& arguments) {
+namespace lockstep::cli {
+namespace {
+
+int run_stress(const Arguments& arguments) {
   static stress::Stress stress(arguments);
   stress::running = &stress;
   if (stress::is_sanitized()) {
@@ -154,4 +158,11 @@ int lockstep::cli::run(const Arguments& arguments) {
   stress.run();
   stress.report(std::nullopt);
   return exit_holds;
+}
+
+}  // namespace
+}  // namespace lockstep::cli
+
+int main(int argc, char** argv) {
+  return lockstep::cli::run(argc, argv, lockstep::cli::run_stress);
 }

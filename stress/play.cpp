@@ -17,13 +17,13 @@ std::uint64_t play(const check::Scenario& scenario, std::uint64_t seed, bool rec
   check::Run<Threaded> run(scenario, round.monitor);
   round.compare_with_model = [&] {
     Threaded::quietly([&] {
-      if (const auto pool = run.peek()) monitor.compare(*pool);
+      if (const auto* hooks = run.hooks()) monitor.compare(hooks->peek());
     });
   };
   run.play();
   round.await_rest();
   const auto given = [](const check::TaskRecord& task) { return task.created != 0; };
-  return static_cast<std::uint64_t>(std::ranges::count_if(run.ledger().tasks, given));
+  return static_cast<std::uint64_t>(std::ranges::count_if(run.judge().tasks, given));
 }
 
 }  // namespace lockstep::stress

@@ -11,9 +11,7 @@ Round* Round::active = nullptr;
 thread_local Round::Member Round::me;
 
 Round::Round(std::uint64_t seed, std::uint32_t failing_starts, check::Monitor* model)
-    : monitor(model),
-      seed_(seed),
-      yield_odds_(std::size_t{2} << sim::detail::Random(seed).below(5)) {
+    : monitor(model), seed_(seed), yield_odds_(std::size_t{2} << kernel::Random(seed).below(5)) {
   active = this;
   starts_that_may_fail_.set(static_cast<int>(failing_starts));
   enter(admit());
@@ -30,7 +28,7 @@ check::ThreadId Round::admit() {
 }
 
 void Round::enter(check::ThreadId id) {
-  me = {id, sim::detail::Random(sim::detail::mix(seed_, id))};
+  me = {id, kernel::Random(kernel::mix(seed_, id))};
   resume();
 }
 
@@ -56,12 +54,6 @@ void Round::pause() const {
 
 void Round::resume() const {
   if (monitor != nullptr && !me.quiet) recorder_.lock();
-}
-
-void Round::lock_quietly(std::mutex& mutex) const {
-  if (monitor != nullptr) recorder_.unlock();
-  mutex.lock();
-  if (monitor != nullptr) recorder_.lock();
 }
 
 void Round::await_rest() const {

@@ -10,9 +10,9 @@
 #include <functional>
 #include <mutex>
 
-#include "check/ledger.hpp"
-#include "check/monitor.hpp"
-#include "sim/random.hpp"
+#include "judge/monitor.hpp"
+#include "judge/relaxed_counter.hpp"
+#include "kernel/random.hpp"
 
 namespace lockstep::stress {
 
@@ -32,7 +32,7 @@ class Round {
   /// One for each thread of the round.
   struct Member {
     check::ThreadId id = 0;
-    sim::detail::Random random{0};
+    kernel::Random random{0};
     bool quiet = false;
   };
   static thread_local Member me;
@@ -46,16 +46,14 @@ class Round {
   void pause() const;
   void resume() const;
 
-  /// The recorder is always the last lock taken, so even a quiet thread lets go of it for another.
-  void lock_quietly(std::mutex& mutex) const;
-
   void await_rest() const;
   bool start_fails();
 
   check::Monitor* const monitor;
   std::function<void()> compare_with_model;
-  check::Tally moving;  ///< Threads that are not in an endless wait that nobody has notified.
-  check::Tally failed_starts;
+  check::RelaxedCounter
+      moving;  ///< Threads that are not in an endless wait that nobody has notified.
+  check::RelaxedCounter failed_starts;
   std::atomic<std::int64_t> clock{0};  ///< Jumps forward when a timeout fires.
 
  private:
@@ -63,8 +61,8 @@ class Round {
 
   const std::uint64_t seed_;
   const std::size_t yield_odds_;
-  check::Tally threads_;
-  check::Tally starts_that_may_fail_;
+  check::RelaxedCounter threads_;
+  check::RelaxedCounter starts_that_may_fail_;
   mutable std::mutex recorder_;
 };
 

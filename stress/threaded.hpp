@@ -3,12 +3,13 @@
 
 #include <atomic>
 #include <chrono>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <system_error>
 #include <utility>
 
-#include "lockstep/detail/native_platform.hpp"
+#include "lockstep/detail/platform/native_platform.hpp"
 #include "stress/round.hpp"
 
 namespace lockstep::stress {
@@ -49,27 +50,52 @@ struct Threaded {
     mutable Native::Atomic<T> native_;
   };
 
+  class Condition;
+
+  /// A thread in a wait with no deadline.
+  struct Waiter {
+    Condition* condition;
+    std::optional<std::uint64_t> notices_at_count{};  ///< Set once its condition counts it.
+  };
+
   struct Mutex : Native::Mutex {
     void lock(Where where) {
-      if (Round::me.quiet) {
-        Round::current().lock_quietly(native);
-      } else {
-        may_block([&] { Native::Mutex::lock(where); });
-      }
+      if (is_excluded_by_recorder()) return;
+      may_block([&] { Native::Mutex::lock(where); });
+      count_last_waiter();
+    }
+    void unlock() {
+      if (!is_excluded_by_recorder()) Native::Mutex::unlock();
+    }
+
+    /// Whoever has the mutex next knows that the waiter is now really asleep.
+    void count_last_waiter() {
+      if (Waiter* waiter = std::exchange(last_waiter, nullptr)) waiter->condition->count(*waiter);
+    }
+
+    Waiter* last_waiter = nullptr;
+
+   private:
+    /// A quiet thread keeps the recorder, so no other runs. It may even hold this mutex itself.
+    static bool is_excluded_by_recorder() {
+      return Round::me.quiet && Round::current().monitor != nullptr;
     }
   };
 
+  /// A wait with no deadline is the native one, so a lost wake-up stays lost. To know when the
+  /// round is at rest, a notifier counts as moving again the waiters that it is sure to wake.
   class Condition {
    public:
     bool wait_until(Mutex& mutex, Instant deadline, Where where) {
       bool in_time = true;
       may_block([&] {
         if (deadline == detail::never) {
-          rest(mutex, where);
+          wait_for_ever(mutex, where);
         } else {
           // However long the timeout, it fires soon enough to race with something.
           const auto soon = Native::now() + std::chrono::microseconds(Round::me.random.below(300));
           in_time = native_.wait_until(mutex, soon, where);
+          mutex.count_last_waiter();
         }
       });
       auto& clock = Round::current().clock;
@@ -81,9 +107,8 @@ struct Threaded {
 
     void notify_all() {
       step();
-      // The notifier counts the waiters as moving, so that the round never seems at rest in
-      // between. It counts plenty at first, because a waiter may wake and rest again before it
-      // knows how many.
+      // A waiter may wake and sleep again before we know how many there were. Counting plenty at
+      // first keeps the round from seeming at rest in between.
       constexpr int plenty = 1000;
       Round::current().moving.add(plenty);
       std::uint64_t seen = state_.load(relaxed);
@@ -93,20 +118,30 @@ struct Threaded {
       native_.notify_all();
     }
 
+    void count(Waiter& waiter) {
+      waiter.notices_at_count = state_.fetch_add(1, relaxed) / notified;
+    }
+
    private:
     static constexpr std::uint64_t notified = std::uint64_t{1} << 32U;
 
-    void rest(Mutex& mutex, Where where) {
-      const std::uint64_t notices = state_.fetch_add(1, relaxed) / notified;
+    void wait_for_ever(Mutex& mutex, Where where) {
+      Waiter self{this};
+      mutex.last_waiter = &self;
       Round::current().moving.add(-1);
-      // Timed, because a notice that counted us may have come just before the native wait.
-      while (state_.load(relaxed) / notified == notices) {
-        native_.wait_until(mutex, Native::now() + std::chrono::milliseconds(2), where);
+      native_.wait_until(mutex, detail::never, where);
+      mutex.count_last_waiter();
+      // If no notifier has counted us as moving, we woke for another reason and count ourselves.
+      for (std::uint64_t seen = state_.load(relaxed); seen / notified == self.notices_at_count;) {
+        if (!state_.compare_exchange_weak(seen, seen - 1, relaxed)) continue;
+        Round::current().moving.add();
+        return;
       }
     }
 
     Native::Condition native_;
-    std::atomic<std::uint64_t> state_{0};  ///< Notices so far, above the waiters since the last.
+    std::atomic<std::uint64_t> state_{
+        0};  ///< Notices so far, above the waiters counted since the last.
   };
 
   struct Thread {
@@ -116,22 +151,26 @@ struct Threaded {
     Native::Thread native;
   };
 
-  static Thread start_client(const std::string& name, Task body) {
+  using ForkDetector = Native::ForkDetector;
+
+  static Thread start_client(const std::string& name, Task body, Task last = [] {}) {
     Round& round = Round::current();
+    auto first = [&round, id = round.admit(), body = std::move(body)]() mutable {
+      round.enter(id);
+      Task(std::move(body))();
+    };
     return {
-        Native::start_thread(name, [&round, id = round.admit(), body = std::move(body)]() mutable {
-          round.enter(id);
-          body();
-          body.reset();
+        Native::start_thread(name, std::move(first), [&round, last = std::move(last)]() mutable {
+          Task(std::move(last))();
           round.exit();
         })};
   }
 
-  static Thread start_thread(const std::string& name, Task body) {
+  static Thread start_thread(const std::string& name, Task body, Task last) {
     step();
     if (start_fails())
       throw std::system_error(std::make_error_code(std::errc::resource_unavailable_try_again));
-    return start_client(name, std::move(body));
+    return start_client(name, std::move(body), std::move(last));
   }
 
   static const void*& thread_slot() { return Native::thread_slot(); }
@@ -153,9 +192,10 @@ struct Threaded {
     if (monitor != nullptr && !Round::me.quiet) monitor->on_event(self(), event);
   }
 
-  static constexpr std::size_t chunk_size = 2;
+  static constexpr std::size_t block_size = 2;
+  static constexpr std::size_t spare_blocks = 1;
 
-  // What a stage adds to a platform.
+  // What a `TestPlatform` adds.
   template <class Action>
   static void quietly(Action action) {
     const bool was_quiet = std::exchange(Round::me.quiet, true);
@@ -166,7 +206,12 @@ struct Threaded {
   static void await_rest() { Round::current().await_rest(); }
   static void fence() { std::atomic_thread_fence(std::memory_order_seq_cst); }
   static bool start_fails() { return Round::current().start_fails(); }
-  static bool starts_failed() { return Round::current().failed_starts > 0; }
+  static std::size_t faults() {
+    return static_cast<std::size_t>(int{Round::current().failed_starts});
+  }
+  static constexpr bool counts_switches = false;
+  static std::size_t switches() { return 0; }
+  static bool clock_is_ordered() { return false; }
   static std::size_t pick(std::size_t options) { return Round::me.random.below(options); }
   static void fail(const model::Breach& breach) { stress::fail(breach); }
   static bool failed() { return false; }

@@ -6,6 +6,13 @@ on:
 permissions:
   contents: read
 jobs:
+  full:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v4
+      - run: ./run test --full
   fresh-seeds:
     runs-on: ubuntu-latest
     container: debian:12

@@ -92,5 +92,52 @@ TEST(Invoke, AnyGivesTheFirstSuccessAndCancelsTheRest) {
   EXPECT_THROW(pool.invoke_any(Callables{}), std::invalid_argument);
 }
 
+TEST(Invoke, AnySubmitsNothingAfterASuccess) {
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1, .queue_capacity = 0, .rejection_handler = policy::caller_runs()});
+  const Occupant occupant(pool);
+  int runs = 0;
+  EXPECT_EQ(pool.invoke_any(Callables(100, [&](const std::stop_token&) { return ++runs; })), 1);
+  EXPECT_EQ(runs, 1);
+}
+
+TEST(Invoke, NeitherWaitsForRoomPastItsDeadline) {
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1, .queue_capacity = 1, .rejection_handler = policy::block()});
+  const Occupant occupant(pool);
+  EXPECT_THROW(pool.invoke_any(Callables(5, two), 1ms), TimeoutError);
+  const auto futures = pool.invoke_all(Callables(5, two), 1ms);
+  ASSERT_EQ(futures.size(), 5U);
+  for (const auto& future : futures) EXPECT_TRUE(future.is_cancelled());
+}
+
+TEST(Invoke, SubmitsNothingOnceItsTimeIsUp) {
+  auto pool = single_thread_executor();
+  EXPECT_TRUE(pool.invoke_all(Callables{two}, 0s).at(0).is_cancelled());
+  EXPECT_THROW(pool.invoke_any(Callables{two}, 0s), TimeoutError);
+  EXPECT_EQ(pool.largest_pool_size(), 0U);
+  EXPECT_THROW(pool.invoke_any(Callables{nullptr}), std::invalid_argument);
+}
+
+TEST(Invoke, ARejectionIsThrownAndCancelsTheTasksBeforeIt) {
+  ThreadPoolExecutor pool({.core_pool_size = 1, .queue_capacity = 1});
+  const Occupant occupant(pool);
+  EXPECT_THROW(pool.invoke_all(Callables{two, two}, 1h), RejectedExecution);
+  EXPECT_EQ(pool.purge(), 1U);
+}
+
+TEST(Invoke, AResultThatCannotBeStoredIsNoSuccess) {
+  struct Fragile {
+    explicit Fragile(bool will_break) : breaks(will_break) {}
+    Fragile(Fragile&& other) noexcept(false) : breaks(other.breaks) {
+      if (breaks) throw std::domain_error("moved");
+    }
+    bool breaks;
+  };
+  const std::vector<std::function<Fragile()>> tasks{[] { return Fragile(true); },
+                                                    [] { return Fragile(false); }};
+  EXPECT_FALSE(single_thread_executor().invoke_any(tasks).breaks);
+}
+
 }  // namespace
 }  // namespace lockstep::tests

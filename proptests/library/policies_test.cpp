@@ -134,5 +134,55 @@ TEST(JdkFault, DiscardOldestEndsOnAHandOffQueue) {
   EXPECT_TRUE(pool.submit([] {}).is_cancelled());
 }
 
+/// Counts the tries to put a task in.
+class CountingQueue final : public TaskQueue {
+ public:
+  std::atomic<int> pushes = 0;
+
+  Ticket push(Task& task) override {
+    ++pushes;
+    return queue_.push(task);
+  }
+  Task pop() noexcept override { return queue_.pop(); }
+  Task remove(Ticket ticket) noexcept override { return queue_.remove(ticket); }
+  std::vector<Ticket> find(const std::function<bool(const Task&)>& matches) override {
+    return queue_.find(matches);
+  }
+  std::size_t size() noexcept override { return queue_.size(); }
+
+ private:
+  PriorityQueue queue_{1};
+};
+
+TEST(Policy, BlockDoesNotWakeEveryCallerForOnePlace) {
+  constexpr int callers = 50;
+  const auto queue = std::make_shared<CountingQueue>();
+  std::vector<std::atomic<pid_t>> ids(callers);
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1, .queue = queue, .rejection_handler = policy::block()});
+  std::vector<std::jthread> threads;
+  std::atomic<int> allowed = 0;
+  std::atomic<int> started = 0;
+  const auto task = [&] {
+    const int turn = ++started;
+    until([&] { return allowed >= turn; });
+  };
+  for (auto& id : ids) threads.emplace_back([&] { id = gettid(), pool.execute(task); });
+  for (int turn = 1; turn <= callers; ++turn) {
+    until([&] { return started == turn; });
+    // Each caller is asleep or has gone, so each free place finds them all waiting.
+    for (const auto& id : ids) {
+      until([&] {
+        return id != 0 && (is_asleep(id) || !std::filesystem::exists(thread_folder(id)));
+      });
+    }
+    ++allowed;
+  }
+  threads.clear();
+  finish(pool);
+  // Waking them all would make it about callers * callers / 2.
+  EXPECT_LT(queue->pushes, 8 * callers);
+}
+
 }  // namespace
 }  // namespace lockstep::tests

@@ -1,7 +1,9 @@
 #include <array>
 #include <atomic>
+#include <cmath>
 #include <sstream>
 
+#include "lockstep/detail/queue/plain_queue.hpp"
 #include "support.hpp"
 
 namespace lockstep::tests {
@@ -205,6 +207,71 @@ TEST(Setters, RaisingCoreServesTheQueue) {
   const auto queued = pool.submit([] { return 7; });
   pool.set_core_pool_size(2);
   EXPECT_EQ(queued.get(), 7);
+}
+
+TEST(Pool, CountsATaskFromTheMomentThatExecuteReturns) {
+  Gate may_start;
+  ThreadPoolExecutor pool({.core_pool_size = 2, .thread_factory = [&](std::uint64_t) {
+                             return ThreadSetup{.on_start = [&] { may_start.wait(); }};
+                           }});
+  pool.execute([] {});
+  pool.prestart_core_thread();
+  EXPECT_EQ(pool.task_count(), 1U);
+  may_start.open();
+  finish(pool);
+  EXPECT_EQ(pool.task_count(), 1U);
+}
+
+TEST(Pool, AHookMayAskWhetherItHasTerminated) {
+  auto pool = single_thread_executor();
+  EXPECT_FALSE(pool.submit([&] { return pool.await_termination(0s); }).get());
+  finish(pool);
+  EXPECT_TRUE(pool.await_termination(0s));
+}
+
+TEST(Pool, FreesBlocksOfTheQueueWhileWorkersDestroyTheirTasks) {
+  std::atomic<int> runs = 0;
+  auto pool = fixed_thread_pool(3);
+  {
+    const std::array<Occupant, 3> occupants{Occupant(pool), Occupant(pool), Occupant(pool)};
+    // Far more blocks than are kept as spares, of tasks that leave a destructor to be run.
+    for (int i = 0; i < 20'000; ++i)
+      pool.execute([&runs, one = std::make_unique<int>(1)] { runs += *one; });
+  }
+  finish(pool);
+  EXPECT_EQ(runs, 20'000);
+}
+
+TEST(Pool, RunsOnThePlainQueue) {
+  using detail::NativePlatform;
+  using PlainPool = BasicThreadPoolExecutor<NativePlatform, detail::PlainQueue<NativePlatform>>;
+  EXPECT_EQ(PlainPool({.core_pool_size = 0}).submit([] { return 5; }).get(), 5);
+  EXPECT_THROW(PlainPool({.queue = std::make_shared<PriorityQueue>()}), std::invalid_argument);
+}
+
+TEST(Options, AQueueServesOnePoolAtATime) {
+  const Options options{.queue = std::make_shared<PriorityQueue>()};
+  {
+    const ThreadPoolExecutor first(options);
+    EXPECT_THROW(ThreadPoolExecutor{options}, std::invalid_argument);
+    EXPECT_THROW(ThreadPoolExecutor{options}, std::invalid_argument);
+  }
+  EXPECT_NO_THROW(ThreadPoolExecutor{options});
+}
+
+TEST(Options, AnyUnitOfTimeConvertsExactly) {
+  using std::chrono::duration;
+  using Samples = duration<std::int64_t, std::ratio<1, 44100>>;
+  using Fractions = duration<std::uint64_t, std::ratio<1, std::int64_t{1} << 32>>;
+  EXPECT_EQ(Timeout(Fractions(std::uint64_t{1200} << 32U)).value(), 20min);
+  EXPECT_EQ(Timeout(Samples(std::int64_t{44100} * 86400 * 365)).value(), 365 * 24h);
+  EXPECT_EQ(Timeout(Samples(1)).value(), 22'676ns);
+  EXPECT_EQ(Timeout(Samples(-1)).value(), -22'675ns);
+  EXPECT_EQ(Timeout(duration<std::int8_t, std::pico>(1)).value(), 1ns);
+  EXPECT_EQ(Timeout(duration<double>(0.001)).value(), 1ms);
+  EXPECT_TRUE(Timeout(std::chrono::years(100)).is_forever());
+  EXPECT_EQ(Timeout(std::chrono::hours::min()).value(), -std::chrono::years(100));
+  EXPECT_THROW(Timeout(duration<double>(std::nan(""))), std::invalid_argument);
 }
 
 }  // namespace

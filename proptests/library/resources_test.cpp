@@ -14,15 +14,6 @@
 namespace lockstep::tests {
 namespace {
 
-/// A line of a `status` file in /proc.
-std::string status(const std::string& key, const std::filesystem::path& of = "/proc/self") {
-  std::ifstream file(of / "status");
-  std::string word;
-  while (file >> word && word != key + ':') {
-  }
-  file >> word;
-  return word;
-}
 std::int64_t status_number(const std::string& key) { return std::stoll(status(key)); }
 
 TEST(Cost, ExecuteAllocatesNothingAndSubmitOnce) {
@@ -44,7 +35,7 @@ TEST(Cost, ExecuteAllocatesNothingAndSubmitOnce) {
     for (int i = 0; i < 2000; ++i) pool.execute([] {});
   }
   pid_t worker = pool.submit(gettid).get();
-  until([&] { return status("State", "/proc/self/task/" + std::to_string(worker)) == "S"; });
+  until([&] { return is_asleep(worker); });
   EXPECT_EQ(allocations_of(1000, [&] { pool.execute(task); }), 0);
   EXPECT_EQ(allocations_of(1000, [&] { pool.submit(task); }), 100'000);
 }
@@ -104,6 +95,39 @@ TEST(Exhaustion, EachFailedAllocationLeavesThePoolWhole) {
   }
 }
 
+TEST(Exhaustion, ShutdownNowEitherReturnsEveryTaskOrChangesNothing) {
+  int failures = 0;
+  for (bool failed = true; failed; failures += failed ? 1 : 0) {
+    auto pool = single_thread_executor();
+    Occupant occupant(pool);
+    for (int i = 0; i < 100; ++i) pool.execute([] {});
+    std::vector<Task> drained;
+    heap::fail_at = failures + 1;
+    const bool threw = detail::attempt([&] { drained = pool.shutdown_now(); }) != nullptr;
+    failed = std::exchange(heap::fail_at, 0) == 0;
+    EXPECT_EQ(pool.is_shutdown(), !threw);
+    if (threw) drained = pool.shutdown_now();
+    EXPECT_EQ(drained.size(), 100U);
+    occupant.release();
+    finish(pool);
+  }
+  EXPECT_GT(failures, 0);
+}
+
+TEST(Exhaustion, ATaskRunsAndCanBeStoppedWithNoMemoryForItsToken) {
+  Gate running;
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1, .before_execute = [](const Task&) { heap::fail_at = 1; }});
+  pool.execute([&](const std::stop_token& stop) {
+    EXPECT_EQ(heap::fail_at, 0);
+    running.open();
+    wait_for_stop(stop);
+  });
+  running.wait();
+  pool.shutdown_now();
+  finish(pool);
+}
+
 /// Exits with 0 if starts really failed and every task was accounted for.
 [[noreturn]] void run_with_room_for_threads(std::int64_t threads) {
   constexpr std::int64_t stack = 256 << 20;
@@ -136,7 +160,7 @@ TEST(Exhaustion, WhenThreadsReallyCannotStartEveryCallerHears) {
   EXPECT_EXIT(run_with_room_for_threads(2), testing::ExitedWithCode(0), "were told");
 }
 
-TEST(Churn, AMillionWorkersLeaveNothingBehind) {
+void churn(int early_cycles, int late_cycles) {
   std::atomic<int> exits = 0;
   ThreadPoolExecutor pool(
       {.core_pool_size = 0, .keep_alive = 0s, .thread_factory = [&](std::uint64_t) {
@@ -153,14 +177,17 @@ TEST(Churn, AMillionWorkersLeaveNothingBehind) {
                 status("VmSize").c_str());
     return std::array{status_number("VmRSS"), status_number("VmSize"), heap::bytes_in_use.load()};
   };
-  const auto early = cycle_until(50'000);
-  const auto late = cycle_until(1'000'000);
+  const auto early = cycle_until(early_cycles);
+  const auto late = cycle_until(late_cycles);
   // The C library keeps up to 8 arenas of 64 MB for each processor, and 40 MB of stacks. One
   // leaked stack in a thousand would be 8 GB.
   EXPECT_LT(late[0] - early[0], 4 << 10);
   EXPECT_LT(late[1] - early[1], 1100 << 10);
   EXPECT_LT(late[2] - early[2], 10'000);
 }
+
+TEST(Churn, FiftyThousandWorkersLeaveNothingBehind) { churn(5000, 50'000); }
+TEST(FullChurn, AMillionWorkersLeaveNothingBehind) { churn(50'000, 1'000'000); }
 
 }  // namespace
 }  // namespace lockstep::tests

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <chrono>
+#include <filesystem>
+#include <fstream>
 #include <future>
 #include <mutex>
 #include <string>
@@ -78,6 +81,21 @@ using Entries = std::vector<std::string>;
 void until(auto holds) {
   while (!holds()) std::this_thread::yield();
 }
+
+/// A line of a `status` file in /proc.
+inline std::string status(const std::string& key, const std::filesystem::path& of = "/proc/self") {
+  std::ifstream file(of / "status");
+  std::string word;
+  while (file >> word && word != key + ':') {
+  }
+  file >> word;
+  return word;
+}
+
+inline std::string thread_folder(pid_t thread) {
+  return "/proc/self/task/" + std::to_string(thread);
+}
+inline bool is_asleep(pid_t thread) { return status("State", thread_folder(thread)) == "S"; }
 
 inline void finish(ThreadPoolExecutor& pool) {
   pool.shutdown();

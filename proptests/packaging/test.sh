@@ -36,6 +36,25 @@ for how in find_package add_subdirectory FetchContent; do
   if grep -iE '^(boost|gtest|rapidcheck|fmt|cli11|nlohmann)' "$how/CMakeCache.txt"; then exit 1; fi
 done
 
+# The library alone suits any architecture, and does not pass for a copy with the simulator.
+cmake -S source -B alone -DLOCKSTEP_BUILD_TOOLS=OFF --log-level=WARNING
+cmake --install alone --prefix library >/dev/null
+mkdir asks
+cat >asks/CMakeLists.txt <<'END'
+cmake_minimum_required(VERSION 3.21)
+project(asks NONE)
+set(CMAKE_SIZEOF_VOID_P 4)
+set(Threads_FOUND TRUE)
+file(WRITE ${CMAKE_BINARY_DIR}/FindThreads.cmake "add_library(Threads::Threads INTERFACE IMPORTED)")
+set(CMAKE_MODULE_PATH ${CMAKE_BINARY_DIR})
+find_package(lockstep 1.0 REQUIRED COMPONENTS ${WANTED})
+END
+cmake -S asks -B asks/library -DCMAKE_PREFIX_PATH="$scratch/library" --log-level=WARNING
+for copy in library prefix; do
+  if cmake -S asks -B "asks/sim-$copy" -DCMAKE_PREFIX_PATH="$scratch/$copy" -DWANTED=sim 2>refusal; then exit 1; fi
+  grep 'lockstep::sim is not available' refusal
+done
+
 read -ra flags < <(PKG_CONFIG_PATH=prefix/share/pkgconfig pkg-config --cflags --libs lockstep)
 for compiler in g++ clang++-19; do
   # The example's own unused parameter is the only warning allowed.

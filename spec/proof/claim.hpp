@@ -16,9 +16,13 @@ struct Claim {
   bool holds = false;  ///< For a negative control: the planted bug was found.
   std::uint64_t states = 0;
   double seconds = 0;
+  bool cut_short = false;  ///< It neither holds nor fails.
 };
 
-using Job = std::function<std::vector<Claim>()>;
+struct Job {
+  std::string name;
+  std::function<std::vector<Claim>()> run;
+};
 
 /// The inductive proof about model/, with its controls.
 std::vector<Claim> prove_by_induction();

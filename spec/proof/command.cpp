@@ -3,10 +3,11 @@
 
 #include <algorithm>
 
-#include "check/json_output.hpp"
 #include "cli/program.hpp"
 #include "lockstep/lockstep.hpp"
 #include "spec/proof/claim.hpp"
+#include "support/input_error.hpp"
+#include "support/json_output.hpp"
 
 namespace lockstep::proof {
 namespace {
@@ -15,39 +16,50 @@ void print_row(const Claim& claim) {
   const std::string cost =
       claim.states == 0 ? "" : fmt::format(", {} states, {:.0f} s", claim.states, claim.seconds);
   fmt::print("{:<17}{:<15}{:<37}{}{}{}\n", claim.promise, claim.method, claim.bounds,
-             claim.holds ? "" : "FAILS: ", claim.result, cost);
+             claim.holds || claim.cut_short ? "" : "FAILS: ", claim.result, cost);
   std::fflush(stdout);
 }
 
-std::string as_json(const Claim& claim) {
-  check::JsonObject json;
+check::JsonValue as_json(const Claim& claim) {
+  check::JsonValue json = check::JsonValue::object();
   json.add("promise", claim.promise).add("method", claim.method).add("bounds", claim.bounds);
   json.add("result", claim.result).add("holds", claim.holds);
-  return json.add("states", claim.states).add("seconds", claim.seconds).text();
+  return json.add("states", claim.states).add("seconds", claim.seconds);
 }
 
 }  // namespace
 }  // namespace lockstep::proof
 
-int lockstep::cli::run(const Arguments& arguments) {
+namespace lockstep::cli {
+namespace {
+
+int run_prove(const Arguments& arguments) {
   const Stopwatch watch;
   std::vector<proof::Job> jobs = proof::search_jobs(arguments.full);
-  jobs.insert(jobs.begin(), proof::prove_by_induction);
+  jobs.insert(jobs.begin(), {"induction", proof::prove_by_induction});
+  std::erase_if(jobs, [&](const proof::Job& job) {
+    return job.name.find(arguments.filter) == std::string::npos;
+  });
+  if (jobs.empty())
+    throw check::InputError("--filter " + check::in_quotes(arguments.filter) +
+                            " matches no search");
   // The large searches are bound by memory, and not by processors.
   auto pool =
       fixed_thread_pool(arguments.full ? std::min<std::size_t>(arguments.jobs, 2) : arguments.jobs);
   std::vector<Future<std::vector<proof::Claim>>> futures(jobs.size());
   std::ranges::transform(jobs, futures.begin(),
-                         [&](const proof::Job& job) { return pool.submit(job); });
+                         [&](const proof::Job& job) { return pool.submit(job.run); });
 
   if (!arguments.json) proof::print_row({"promise", "method", "bounds", "result", true});
-  std::vector<std::string> claims;
-  bool all_hold = true;
+  check::JsonValue claims = check::JsonValue::list();
+  bool any_fails = false;
+  bool any_unfinished = false;
   try {
     for (const auto& future : futures) {
       for (const proof::Claim& claim : future.get()) {
-        all_hold = all_hold && claim.holds;
-        claims.push_back(proof::as_json(claim));
+        any_fails = any_fails || (!claim.holds && !claim.cut_short);
+        any_unfinished = any_unfinished || claim.cut_short;
+        claims.add(proof::as_json(claim));
         if (!arguments.json) proof::print_row(claim);
       }
     }
@@ -57,17 +69,27 @@ int lockstep::cli::run(const Arguments& arguments) {
   }
 
   if (arguments.json) {
-    check::JsonObject json;
-    json.add("verdict", all_hold ? "pass" : "fail").add("seconds", watch.seconds());
-    fmt::print("{}\n", json.add_encoded("claims", check::json_list(claims)).text());
+    check::JsonValue json = check::JsonValue::object();
+    json.add("verdict", any_fails        ? "fail"
+                        : any_unfinished ? "unfinished"
+                                         : "pass")
+        .add("seconds", watch.seconds());
+    fmt::print("{}\n", json.add("claims", claims).text());
   } else {
     fmt::print(
         "\nA row of the matrix is core-max, queue and stopper, for two submitters. T: core workers "
         "time\n"
         "out. X: a task throws. F: a thread start fails. \"all\" is every promise that applies.\n"
         "{}, in {:.0f} s.\n",
-        all_hold ? "Every claim holds, and every control was found" : "A claim FAILS",
+        any_fails        ? "A claim FAILS"
+        : any_unfinished ? "A search did not finish"
+                         : "Every claim holds, and every control was found",
         watch.seconds());
   }
-  return all_hold ? exit_holds : exit_broken;
+  return any_fails ? exit_broken : any_unfinished ? exit_unfinished : exit_holds;
 }
+
+}  // namespace
+}  // namespace lockstep::cli
+
+int main(int argc, char** argv) { return lockstep::cli::run(argc, argv, lockstep::cli::run_prove); }

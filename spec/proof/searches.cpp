@@ -1,13 +1,14 @@
 // What Spin and the exhaustive search are asked: the matrix, the shared scenarios and the controls.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iterator>
 #include <span>
 
-#include "check/files.hpp"
 #include "check/search.hpp"
 #include "cli/program.hpp"
+#include "scenario/files.hpp"
 #include "spec/proof/claim.hpp"
 #include "spec/proof/spin.hpp"
 
@@ -130,6 +131,7 @@ Claim verdict(const std::string& bounds, const SpinResult& result) {
   if (!result.cut_short.empty()) claim.result = "cut short: " + result.cut_short;
   if (!result.broken.empty()) claim.result = "breaks " + join(result.broken);
   claim.holds = result.cut_short.empty() && result.broken.empty();
+  claim.cut_short = !result.cut_short.empty() && result.broken.empty();
   return claim;
 }
 
@@ -167,6 +169,15 @@ Claim compare(const std::string& name, const std::set<std::string>& spec,
   return claim;
 }
 
+Claim code_claim(const std::string& name, std::size_t preemptions,
+                 const check::SearchResult& code) {
+  Claim claim{"all",   "C++ search",  fmt::format("{}, {} preemptions", name, preemptions),
+              "holds", code.finished, code.states};
+  if (code.finding && code.finding->outcome.failure)
+    claim.result = "breaks " + code.finding->outcome.failure->kind;
+  return claim;
+}
+
 /// Searches one scenario on both sides, and compares what each can end in.
 std::vector<Claim> tie(const std::filesystem::path& file, bool full) {
   const check::Scenario scenario = check::load_scenario(file);
@@ -181,15 +192,8 @@ std::vector<Claim> tie(const std::filesystem::path& file, bool full) {
   in_spin.seconds = watch.seconds();
 
   const auto code = check::exhaust({.scenarios = {scenario}}, preemptions);
-  Claim in_code{"all",
-                "C++ search",
-                fmt::format("{}, {} preemptions", name, preemptions),
-                "holds",
-                code.finished,
-                code.states,
-                watch.seconds() - in_spin.seconds};
-  if (code.finding && code.finding->outcome.failure)
-    in_code.result = "breaks " + code.finding->outcome.failure->kind;
+  Claim in_code = code_claim(name, preemptions, code);
+  in_code.seconds = watch.seconds() - in_spin.seconds;
 
   // Spin has no bound on preemptions, so some of its outcomes may lie beyond ours.
   std::set<std::string> reached = code.outcomes;
@@ -201,16 +205,30 @@ std::vector<Claim> tie(const std::filesystem::path& file, bool full) {
             .outcomes);
   }
   Claim same = compare(name, spec.outcomes, reached);
+  same.cut_short = !same.holds && in_spin.cut_short;
   if (reached != code.outcomes)
     same.result += fmt::format(", {} of them by sampling", reached.size() - code.outcomes.size());
   return {in_spin, in_code, same};
 }
 
+/// For what the Promela leaves out: futures, cancelling, setters and the blocking policy.
+Claim search_code(const std::filesystem::path& file, std::size_t preemptions) {
+  const auto code = check::exhaust(
+      {.scenarios = {check::load_scenario(file)}, .spurious_wake = true}, preemptions);
+  return code_claim(file.stem(), preemptions, code);
+}
+
 Claim run_control(const Control& control) {
   const SpinResult result = spin(control.row.scenario(), {{control.edit}, true});
   const bool found = result.broken.contains(control.promise);
-  return {control.promise, "Spin, control", control.name, found ? "found" : "NOT found",
-          found,           result.states};
+  return {control.promise,
+          "Spin, control",
+          control.name,
+          found ? "found" : "NOT found",
+          found,
+          result.states,
+          0,
+          !found && !result.cut_short.empty()};
 }
 
 Claim drift_is_noticed() {
@@ -227,13 +245,13 @@ Claim limits_are_failures() {
 }
 
 template <class Function>
-Job timed(const Function& function) {
-  return [function] {
-    const cli::Stopwatch watch;
-    Claim claim = function();
-    claim.seconds = watch.seconds();
-    return std::vector{claim};
-  };
+Job timed(const std::string& name, const Function& function) {
+  return {name, [function] {
+            const cli::Stopwatch watch;
+            Claim claim = function();
+            claim.seconds = watch.seconds();
+            return std::vector{claim};
+          }};
 }
 
 }  // namespace
@@ -242,21 +260,27 @@ std::vector<Job> search_jobs(bool full) {
   std::vector<Job> jobs;
   const auto add_rows = [&](std::span<const Row> rows, bool large) {
     for (const Row& row : rows) {
-      jobs.push_back(
-          timed([=] { return verdict(row.text(), spin(row.scenario(), {{}, true, large})); }));
+      jobs.push_back(timed(row.text(), [=] {
+        return verdict(row.text(), spin(row.scenario(), {{}, true, large}));
+      }));
     }
   };
   const std::filesystem::directory_iterator folder(cli::data_folder() / "spec/scenarios");
   for (const auto& file : std::set<std::filesystem::path>(begin(folder), end(folder))) {
-    if (file.extension() == ".json") jobs.emplace_back([=] { return tie(file, full); });
+    if (file.extension() == ".json") jobs.push_back({file.stem(), [=] { return tie(file, full); }});
+  }
+  const std::filesystem::directory_iterator beyond(cli::data_folder() /
+                                                   "spec/scenarios/beyond-spin");
+  for (const auto& file : std::set<std::filesystem::path>(begin(beyond), end(beyond))) {
+    jobs.push_back(timed(file.stem(), [=] { return search_code(file, full ? 3 : 2); }));
   }
   if (full) add_rows(heavy, /*large=*/true);
   add_rows(pairwise, /*large=*/false);
-  jobs.push_back(timed(every_pair_is_covered));
+  jobs.push_back(timed("the matrix", every_pair_is_covered));
   for (const Control& control : controls())
-    jobs.push_back(timed([=] { return run_control(control); }));
-  jobs.push_back(timed(drift_is_noticed));
-  jobs.push_back(timed(limits_are_failures));
+    jobs.push_back(timed(control.name, [=] { return run_control(control); }));
+  jobs.push_back(timed("same outcomes", drift_is_noticed));
+  jobs.push_back(timed("limits", limits_are_failures));
   return jobs;
 }
 

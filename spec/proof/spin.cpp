@@ -6,10 +6,10 @@
 #include <sstream>
 #include <utility>
 
-#include "check/files.hpp"
-#include "check/input_error.hpp"
 #include "cli/program.hpp"
 #include "process/child.hpp"
+#include "support/input_error.hpp"
+#include "support/text_file.hpp"
 
 namespace lockstep::proof {
 namespace {
@@ -115,6 +115,7 @@ SpinResult read_report(process::Child& verifier) {
   constexpr auto never = process::Clock::time_point::max();
   SpinResult result;
   bool clean = false;
+  bool stopped_early = false;
   for (std::string line; verifier.read_line(line, never, 4096) == process::Child::Io::done;) {
     const auto has = [&](std::string_view text) { return line.find(text) != std::string::npos; };
     const std::string rest = line.substr(line.find(' ') + 1);
@@ -122,14 +123,17 @@ SpinResult read_report(process::Child& verifier) {
     if (line.starts_with("broken ")) result.broken.insert(rest);
     if (line.starts_with("limit ")) result.cut_short = "ran out of " + rest;
     if (has("acceptance cycle (at")) result.broken.insert("liveness");
+    // It says this after an error too, and then still says "errors: 0" if it was interrupted.
+    if (has("Search not completed")) stopped_early = true;
     if (has("max search depth too small")) result.cut_short = "reached the depth limit";
     if (has("MEMLIM") || has("out of memory")) result.cut_short = "reached the memory limit";
     if (has("states, stored")) result.states = static_cast<std::uint64_t>(std::stod(line));
     if (line.ends_with("errors: 0")) clean = true;
   }
-  const bool ended_well = verifier.finish(never) == 0 && clean && result.states > 0;
+  const bool ended_well =
+      verifier.finish(never) == 0 && clean && !stopped_early && result.states > 0;
   if (!ended_well && result.broken.empty() && result.cut_short.empty()) {
-    result.cut_short = "the verifier stopped with an error of its own";
+    result.cut_short = "the verifier stopped before the end of its search";
   }
   return result;
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "check/scenario.hpp"
+#include "scenario/scenario.hpp"
 
 namespace lockstep::proof {
 
@@ -27,7 +27,7 @@ struct SpinOptions {
 struct SpinResult {
   std::set<std::string> broken;    ///< Promises, and `liveness` for a run that never ends.
   std::string cut_short;           ///< Empty if every state was searched.
-  std::set<std::string> outcomes;  ///< As `check::Ledger::outcome` gives them.
+  std::set<std::string> outcomes;  ///< As `check::Judge::outcome` gives them.
   std::uint64_t states = 0;
 };
 

@@ -1,27 +1,28 @@
-// One run of a scenario, on any stage: start the clients, judge the pool at rest, and wind it down.
+// One run of a scenario, on any platform: start the clients, judge the pool at rest, and wind it
+// down.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "check/actors.hpp"
-#include "check/witness.hpp"
+#include "check/pool_hooks.hpp"
+#include "check/script_runner.hpp"
 
 namespace lockstep::check {
 
-template <Stage P>
+template <TestPlatform P>
 class Run {
  public:
-  Run(const Scenario& scenario, Monitor* monitor)
-      : witness_(scenario, monitor), actors_(witness_) {}
+  Run(const Scenario& scenario, Monitor* monitor) : hooks_(scenario, monitor), runner_(hooks_) {}
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
 
   /// If `play` never finished, threads are stuck in the pool and it cannot be destroyed.
   ~Run() {
-    std::construct_at(&actors_.pool);
-    std::construct_at(&witness_.core);
+    std::construct_at(&runner_.pool);
+    std::construct_at(&hooks_.core);
   }
 
   /// Set at the first rest.
@@ -29,44 +30,50 @@ class Run {
   std::string outcome;
 
   void play(bool want_outcome = false) {
-    actors_.pool = std::make_shared<typename Actors<P>::Pool>(witness_.options());
-    witness_.core = detail::PoolAccess::core(*actors_.pool);
-    std::vector<typename P::Thread> clients(witness_.scenario.clients.size());
+    runner_.pool = hooks_.make_pool();
+    std::vector<typename P::Thread> clients(hooks_.scenario.clients.size());
     for (std::size_t i = 0; i < clients.size(); ++i) {
       clients[i] =
-          P::start_client("client " + std::to_string(i + 1), [this, i] { actors_.perform(i); });
+          P::start_client("client " + std::to_string(i + 1), [this, i] { runner_.perform(i); });
     }
 
     rest();
-    blocked = witness_.ledger.waits();
-    if (want_outcome) outcome = witness_.ledger.outcome(static_cast<int>(state_));
+    blocked = waits();
+    if (want_outcome) outcome = hooks_.judge.outcome(static_cast<int>(state_), hooks_.workers);
     wind_down();
     for (auto& client : clients) client.join();
-    // After a failure, tasks may still be using the pool. And if one has destroyed it, nobody
-    // waited.
-    detail::attempt([this] { witness_.core->threads.join_all(); });
-    actors_.pool.reset();
-    witness_.core.reset();
+    // After a failure, tasks may still be using the pool. And if one destroyed it, nobody waited.
+    detail::attempt([this] { hooks_.core->threads->join_all(); });
+    runner_.pool.reset();
+    hooks_.core.reset();
   }
 
-  /// Call quietly. Nothing while there is no pool.
-  [[nodiscard]] std::optional<PoolState> peek() const {
-    return witness_.core ? std::optional(witness_.peek()) : std::nullopt;
-  }
+  /// Null before the pool is made and after it is gone. Use it quietly.
+  [[nodiscard]] const PoolHooks<P>* hooks() const { return hooks_.core ? &hooks_ : nullptr; }
+  [[nodiscard]] const Judge& judge() const { return hooks_.judge; }
 
-  [[nodiscard]] const Ledger& ledger() const { return witness_.ledger; }
-  [[nodiscard]] std::string waits() const { return witness_.ledger.waits(); }
+  /// Call quietly, when no thread can move.
+  void judge_rest(bool timeouts_pending) {
+    if (P::failed()) return;
+    if (const auto breach = find_breach(timeouts_pending)) P::fail(*breach);
+    if (hooks_.monitor != nullptr) hooks_.monitor->at_rest(hooks_.workers);
+  }
 
  private:
+  [[nodiscard]] std::string waits() const { return runner_.positions.waits(); }
+
   /// Frees whatever the scenario left waiting, gently at first, and judges the pool at each rest.
   void wind_down() {
     if (state_ != RunState::terminated || !blocked.empty()) {
       P::note("end of the scenario");
-      if (!blocked.empty() || P::failed()) actors_.board.release();
-      witness_.core->shutdown();
+      if (!blocked.empty() || P::failed()) runner_.sync.release();
+      {
+        const typename detail::Threads<P>::Inside inside(*hooks_.core->threads);
+        hooks_.core->shutdown();
+      }
       rest();
     }
-    if (!P::failed() && witness_.ledger.waits().empty()) return;
+    if (!P::failed() && waits().empty()) return;
     // Each cancellation may let a script go on to another wait.
     std::string before;
     do {
@@ -78,53 +85,85 @@ class Run {
   }
 
   void free_everything() {
-    actors_.board.release();
-    actors_.shutdown_now(*witness_.core);
-    for (std::size_t task = 0; task < witness_.scenario.tasks.size(); ++task) {
-      const auto future = actors_.board.await_receipt(task).future;
-      if (future.valid()) actors_.cancel(task, future, /*request_stop=*/true);
+    runner_.sync.release();
+    runner_.shutdown_now([this] { return hooks_.core->shutdown_now(); });
+    for (std::size_t task = 0; task < hooks_.scenario.tasks.size(); ++task) {
+      const auto future = runner_.sync.await_receipt(task).future;
+      if (future.valid()) runner_.cancel(task, future, /*request_stop=*/true);
     }
     rest();
   }
 
   void rest() {
     P::await_rest();
-    P::quietly([this] {
-      if (P::failed()) return;
-      if (const auto breach = judge()) P::fail(*breach);
-      if (witness_.monitor != nullptr) witness_.monitor->at_rest(witness_.ledger.workers);
-    });
+    P::quietly([this] { judge_rest(/*timeouts_pending=*/false); });
   }
 
-  std::optional<model::Breach> judge() {
+  std::optional<model::Breach> find_breach(bool timeouts_pending) {
     if (auto breach = judge_futures()) return breach;
-    const PoolState pool = witness_.peek();
+    const PoolState pool = hooks_.peek();
     state_ = pool.run_state;
-    const detail::Sizes sizes = witness_.core->limits.sizes();
-    const detail::WorkerCounts counts = witness_.core->counts();
-    const model::Rest rest{.run_state = static_cast<int>(pool.run_state),
-                           .queued = pool.queued,
-                           .core = std::int64_t(sizes.core),
-                           .max = std::int64_t(sizes.max),
-                           .core_times_out = sizes.core_times_out};
-    const Snapshot snapshot{rest, std::int64_t(counts.size), std::int64_t(counts.active),
-                            std::int64_t(counts.completed)};
-    if (auto breach = witness_.ledger.judge(snapshot, P::starts_failed())) return breach;
+    const detail::Sizes sizes = hooks_.core->limits.sizes();
+    const bool starts_work = P::faults() == 0;
+    const model::Rest rest{
+        .run_state = static_cast<int>(pool.run_state),
+        .queued = pool.queued,
+        .workers = hooks_.workers,
+        .core = std::int64_t(sizes.core),
+        .max = std::int64_t(sizes.max),
+        .floor = starts_work ? std::min<int>(lowest_core(), hooks_.peak_count) : 0,
+        .core_times_out = sizes.core_times_out,
+        .grows_first = hooks_.scenario.pool.grow_before_queueing && starts_work,
+        .terminated_hooks = hooks_.judge.terminated_hooks,
+        .timeouts_pending = timeouts_pending};
+    if (auto breach = hooks_.judge.at_rest(rest)) return breach;
+    if (auto breach = judge_counters()) return breach;
     return judge_waits();
   }
 
+  /// The fewest workers that the scenario's settings ever ask the pool to keep.
+  [[nodiscard]] int lowest_core() const {
+    const Scenario& scenario = hooks_.scenario;
+    std::uint32_t lowest = scenario.pool.allow_core_timeout ? 0 : scenario.pool.core;
+    scenario.for_each(Verb::set_core,
+                      [&](const Step& step) { lowest = std::min(lowest, step.first); });
+    scenario.for_each(Verb::allow_core_timeout, [&](const Step& step) {
+      if (step.first != 0) lowest = 0;
+    });
+    return static_cast<int>(lowest);
+  }
+
+  std::optional<model::Breach> judge_counters() const {
+    const detail::WorkerCounts counts = hooks_.core->counts();
+    const int in_task = hooks_.judge.in_task;
+    const std::array<std::int64_t, 4> said{std::int64_t(counts.size), std::int64_t(counts.active),
+                                           std::int64_t(counts.starting_with_task),
+                                           std::int64_t(counts.completed)};
+    const std::array<std::int64_t, 4> seen{hooks_.workers, in_task, 0,
+                                           hooks_.tasks_taken - in_task};
+    if (said == seen) return std::nullopt;
+    const auto text = [](const std::array<std::int64_t, 4>& n) {
+      using std::to_string;
+      return to_string(n[0]) + " workers, " + to_string(n[1]) + " active, " + to_string(n[2]) +
+             " starting and " + to_string(n[3]) + " completed";
+    };
+    return model::Breach{"bounded",
+                         "the pool counts " + text(said) + ", but there are " + text(seen)};
+  }
+
   std::optional<model::Breach> judge_futures() {
-    for (std::size_t task = 0; task < witness_.scenario.tasks.size(); ++task) {
-      TaskRecord& record = witness_.ledger.tasks[task];
-      const auto future = actors_.board.peek(task).future;
-      if (!future.valid() || record.destroyed == 0) continue;
+    for (std::size_t task = 0; task < hooks_.scenario.tasks.size(); ++task) {
+      TaskRecord& record = hooks_.judge.tasks[task];
+      if (record.destroyed == 0) continue;
+      const auto future = runner_.sync.peek(task).future;
+      if (!future.valid()) continue;
       if (!future.is_done()) {
-        return model::Breach{"futures-complete",
-                             "task " + witness_.scenario.tasks[task].name +
-                                 " is gone, but its future is pending for ever"};
+        return model::Breach{
+            "futures-complete",
+            "task " + record.name + " is gone, but its future is pending for ever"};
       }
       // Being told of a failed start through the future is a fate.
-      const bool told = record.runs == 0 && !future.is_cancelled() && P::starts_failed();
+      const bool told = record.runs == 0 && !future.is_cancelled() && P::faults() > 0;
       if (told && detail::attempt([&] { future.get(); })) record.refusal.set(failed);
     }
     return std::nullopt;
@@ -132,29 +171,29 @@ class Run {
 
   /// A wait that should have ended is the pool's fault, and not the scenario's.
   std::optional<model::Breach> judge_waits() {
-    const Ledger& ledger = witness_.ledger;
-    const std::size_t clients = witness_.scenario.clients.size();
-    for (std::size_t script = 0; script < ledger.position.size(); ++script) {
-      const Step* step = ledger.current_step(script);
-      if (step != nullptr && step->verb == Verb::get) {
-        const auto future = actors_.board.peek(step->first).future;
+    const Judge& judge = hooks_.judge;
+    for (std::size_t script = 0; script < hooks_.scenario.scripts(); ++script) {
+      const Step* step = runner_.positions.current_step(script);
+      if (step == nullptr) continue;
+      if (step->verb == Verb::get || step->verb == Verb::get_timed) {
+        const auto future = runner_.sync.peek(step->first).future;
         if (future.valid() && future.is_done()) {
           return model::Breach{"futures-complete", "a future is done, yet get still waits for it"};
         }
       }
-      if (step != nullptr && step->verb == Verb::wait_for_stop) {
-        if (ledger.stop_returned != 0 && ledger.tasks[script - clients].given_to_worker != 0) {
-          return model::Breach{"interrupts", "shutdown_now has returned, yet task " +
-                                                 witness_.scenario.tasks[script - clients].name +
-                                                 " sees no stop request"};
+      if (step->verb == Verb::wait_for_stop) {
+        const TaskRecord& task = judge.tasks[script - hooks_.scenario.clients.size()];
+        if (judge.stop_is_due(task)) {
+          return model::Breach{
+              "interrupts", "a stop request has been made, yet task " + task.name + " sees none"};
         }
       }
     }
     return std::nullopt;
   }
 
-  Witness<P> witness_;
-  Actors<P> actors_;
+  PoolHooks<P> hooks_;
+  ScriptRunner<P> runner_;
   RunState state_ = RunState::running;
 };
 

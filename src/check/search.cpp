@@ -6,14 +6,14 @@
 #include <mutex>
 #include <thread>
 
-#include "check/generator.hpp"
-#include "sim/strategies/exhaustive.hpp"
+#include "kernel/strategies/exhaustive.hpp"
+#include "scenario/generator.hpp"
 
 namespace lockstep::check {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using sim::detail::mix;
+using kernel::mix;
 
 constexpr std::uint64_t unlimited = std::numeric_limits<std::uint64_t>::max();
 
@@ -98,6 +98,9 @@ SearchResult sample_batch(const SearchOptions& options, std::uint64_t batch) {
     const Scenario& scenario = generates ? generated : options.scenarios[index];
     const auto strategy =
         make_sampler(options.sampling, mix(options.seed, i), racing_steps(scenario));
+    // The other clock allows more schedules, but only the ordered one can tell a late wake-up.
+    strategy->clock =
+        options.clock.value_or(i % 3 == 2 ? kernel::Clock::ordered : kernel::Clock::any);
     result.count(scenario, index,
                  simulate(scenario, *strategy, result.coverage,
                           {.harm_only = options.harm_only, .want_outcome = options.want_outcomes}));
@@ -156,15 +159,20 @@ SearchResult exhaust(const SearchOptions& options, std::size_t preemptions, bool
   return Dispatcher(options, options.scenarios.size(), 0, budget).run([&](std::uint64_t index) {
     const Scenario& scenario = options.scenarios[index];
     const RunOptions run{.harm_only = options.harm_only, .want_outcome = true};
-    sim::detail::Exhaustive strategy(preemptions, cache);
     SearchResult result;
     result.scenarios = 1;
-    while (!result.finished && !result.finding && !budget.spent() &&
-           result.schedules < options.schedules.value_or(unlimited)) {
-      result.count(scenario, index, simulate(scenario, strategy, result.coverage, run));
-      result.finished = !result.finding && !strategy.advance();
+    for (const auto clock : {kernel::Clock::any, kernel::Clock::ordered}) {
+      if (options.clock.value_or(clock) != clock) continue;
+      kernel::Exhaustive strategy(preemptions, cache, options.spurious_wake);
+      strategy.clock = clock;
+      result.finished = false;
+      while (!result.finished && !result.finding && !budget.spent() &&
+             result.schedules < options.schedules.value_or(unlimited)) {
+        result.count(scenario, index, simulate(scenario, strategy, result.coverage, run));
+        result.finished = !result.finding && !strategy.advance();
+      }
+      result.states += strategy.states();
     }
-    result.states = strategy.states();
     return result;
   });
 }

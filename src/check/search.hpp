@@ -14,23 +14,27 @@
 
 namespace lockstep::check {
 
+inline constexpr kernel::Sampling default_sampling = kernel::Sampling::blend;
+
 struct SearchOptions {
   std::vector<Scenario> scenarios{};  ///< If there are none, they are generated.
   std::uint64_t seed = 0;
   std::optional<std::uint64_t> schedules{};  ///< Of all shards together.
   std::optional<std::chrono::duration<double>> time{};
-  sim::detail::Sampling sampling = sim::detail::Sampling::blend;
+  kernel::Sampling sampling = default_sampling;
   std::size_t jobs = 1;
   std::uint64_t shard = 0;
   std::uint64_t shards = 1;
   bool harm_only = false;
   bool want_outcomes = false;  ///< An exhaustive search always collects them.
   std::function<void(std::uint64_t schedules)> progress{};
+  std::optional<kernel::Clock> clock{};  ///< By default, both.
+  bool spurious_wake = false;            ///< Whether an exhaustive search tries one in each run.
 };
 
 struct Finding {
   Scenario scenario;
-  sim::detail::Outcome outcome;
+  kernel::Outcome outcome;
 };
 
 struct SearchResult {
@@ -65,5 +69,6 @@ SearchResult exhaust(const SearchOptions& options, std::size_t preemptions, bool
 /// Shrinks the scenario, then the schedule, keeping the broken promise. It depends on nothing but
 /// its arguments.
 Finding shrink(Finding finding, bool harm_only, bool rename);
+Finding shrink_schedule_only(Finding finding, bool harm_only);
 
 }  // namespace lockstep::check

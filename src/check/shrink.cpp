@@ -1,25 +1,32 @@
-#include "sim/shrink.hpp"
+#include "kernel/shrink.hpp"
 
-#include "check/generator.hpp"
 #include "check/search.hpp"
-#include "sim/strategies/replay.hpp"
+#include "kernel/crash.hpp"
+#include "kernel/strategies/replay.hpp"
+#include "scenario/generator.hpp"
 
 namespace lockstep::check {
 namespace {
 
-using sim::detail::Outcome;
-using sim::detail::Strategy;
+using kernel::Outcome;
+using kernel::Strategy;
 
 class Shrinker {
  public:
-  Shrinker(Finding finding, bool harm_only) : best_(std::move(finding)), harm_only_(harm_only) {}
+  Shrinker(Finding finding, bool harm_only)
+      : best_(std::move(finding)),
+        harm_only_(harm_only),
+        mute_(best_.outcome.failure && best_.outcome.failure->kind == kernel::crash) {}
 
   Finding run(bool rename) {
     // A quick pass removes most of what does not matter, which makes the patient one cheap.
     shrink_scenario(150);
     shrink_scenario(2500);
     if (rename) best_.scenario = tidy(best_.scenario, true);
+    return run_on_schedule();
+  }
 
+  Finding run_on_schedule() {
     // Shrinking a schedule finds a local minimum, so start from several.
     best_.outcome = shrink_schedule(best_.outcome);
     steps_left_ = step_budget / 10;
@@ -42,14 +49,14 @@ class Shrinker {
   }
 
   Outcome shrink_schedule(const Outcome& outcome) {
-    return sim::detail::shrink_schedule([this](Strategy& s) { return once(best_.scenario, s); },
-                                        outcome);
+    return kernel::shrink_schedule([this](Strategy& s) { return once(best_.scenario, s); },
+                                   outcome);
   }
 
   std::optional<Outcome> search(const Scenario& scenario, std::size_t tries) {
     for (; tries > 0 && steps_left_ > 0; --tries) {
-      const auto strategy =
-          make_sampler(sim::detail::Sampling::blend, ++seed_, racing_steps(scenario));
+      const auto strategy = make_sampler(default_sampling, ++seed_, racing_steps(scenario));
+      strategy->clock = best_.outcome.exact.schedule.clock;
       if (Outcome outcome = once(scenario, *strategy); fails_alike(outcome, best_.outcome))
         return outcome;
     }
@@ -57,7 +64,7 @@ class Shrinker {
   }
 
   bool adopt(const Scenario& candidate, std::size_t tries) {
-    sim::detail::Replay replay(best_.outcome.recording.schedule);
+    kernel::Replay replay(best_.outcome.exact.schedule);
     std::optional<Outcome> outcome = once(candidate, replay);
     if (!fails_alike(*outcome, best_.outcome)) outcome = search(candidate, tries);
     if (outcome) best_ = {candidate, std::move(*outcome)};
@@ -81,6 +88,7 @@ class Shrinker {
 
   Finding best_;
   const bool harm_only_;
+  const kernel::MuteErrors mute_;
   Coverage unused_;
   std::uint64_t seed_ = 0;
   std::int64_t steps_left_ = step_budget;
@@ -90,6 +98,10 @@ class Shrinker {
 
 Finding shrink(Finding finding, bool harm_only, bool rename) {
   return Shrinker(std::move(finding), harm_only).run(rename);
+}
+
+Finding shrink_schedule_only(Finding finding, bool harm_only) {
+  return Shrinker(std::move(finding), harm_only).run_on_schedule();
 }
 
 }  // namespace lockstep::check

@@ -3,12 +3,13 @@
 #include "check/simulate.hpp"
 
 #include "check/run.hpp"
+#include "judge/keep_alive.hpp"
 #include "sim/platform.hpp"
 
 namespace lockstep::check {
 namespace {
 
-using sim::detail::Scheduler;
+using kernel::Scheduler;
 
 struct Simulated : sim::detail::Platform {
   static Scheduler& scheduler() { return Scheduler::current(); }
@@ -16,7 +17,7 @@ struct Simulated : sim::detail::Platform {
   static Thread start_client(const std::string& name, Task body) {
     // Not a step: a client that starts late is the same as one that is not chosen at first.
     ThreadId id = 0;
-    quietly([&] { id = scheduler().start(name, std::move(body), {}); });
+    quietly([&] { id = scheduler().start(name, kernel::make_body(std::move(body)), {}); });
     return Thread(id);
   }
   static ThreadId self() { return scheduler().self(); }
@@ -30,9 +31,15 @@ struct Simulated : sim::detail::Platform {
     action();
   }
   static void fence() {}
+  static constexpr bool counts_switches = true;
+  static std::size_t switches() { return scheduler().switches(); }
+  static bool clock_is_ordered() { return scheduler().clock() == kernel::Clock::ordered; }
 
   static bool start_fails() { return scheduler().start_fails(); }
-  static bool starts_failed() { return scheduler().failed_starts() > 0; }
+  static std::size_t faults() {
+    return scheduler().faults(kernel::Fault::thread_start) +
+           scheduler().faults(kernel::Fault::allocation);
+  }
   static std::size_t pick(std::size_t options) { return scheduler().pick(options); }
 
   static void fail(const model::Breach& breach) {
@@ -45,29 +52,60 @@ struct Simulated : sim::detail::Platform {
   }
 };
 
-class Comparison final : public sim::detail::Observer {
+std::vector<std::string> task_names(const Scenario& scenario) {
+  std::vector<std::string> names(scenario.tasks.size());
+  std::ranges::transform(scenario.tasks, names.begin(), &TaskSpec::name);
+  return names;
+}
+
+/// Passes the pool's events, and each step and move of the clock, to those who judge them.
+class Watcher final : public kernel::Observer, public sim::detail::PoolEvents {
  public:
-  Comparison(Monitor& monitor, const Run<Simulated>& run) : monitor_(monitor), run_(run) {}
-  void on_event(ThreadId thread, const detail::Event& event) override {
-    monitor_.on_event(thread, event);
-  }
-  void after_step() override {
-    if (const auto pool = run_.peek()) {
-      monitor_.compare(*pool);
-      shut_down = pool->run_state != RunState::running;
-    }
-  }
+  Watcher(Monitor& monitor, Run<Simulated>& run, const Scenario& scenario, kernel::Trace* trace)
+      : PoolEvents(trace, trace != nullptr ? task_names(scenario) : std::vector<std::string>()),
+        monitor_(monitor),
+        run_(run) {}
 
   bool shut_down = false;
 
  private:
+  void on_event(ThreadId thread, const detail::Event& event) override {
+    monitor_.on_event(thread, event);
+    if (!KeepAliveJudge::follows(event)) return;
+    Simulated::quietly(
+        [&] { report(keep_alive_.on_event(thread, event, Simulated::now(), keep_alive())); });
+  }
+
+  void after_step() override {
+    if (run_.hooks() == nullptr) return;
+    const PoolState pool = run_.hooks()->peek();
+    monitor_.compare(pool);
+    shut_down = pool.run_state != RunState::running;
+  }
+
+  void before_clock_moves(detail::Instant next) override {
+    if (run_.hooks() == nullptr) return;
+    run_.judge_rest(/*timeouts_pending=*/true);
+    const auto minimum = static_cast<std::int64_t>(run_.hooks()->core->limits.sizes().minimum());
+    report(keep_alive_.before_clock_moves(next, keep_alive(), minimum));
+  }
+
+  [[nodiscard]] detail::Instant keep_alive() const {
+    return run_.hooks()->core->limits.keep_alive().value();
+  }
+
+  static void report(const std::optional<model::Breach>& breach) {
+    if (breach) Simulated::fail(*breach);
+  }
+
   Monitor& monitor_;
-  const Run<Simulated>& run_;
+  Run<Simulated>& run_;
+  KeepAliveJudge keep_alive_;
 };
 
 }  // namespace
 
-RunResult simulate(const Scenario& scenario, sim::detail::Strategy& strategy, Coverage& coverage,
+RunResult simulate(const Scenario& scenario, kernel::Strategy& strategy, Coverage& coverage,
                    const RunOptions& options) {
   RunResult result;
   Monitor monitor(scenario, coverage, [&](const model::Breach& breach, Monitor::Harm harm) {
@@ -75,27 +113,28 @@ RunResult simulate(const Scenario& scenario, sim::detail::Strategy& strategy, Co
     if (harm == Monitor::Harm::visible || !options.harm_only) Simulated::fail(breach);
   });
   Run<Simulated> run(scenario, &monitor);
-  Comparison comparison(monitor, run);
-  if (options.trace != nullptr) {
-    for (const TaskSpec& task : scenario.tasks) options.trace->tasks.push_back(task.name);
-  }
-  const sim::detail::Setup setup{.max_steps = 3000 + (600 * scenario.step_count()),
-                                 .failing_starts = scenario.failing_thread_starts,
-                                 .unwind = true,
-                                 .record = options.record,
-                                 .observer = &comparison,
-                                 .trace = options.trace};
-  static_cast<sim::detail::Outcome&>(result) =
-      Scheduler::run([&] { run.play(options.want_outcome); }, strategy, setup);
+  Watcher watcher(monitor, run, scenario, options.trace);
+  const kernel::Setup setup{
+      .max_steps = 3000 + (600 * scenario.step_count()),
+      // Under caller-runs, each task may run inside the one before.
+      .stack_bytes = (512 + (8 * scenario.tasks.size() / 64 * 64)) * 1024,
+      .most_faults = {scenario.failing_thread_starts, scenario.failing_allocations},
+      .polling_moves_clock = false,
+      .unwind = true,
+      .record = options.record,
+      .observer = &watcher,
+      .trace = options.trace};
+  static_cast<kernel::Outcome&>(result) =
+      Scheduler::run(kernel::make_body([&] { run.play(options.want_outcome); }), strategy, setup);
   result.blocked = std::move(run.blocked);
   result.outcome = std::move(run.outcome);
 
   // By then the run has opened every gate and shut the pool down, so the pool is what hangs.
-  if (result.failure && result.failure->kind == sim::detail::deadlock)
+  if (result.failure && result.failure->kind == kernel::deadlock)
     result.failure->kind = "terminates";
-  if (result.failure && result.failure->kind == sim::detail::step_limit) {
+  if (result.failure && result.failure->kind == kernel::step_limit) {
     // A livelock: either the pool never ends, or some call never settles its task.
-    result.failure->kind = comparison.shut_down ? "terminates" : "one-fate";
+    result.failure->kind = watcher.shut_down ? "terminates" : "one-fate";
     result.failure->message += ", the step limit";
   }
   return result;

@@ -2,9 +2,10 @@
 
 #include <string>
 
-#include "check/coverage.hpp"
-#include "check/scenario.hpp"
-#include "sim/scheduler.hpp"
+#include "judge/coverage.hpp"
+#include "kernel/scheduler.hpp"
+#include "scenario/scenario.hpp"
+#include "support/kernel_alias.hpp"
 
 namespace lockstep::check {
 
@@ -13,10 +14,10 @@ struct RunOptions {
   bool harm_only = false;
   bool want_outcome = false;
   bool record = false;
-  sim::detail::Trace* trace = nullptr;
+  kernel::Trace* trace = nullptr;
 };
 
-struct RunResult : sim::detail::Outcome {
+struct RunResult : kernel::Outcome {
   bool model_objected = false;
   std::string blocked;  ///< Who waits for what, if the scenario blocks on itself.
   std::string outcome;
@@ -28,7 +29,7 @@ inline std::size_t racing_steps(const Scenario& scenario) {
 }
 
 /// Runs `scenario` once on the executor in the simulator, with the model beside it.
-RunResult simulate(const Scenario& scenario, sim::detail::Strategy& strategy, Coverage& coverage,
+RunResult simulate(const Scenario& scenario, kernel::Strategy& strategy, Coverage& coverage,
                    const RunOptions& options);
 
 }  // namespace lockstep::check

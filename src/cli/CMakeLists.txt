@@ -1,10 +1,9 @@
-add_library(lockstep_main STATIC arguments.cpp main.cpp program.cpp)
+add_library(lockstep_main STATIC arguments.cpp program.cpp run.cpp)
 target_link_libraries(lockstep_main PUBLIC lockstep_check PRIVATE CLI11::CLI11)
 target_compile_definitions(lockstep_main PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
-# CLI11 is most of the build time, and runs once.
-set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
+lockstep_skip_optimising(arguments.cpp program.cpp run.cpp bugs.cpp check.cpp measure.cpp replay.cpp)
 
-add_library(lockstep_commands OBJECT bugs.cpp check.cpp dispatch.cpp measure.cpp replay.cpp)
+add_library(lockstep_commands OBJECT bugs.cpp check.cpp lockstep.cpp measure.cpp replay.cpp)
 target_link_libraries(lockstep_commands PUBLIC lockstep_main lockstep_process)
 
 lockstep_add_command(lockstep-cli)

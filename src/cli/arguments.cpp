@@ -6,8 +6,8 @@
 #include <random>
 #include <thread>
 
-#include "check/input_error.hpp"
 #include "cli/program.hpp"
+#include "support/input_error.hpp"
 
 namespace lockstep::cli {
 namespace {
@@ -41,13 +41,16 @@ class Parser {
   explicit Parser(Arguments& arguments) : a_(arguments) {
     app.set_version_flag("--version", "lockstep " LOCKSTEP_VERSION);
     app.require_subcommand(0, 1);
-    app.footer("Exit status: 0 all holds, 1 a promise broke, 2 bad usage or input.");
+    app.footer(
+        "Exit status: 0 all holds, 1 a promise broke, 2 bad usage or input, 3 it could not "
+        "finish.");
     add_check();
     add_replay();
     add_bugs();
     add_stress();
     command("prove", "Runs Spin, Z3 and the exhaustive search");
     at_->add_flag("--full", a_.full, "Add the configurations that take too long for CI");
+    at_->add_option("--filter", a_.filter, "Only the searches whose name has this text");
     jobs();
     add_conform();
     command("bench", "Times the pool beside its peers");
@@ -66,6 +69,9 @@ class Parser {
     number("--schedules", a_.schedules, 1, std::uint64_t{1} << 60U, "Stop after this many");
     at_->add_option("--strategy", a_.strategy, "blend (default), random, pct, pos or exhaustive");
     number("--preemptions", a_.preemptions, 0, 100, "The bound for exhaustive (default 2)");
+    at_->add_option("--clock", a_.clock,
+                    "ordered, or any to let timeouts fire at any step (default: both)")
+        ->transform(CLI::IsMember({"any", "ordered"}, CLI::ignore_case));
     bug();
     at_->add_option("--save", a_.save, "Write a failing run to this file");
     at_->add_option("--html", a_.html, "Write a failing run's page to this file");
@@ -91,9 +97,17 @@ class Parser {
 
   void add_bugs() {
     command("bugs", "Lists the catalogue, or shows entries");
-    at_->add_option("NAME", a_.operands, "Entries to show");
+    at_->add_option("NAME", a_.operands, "Entries to show, or mutants to try");
     at_->add_flag("--refresh", a_.refresh, "Pin new runs where the old ones no longer fit");
     at_->add_flag("--measure", a_.measure, "Tabulate how soon each strategy finds each entry");
+    at_->add_flag("--mutants", a_.mutants,
+                  "Score the checks on faults generated over the whole library");
+    number("--sample", a_.sample, 1, 1'000'000, "With --mutants: only this many, drawn by --seed");
+    number("--seed", a_.seed, 0, std::numeric_limits<std::uint64_t>::max(), "For --sample");
+    at_->add_option("--filter", a_.filter, "With --mutants: only those whose name has this text");
+    number("--schedules", a_.schedules, 1, std::uint64_t{1} << 60U,
+           "With --mutants: the most for each");
+    jobs();
   }
 
   void add_stress() {

@@ -21,26 +21,21 @@ struct Arguments {
   std::uint64_t seed = 0;  ///< Random unless given.
   std::optional<Seconds> time;
   std::optional<std::uint64_t> schedules;
-  std::string strategy = "blend";
+  std::string strategy;  ///< Empty for the default.
   std::size_t preemptions = 2;
   std::size_t jobs = 1;
   std::uint64_t shard = 0;
   std::uint64_t shards = 1;
   std::string bug;
 
-  std::string save, html, failures, junit, known_faults, mode, filter;
+  std::string save, html, failures, junit, known_faults, mode, filter, clock;
   bool all_steps = false, search = false, refresh = false, measure = false, full = false;
+  bool mutants = false;
+  std::optional<std::uint64_t> sample;
   std::size_t repetitions = 7;
 };
 
 /// Nothing if it has printed the help or the version. Throws `InputError`.
 std::optional<Arguments> parse_arguments(int argc, char** argv);
-
-/// Each program defines this, and returns the exit status.
-int run(const Arguments& arguments);
-
-inline constexpr int exit_holds = 0;
-inline constexpr int exit_broken = 1;
-inline constexpr int exit_bad_input = 2;
 
 }  // namespace lockstep::cli

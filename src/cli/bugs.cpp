@@ -1,9 +1,10 @@
 #include <fmt/format.h>
 
-#include "check/input_error.hpp"
-#include "check/json_output.hpp"
+#include "catalogue/source_text.hpp"
 #include "cli/commands.hpp"
 #include "cli/program.hpp"
+#include "support/input_error.hpp"
+#include "support/json_output.hpp"
 
 namespace lockstep::cli {
 namespace {
@@ -11,26 +12,26 @@ namespace {
 using check::Entry;
 
 void list_json(const std::vector<Entry>& entries) {
-  std::vector<std::string> bugs;
-  std::vector<std::string> harmless;
+  using check::JsonValue;
+  JsonValue bugs = JsonValue::list();
+  JsonValue harmless = JsonValue::list();
   for (const Entry& entry : entries) {
-    check::JsonObject json;
-    json.add("name", entry.name).add("about", entry.about);
-    if (!entry.is_harmless())
+    JsonValue json = JsonValue::object().add("name", entry.name).add("about", entry.about);
+    if (!entry.is_harmless()) {
       json.add("promise", entry.promise)
           .add("replay", to_token(check::load_saved_run(entry.pinned)));
-    (entry.is_harmless() ? harmless : bugs).push_back(json.text());
+    }
+    if (!entry.same_as.empty()) json.add("same_as", entry.same_as);
+    (entry.is_harmless() ? harmless : bugs).add(json);
   }
-  check::JsonObject json;
-  json.add_encoded("bugs", check::json_list(bugs))
-      .add_encoded("harmless", check::json_list(harmless));
-  fmt::print("{}\n", json.text());
+  fmt::print("{}\n", JsonValue::object().add("bugs", bugs).add("harmless", harmless).text());
 }
 
 void list(const std::vector<Entry>& entries) {
   fmt::print("{:<36}breaks\n", "bug");
   for (const Entry& entry : entries) {
-    fmt::print("{:<36}{}\n", entry.name, entry.is_harmless() ? "nothing, alone" : entry.promise);
+    fmt::print("{:<36}{}{}\n", entry.name, entry.is_harmless() ? "nothing, alone" : entry.promise,
+               entry.same_as.empty() ? "" : " (the same change as " + entry.same_as + ')');
   }
   fmt::print("\n`{} bugs NAME` shows the change and a failing run.\n", program_name());
 }
@@ -41,12 +42,8 @@ void show(const Entry& entry) {
     fmt::print("{}, at {}\n- {}\n+ {}\n\n", change.file, change.after, change.find, change.replace);
   }
   if (entry.is_harmless()) return;
-  const check::Replayed replayed = check::replay(check::load_saved_run(entry.pinned));
-  if (!replayed.fits()) {
-    throw check::InputError("the pinned run no longer fits: run " + program_name() +
-                            " bugs --refresh");
-  }
-  fmt::print("{}", text_report(replayed, program_name()));
+  const auto [replayed, note] = replay_or_search(check::load_saved_run(entry.pinned));
+  fmt::print("{}{}", note, text_report(replayed, program_name()));
 }
 
 /// Searches the old scenario first, so that an entry keeps its story.
@@ -67,8 +64,10 @@ bool refresh(const Entry& entry, std::size_t jobs) {
   std::vector<check::Scenario> old;
   if (exists(entry.pinned)) {
     const check::Replayed replayed = check::replay(check::load_saved_run(entry.pinned));
-    const auto& failure = replayed.result.failure;
-    if (replayed.fits() && failure && failure->kind == entry.promise) return true;
+    if (replayed.fits() && replayed.run.promise == entry.promise) {
+      check::update_file(entry.pinned, to_json(replayed.run));
+      return true;
+    }
     old.push_back(replayed.run.scenario);
   }
   const auto finding = find_again(entry, std::move(old), jobs);
@@ -76,8 +75,9 @@ bool refresh(const Entry& entry, std::size_t jobs) {
              finding ? "pinned" : "no run found that breaks " + entry.promise);
   if (!finding) return false;
   const auto shrunk = check::shrink(*finding, /*harm_only=*/true, /*rename=*/true);
-  check::write_file(entry.pinned, to_json(check::SavedRun{shrunk.scenario, entry.name,
-                                                          shrunk.outcome.recording}));
+  check::write_file(entry.pinned,
+                    to_json(check::SavedRun{shrunk.scenario, entry.name, shrunk.outcome.recording,
+                                            entry.promise}));
   return true;
 }
 
@@ -89,10 +89,14 @@ int run_bugs(const Arguments& arguments) {
   for (const std::string& name : arguments.operands)
     entries.push_back(find_entry(catalogue(), name));
   if (entries.empty()) entries = catalogue();
+  // These have no pinned run, and are only listed on request.
+  if (arguments.operands.empty()) std::erase_if(entries, std::mem_fn(&Entry::trips_alarm));
 
   bool all_pinned = true;
   if (arguments.refresh || arguments.measure) {
     std::erase_if(entries, std::mem_fn(&Entry::is_harmless));
+    if (arguments.measure)
+      std::erase_if(entries, [](const Entry& entry) { return !entry.same_as.empty(); });
     std::vector<std::string> names;
     for (const Entry& entry : entries) {
       names.push_back(use_bug(entry.name, "lockstep-bugs", arguments));

@@ -3,29 +3,31 @@
 #include <algorithm>
 #include <span>
 
-#include "check/input_error.hpp"
-#include "check/json_output.hpp"
 #include "cli/commands.hpp"
 #include "cli/program.hpp"
+#include "support/input_error.hpp"
+#include "support/json_output.hpp"
 
 namespace lockstep::cli {
 namespace {
 
-using check::JsonObject;
-using sim::detail::sampling_names;
+using check::JsonValue;
+using kernel::sampling_names;
 
-std::string json_counts(std::span<const std::string_view> names,
-                        std::span<const std::uint64_t> counts) {
-  JsonObject object;
+JsonValue json_counts(std::span<const std::string_view> names,
+                      std::span<const std::uint64_t> counts) {
+  JsonValue object = JsonValue::object();
   for (std::size_t i = 0; i < names.size(); ++i) object.add(names[i], counts[i]);
-  return object.text();
+  return object;
 }
 
 class Check {
  public:
   Check(const Arguments& arguments, std::vector<check::Scenario> scenarios)
       : a_(arguments),
-        strategy_(check::lower_case(a_.strategy)),
+        strategy_(a_.strategy.empty()
+                      ? sampling_names[static_cast<std::size_t>(check::default_sampling)]
+                      : check::lower_case(a_.strategy)),
         bug_(use_bug(a_.bug, "lockstep-bugs", a_)),
         options_{.scenarios = std::move(scenarios),
                  .seed = a_.seed,
@@ -34,17 +36,25 @@ class Check {
                  .jobs = a_.jobs,
                  .shard = a_.shard,
                  .shards = a_.shards,
-                 .harm_only = !bug_.empty()} {}
+                 .harm_only = check::counts_only_harm(bug_),
+                 .spurious_wake = true} {
+    if (!a_.clock.empty())
+      options_.clock = a_.clock == "any" ? kernel::Clock::any : kernel::Clock::ordered;
+  }
 
   int run() {
-    require_writable(a_.save);
-    require_writable(a_.html);
+    require_outputs_writable(a_);
     search();
     std::optional<check::Replayed> failure;
     if (result_.finding) {
       const auto shrunk =
           check::shrink(*result_.finding, options_.harm_only, options_.scenarios.empty());
       failure = check::replay({shrunk.scenario, bug_, shrunk.outcome.recording});
+      if (!failure->result.failure) {
+        throw std::runtime_error("a run failed but did not fail again when replayed: " +
+                                 shrunk.outcome.failure.value_or(kernel::Failure{}).message);
+      }
+      keep(*failure, a_);
     }
     if (a_.json) {
       print_json(failure);
@@ -53,12 +63,13 @@ class Check {
     } else {
       print_pass();
     }
-    if (failure) keep(*failure, a_);
-    return failure ? exit_broken : exit_holds;
+    if (failure) return exit_broken;
+    return was_cut_short() ? exit_unfinished : exit_holds;
   }
 
  private:
   [[nodiscard]] bool is_exhaustive() const { return strategy_ == "exhaustive"; }
+  [[nodiscard]] bool was_cut_short() const { return is_exhaustive() && !result_.finished; }
 
   void search() {
     Progress progress;
@@ -74,7 +85,7 @@ class Check {
       names.emplace_back("exhaustive");
       if (index == std::ssize(sampling_names))
         throw check::InputError(check::unknown("strategy", a_.strategy, names));
-      options_.sampling = static_cast<sim::detail::Sampling>(index);
+      options_.sampling = static_cast<kernel::Sampling>(index);
       // A bug is known to be there, and the search ends when it is found.
       if (!a_.time && !a_.schedules) options_.time = Seconds(bug_.empty() ? 10 : 30);
       result_ = check::sample(options_);
@@ -109,13 +120,16 @@ class Check {
           "preemptions.\n",
           a_.preemptions);
     } else {
-      fmt::print("The search was cut short. Every promise held as far as it went.\n");
+      fmt::print(
+          "The search was cut short, so it has not passed. No promise broke as far as it went.\n");
     }
   }
 
   void print_json(const std::optional<check::Replayed>& failure) const {
-    JsonObject json;
-    json.add("verdict", failure ? "fail" : "pass")
+    JsonValue json = JsonValue::object();
+    json.add("verdict", failure           ? "fail"
+                        : was_cut_short() ? "unfinished"
+                                          : "pass")
         .add("schedules", result_.schedules)
         .add("steps", result_.steps);
     json.add("seconds", seconds_)
@@ -126,14 +140,12 @@ class Check {
     if (failure && failure->result.failure) {
       json.add("promise", failure->result.failure->kind)
           .add("message", failure->result.failure->message);
-      json.add("replay", to_token(failure->run))
-          .add_encoded("scenario", to_json(failure->run.scenario));
+      json.add("replay", to_token(failure->run)).add("scenario", as_json(failure->run.scenario));
     }
     if (result_.blocked > 0 && !options_.scenarios.empty())
       json.add("blocked", result_.first_blocked);
-    json.add_encoded("transitions",
-                     json_counts(model::transition_names, result_.coverage.transitions));
-    json.add_encoded("guards", json_counts(check::guard_names, result_.coverage.guards));
+    json.add("transitions", json_counts(model::transition_names, result_.coverage.transitions));
+    json.add("guards", json_counts(check::guard_names, result_.coverage.guards));
     fmt::print("{}\n", json.text());
   }
 
@@ -152,8 +164,8 @@ int check_scenarios(const Arguments& arguments, std::vector<check::Scenario> sce
 }
 
 int run_check(const Arguments& arguments) {
-  use_bug(arguments.bug, "lockstep-bugs",
-          arguments);  // First, because a pipe can be read only once.
+  // First, because it may start another program, and a pipe can be read only once.
+  use_bug(arguments.bug, "lockstep-bugs", arguments);
   std::vector<check::Scenario> scenarios(arguments.operands.size());
   std::ranges::transform(arguments.operands, scenarios.begin(), check::load_scenario);
   return check_scenarios(arguments, std::move(scenarios));

@@ -1,9 +1,9 @@
 // The commands that run in the simulator.
 #pragma once
 
-#include "check/report.hpp"
 #include "check/search.hpp"
 #include "cli/arguments.hpp"
+#include "report/report.hpp"
 
 namespace lockstep::cli {
 
@@ -14,6 +14,15 @@ void measure_bugs(const std::vector<std::string>& names);
 
 /// `check`, of these scenarios or, if there are none, of generated ones.
 int check_scenarios(const Arguments& arguments, std::vector<check::Scenario> scenarios);
+
+struct Shown {
+  check::Replayed replayed;
+  std::string note;  ///< Empty if it is the stored run. Otherwise it says that there was a search.
+};
+Shown replay_or_search(const check::SavedRun& run);
+
+/// Refuses a `--save` or `--html` that could not be honoured, before the time is spent.
+void require_outputs_writable(const Arguments& arguments);
 
 /// Writes what `--save`, `--html` and `--failures` ask for.
 void keep(const check::Replayed& replayed, const Arguments& arguments);

@@ -8,7 +8,7 @@
 #include <system_error>
 #include <utility>
 
-#include "check/input_error.hpp"
+#include "support/input_error.hpp"
 
 namespace lockstep::cli {
 namespace {

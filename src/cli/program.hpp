@@ -1,4 +1,4 @@
-// This program's place in the world: its name, its siblings, its data and its terminal.
+// This program's name, the programs and data installed with it, and its terminal.
 #pragma once
 
 #include <chrono>
@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "check/bug_switch.hpp"
-#include "check/catalogue.hpp"
-#include "cli/arguments.hpp"
+#include "catalogue/bug_switch.hpp"
+#include "catalogue/catalogue.hpp"
+#include "cli/run.hpp"
 
 namespace lockstep::cli {
 

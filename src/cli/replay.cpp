@@ -1,14 +1,14 @@
 #include <fmt/format.h>
 
-#include "check/input_error.hpp"
-#include "check/json_output.hpp"
 #include "cli/commands.hpp"
 #include "cli/program.hpp"
+#include "support/input_error.hpp"
 
 namespace lockstep::cli {
 namespace {
 
 namespace fs = std::filesystem;
+using check::JsonValue;
 
 check::SavedRun load(const std::string& operand) {
   std::error_code too_long;
@@ -17,30 +17,45 @@ check::SavedRun load(const std::string& operand) {
   return is_file ? check::load_saved_run(operand) : check::from_token(operand);
 }
 
-std::string as_json(const check::Replayed& replayed) {
+JsonValue run_json(const check::Replayed& replayed) {
   const auto& failure = replayed.result.failure;
-  check::JsonObject json;
-  json.add("verdict", failure ? "fail" : "pass").add("steps", replayed.result.steps);
+  JsonValue json = JsonValue::object()
+                       .add("verdict", failure ? "fail" : "pass")
+                       .add("steps", replayed.result.steps);
   if (failure) json.add("promise", failure->kind).add("message", failure->message);
-  json.add("replay", to_token(replayed.run))
-      .add_encoded("scenario", to_json(replayed.run.scenario));
-  std::vector<std::string> rows;
+  json.add("replay", to_token(replayed.run)).add("scenario", as_json(replayed.run.scenario));
+  JsonValue rows = JsonValue::list();
   for (const auto& row : replayed.trace.digest()) {
-    check::JsonObject object;
-    object.add("thread", replayed.trace.threads[row.thread])
-        .add("step", row.text)
-        .add("source", row.source());
-    object.add("run_state", to_string(row.pool.run_state))
-        .add("count", row.pool.count)
-        .add("queued", row.pool.queued);
-    rows.push_back(object.text());
+    JsonValue object = JsonValue::object().add("thread", replayed.trace.threads[row.thread]);
+    object.add("step", row.text).add("source", row.source()).add("run_state", row.state[0]);
+    rows.add(object.add("count", std::stoll(row.state[1])).add("queued", std::stoll(row.state[2])));
   }
-  return json.add_encoded("trace", check::json_list(rows)).text();
+  return json.add("trace", rows);
+}
+
+/// Format 1 did not store the promise, but the catalogue knows what its bug breaks.
+std::string promise_of(const check::SavedRun& run) {
+  return run.promise.empty() && !run.bug.empty() ? find_entry(catalogue(), run.bug).promise
+                                                 : run.promise;
 }
 
 }  // namespace
 
-void keep(const check::Replayed& replayed, const Arguments& arguments) {
+void require_outputs_writable(const Arguments& arguments) {
+  require_writable(arguments.save);
+  require_writable(arguments.html);
+  if (arguments.save.empty() || arguments.html.empty()) return;
+  std::error_code absent;
+  const auto resolved = [](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path));
+  };
+  if (resolved(arguments.save) == resolved(arguments.html) ||
+      fs::equivalent(arguments.save, arguments.html, absent)) {
+    throw check::InputError("--save and --html name the same file, " + arguments.save);
+  }
+}
+
+void keep(const check::Replayed& replayed, const Arguments& arguments) try {
   const auto write = [&](const std::string& saved, const std::string& page) {
     if (!saved.empty()) check::write_file(saved, to_json(replayed.run));
     if (!page.empty())
@@ -53,6 +68,26 @@ void keep(const check::Replayed& replayed, const Arguments& arguments) {
       fmt::format("{}-{:07x}", replayed.result.failure->kind, replayed.run.recording.fingerprint);
   const std::string stem = fs::path(arguments.failures) / name;
   write(stem + ".json", stem + ".html");
+} catch (const std::runtime_error& error) {
+  // The report is not printed after an error, and the run must not be lost with it.
+  throw check::InputError(fmt::format("{}\n{}\n{} replay {}", error.what(),
+                                      headline(replayed.result), program_name(),
+                                      to_token(replayed.run)));
+}
+
+Shown replay_or_search(const check::SavedRun& run) {
+  check::Replayed replayed = check::replay(run);
+  if (replayed.fits()) return {std::move(replayed), ""};
+  const std::string changed =
+      "The executor has changed and the stored schedule no longer fits, so its scenario was "
+      "searched again. ";
+  if (auto found = check::search_again(run, promise_of(run))) {
+    const bool differs = !run.promise.empty() && found->run.promise != run.promise;
+    return {std::move(*found),
+            wrap(changed + (differs ? "No run broke " + run.promise + ", but this one fails."
+                                    : "This run is from that search."))};
+  }
+  return {std::move(replayed), wrap(changed + "No sampled schedule failed.")};
 }
 
 int run_replay(const Arguments& arguments) {
@@ -63,16 +98,15 @@ int run_replay(const Arguments& arguments) {
     again.bug = run.bug;
     return check_scenarios(again, {run.scenario});
   }
-  const check::Replayed replayed = check::replay(run);
-  if (!replayed.fits()) {
-    throw check::InputError(fmt::format(
-        "the executor has changed, so this schedule no longer fits. Its scenario is\n{}\n"
-        "To search it again:\n{} replay --search {}",
-        to_json(run.scenario), program_name(), to_token(run)));
-  }
+  require_outputs_writable(arguments);
+  const auto [replayed, note] = replay_or_search(run);
   keep(replayed, arguments);
-  fmt::print("{}", arguments.json ? as_json(replayed) + '\n'
-                                  : text_report(replayed, program_name(), arguments.all_steps));
+  if (arguments.json) {
+    fmt::print("{}\n", run_json(replayed).add("searched", !note.empty()).text());
+  } else {
+    fmt::print("{}{}{}", note, note.empty() ? "" : "\n",
+               text_report(replayed, program_name(), arguments.all_steps));
+  }
   return replayed.result.failure ? exit_broken : exit_holds;
 }
 

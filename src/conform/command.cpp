@@ -1,14 +1,15 @@
 // `lockstep conform`: plays each case against an adapter.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <memory>
 
-#include "check/files.hpp"
-#include "check/json_input.hpp"
 #include "cli/program.hpp"
 #include "conform/cases.hpp"
 #include "conform/report.hpp"
+#include "support/json_input.hpp"
+#include "support/text_file.hpp"
 
 namespace lockstep::conform {
 namespace {
@@ -79,8 +80,8 @@ class Kit {
   void read_known_faults(const std::string& path) {
     const std::string text = check::read_file(path);
     try {
-      const check::Json json = check::parse_json(text);
-      for (const auto& [name, why] : check::Field(json).members()) {
+      const auto json = check::parse_json(text);
+      for (const auto& [name, why] : check::Field(*json).members()) {
         if (why.text().empty()) why.refuse("say what the fault is");
         known_faults_.emplace(known_name(name));
       }
@@ -136,7 +137,7 @@ class Kit {
     const cli::Stopwatch watch;
     const double seconds = a_.time ? a_.time->count() : a_.schedules ? 1e9 : 3;
     for (std::uint64_t n = 0; n != a_.schedules && watch.seconds() < seconds; ++n) {
-      play(generated_case(sim::detail::mix(a_.seed, n), features, known_faults_), row);
+      play(generated_case(kernel::mix(a_.seed, n), features, known_faults_), row);
       if (row.verdict == Verdict::fail) return;
     }
     row.verdict = row.runs == 0 ? Verdict::skipped : Verdict::pass;
@@ -162,9 +163,19 @@ class Kit {
 }  // namespace
 }  // namespace lockstep::conform
 
-int lockstep::cli::run(const Arguments& arguments) {
+namespace lockstep::cli {
+namespace {
+
+int run_conform(const Arguments& arguments) {
   const conform::Report report = conform::Kit(arguments).run();
-  fmt::print("{}", arguments.json ? report.json() : report.text());
   if (!arguments.junit.empty()) check::write_file(arguments.junit, report.junit());
+  fmt::print("{}", arguments.json ? report.json() : report.text());
   return report.passes() ? exit_holds : exit_broken;
+}
+
+}  // namespace
+}  // namespace lockstep::cli
+
+int main(int argc, char** argv) {
+  return lockstep::cli::run(argc, argv, lockstep::cli::run_conform);
 }

@@ -1,5 +1,6 @@
 // Cases with no race, and so with one right answer.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 

@@ -1,8 +1,8 @@
 // The checker's generated scenarios, cut down to what any adapter can run and that cannot block.
 #include <algorithm>
 
-#include "check/generator.hpp"
 #include "conform/cases.hpp"
+#include "scenario/generator.hpp"
 
 namespace lockstep::conform {
 namespace {

@@ -1,12 +1,13 @@
 #include "conform/link.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iterator>
 #include <sstream>
 
-#include "check/input_error.hpp"
+#include "support/input_error.hpp"
 
 namespace lockstep::conform {
 namespace {

@@ -1,4 +1,4 @@
-// What has been seen of one pool through its adapter, judged by the promises in model/.
+// Turns the lines that pass to and from one pool's adapter into events for the judge.
 #pragma once
 
 #include <cstdint>
@@ -6,9 +6,9 @@
 #include <optional>
 #include <string>
 
-#include "check/scenario.hpp"
 #include "conform/link.hpp"
-#include "model/promises.hpp"
+#include "judge/judge.hpp"
+#include "scenario/scenario.hpp"
 
 namespace lockstep::conform {
 
@@ -28,8 +28,7 @@ struct Counters {
 /// Its functions throw `Mismatch` as soon as a promise is broken.
 class Record {
  public:
-  Record(const check::PoolSpec& pool, bool has_hooks)
-      : pool_(pool), has_hooks_(has_hooks), ceiling_(pool.max) {}
+  Record(const check::PoolSpec& pool, bool has_hooks);
 
   void called(const std::string& thread, const Words& command);
   void returned(const std::string& thread, const Words& command, const Words& result);
@@ -41,7 +40,7 @@ class Record {
   void judge_end() const;
 
   [[nodiscard]] bool is_shut_down() const { return shutdown_begun_; }
-  [[nodiscard]] bool was_accepted(const std::string& task) const;
+  [[nodiscard]] bool was_accepted(const std::string& name) const;
   [[nodiscard]] Words futures() const;
 
   Words ran;        ///< Tasks, in the order that they began.
@@ -50,32 +49,24 @@ class Record {
 
  private:
   struct Task {
-    model::Fate fate;
-    std::string caller;  ///< Until its call returns.
-    bool after_shutdown = false;
-    bool accepted = false;
+    check::TaskRecord& record;
+    std::string caller{};  ///< Until its call returns.
+    bool has_handle = false;
     bool has_future = false;
-    bool on_worker = false;
-    bool stop_allowed = false;
-    bool stop_due = false;
   };
 
-  void admitted(const std::string& name, const Words& command, const std::string& result);
-  void refuse(const std::string& name);
+  Task& task(const std::string& name);
+  void admitted(Task& given, const std::string& verb, const std::string& result);
+  void refuse(const std::string& name, check::Refusal how);
   void begin(const std::string& thread, const std::string& name);
-  void check_stop(const std::string& thread, bool seen);
 
   const check::PoolSpec pool_;
   const bool has_hooks_;
-  std::int64_t ceiling_;
+  check::Judge judge_;
   std::map<std::string, Task> tasks_;
   std::map<std::string, std::string> running_;  ///< Each worker's task.
   std::map<std::string, bool> must_see_stop_;   ///< As it stood when the worker was asked.
-  int terminated_hooks_ = 0;
   bool shutdown_begun_ = false;
-  bool shutdown_returned_ = false;
-  bool stop_begun_ = false;
-  bool stop_returned_ = false;
   bool sizes_changed_ = false;
 };
 

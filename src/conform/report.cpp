@@ -1,11 +1,13 @@
 #include "conform/report.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 
-#include "check/json_output.hpp"
-#include "check/report.hpp"
+#include "report/markup.hpp"
+#include "support/json_output.hpp"
 
 namespace lockstep::conform {
 namespace {
@@ -46,23 +48,20 @@ std::string Report::text() const {
 }
 
 std::string Report::json() const {
-  std::vector<std::string> cases;
+  using check::JsonValue;
+  JsonValue cases = JsonValue::list();
   for (const Row& row : rows) {
-    check::JsonObject json;
-    json.add("name", row.name)
-        .add("verdict", name(row.verdict))
-        .add("outcome", row.outcome)
-        .add("runs", row.runs);
+    JsonValue json = JsonValue::object().add("name", row.name).add("verdict", name(row.verdict));
+    json.add("outcome", row.outcome).add("runs", row.runs);
     if (!row.transcript.empty()) {
-      std::vector<std::string> lines(row.transcript.size());
-      std::ranges::transform(row.transcript, lines.begin(), check::json_string);
-      json.add("guards", row.guards).add_encoded("transcript", check::json_list(lines));
+      JsonValue lines = JsonValue::list();
+      for (const std::string& line : row.transcript) lines.add(line);
+      json.add("guards", row.guards).add("transcript", lines);
     }
-    cases.push_back(json.text());
+    cases.add(json);
   }
-  check::JsonObject json;
-  json.add("verdict", passes() ? "pass" : "fail").add("seed", seed).add("seconds", seconds);
-  return json.add_encoded("cases", check::json_list(cases)).text() + '\n';
+  JsonValue json = JsonValue::object().add("verdict", passes() ? "pass" : "fail").add("seed", seed);
+  return json.add("seconds", seconds).add("cases", cases).text() + '\n';
 }
 
 std::string Report::junit() const {

@@ -2,6 +2,7 @@
 #include "conform/session.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -11,7 +11,8 @@
 #include <vector>
 
 #include "conform/record.hpp"
-#include "sim/random.hpp"
+#include "kernel/random.hpp"
+#include "support/kernel_alias.hpp"
 
 namespace lockstep::conform {
 
@@ -78,7 +79,7 @@ class Session {
   /// Commands that a task performs, and then perhaps "throw".
   std::map<std::string, Words> bodies;
   /// Some answers come a little late, to vary the order of the threads.
-  std::optional<sim::detail::Random> jitter;
+  std::optional<kernel::Random> jitter;
 
  private:
   /// A thread at a point. It may be given commands there, and reach further points inside them.

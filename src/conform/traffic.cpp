@@ -1,5 +1,6 @@
 // A session's side of the conversation: it checks each line, records it and answers it.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <regex>

@@ -1,12 +1,15 @@
 #pragma once
 
+#include "lockstep/detail/requirements.hpp"
+#ifdef LOCKSTEP_CAN_COMPILE
+
 #include <cstdint>
 #include <exception>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
-#include "lockstep/detail/cause.hpp"
+#include "lockstep/detail/task/exceptions.hpp"
 
 namespace lockstep {
 
@@ -19,7 +22,7 @@ class RejectedExecution : public std::runtime_error {
 /// A task will never run, because the pool has no worker and could not start one.
 class ThreadStartError : public RejectedExecution {
  public:
-  ThreadStartError(detail::Cause cause, std::uint32_t tag)
+  ThreadStartError(detail::SharedException cause, std::uint32_t tag)
       : RejectedExecution("no thread could start: " + (cause ? detail::describe(cause.get())
                                                              : "the thread factory gave nothing")),
         cause_(std::move(cause)),
@@ -31,8 +34,17 @@ class ThreadStartError : public RejectedExecution {
   [[nodiscard]] std::uint32_t tag() const noexcept { return tag_; }
 
  private:
-  detail::Cause cause_;
+  detail::SharedException cause_;
   std::uint32_t tag_;
+};
+
+/// The pool's threads were started before a `fork`, and this is the child, which has none of them.
+class UsedAfterFork : public RejectedExecution {
+ public:
+  UsedAfterFork()
+      : RejectedExecution(
+            "the pool's threads were started before a fork and do not exist in this child "
+            "process: make a new pool here") {}
 };
 
 /// A future has no result: it was cancelled, or its task was destroyed without running.
@@ -48,3 +60,5 @@ class TimeoutError : public std::runtime_error {
 };
 
 }  // namespace lockstep
+
+#endif

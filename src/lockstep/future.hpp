@@ -1,30 +1,34 @@
 #pragma once
 
+#include "lockstep/detail/requirements.hpp"
+#ifdef LOCKSTEP_CAN_COMPILE
+
 #include <future>
 #include <memory>
 #include <utility>
 
-#include "lockstep/detail/future_state.hpp"
+#include "lockstep/detail/future/future_state.hpp"
+#include "lockstep/detail/pool/pool_id.hpp"
 #include "lockstep/errors.hpp"
 #include "lockstep/task_queue.hpp"
 #include "lockstep/timeout.hpp"
 
 namespace lockstep {
 
-template <detail::Platform P>
-class BasicThreadPoolExecutor;
+namespace detail {
+struct HandleAccess;
+}  // namespace detail
 
-/// Names a task to `remove`. It owns nothing, and is safe to keep after the task has run.
+/// Names a task to `remove`. It owns nothing, and is safe to keep after its task or pool is gone.
 class TaskHandle {
  public:
   TaskHandle() = default;
 
  private:
-  template <detail::Platform P>
-  friend class BasicThreadPoolExecutor;
-  TaskHandle(const void* pool, Ticket ticket) : pool_(pool), ticket_(ticket) {}
+  friend detail::HandleAccess;
+  TaskHandle(detail::PoolId pool, Ticket ticket) : pool_(pool), ticket_(ticket) {}
 
-  const void* pool_ = nullptr;
+  detail::PoolId pool_;
   Ticket ticket_ = no_ticket;
 };
 
@@ -69,7 +73,7 @@ class BasicFuture {
   [[nodiscard]] TaskHandle handle() const noexcept { return handle_; }
 
  private:
-  friend class BasicThreadPoolExecutor<P>;
+  friend detail::HandleAccess;
   using State = detail::FutureState<P, T>;
 
   BasicFuture(std::shared_ptr<State> state, TaskHandle handle)
@@ -84,4 +88,19 @@ class BasicFuture {
   TaskHandle handle_;
 };
 
+namespace detail {
+struct HandleAccess {
+  static TaskHandle handle(PoolId pool, Ticket ticket) { return {pool, ticket}; }
+  static bool is_from(PoolId pool, TaskHandle handle) { return handle.pool_ == pool; }
+  static Ticket ticket(TaskHandle handle) { return handle.ticket_; }
+
+  template <Platform P, class T>
+  static BasicFuture<P, T> future(std::shared_ptr<FutureState<P, T>> state, TaskHandle handle) {
+    return {std::move(state), handle};
+  }
+};
+}  // namespace detail
+
 }  // namespace lockstep
+
+#endif

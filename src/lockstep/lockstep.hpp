@@ -1,10 +1,13 @@
 // The whole library, on real threads.
 #pragma once
 
+#include "lockstep/detail/requirements.hpp"
+#ifdef LOCKSTEP_CAN_COMPILE
+
 #include <chrono>
 #include <cstddef>
 
-#include "lockstep/detail/native_platform.hpp"
+#include "lockstep/detail/platform/native_platform.hpp"
 #include "lockstep/priority_queue.hpp"
 #include "lockstep/thread_pool_executor.hpp"
 
@@ -30,3 +33,5 @@ inline ThreadPoolExecutor cached_thread_pool() {
 }
 
 }  // namespace lockstep
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "lockstep/detail/requirements.hpp"
+#ifdef LOCKSTEP_CAN_COMPILE
+
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -22,8 +25,8 @@ inline constexpr std::size_t max_workers = (std::size_t{1} << 29U) - 1;
 
 /// One worker's thread. The pool starts the thread itself, so a factory cannot start it twice.
 struct ThreadSetup {
-  std::string name{};                ///< Shown by debuggers on Linux, which keeps 15 bytes.
-  std::function<void()> on_start{};  ///< On the new thread, before any task.
+  std::string name{};                ///< Linux shows 15 bytes; a number at the end is kept.
+  std::function<void()> on_start{};  ///< On the new thread. If it throws, the start has failed.
   std::function<void()> on_exit{};   ///< On that thread, after its last task.
 };
 
@@ -41,7 +44,7 @@ inline ThreadFactory named_threads(std::string prefix) {
 }
 
 struct Options {
-  /// Workers kept even when idle. Default: the number of processors, but at most the maximum.
+  /// Workers kept even when idle. Default: the usable processors, but at most the maximum.
   std::optional<std::size_t> core_pool_size{};
   /// Default: the core size, but at least 1.
   std::optional<std::size_t> maximum_pool_size{};
@@ -67,3 +70,5 @@ struct Options {
 };
 
 }  // namespace lockstep
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "lockstep/detail/requirements.hpp"
+#ifdef LOCKSTEP_CAN_COMPILE
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -8,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "lockstep/detail/lock.hpp"
+#include "lockstep/detail/platform/lock.hpp"
 #include "lockstep/task_queue.hpp"
 
 namespace lockstep {
@@ -37,7 +40,8 @@ class BasicPriorityQueue final : public TaskQueue {
   }
 
   Task pop() noexcept override {
-    Node node;  // Declared before the lock, so that the task's remains outlive it.
+    // Declared before the lock, so that the moved-from task is destroyed after unlocking.
+    Node node;
     const detail::Lock lock(mutex_);
     if (tasks_.empty()) return {};
     node = extract(tasks_.begin()->first);
@@ -83,3 +87,5 @@ class BasicPriorityQueue final : public TaskQueue {
 };
 
 }  // namespace lockstep
+
+#endif

@@ -1,6 +1,9 @@
 // What happens to a task that the pool cannot take.
 #pragma once
 
+#include "lockstep/detail/requirements.hpp"
+#ifdef LOCKSTEP_CAN_COMPILE
+
 #include <functional>
 
 #include "lockstep/errors.hpp"
@@ -77,3 +80,5 @@ inline RejectionHandler block(Timeout patience = Timeout::forever()) {
 
 }  // namespace policy
 }  // namespace lockstep
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "lockstep/detail/requirements.hpp"
+#ifdef LOCKSTEP_CAN_COMPILE
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -23,3 +26,5 @@ constexpr std::string_view to_string(RunState state) {
 }
 
 }  // namespace lockstep
+
+#endif

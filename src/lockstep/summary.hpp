@@ -1,5 +1,8 @@
 #pragma once
 
+#include "lockstep/detail/requirements.hpp"
+#ifdef LOCKSTEP_CAN_COMPILE
+
 #include <cstddef>
 #include <cstdint>
 #include <ostream>
@@ -31,3 +34,5 @@ inline std::ostream& operator<<(std::ostream& out, const Summary& summary) {
 }
 
 }  // namespace lockstep
+
+#endif

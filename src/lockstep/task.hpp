@@ -1,5 +1,8 @@
 #pragma once
 
+#include "lockstep/detail/requirements.hpp"
+#ifdef LOCKSTEP_CAN_COMPILE
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -9,7 +12,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "lockstep/detail/task_storage.hpp"
+#include "lockstep/detail/task/task_storage.hpp"
 
 namespace lockstep {
 
@@ -104,7 +107,7 @@ struct TaskAccess {
     return task.operations_->stop_source(task.bytes_.data());
   }
   /// Whether resetting this moved-from task would run the user's code.
-  static bool has_remains(const Task& task) { return task.operations_ != nullptr; }
+  static bool holds_moved_from(const Task& task) { return task.operations_ != nullptr; }
   /// Gives `error` to the task's future. False if it has none.
   static bool fail(Task& task, const std::exception_ptr& error) {
     return task.operations_->fail(task.bytes_.data(), error);
@@ -113,3 +116,5 @@ struct TaskAccess {
 }  // namespace detail
 
 }  // namespace lockstep
+
+#endif

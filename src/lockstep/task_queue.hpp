@@ -1,5 +1,9 @@
 #pragma once
 
+#include "lockstep/detail/requirements.hpp"
+#ifdef LOCKSTEP_CAN_COMPILE
+
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -13,10 +17,15 @@ namespace lockstep {
 using Ticket = std::uint64_t;
 inline constexpr Ticket no_ticket = 0;
 
+namespace detail {
+struct TaskQueueAccess;
+}
+
 /// A queue of your own. It only stores: the pool does all the waiting and waking.
 ///
 /// Every function is called from many threads, with no lock of the pool's held, and must appear
-/// to happen at one instant. None may wait for a task or for room. One queue serves one pool.
+/// to happen at one instant. None may wait for a task or for room. A queue serves one pool at a
+/// time: a second pool that is given it throws `std::invalid_argument`.
 class TaskQueue {
  public:
   TaskQueue() = default;
@@ -33,6 +42,12 @@ class TaskQueue {
   /// The tickets of the tasks that match.
   virtual std::vector<Ticket> find(const std::function<bool(const Task&)>& matches) = 0;
   virtual std::size_t size() noexcept = 0;
+
+ private:
+  friend detail::TaskQueueAccess;
+  std::atomic<bool> has_pool_{false};
 };
 
 }  // namespace lockstep
+
+#endif

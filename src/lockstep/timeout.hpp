@@ -1,10 +1,18 @@
 #pragma once
 
+#include "lockstep/detail/requirements.hpp"
+#ifdef LOCKSTEP_CAN_COMPILE
+
 #include <chrono>
+#include <cstdint>
+#include <ratio>
+#include <stdexcept>
+#include <type_traits>
 
 namespace lockstep {
 
 /// Any `std::chrono` duration, without overflow: a century or more means "for ever".
+/// Throws `std::invalid_argument` for NaN.
 class Timeout {
  public:
   template <class Rep, class Period>
@@ -23,14 +31,36 @@ class Timeout {
   template <class Rep, class Period>
   static constexpr std::chrono::nanoseconds saturate(std::chrono::duration<Rep, Period> duration) {
     // Compared as floating point, because converting to nanoseconds is what would overflow.
-    const std::chrono::duration<double> seconds = duration;
+    const double seconds = std::chrono::duration<double>(duration).count();
     constexpr std::chrono::years century{100};
-    if (seconds >= century) return std::chrono::nanoseconds::max();
-    if (seconds <= -century) return -century;
-    return std::chrono::ceil<std::chrono::nanoseconds>(duration);
+    constexpr double most = std::chrono::duration<double>(century).count();
+    if (seconds >= most) return std::chrono::nanoseconds::max();
+    if (seconds <= -most) return -century;
+    const bool is_a_number = seconds < most;
+    if (!is_a_number) throw std::invalid_argument("a timeout is not a number");
+    if constexpr (std::is_integral_v<Rep>) {
+      return round_up<std::ratio_divide<Period, std::nano>>(duration.count());
+    } else {
+      return std::chrono::ceil<std::chrono::nanoseconds>(duration);
+    }
+  }
+
+  /// `std::chrono::ceil` multiplies before it divides, which overflows for a tick such as 1/44100 s
+  /// even where the result fits. This divides first, and scales the remainder by itself.
+  template <class NanosPerTick, class Rep>
+  static constexpr std::chrono::nanoseconds round_up(Rep ticks) {
+    using Wide = std::common_type_t<Rep, std::intmax_t>;
+    constexpr auto divisor = static_cast<Wide>(NanosPerTick::den);
+    const auto whole = static_cast<std::intmax_t>(ticks / divisor) * NanosPerTick::num;
+    const auto rest = static_cast<long double>(ticks % divisor) * NanosPerTick::num / divisor;
+    return std::chrono::nanoseconds(whole) +
+           std::chrono::ceil<std::chrono::nanoseconds>(
+               std::chrono::duration<long double, std::nano>(rest));
   }
 
   std::chrono::nanoseconds value_;
 };
 
 }  // namespace lockstep
+
+#endif

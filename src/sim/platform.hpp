@@ -1,6 +1,7 @@
 // The simulated platform: each operation asks the scheduler for its turn.
 #pragma once
 
+#include <cstring>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -8,23 +9,32 @@
 #include <type_traits>
 #include <utility>
 
-#include "scheduler.hpp"
+#include "lockstep/detail/platform/platform.hpp"
+#include "pool_events.hpp"
 
 namespace lockstep::sim::detail {
 
+using kernel::AllocationsMayFail, kernel::Cell, kernel::MutexCell, kernel::Op, kernel::Scheduler,
+    kernel::ThreadId;
+using lockstep::detail::Instant, lockstep::detail::never;
+
 inline void log(const char* text, Where where, bool major) {
   Scheduler& scheduler = Scheduler::current();
-  if (scheduler.tracing()) scheduler.log(text, where, major);
+  if (!scheduler.tracing()) return;
+  const AllocationsMayFail ours(false);
+  scheduler.log(text, where, major);
 }
 
-/// `Major` says whether its operations appear in the short table.
+/// `Major` is true for the user's own atomics, whose operations appear in the short table.
 template <class T, bool Major>
 class BasicAtomic {
  public:
   BasicAtomic(T value = T()) : value_(value) {}
   BasicAtomic(const BasicAtomic&) = delete;
   BasicAtomic& operator=(const BasicAtomic&) = delete;
-  ~BasicAtomic() = default;
+  ~BasicAtomic() {
+    if (!Major && Scheduler::is_running()) Scheduler::current().note_destroyed(cell_);
+  }
 
   T load(Where where = Where::current()) const {
     return perform(Op::load, "load", where, [](T now) { return now; });
@@ -54,7 +64,15 @@ class BasicAtomic {
     Scheduler& scheduler = Scheduler::current();
     scheduler.step(op, cell_, where);
     const T before = std::exchange(value_, change(value_));
-    if (scheduler.tracing()) scheduler.log(describe(op, verb, before), where, Major);
+    if (op != Op::load) {
+      if (Major) note(Anchor::write);
+      if (std::memcmp(&before, &value_, sizeof(T)) != 0)
+        scheduler.note_change();  // NOLINT(bugprone-*): any T
+    }
+    if (scheduler.tracing()) {
+      const AllocationsMayFail ours(false);
+      scheduler.log(describe(op, verb, before), where, Major);
+    }
     return before;
   }
 
@@ -96,7 +114,7 @@ struct Platform {
         mutex.lock(where);
         throw;
       }
-      log(in_time ? "wake" : "time out", where, false);
+      if (in_time) log("wake", where, false);
       mutex.lock(where);
       return in_time;
     }
@@ -129,12 +147,24 @@ struct Platform {
     std::optional<ThreadId> id_;
   };
 
-  static Thread start_thread(const std::string& name, Task body, Where where = Where::current()) {
+  struct ForkDetector {
+    void arm() {}
+    [[nodiscard]] bool has_forked() const { return false; }
+  };
+
+  static Thread start_thread(const std::string& name, Task body, Task last,
+                             Where where = Where::current()) {
+    const AllocationsMayFail ours(false);
     if (Scheduler::current().start_fails()) {
       log("thread start fails", where, true);
       throw std::system_error(std::make_error_code(std::errc::resource_unavailable_try_again));
     }
-    return Thread(Scheduler::current().start(name, std::move(body), where));
+    auto both = [body = std::move(body), last = std::move(last)]() mutable {
+      const AllocationsMayFail in_pool(true);
+      Task(std::move(body))();
+      last();
+    };
+    return Thread(Scheduler::current().start(name, kernel::make_body(std::move(both)), where));
   }
 
   static const void*& thread_slot() { return Scheduler::current().thread_slot(); }
@@ -146,7 +176,7 @@ struct Platform {
     return ready();
   }
 
-  static void request_stop(const std::stop_source& source, Where where = Where::current()) {
+  static void request_stop(std::stop_source source, Where where = Where::current()) {
     Scheduler::current().step(Op::store, Scheduler::current().stop_tokens(), where);
     log("request stop", where, false);
     source.request_stop();
@@ -157,9 +187,10 @@ struct Platform {
     return token.stop_requested();
   }
 
-  static void observe(const Event& event) { Scheduler::current().observe(event); }
+  static void observe(const Event& event) { PoolEvents::observe(event); }
 
-  static constexpr std::size_t chunk_size = 2;
+  static constexpr std::size_t block_size = 2;
+  static constexpr std::size_t spare_blocks = 1;
 };
 
 }  // namespace lockstep::sim::detail

@@ -57,6 +57,7 @@ class mutex {
 
   void lock() {
     detail::Scheduler::current().lock(cell_, declared_);
+    detail::note(detail::Anchor::lock);
     detail::log("lock", declared_, true);
   }
   bool try_lock() {
@@ -68,6 +69,7 @@ class mutex {
     // A step of its own, so that another thread's `try_lock` can find the mutex held.
     detail::Scheduler::current().step(detail::Op::update, cell_, declared_);
     detail::Scheduler::current().unlock(cell_);
+    detail::note(detail::Anchor::unlock);
     detail::log("unlock", declared_, true);
   }
 
@@ -113,6 +115,7 @@ class condition_variable {
 
   void notify(bool all, Where where) {
     detail::Scheduler::current().notify(cell_, all, where);
+    detail::note(detail::Anchor::notify);
     detail::log(all ? "notify all" : "notify one", where, true);
   }
 
@@ -120,7 +123,7 @@ class condition_variable {
     detail::log("wait", where, true);
     const bool in_time =
         detail::Scheduler::current().wait(cell_, &lock.mutex()->cell_, until, where);
-    detail::log(in_time ? "wake" : "time out", where, true);
+    if (in_time) detail::log("wake", where, true);
     lock.mutex()->lock();
     return in_time;
   }
@@ -138,8 +141,9 @@ class thread {
   explicit thread(F function, Args... args)
       : thread_(detail::Scheduler::current().start(
             "",
-            std::bind_front([](F& f, Args&... a) { std::invoke(std::move(f), std::move(a)...); },
-                            std::move(function), std::move(args)...),
+            detail::kernel::make_body(std::bind_front(
+                [](F& f, Args&... a) { std::invoke(std::move(f), std::move(a)...); },
+                std::move(function), std::move(args)...)),
             {})) {}
 
   thread(thread&&) noexcept = default;
@@ -171,7 +175,7 @@ inline bool stop_requested(const std::stop_token& token,
 
 namespace this_thread {
 
-/// Takes no real time. As on a busy machine, it promises nothing about what other threads get done.
+/// Takes no real time. With `Clock::any`, it promises nothing about what other threads get done.
 inline void sleep_for(Timeout duration, detail::Where where = detail::Where::current()) {
   detail::log("sleep", where, true);
   const detail::Instant until = lockstep::detail::deadline_after<detail::Platform>(duration);

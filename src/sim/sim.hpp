@@ -17,6 +17,9 @@ using PriorityQueue = BasicPriorityQueue<detail::Platform>;
 template <class T>
 using Future = BasicFuture<detail::Platform, T>;
 
+/// `ordered`: time stands still until no thread can move. `any`: any timeout may fire at any step.
+using Clock = detail::kernel::Clock;
+
 struct Settings {
   std::size_t schedules = 2000;
   std::uint64_t seed = 1;                 ///< `LOCKSTEP_SEED` in the environment overrides it.
@@ -25,12 +28,14 @@ struct Settings {
   std::size_t failing_thread_starts = 0;  ///< How many of a pool's thread starts may fail in a run.
   std::size_t max_steps = 20'000;         ///< A run that is longer fails.
   std::string name{};  ///< A token only replays in an exploration of the same name.
+  Clock clock = Clock::ordered;
+  bool exhaustive_spurious_wake = false;  ///< Whether `exhaustive` also tries one in each run.
 };
 
 struct Result {
   bool passed = true;
-  /// `assertion`, `exception`, `deadlock`, `step-limit`, `misuse`, `nondeterminism`, `bad-token`,
-  /// or `unfinished` for an exhaustive search that ran out of schedules.
+  /// `assertion`, `exception`, `crash`, `deadlock`, `step-limit`, `misuse`, `nondeterminism`,
+  /// `bad-token`, or `unfinished` for an exhaustive search that ran out of schedules.
   std::string kind{};
   std::string report{};  ///< The cause, the shrunk table and how to replay it.
   std::string token{};

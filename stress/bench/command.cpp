@@ -4,10 +4,10 @@
 
 #include <map>
 
-#include "check/input_error.hpp"
-#include "check/json_output.hpp"
 #include "cli/program.hpp"
 #include "stress/bench/loads.hpp"
+#include "support/input_error.hpp"
+#include "support/json_output.hpp"
 
 namespace lockstep::bench {
 namespace {
@@ -32,7 +32,7 @@ void register_all(int repetitions) {
     for (const Pool& pool : pools) {
       if (!pool.is_an_executor && (load.shape == Shape::future || load.queue != Queue::unbounded))
         continue;
-      if (load.shape >= Shape::backlog && &pool != pools.data()) continue;
+      if (load.is_ours_alone() && &pool != pools.data()) continue;
       const auto run = [&](benchmark::State& state) {
         while (state.KeepRunning()) state.SetIterationTime(pool.measure(load) * 1e-9);
       };
@@ -76,20 +76,19 @@ class Table final : public benchmark::BenchmarkReporter {
   }
 
   void print_json() const {
-    std::vector<std::string> results;
+    check::JsonValue results = check::JsonValue::list();
     for (const Load& load : loads) {
       for (const Pool& pool : pools) {
         const Times* times = find(load, pool);
         if (times == nullptr) continue;
-        check::JsonObject json;
+        check::JsonValue json = check::JsonValue::object();
         json.add("load", load.name).add("pool", pool.name);
         json.add("nanoseconds", median(*times)).add("spread", spread(*times));
         if (&pool == pools.data() && ratio(load) != 0) json.add("ratio", ratio(load));
-        results.push_back(json.text());
+        results.add(json);
       }
     }
-    fmt::print("{}\n",
-               check::JsonObject().add_encoded("results", check::json_list(results)).text());
+    fmt::print("{}\n", check::JsonValue::object().add("results", results).text());
   }
 
  private:
@@ -124,7 +123,10 @@ class Table final : public benchmark::BenchmarkReporter {
 }  // namespace
 }  // namespace lockstep::bench
 
-int lockstep::cli::run(const Arguments& arguments) {
+namespace lockstep::cli {
+namespace {
+
+int run_bench(const Arguments& arguments) {
   // Shuffled, so that a slow spell of the machine does not fall on one pool.
   std::string program = "bench";
   std::string shuffle = "--benchmark_enable_random_interleaving=true";
@@ -140,3 +142,8 @@ int lockstep::cli::run(const Arguments& arguments) {
   arguments.json ? table.print_json() : table.print();
   return exit_holds;
 }
+
+}  // namespace
+}  // namespace lockstep::cli
+
+int main(int argc, char** argv) { return lockstep::cli::run(argc, argv, lockstep::cli::run_bench); }

@@ -28,6 +28,10 @@ struct Load {
   int task_nanoseconds = 0;
   int bursts = 1;  ///< Each is waited for before the next.
   Queue queue = Queue::unbounded;
+
+  [[nodiscard]] bool is_ours_alone() const {
+    return shape == Shape::backlog || shape == Shape::removal || shape == Shape::purge;
+  }
 };
 
 inline constexpr std::array<Load, 16> loads{{

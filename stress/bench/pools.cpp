@@ -63,7 +63,7 @@ class Tbb {
 }  // namespace
 
 double measure_lockstep(const Load& load) {
-  return load.shape >= Shape::backlog ? measure_scaling(load) : measure<Ours>(load);
+  return load.is_ours_alone() ? measure_scaling(load) : measure<Ours>(load);
 }
 double measure_asio(const Load& load) { return measure<Asio>(load); }
 double measure_tbb(const Load& load) { return measure<Tbb>(load); }

@@ -1,0 +1,139 @@
+// The pool on a real machine: `fork`, limits on processors, and shared libraries.
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "shared_library.hpp"
+#include "support.hpp"
+
+namespace {
+std::atomic<int> yields = 0;
+}
+
+// Replaces the C library's, to count.
+extern "C" int sched_yield() noexcept {
+  ++yields;
+  return 0;
+}
+
+namespace lockstep::tests {
+namespace {
+
+/// Runs `body` in a forked child, and says whether it ended with every expectation met.
+bool holds_in_child(const std::function<void()>& body) {
+  const pid_t child = fork();
+  if (child == 0) {
+    body();
+    std::_Exit(testing::Test::HasFailure() ? 1 : 0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status == 0;
+}
+
+TEST(Fork, TheChildIsToldAndDoesNotHang) {
+  auto pool = std::make_unique<ThreadPoolExecutor>(Options{.core_pool_size = 1});
+  const auto done = pool->submit([] { return 1; });
+  Occupant occupant(*pool);
+  const auto pending = pool->submit([] { return 2; });
+  EXPECT_TRUE(holds_in_child([&] {
+    EXPECT_EQ(done.get(), 1);
+    EXPECT_THROW(pending.get(), UsedAfterFork);
+    EXPECT_THROW(pool->submit([] {}).get(), UsedAfterFork);
+    EXPECT_THROW(pool->await_termination(), UsedAfterFork);
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, "fork", UsedAfterFork().what());
+    pool->shutdown();
+    EXPECT_TRUE(pool->shutdown_now().empty());
+    pool.reset();
+    EXPECT_EQ(single_thread_executor().submit([] { return 3; }).get(), 3);
+  }));
+  occupant.release();
+  EXPECT_EQ(pending.get(), 2);
+}
+
+TEST(Fork, APoolThatHasStartedNoThreadWorksInTheChild) {
+  auto pool = single_thread_executor();
+  EXPECT_TRUE(holds_in_child([&] { EXPECT_EQ(pool.submit([] { return 1; }).get(), 1); }));
+}
+
+TEST(Processors, TheDefaultSizeFollowsAffinity) {
+  EXPECT_TRUE(holds_in_child([] {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+    EXPECT_EQ(ThreadPoolExecutor().core_pool_size(), 1U);
+  }));
+}
+
+TEST(Processors, AQuotaIsTheTightestOnThePathRoundedUp) {
+  using Files = std::vector<std::pair<std::string, std::string>>;
+  const auto quota = [](const std::string& groups, Files files) {
+    const std::filesystem::path root = testing::TempDir() + "lockstep-" + std::to_string(getpid());
+    files.emplace_back("../../../proc/self/cgroup", groups);
+    for (const auto& [name, text] : files) {
+      const auto path = (root / "sys/fs/cgroup" / name).lexically_normal();
+      create_directories(path.parent_path());
+      std::ofstream(path) << text;
+    }
+    const std::size_t found = detail::processor_quota(root);
+    remove_all(root);
+    return found;
+  };
+  EXPECT_EQ(quota("0::/\n", {{"cpu.max", "150000 100000\n"}}), 2U);
+  EXPECT_EQ(quota("0::/\n", {{"cpu.max", "max 100000\n"}}), detail::no_quota);
+  EXPECT_EQ(quota("0::/\n", {{"cpu.max", "100000\n"}}), detail::no_quota);
+  EXPECT_EQ(quota("0::/\n", {{"cpu.max", "0 100000\n"}}), detail::no_quota);
+  EXPECT_EQ(
+      quota("0::/a/b\n", {{"a/cpu.max", "300000 100000\n"}, {"a/b/cpu.max", "800000 100000\n"}}),
+      3U);
+  EXPECT_EQ(quota("5:cpuset:/x\n4:cpu,cpuacct:/docker/hidden\n",
+                  {{"cpu,cpuacct/cpu.cfs_quota_us", "250000\n"},
+                   {"cpu,cpuacct/cpu.cfs_period_us", "100000\n"},
+                   {"cpuset/cpu.cfs_quota_us", "1\n"},
+                   {"cpuset/cpu.cfs_period_us", "100000\n"}}),
+            3U);
+  EXPECT_EQ(
+      quota("4:cpu:/\n", {{"cpu/cpu.cfs_quota_us", "-1\n"}, {"cpu/cpu.cfs_period_us", "100000\n"}}),
+      detail::no_quota);
+  EXPECT_EQ(quota("", {}), detail::no_quota);
+}
+
+TEST(BusyMachine, ThePoolNeverYields) {
+  yields = 0;
+  {
+    ThreadPoolExecutor pool(
+        {.core_pool_size = 2, .queue_capacity = 1, .rejection_handler = policy::block()});
+    std::vector<std::jthread> callers(4);
+    for (auto& caller : callers) {
+      caller = std::jthread([&] {
+        for (int i = 0; i < 500; ++i) pool.submit([] {}).get();
+      });
+    }
+  }
+  EXPECT_EQ(yields, 0);
+  std::this_thread::yield();
+  EXPECT_EQ(yields, 1);
+}
+
+TEST(SharedLibraries, AgreeOnWhichThreadsAndHandlesAreAPools) {
+  const auto ended = std::make_shared<Gate>();
+  ThreadPoolExecutor* theirs = make_pool_in_library([ended] { ended->open(); });
+  {
+    auto ours = single_thread_executor();
+    const Occupant first(ours);
+    const Occupant second(*theirs);
+    ours.execute([] {});
+    EXPECT_FALSE(ours.remove(theirs->execute([] {})));
+  }
+  // The library started the worker, and this program's copy of the code destroys the pool on it.
+  theirs->execute([theirs] { delete theirs; });
+  ended->wait();
+  until([&] { return ended.use_count() == 1; });
+}
+
+}  // namespace
+}  // namespace lockstep::tests

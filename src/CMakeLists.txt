@@ -1,0 +1,27 @@
+# The checker. docs/architecture.md says which of these folders may include which.
+add_library(lockstep_check STATIC
+  support/input_error.cpp support/json_input.cpp support/json_output.cpp support/text_file.cpp
+  scenario/generator.cpp scenario/read_files.cpp scenario/scenario.cpp scenario/smaller.cpp
+  scenario/token.cpp scenario/validate.cpp scenario/write_files.cpp
+  judge/coverage.cpp judge/judge.cpp judge/keep_alive.cpp judge/monitor.cpp
+  check/replay.cpp check/search.cpp check/shrink.cpp
+  report/html.cpp report/markup.cpp report/report.cpp
+  catalogue/catalogue.cpp catalogue/source_text.cpp)
+target_include_directories(lockstep_check PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(lockstep_check PUBLIC
+  lockstep_sim fmt::fmt nlohmann_json::nlohmann_json rapidcheck)
+lockstep_skip_optimising(support/json_input.cpp support/json_output.cpp scenario/read_files.cpp
+  scenario/write_files.cpp report/html.cpp report/report.cpp catalogue/catalogue.cpp)
+
+set(page ${CMAKE_CURRENT_SOURCE_DIR}/report/page.html)
+file(READ ${page} page_text)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+file(CONFIGURE OUTPUT page.inc CONTENT "R\"page(@page_text@)page\"" @ONLY)
+target_include_directories(lockstep_check PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+lockstep_add_both(simulate check/simulate.cpp check/allocations.cpp)
+
+add_subdirectory(catalogue)
+add_subdirectory(cli)
+add_subdirectory(process)
+add_subdirectory(conform)

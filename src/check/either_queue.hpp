@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "lockstep/detail/queue/plain_queue.hpp"
+#include "lockstep/detail/queue/tuned_queue.hpp"
+
+namespace lockstep::check {
+
+/// Passes every call to one of the library's two queues, chosen when it is made. So the executor
+/// and all that drives it are compiled once, and not once for each queue.
+template <detail::Platform P>
+class EitherQueue {
+  using Where = detail::Where;
+
+  template <class Call>
+  decltype(auto) on_queue(const Call& call) {
+    return plain_ ? call(*plain_) : call(*tuned_);  // NOLINT(bugprone-unchecked-optional-access)
+  }
+
+ public:
+  using Waiter = typename detail::TunedQueue<P>::Waiter;
+
+  /// Set it just before making a pool on this thread.
+  static inline thread_local bool next_is_plain = false;
+
+  EitherQueue(const Options& options, detail::BlockedCallers<P>& blocked_callers) {
+    if (next_is_plain) {
+      plain_.emplace(options, blocked_callers);
+    } else {
+      tuned_.emplace(options, blocked_callers);
+    }
+  }
+
+  std::optional<Ticket> offer(Task& task, Where where = Where::current()) {
+    return on_queue([&](auto& queue) { return queue.offer(task, where); });
+  }
+  bool hand_off(Task& task, Where where = Where::current()) {
+    return on_queue([&](auto& queue) { return queue.hand_off(task, where); });
+  }
+  detail::Taken take(Waiter& worker, Timeout patience, Where where = Where::current()) {
+    return on_queue([&](auto& queue) { return queue.take(worker, patience, where); });
+  }
+  void wake(Waiter& worker) {
+    on_queue([&](auto& queue) { queue.wake(worker); });
+  }
+  Task remove(Ticket ticket, Where where = Where::current()) {
+    return on_queue([&](auto& queue) { return queue.remove(ticket, where); });
+  }
+  Task remove_head(Where where = Where::current()) {
+    return on_queue([&](auto& queue) { return queue.remove_head(where); });
+  }
+  bool empty(Where where = Where::current()) {
+    return on_queue([&](auto& queue) { return queue.empty(where); });
+  }
+  std::size_t size() {
+    return on_queue([](auto& queue) { return queue.size(); });
+  }
+  std::vector<Ticket> find_cancelled() {
+    return on_queue([](auto& queue) { return queue.find_cancelled(); });
+  }
+
+ private:
+  std::optional<detail::PlainQueue<P>> plain_;
+  std::optional<detail::TunedQueue<P>> tuned_;
+};
+
+}  // namespace lockstep::check

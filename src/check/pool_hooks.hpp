@@ -1,0 +1,244 @@
+// The pool's options for a scenario: hooks, factory and handlers that tell the judge what they see.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <new>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "check/either_queue.hpp"
+#include "check/test_platform.hpp"
+#include "judge/judge.hpp"
+#include "judge/monitor.hpp"
+#include "lockstep/priority_queue.hpp"
+#include "lockstep/thread_pool_executor.hpp"
+
+namespace lockstep::detail {
+struct PoolAccess {
+  static auto core(const auto& pool) { return pool.core_; }
+};
+}  // namespace lockstep::detail
+
+namespace lockstep::check {
+
+/// What a scenario's `throw` steps, hooks and factory throw.
+struct Planned : std::exception {
+  [[nodiscard]] const char* what() const noexcept override { return "thrown by the scenario"; }
+};
+
+template <TestPlatform P>
+class PoolHooks {
+ public:
+  using Pool = BasicThreadPoolExecutor<P, EitherQueue<P>>;
+
+  /// With no monitor, only the judge's promises are checked.
+  PoolHooks(const Scenario& watched, Monitor* model)
+      : scenario(watched),
+        judge(watched.pool, [](const model::Breach& breach) { P::fail(breach); }),
+        monitor(model) {
+    for (const TaskSpec& task : scenario.tasks) judge.add_task(task.name);
+    scenario.for_each(Verb::set_max,
+                      [this](const Step& step) { judge.allow_max(int(step.first)); });
+  }
+
+  const Scenario& scenario;
+  Judge judge;
+  Monitor* const monitor;
+  std::shared_ptr<detail::Executor<P, EitherQueue<P>>> core;
+  RelaxedCounter workers, peak_count, tasks_taken;
+  /// Times that the error handler was told `std::bad_alloc`, which names no task.
+  RelaxedCounter failures_for_no_memory;
+
+  std::shared_ptr<Pool> make_pool() {
+    EitherQueue<P>::next_is_plain = scenario.pool.plain_queue;
+    auto pool = std::make_shared<Pool>(options());
+    core = detail::PoolAccess::core(*pool);
+    return pool;
+  }
+
+  /// Call quietly.
+  [[nodiscard]] PoolState peek() const {
+    const detail::Word word = core->control.load();
+    return {word.state, std::int64_t(word.count), std::int64_t(core->queue.size())};
+  }
+
+  /// A task's tag is one more than its index. Those of `invoke_all` and `invoke_any` have none.
+  void refuse(std::uint32_t tag, Refusal how) {
+    if (tag == 0) return;
+    TaskRecord& task = judge.tasks[tag - 1];
+    constexpr std::array verbs{"", " is rejected", " is taken back", " is failed"};
+    if (P::tracing() && task.refusal == not_refused) P::note(task.name + verbs[how]);
+    judge.refuse(task, how);
+  }
+
+  void left_pool_code() const {
+    if (monitor != nullptr) monitor->leaves(P::self());
+  }
+
+  /// For a wait of `length` that began at `start` and has just run out.
+  static void judge_timeout(detail::Instant start, Timeout length, const char* promise) {
+    const detail::Instant waited = quiet_now() - start;
+    if (waited < length.value()) P::fail({promise, "a timed wait ended before its time"});
+    if (P::clock_is_ordered() && waited > length.value())
+      P::fail({promise, "a timed wait went on past its time"});
+  }
+
+  static detail::Instant quiet_now() {
+    detail::Instant now{};
+    P::quietly([&] { now = P::now(); });
+    return now;
+  }
+
+ private:
+  /// Passes a policy's calls on, and notes what they did.
+  class WatchedContext final : public RejectionContext {
+   public:
+    WatchedContext(PoolHooks& hooks, RejectionContext& pool) : hooks_(hooks), pool_(pool) {}
+    bool accepted = false;
+
+    [[nodiscard]] bool is_shutdown() const override { return pool_.is_shutdown(); }
+
+    bool offer(Task& task, Timeout patience) override {
+      const Counted waiting(hooks_.judge.awaiting_room);
+      const detail::Instant start = quiet_now();
+      // A task with no tag is from `invoke_all` or `invoke_any`, whose own deadline may come first.
+      const bool has_own_deadline = task.tag() != 0;
+      accepted = in_pool([&] { return pool_.offer(task, patience); });
+      bool ran_out = !accepted && has_own_deadline && P::faults() == 0;
+      P::quietly([&] { ran_out = ran_out && !pool_.is_shutdown(); });
+      if (ran_out) judge_timeout(start, patience, "admission");
+      return accepted;
+    }
+
+    Task take_oldest() override {
+      Task oldest = in_pool([&] { return pool_.take_oldest(); });
+      if (oldest) hooks_.refuse(oldest.tag(), taken_back);
+      return oldest;
+    }
+
+   private:
+    PoolHooks& hooks_;
+    RejectionContext& pool_;
+  };
+
+  Options options() {
+    const PoolSpec& pool = scenario.pool;
+    Options options{.core_pool_size = pool.core,
+                    .maximum_pool_size = pool.max,
+                    .keep_alive = std::chrono::milliseconds(pool.keep_alive_ms),
+                    .allow_core_thread_timeout = pool.allow_core_timeout,
+                    .grow_before_queueing = pool.grow_before_queueing};
+    if (pool.priority_queue) {
+      options.queue = std::make_shared<BasicPriorityQueue<P>>(pool.queue.value_or(limit::number));
+    } else {
+      options.queue_capacity = pool.queue;
+    }
+    options.rejection_handler = std::bind_front(&PoolHooks::on_rejection, this);
+    options.thread_factory = std::bind_front(&PoolHooks::make_thread, this);
+    options.error_handler = std::bind_front(&PoolHooks::on_error, this);
+    options.before_execute = [this](const Task& task) { before_execute(task.tag()); };
+    options.after_execute = [this](const Task& task, const std::exception_ptr&) {
+      after_execute(task.tag());
+    };
+    options.terminated = [this] { on_terminated(); };
+    return options;
+  }
+
+  [[nodiscard]] RejectionHandler policy() const {
+    const auto patience = scenario.pool.block_timeout_ms;
+    switch (scenario.pool.rejection) {
+      case Policy::caller_runs: return policy::caller_runs();
+      case Policy::discard: return policy::discard();
+      case Policy::discard_oldest: return policy::discard_oldest();
+      case Policy::block:
+        return policy::block(patience ? Timeout(std::chrono::milliseconds(*patience))
+                                      : Timeout::forever());
+      case Policy::retry:  // Stands for a handler of the user's own.
+        return [](Task task, RejectionContext& pool) { (void)pool.offer(task, Timeout::zero()); };
+      default: return policy::abort();
+    }
+  }
+
+  void on_rejection(Task task, RejectionContext& pool) {
+    const NotInPool ours;
+    if (monitor != nullptr) monitor->task_rejected(P::self());
+    if (!task) P::fail({"one-fate", "the rejection handler was given an empty task"});
+    const std::uint32_t tag = task.tag();
+    TaskRecord untagged;
+    TaskRecord& record = tag == 0 ? untagged : judge.tasks[tag - 1];
+    record.turned_away.set();
+    WatchedContext context(*this, pool);
+    policy()(std::move(task), context);
+    if (context.accepted) {
+      record.turned_away.set(0);
+    } else if (record.runs == 0) {
+      refuse(tag, rejected);
+    }
+  }
+
+  std::optional<ThreadSetup> make_thread(std::uint64_t number) {
+    const NotInPool ours;
+    ThreadSetup setup{"worker " + std::to_string(number), [this] { on_start(); },
+                      [this] { on_exit(); }};
+    if (!P::start_fails()) return setup;
+    const std::size_t how = P::pick(scenario.pool.on_start_throws ? 3 : 2);
+    P::note(std::array{"factory gives nothing", "factory throws", "on_start will throw"}[how]);
+    if (how == 0) return std::nullopt;
+    if (how == 1) throw Planned();
+    setup.on_start = [] { throw Planned(); };
+    return setup;
+  }
+
+  void on_start() {
+    workers.add();
+    P::quietly([this] { peak_count.raise_to(static_cast<int>(core->control.load().count)); });
+  }
+
+  void on_exit() {
+    const NotInPool ours;
+    workers.add(-1);
+    left_pool_code();
+  }
+
+  void on_error(const std::exception_ptr& error) {
+    const NotInPool ours;
+    try {
+      std::rethrow_exception(error);
+    } catch (const ThreadStartError& failure) {
+      refuse(failure.tag(), failed);
+      if (P::faults() == 0) P::fail({"one-fate", "a task was failed, though no start failed"});
+    } catch (const Planned&) {
+      P::note("error handler is told");
+    } catch (const std::bad_alloc&) {
+      failures_for_no_memory.add();
+    } catch (...) {
+      P::fail({"exception", "the error handler was told: " + detail::describe(error)});
+    }
+  }
+
+  void before_execute(std::uint32_t tag) {
+    const NotInPool ours;
+    tasks_taken.add();
+    const bool throws = tag != 0 && scenario.tasks[tag - 1].has(Verb::throw_before);
+    judge.worker_takes(tag == 0 || throws ? nullptr : &judge.tasks[tag - 1]);
+    if (!throws) return;
+    judge.worker_finishes();
+    refuse(tag, failed);
+    throw Planned();
+  }
+
+  void after_execute(std::uint32_t tag) {
+    judge.worker_finishes();
+    if (tag != 0 && scenario.tasks[tag - 1].has(Verb::throw_after)) throw Planned();
+  }
+
+  void on_terminated() {
+    const NotInPool ours;
+    judge.terminated_hook_runs();
+    if (scenario.pool.terminated_throws) throw Planned();
+  }
+};
+
+}  // namespace lockstep::check

@@ -1,0 +1,32 @@
+// Runs a saved run again, on an executor that may have changed since.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "check/simulate.hpp"
+#include "scenario/files.hpp"
+
+namespace lockstep::check {
+
+struct Replayed {
+  SavedRun run;  ///< What was just run, in today's format.
+  RunResult result;
+  kernel::Trace trace;
+  bool is_same_run = false;
+
+  /// False if the executor has changed so much that the stored schedule gives another run.
+  [[nodiscard]] bool fits() const { return is_same_run; }
+};
+
+/// The run's bug must already be switched on.
+Replayed replay(const SavedRun& run);
+
+/// For a run that does not fit: searches its scenario, and shrinks the schedule that it finds. It
+/// prefers a run that breaks `promise`, and otherwise gives any failure.
+std::optional<Replayed> search_again(const SavedRun& run, const std::string& promise);
+
+/// How many schedules `search_again` tries at most.
+inline constexpr std::size_t schedules_to_search_again = 200'000;
+
+}  // namespace lockstep::check

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <stop_token>
+#include <vector>
+
+#include "check/test_platform.hpp"
+#include "lockstep/detail/platform/lock.hpp"
+#include "lockstep/future.hpp"
+#include "scenario/scenario.hpp"
+
+namespace lockstep::check {
+
+/// How a scenario's threads wait for one another: gates, stop requests, and each other's futures.
+template <TestPlatform P>
+class ScriptSync {
+ public:
+  /// What `execute` or `submit` returned. Both are empty if the call threw.
+  struct Receipt {
+    TaskHandle handle;
+    BasicFuture<P, void> future;
+    bool posted = false;
+  };
+
+  explicit ScriptSync(const Scenario& scenario)
+      : gates_(scenario.gates.size()), receipts_(scenario.tasks.size()) {}
+
+  void open(std::size_t gate) {
+    change([&] { gates_[gate] = true; });
+  }
+  void wait(std::size_t gate) {
+    wait_until([&] { return static_cast<bool>(gates_[gate]); });
+  }
+
+  void post(std::size_t task, Receipt receipt) {
+    receipt.posted = true;
+    change([&] { receipts_[task] = std::move(receipt); });
+  }
+
+  Receipt await_receipt(std::size_t task) {
+    Receipt receipt;
+    wait_until([&] { return (receipt = receipts_[task]).posted; });
+    return receipt;
+  }
+
+  /// Call quietly.
+  Receipt peek(std::size_t task) {
+    const detail::Lock lock(mutex_);
+    return receipts_[task];
+  }
+
+  void wait_for_stop(const std::stop_token& stop) {
+    const auto wake = [this] { change([] {}); };
+    auto callback = std::make_unique<std::stop_callback<decltype(wake)>>(stop, wake);
+    wait_until([&] { return P::stop_requested(stop); });
+    P::may_block([&] { callback.reset(); });
+  }
+
+  /// Only in the simulator, where it needs no lock.
+  [[nodiscard]] bool is_released() const { return released_; }
+
+  /// Ends every wait, now and later.
+  void release() {
+    change([this] { released_ = true; });
+  }
+
+ private:
+  template <class Change>
+  void change(Change apply) {
+    const detail::Lock lock(mutex_);
+    apply();
+    changed_.notify_all();
+  }
+
+  template <class Ready>
+  void wait_until(Ready ready) {
+    const detail::Lock lock(mutex_);
+    while (!ready() && !released_) lock.wait(changed_);
+  }
+
+  detail::Mutex<P> mutex_;  ///< Guards all below.
+  typename P::Condition changed_;
+  std::vector<bool> gates_;
+  std::vector<Receipt> receipts_;
+  bool released_ = false;
+};
+
+}  // namespace lockstep::check

@@ -1,0 +1,89 @@
+// Keeps the model in step with the executor: each event must be a transition that it allows.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "judge/coverage.hpp"
+#include "lockstep/run_state.hpp"
+#include "model/promises.hpp"
+#include "scenario/scenario.hpp"
+#include "support/kernel_alias.hpp"
+
+namespace lockstep::check {
+
+using kernel::ThreadId;
+
+struct PoolState {
+  RunState run_state = RunState::running;
+  std::int64_t count = 0;
+  std::int64_t queued = 0;
+  bool operator==(const PoolState&) const = default;
+};
+
+/// Calls must come one at a time, in the order that things happened.
+class Monitor {
+ public:
+  /// Whether a user would see the breach, or only the model does.
+  enum class Harm : std::uint8_t { visible, internal };
+  using Alarm = std::function<void(const model::Breach&, Harm)>;
+
+  Monitor(const Scenario& scenario, Coverage& coverage, Alarm alarm);
+
+  void on_event(ThreadId id, const detail::Event& event);
+  /// After each step.
+  void compare(const PoolState& executor);
+
+  void task_created();
+  /// A task's callable is being called, or destroyed uncalled.
+  void task_reached(ThreadId id);
+  void execute_begins(ThreadId id);
+  void task_rejected(ThreadId id);
+  /// The thread has returned from the pool's code, or is about to end.
+  void leaves(ThreadId id);
+  void at_rest(std::int64_t workers);
+
+  [[nodiscard]] const std::deque<std::int64_t>& queued_tags() const { return queue_; }
+
+ private:
+  /// What a thread has read or done that its later steps depend on.
+  struct Thread {
+    int offering = 0;
+    int owing = 0;
+    std::int64_t offered_tag = -1;
+    std::int64_t limit = 0;
+    std::int64_t minimum = 0;
+    std::int64_t maximum = 0;
+    std::int64_t queue_seen = 0;
+    bool timed_out = false;
+    bool about_to_run = false;
+    std::int64_t count_seen = 0;
+    /// Its task killed it, and it has seen no reason not to start a successor.
+    bool owes_successor = false;
+    GuardSpotter spotter;
+  };
+
+  Thread& thread(ThreadId id);
+  void fire(model::Transition transition, std::int64_t seen = 0);
+  void release(Thread& thread, model::Transition transition, std::int64_t seen = 0);
+  void settle(Thread& thread);
+  void on_word(Thread& thread, const detail::Event& event);
+  void on_queue(Thread& thread, const detail::Event& event);
+  void dequeue(std::int64_t tag, bool must_be_next);
+  void route(ThreadId id, model::Route taken);
+
+  const Scenario& scenario_;
+  Coverage& coverage_;
+  Alarm alarm_;
+  model::State<std::int64_t> model_;
+  std::int64_t core_;
+  std::int64_t max_;
+  std::deque<std::int64_t> queue_;  ///< Tags, in the order that they should be taken.
+  std::vector<Thread> threads_;
+  std::optional<ThreadId> lone_caller_;  ///< In `execute`, with no other thread's event since.
+};
+
+}  // namespace lockstep::check

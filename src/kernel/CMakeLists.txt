@@ -1,0 +1,11 @@
+# Objects, which lockstep::sim takes in. It does not link the library, so it cannot include from it.
+add_library(lockstep_kernel OBJECT
+  clock.cpp crash.cpp fiber.cpp operations.cpp recording.cpp refit.cpp scheduler.cpp shrink.cpp
+  table.cpp token.cpp trace.cpp strategies/blend.cpp strategies/exhaustive.cpp)
+target_compile_features(lockstep_kernel PUBLIC cxx_std_20)
+target_link_libraries(lockstep_kernel PRIVATE Boost::context)
+set_target_properties(lockstep_kernel PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+# Every step goes through these.
+set_source_files_properties(operations.cpp recording.cpp scheduler.cpp strategies/blend.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

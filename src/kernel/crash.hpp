@@ -1,0 +1,30 @@
+// Turns a crash in a simulated thread into a failure of its run, so that it gets a token.
+#pragma once
+
+namespace lockstep::detail::kernel {
+
+/// While one exists, fatal signals are caught. Outside a run they still do what they did before.
+class CatchCrashes {
+ public:
+  CatchCrashes();
+  CatchCrashes(const CatchCrashes&) = delete;
+  CatchCrashes& operator=(const CatchCrashes&) = delete;
+  ~CatchCrashes();
+};
+
+/// Drops standard error for a scope. Shrinking repeats a failed `assert` hundreds of times.
+class MuteErrors {
+ public:
+  explicit MuteErrors(bool mute);
+  MuteErrors(const MuteErrors&) = delete;
+  MuteErrors& operator=(const MuteErrors&) = delete;
+  ~MuteErrors();
+
+ private:
+  int saved_ = -1;
+};
+
+/// Calls `action`. Returns 0, or the signal that cut it short with no unwinding.
+int call_until_crash(void (*action)());
+
+}  // namespace lockstep::detail::kernel

@@ -1,0 +1,160 @@
+// What each operation of a simulated thread does.
+#include <algorithm>
+#include <stdexcept>
+
+#include "scheduler.hpp"
+
+namespace lockstep::detail::kernel {
+namespace {
+
+/// Thrown from a wait that can never end, to free the stack of a run that has failed.
+struct Abandoned {};
+
+}  // namespace
+
+/// A thread's history is a hash of all that it has learnt, so it decides the thread's own state.
+/// The sum over all threads then stands for the state of the run.
+void Scheduler::learn(std::uint64_t fact) {
+  state_ -= current_->history;
+  current_->history = mix(current_->history, fact);
+  state_ += current_->history;
+}
+
+void Scheduler::touch(Cell& cell, bool writes) {
+  learn(cell.history);
+  if (writes) cell.history = current_->history;
+}
+
+void Scheduler::take_step(Op op, Cell& cell, Where where) {
+  suspend(Status::ready, op, &cell, where);
+  touch(cell, op != Op::load);
+}
+
+void Scheduler::lock(MutexCell& mutex, Where where) {
+  if (quiet_) return;
+  suspend(Status::locking, Op::lock, &mutex, where);
+  touch(mutex, true);
+  mutex.owner = self();
+}
+
+bool Scheduler::try_lock(MutexCell& mutex, Where where) {
+  step(Op::update, mutex, where);
+  if (mutex.owner) return false;
+  mutex.owner = self();
+  return true;
+}
+
+void Scheduler::unlock(MutexCell& mutex) {
+  if (quiet_) return;
+  if (mutex.owner != self()) {
+    fail("misuse", current_->name + " unlocked a mutex that it does not hold");
+    return;
+  }
+  mutex.history = current_->history;
+  mutex.owner.reset();
+}
+
+bool Scheduler::wait(Cell& condition, MutexCell* mutex, Instant deadline, Where where) {
+  step(Op::wait, condition, where);
+  if (mutex != nullptr) unlock(*mutex);
+  Context& thread = *current_;
+  thread.deadline = deadline;
+  thread.expired = clock() == Clock::ordered && deadline <= now_;
+  suspend(thread.expired ? Status::ready : Status::waiting, Op::wait, &condition, where);
+  if (std::exchange(thread.abandoned, false)) throw Abandoned();
+
+  const AllocationsMayFail ours(false);
+  const bool expired = std::exchange(thread.expired, false);
+  if (expired) thread.woken_by = Wake::timeout;
+  learn(static_cast<std::uint64_t>(thread.woken_by));
+  if (thread.woken_by == Wake::ready) return true;
+  // It was waiting until this step and was not notified, so the condition must still exist.
+  if (!expired) touch(condition, true);
+  if (thread.woken_by == Wake::spurious) {
+    log("wake for no reason", where, true);
+    return true;
+  }
+  now_ = std::max(now_, deadline);
+  if (tracing()) log("time out at " + duration_text(deadline), where, true);
+  return false;
+}
+
+void Scheduler::notify(Cell& condition, bool all, Where where) {
+  step(Op::notify, condition, where);
+  const auto waits_here = [&](const Context* thread) {
+    return thread->status == Status::waiting && thread->cell == &condition && thread != current_;
+  };
+  std::size_t skip = 0;
+  if (!all) skip = pick(static_cast<std::size_t>(std::ranges::count_if(live_, waits_here)));
+  for (Context* thread : live_) {
+    if (!waits_here(thread)) continue;
+    if (!all && skip-- != 0) continue;
+    thread->status = Status::ready;
+    note_change();
+  }
+}
+
+ThreadId Scheduler::start(const std::string& name, std::unique_ptr<Body> body, Where where) {
+  const AllocationsMayFail ours(false);
+  step(Op::start, starts_, where);
+  return add_thread(name, std::move(body), mix(current_->history, ended_.size()));
+}
+
+void Scheduler::join(ThreadId thread, Where where) {
+  current_->joins = thread;
+  suspend(Status::joining, Op::join, nullptr, where);
+  if (std::exchange(current_->abandoned, false)) throw Abandoned();
+  learn(ended_[thread].value_or(0));
+}
+
+void Scheduler::await_rest() {
+  suspend(Status::resting, Op::rest, nullptr, {});
+  learn(state_);
+}
+
+std::size_t Scheduler::pick(std::size_t options) {
+  if (options < 2 || failed()) return 0;
+  const AllocationsMayFail ours(false);
+  return record_pick(strategy_->pick(options));
+}
+
+bool Scheduler::may_inject(Fault fault) const {
+  return !failed() && faults(fault) < setup_.most_faults[static_cast<std::size_t>(fault)];
+}
+
+bool Scheduler::start_fails() {
+  if (setup_.most_faults[static_cast<std::size_t>(Fault::thread_start)] == 0) return false;
+  step(Op::update, starts_, {});
+  if (!may_inject(Fault::thread_start) || pick(2) == 0) return false;
+  ++faults_[static_cast<std::size_t>(Fault::thread_start)];
+  return true;
+}
+
+bool Scheduler::allocation_fails() {
+  if (quiet_ || !may_inject(Fault::allocation)) return false;
+  const AllocationsMayFail ours(false);
+  if (record_pick(strategy_->pick_seldom()) == 0) return false;
+  ++faults_[static_cast<std::size_t>(Fault::allocation)];
+  if (tracing()) log("allocation fails", {}, true);
+  return true;
+}
+
+Instant Scheduler::now() {
+  if (!quiet_) learn(static_cast<std::uint64_t>(now_.count()));
+  return now_;
+}
+
+void Scheduler::note_destroyed(const Cell& cell) {
+  for (const Context* thread : live_) {
+    if (thread == current_ || thread->cell != &cell) continue;
+    const AllocationsMayFail ours(false);
+    fail("use-after-free",
+         current_->name + " destroyed an object that " + thread->name + " is about to use");
+  }
+}
+
+void Scheduler::log(std::string text, Where where, bool major) {
+  if (tracing()) setup_.trace->add(self(), std::move(text), where, major);
+}
+
+}  // namespace lockstep::detail::kernel

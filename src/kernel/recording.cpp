@@ -1,0 +1,66 @@
+// Writes down a run's decisions as it goes, and its first failure.
+#include <algorithm>
+
+#include "scheduler.hpp"
+
+namespace lockstep::detail::kernel {
+
+void Scheduler::record(const Move& move, bool is_default) {
+  auto& turns = exact_.turns;
+  if (move.thread != current_->id) ++outcome_.switches;
+  if (turns.empty() || turns.back().thread != move.thread || move.wake != Wake::ready) {
+    const auto goes_on = [&](const Move& other) {
+      return other.thread == turns.back().thread && other.wake == Wake::ready;
+    };
+    if (!turns.empty() && std::ranges::none_of(moves_, goes_on)) {
+      turns_by_event_.back() = {turns.back().thread, turns.back().wake, Turn::until_blocked};
+    }
+    turns_by_event_.push_back(turns.emplace_back(Turn{move.thread, move.wake, 0}));
+  }
+  ++turns.back().steps;
+  ++turns_by_event_.back().steps;
+  if (!is_default) needed_turns_ = turns.size();
+  const auto op = static_cast<std::uint64_t>(current_->op);
+  hash_of_steps_ = (hash_of_steps_ * 0x100000001b3ULL) + (std::uint64_t{move.thread} << 4U) + op;
+}
+
+std::size_t Scheduler::record_pick(std::size_t picked) {
+  exact_.picks.push_back(static_cast<std::uint32_t>(picked));
+  learn(picked);
+  return picked;
+}
+
+void Scheduler::note_event(std::uint32_t kind, std::uint64_t value) {
+  if (quiet_) return;
+  const std::uint32_t ordinal = ++current_->events[kind];
+  hash_of_events_ =
+      mix(hash_of_events_ + value, (std::uint64_t{current_->id} * event_kinds) + kind);
+  if (!step_is_recorded_) return;
+  Turn& turn = turns_by_event_.back();
+  turn = {turn.thread, turn.wake, 0, kind, ordinal};
+}
+
+void Scheduler::fail(std::string kind, std::string message) {
+  if (failed()) return;
+  const AllocationsMayFail ours(false);
+  for (const char c : kind) hash_of_events_ = mix(hash_of_events_, static_cast<unsigned char>(c));
+  outcome_.failure = {std::move(kind), std::move(message)};
+  keep_schedule();
+  setup_.observer = nullptr;
+  setup_.trace = nullptr;
+  setup_.max_steps += steps_;
+}
+
+void Scheduler::keep_schedule() {
+  outcome_.steps = steps_;
+  outcome_.exact = {{}, static_cast<std::uint32_t>(mix(hash_of_steps_, steps_) >> 39U), true};
+  outcome_.recording = {{}, static_cast<std::uint32_t>(hash_of_events_ >> 39U), false};
+  if (!failed() && !setup_.record) return;
+  Schedule& kept = outcome_.exact.schedule = exact_;
+  while (!kept.picks.empty() && kept.picks.back() == 0) kept.picks.pop_back();
+  outcome_.recording.schedule = {turns_by_event_, kept.picks, kept.clock};
+  kept.turns.resize(needed_turns_);
+  outcome_.recording.schedule.turns.resize(needed_turns_);
+}
+
+}  // namespace lockstep::detail::kernel

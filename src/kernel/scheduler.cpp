@@ -1,0 +1,278 @@
+// A run from start to end, and the choice of who moves next.
+#include "scheduler.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <ranges>
+#include <stdexcept>
+
+#include "crash.hpp"
+#include "fiber.hpp"
+
+namespace lockstep::detail::kernel {
+namespace {
+
+// Fairness. Without these bounds a thread could spin, time out or wake for ever while another,
+// which would end that, never gets a turn.
+constexpr std::size_t longest_turn = 500;
+constexpr std::size_t most_early_timeouts = 12;
+constexpr std::size_t most_spurious_wakes = 2;
+
+/// Empty if `body` returned.
+std::string exception_from(Body& body) {
+  try {
+    body.run();
+    return "";
+  } catch (const std::exception& error) {
+    return std::string(" threw: ") + error.what();
+  } catch (...) {
+    return " threw: an exception that is not a std::exception";
+  }
+}
+
+}  // namespace
+
+constinit thread_local Scheduler* Scheduler::active = nullptr;
+
+Scheduler::Scheduler() : host_(std::make_unique<Fiber>()) {}
+Scheduler::~Scheduler() = default;
+
+void Scheduler::throw_not_running() {
+  throw std::logic_error("a lockstep::sim type was used outside lockstep::sim::explore");
+}
+
+Outcome Scheduler::run(std::unique_ptr<Body> main, Strategy& strategy, const Setup& setup) {
+  if (active != nullptr) throw std::logic_error("simulations cannot be nested");
+  static thread_local Scheduler scheduler;  // Kept, with its stacks, from run to run.
+  Scheduler& self = scheduler;
+  active = &self;
+  self.begin_run(strategy, setup);
+  try {
+    self.add_thread("main", std::move(main), 0);
+  } catch (...) {
+    active = nullptr;
+    throw;
+  }
+  self.current_ = self.live_.front();
+  const auto enter = [] { active->host_->switch_to(*active->current_->fiber); };
+  if (const int signal = call_until_crash(enter)) self.recover_from(signal);
+
+  for (Context* stuck : self.live_) {
+    stuck->fiber->restart();
+    std::construct_at(&stuck->body);  // Its destructor could wait, so it is dropped too.
+    self.spare_.push_back(stuck);
+  }
+  self.live_.clear();
+  if (!self.failed()) self.keep_schedule();
+  active = nullptr;
+  return std::move(self.outcome_);
+}
+
+void Scheduler::recover_from(int signal) {
+  host_->resume_after_jump();
+  AllocationsMayFail::now = quiet_ = false;
+  if (std::ranges::count(live_, current_) == 0) current_->fiber->restart();
+  log("CRASHES HERE", {}, true);
+  const char* how = signal == SIGABRT   ? " aborted, as a failed assert does"
+                    : signal == SIGSEGV ? " used bad memory or overflowed its stack (SIGSEGV)"
+                                        : " received a fatal signal";
+  fail(std::string(crash), current_->name + how);
+}
+
+void Scheduler::begin_run(Strategy& strategy, const Setup& setup) {
+  setup_ = setup;
+  strategy_ = &strategy;
+  outcome_ = {};
+  quiet_ = false;
+  ended_.clear();
+  exact_.turns.clear();
+  exact_.picks.clear();
+  exact_.clock = strategy.clock;
+  turns_by_event_.clear();
+  step_is_recorded_ = false;
+  state_ = hash_of_steps_ = hash_of_events_ = 0;
+  needed_turns_ = steps_ = streak_ = early_timeouts_ = spurious_wakes_ = 0;
+  steps_without_change_ = clock_moved_at_ = 0;
+  faults_ = {};
+  now_ = {};
+  starts_ = stop_tokens_ = {};
+}
+
+ThreadId Scheduler::add_thread(const std::string& name, std::unique_ptr<Body> body,
+                               std::uint64_t history) {
+  if (spare_.empty()) spare_.push_back(contexts_.emplace_back(std::make_unique<Context>()).get());
+  if (auto& fiber = spare_.back()->fiber; !fiber || fiber->stack_bytes() < setup_.stack_bytes) {
+    fiber = std::make_unique<Fiber>(thread_main, setup_.stack_bytes);
+  }
+  note_change();
+  Context& thread = *live_.emplace_back(spare_.back());
+  spare_.pop_back();
+  thread.id = static_cast<ThreadId>(ended_.size());
+  ended_.emplace_back();
+  thread.status = Status::ready;
+  thread.op = Op::start;
+  thread.abandoned = thread.expired = false;
+  thread.events = {};
+  thread.steps_at_this_time = 0;
+  thread.cell = nullptr;
+  thread.slot = nullptr;
+  thread.name = name.empty() ? "thread " + std::to_string(thread.id) : name;
+  thread.body = std::move(body);
+  thread.history = history;
+  state_ += history;
+  if (setup_.trace != nullptr) setup_.trace->threads.push_back(thread.name);
+  return thread.id;
+}
+
+void Scheduler::thread_main() {
+  Scheduler& self = *active;
+  for (;;) {
+    Context& thread = *self.current_;
+    self.learn(0);
+    if (const std::string thrown = exception_from(*thread.body); !thrown.empty()) {
+      self.fail(std::string(uncaught), thread.name + thrown);
+    }
+    thread.body.reset();
+    self.end_thread();
+  }
+}
+
+void Scheduler::end_thread() {
+  Context& thread = *current_;
+  ended_[thread.id] = thread.history;
+  std::erase(live_, &thread);
+  spare_.push_back(&thread);
+  suspend(Status::resting, Op::rest, nullptr, {});
+}
+
+void Scheduler::suspend(Status status, Op op, Cell* cell, Where where) {
+  const AllocationsMayFail ours(false);
+  Context& thread = *current_;
+  thread.status = status;
+  thread.op = op;
+  thread.cell = cell;
+  thread.where = where;
+  if (setup_.observer != nullptr) quietly([this] { setup_.observer->after_step(); });
+
+  Context* next = choose_next();
+  if (next == &thread) return;
+  if (next != nullptr) current_ = next;
+  thread.fiber->switch_to(next != nullptr ? *next->fiber : *host_);
+}
+
+Scheduler::Context* Scheduler::choose_next() {
+  if (++steps_ > setup_.max_steps) {
+    if (failed()) return nullptr;
+    fail(std::string(step_limit),
+         "threads were still moving after " + std::to_string(setup_.max_steps) + " steps");
+  }
+  const bool is_ordered = clock() == Clock::ordered;
+  if (is_ordered && setup_.polling_moves_clock) count_step_for_clock();
+  std::optional<std::size_t> preferred;
+  const bool must_yield = current_->op == Op::yield || streak_ >= longest_turn;
+  if (must_yield) preferred = list_moves(/*skip_current=*/true);
+  const bool yielded = preferred.has_value();
+  if (!preferred) preferred = list_moves(/*skip_current=*/false);
+  if (!preferred && is_ordered && move_clock(/*is_at_pause=*/true)) preferred = list_moves(false);
+  step_is_recorded_ = preferred && !failed();
+  if (!preferred) return when_nothing_moves();
+
+  std::size_t index = *preferred;
+  if (!failed()) {
+    const std::uint64_t state = state_ + static_cast<std::uint64_t>(now_.count());
+    index = strategy_->next({moves_, index, current_->id, current_->events.data(), yielded, state});
+    record(moves_[index], index == *preferred);
+  }
+  Context& next = *movers_[index];
+  next.woken_by = moves_[index].wake;
+  if (next.woken_by == Wake::spurious) ++spurious_wakes_;
+  if (next.woken_by == Wake::timeout && moves_[*preferred].wake == Wake::ready) ++early_timeouts_;
+  streak_ = &next == current_ && !must_yield ? streak_ + 1 : 0;
+  return &next;
+}
+
+/// Fills `moves_` and returns the default among them. Spurious wake-ups alone do not count.
+std::optional<std::size_t> Scheduler::list_moves(bool skip_current) {
+  moves_.clear();
+  movers_.clear();
+  std::optional<std::size_t> ready;
+  std::optional<std::size_t> earliest;
+  const auto add = [this](Context* thread, Wake wake) {
+    moves_.emplace_back() = {thread->id, wake, thread->op != Op::load, thread->cell};
+    movers_.push_back(thread);
+    return moves_.size() - 1;
+  };
+  for (Context* thread : live_) {
+    if (skip_current && thread == current_) continue;
+    if (can_run(*thread)) {
+      const std::size_t index = add(thread, Wake::ready);
+      // Round robin: the first thread from the current one on, or failing that the first of all.
+      if (!ready || (moves_[*ready].thread < current_->id && thread->id >= current_->id)) {
+        ready = index;
+      }
+    } else if (thread->status == Status::waiting) {
+      if (thread->deadline != never && clock() == Clock::any) {
+        const std::size_t index = add(thread, Wake::timeout);
+        if (!earliest || thread->deadline < movers_[*earliest]->deadline) earliest = index;
+      }
+      if (spurious_wakes_ < most_spurious_wakes) add(thread, Wake::spurious);
+    }
+  }
+  if (ready && earliest && early_timeouts_ >= most_early_timeouts) {
+    Context* const preferred = movers_[*ready];
+    std::erase_if(movers_, [this](const Context* thread) { return !can_run(*thread); });
+    std::erase_if(moves_, [](const Move& move) { return move.wake != Wake::ready; });
+    ready = std::ranges::find(movers_, preferred) - movers_.begin();
+  }
+  return ready ? ready : earliest;
+}
+
+bool Scheduler::can_run(const Context& thread) const {
+  switch (thread.status) {
+    case Status::ready: return true;
+    case Status::locking: return !static_cast<const MutexCell*>(thread.cell)->owner;
+    case Status::joining: return ended_[thread.joins].has_value();
+    case Status::resting: return failed();
+    case Status::waiting: return false;
+  }
+  return false;
+}
+
+Scheduler::Context* Scheduler::when_nothing_moves() {
+  if (live_.empty()) return nullptr;
+  const auto resting = std::ranges::find(live_, Status::resting, &Context::status);
+  if (resting != live_.end()) return *resting;
+
+  if (!failed()) fail(std::string(deadlock), describe_waits());
+  if (!setup_.unwind) return nullptr;
+  // Youngest first, because older threads tend to own what younger ones use.
+  for (Context* thread : std::views::reverse(live_)) {
+    if (thread->status == Status::locking) continue;
+    thread->abandoned = true;
+    return thread;
+  }
+  return nullptr;
+}
+
+std::string Scheduler::describe_waits() const {
+  const auto name_of = [this](ThreadId id) {
+    const auto thread = std::ranges::find(live_, id, &Context::id);
+    return thread != live_.end() ? (*thread)->name : "a thread that has ended";
+  };
+  std::string text = "no thread can move";
+  for (const Context* thread : live_) {
+    text += "\n  " + thread->name;
+    if (thread->status == Status::joining) {
+      text += " waits for " + name_of(thread->joins) + " to end";
+    } else if (thread->status == Status::locking) {
+      const ThreadId owner = static_cast<const MutexCell*>(thread->cell)->owner.value_or(0);
+      text += " waits for a lock held by " + name_of(owner);
+    } else {
+      text += " waits to be notified";
+    }
+    text += ", at " + source_of(thread->where);
+  }
+  return text;
+}
+
+}  // namespace lockstep::detail::kernel

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "schedule.hpp"
+
+namespace lockstep::detail::kernel {
+
+struct Move {
+  ThreadId thread;
+  Wake wake;
+  bool writes;         ///< Whether the step can change `object`.
+  const void* object;  ///< Only ever compared for equality, so addresses cannot affect a run.
+};
+
+struct Choice {
+  std::span<const Move> moves;  ///< In order of thread.
+  /// The same thread if it can go on, else the next, else the first timeout.
+  std::size_t preferred;
+  ThreadId last;                ///< The thread that took the last step.
+  const std::uint32_t* events;  ///< How many of each kind that thread has made.
+  bool yielded;                 ///< It could go on, but must let another thread have a turn.
+  std::uint64_t state;  ///< Equal for runs that differ only in the order of independent steps.
+};
+
+class Strategy {
+ public:
+  Strategy() = default;
+  Strategy(const Strategy&) = delete;
+  Strategy& operator=(const Strategy&) = delete;
+  virtual ~Strategy() = default;
+
+  /// An index into `choice.moves`.
+  virtual std::size_t next(const Choice& choice) = 0;
+  /// From 0, the uneventful answer, to `options` - 1.
+  virtual std::size_t pick(std::size_t options) = 0;
+  /// 0 or 1, for a fault that has many chances in a run, where even odds would spend it at once.
+  virtual std::size_t pick_seldom() { return pick(2); }
+
+  Clock clock = Clock::any;
+};
+
+/// `blend` draws one of the other three for each run.
+enum class Sampling : std::uint8_t { blend, random, pct, pos };
+inline constexpr std::array<std::string_view, 4> sampling_names{"blend", "random", "pct", "pos"};
+
+/// A strategy for one run. `length` is a guess at the number of steps in which races happen.
+std::unique_ptr<Strategy> make_sampler(Sampling sampling, std::uint64_t seed, std::size_t length);
+
+}  // namespace lockstep::detail::kernel

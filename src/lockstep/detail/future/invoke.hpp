@@ -1,0 +1,161 @@
+// invoke_all and invoke_any.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <ranges>
+#include <stdexcept>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "lockstep/detail/pool/admission.hpp"
+#include "lockstep/future.hpp"
+
+namespace lockstep::detail {
+
+template <class Range>
+using ResultOfEach = ResultOf<std::ranges::range_value_t<Range>>;
+
+/// Moves out of a container that the caller gave up, and copies out of anything else.
+template <class Range, class Element>
+decltype(auto) forward_element(Element& element) {
+  if constexpr (std::is_lvalue_reference_v<Range> || std::ranges::view<std::decay_t<Range>>) {
+    return (element);
+  } else {
+    return std::move(element);
+  }
+}
+
+/// Futures that are cancelled, where still unfinished, however the scope ends.
+template <Platform P, class T>
+struct Batch {
+  Batch() = default;
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+  ~Batch() { cancel_unfinished(); }
+
+  void cancel_unfinished() {
+    // Last first, so that a worker freed by one cancellation does not start the next task.
+    for (std::size_t i = futures.size(); i-- > 0;) {
+      if (futures[i].valid()) futures[i].cancel();
+    }
+  }
+
+  std::vector<BasicFuture<P, T>> futures;
+};
+
+/// Gives `job` to the pool, unless `deadline` passes first. Either way `future` then names it.
+template <Platform P, class Queue, class F>
+void submit_until(Executor<P, Queue>& pool, const std::shared_ptr<Job<P, F>>& job,
+                  BasicFuture<P, ResultOf<F>>& future, Instant deadline) {
+  Task task = JobRunner<P, F>(job);
+  TaskHandle handle;
+  try {
+    if (!is_past<P>(deadline)) handle = execute_or_reject(pool, std::move(task), deadline);
+  } catch (const RejectedExecution&) {
+    // A policy that waits for room gives up at the deadline, which is a timeout and no error.
+    if (!is_past<P>(deadline) || !pool.control.load().is_running()) throw;
+  }
+  future = HandleAccess::future<P, ResultOf<F>>(job, handle);
+}
+
+template <Platform P, class Queue, class Range>
+auto invoke_all(Executor<P, Queue>& pool, Range&& callables, Timeout patience) {
+  const Instant deadline = deadline_after<P>(patience);
+  Batch<P, ResultOfEach<Range>> batch;
+  for (auto&& callable : callables) {
+    const auto job = make_job<P>(forward_element<Range>(callable));
+    submit_until(pool, job, batch.futures.emplace_back(), deadline);
+  }
+  for (const auto& future : batch.futures) {
+    if (!future.wait_for(deadline == never ? Timeout::forever() : deadline - P::now())) break;
+  }
+  batch.cancel_unfinished();
+  return std::exchange(batch.futures, {});
+}
+
+/// Finds the first of several tasks to succeed.
+template <Platform P>
+class FirstSuccess {
+ public:
+  void add_task() {
+    const Lock lock(mutex_);
+    ++unfinished_;
+  }
+
+  /// `succeeded` is the task's index, or nothing if it threw or was dropped.
+  void task_ended(std::optional<std::size_t> succeeded) {
+    const Lock lock(mutex_);
+    if (!first_) first_ = succeeded;
+    --unfinished_;
+    changed_.notify_all();
+  }
+
+  bool is_known() {
+    const Lock lock(mutex_);
+    return first_.has_value();
+  }
+
+  /// Nothing if every task has ended without success. Throws if `deadline` comes first.
+  std::optional<std::size_t> wait(Instant deadline) {
+    const Lock lock(mutex_);
+    for (bool in_time = true; !first_ && unfinished_ > 0;) {
+      if (!in_time) throw TimeoutError();
+      in_time = lock.wait(changed_, deadline);
+    }
+    return first_;
+  }
+
+ private:
+  Mutex<P> mutex_;
+  typename P::Condition changed_;
+  std::size_t unfinished_ LOCKSTEP_GUARDED_BY(mutex_) = 0;
+  std::optional<std::size_t> first_ LOCKSTEP_GUARDED_BY(mutex_);
+};
+
+/// One task of `invoke_any`. It reports from its destructor, which runs even if it is dropped.
+template <Platform P, class F>
+class Candidate : WantsOutcome {
+ public:
+  Candidate(F callable, std::shared_ptr<FirstSuccess<P>> first, std::size_t index)
+      : callable_(std::move(callable)), first_(std::move(first)), index_(index) {
+    first_->add_task();
+  }
+  Candidate(Candidate&&) noexcept(std::is_nothrow_move_constructible_v<F>) = default;
+  Candidate& operator=(Candidate&&) = delete;
+  ~Candidate() {
+    if (first_) first_->task_ended(succeeded_ ? std::optional(index_) : std::nullopt);
+  }
+
+  ResultOf<F> operator()(const std::stop_token& stop) { return call(callable_, stop); }
+  void set_succeeded(bool succeeded) { succeeded_ = succeeded; }
+
+ private:
+  F callable_;
+  std::shared_ptr<FirstSuccess<P>> first_;
+  std::size_t index_;
+  bool succeeded_ = false;
+};
+
+template <Platform P, class Queue, class Range>
+ResultOfEach<Range> invoke_any(Executor<P, Queue>& pool, Range&& callables, Timeout patience) {
+  using Wrapped = Candidate<P, std::ranges::range_value_t<Range>>;
+  const Instant deadline = deadline_after<P>(patience);
+  const auto first = std::make_shared<FirstSuccess<P>>();
+  Batch<P, ResultOfEach<Range>> batch;
+  for (auto&& callable : callables) {
+    if (is_null(callable)) throw std::invalid_argument("the task is empty");
+    const auto job =
+        make_job<P>(Wrapped(forward_element<Range>(callable), first, batch.futures.size()));
+    submit_until(pool, job, batch.futures.emplace_back(), deadline);
+    if (first->is_known()) break;
+    if (is_past<P>(deadline)) throw TimeoutError();
+  }
+  if (batch.futures.empty()) throw std::invalid_argument("invoke_any needs at least one task");
+  return batch.futures[first->wait(deadline).value_or(batch.futures.size() - 1)].get();
+}
+
+}  // namespace lockstep::detail

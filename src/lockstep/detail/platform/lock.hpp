@@ -1,0 +1,43 @@
+// The platform's mutex, with attributes so that Clang's -Wthread-safety checks who holds it.
+#pragma once
+
+#include "lockstep/detail/platform/platform.hpp"
+
+#ifdef __clang__
+#define LOCKSTEP_LOCKING(attribute) __attribute__((attribute))
+#else
+#define LOCKSTEP_LOCKING(attribute)
+#endif
+#define LOCKSTEP_GUARDED_BY(mutex) LOCKSTEP_LOCKING(guarded_by(mutex))
+#define LOCKSTEP_REQUIRES(mutex) LOCKSTEP_LOCKING(requires_capability(mutex))
+
+namespace lockstep::detail {
+
+template <Platform P>
+struct LOCKSTEP_LOCKING(capability("mutex")) Mutex {
+  typename P::Mutex raw;
+};
+
+template <Platform P>
+class LOCKSTEP_LOCKING(scoped_lockable) Lock {
+ public:
+  explicit Lock(Mutex<P>& mutex, Where where = Where::current())
+      LOCKSTEP_LOCKING(acquire_capability(mutex))
+      : mutex_(mutex) {
+    mutex_.raw.lock(where);
+  }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() LOCKSTEP_LOCKING(release_capability()) { mutex_.raw.unlock(); }
+
+  /// False once `deadline` is past. It may also return for no reason.
+  bool wait(typename P::Condition& condition, Instant deadline = never,
+            Where where = Where::current()) const {
+    return condition.wait_until(mutex_.raw, deadline, where);
+  }
+
+ private:
+  Mutex<P>& mutex_;
+};
+
+}  // namespace lockstep::detail

@@ -1,0 +1,120 @@
+// The platform that ships: the standard library.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "lockstep/detail/platform/native_thread.hpp"
+#include "lockstep/detail/platform/platform.hpp"
+#include "lockstep/detail/platform/spin.hpp"
+
+namespace lockstep::detail {
+
+struct NativePlatform {
+  template <class T>
+  using Atomic = std::atomic<T>;
+  using ForkDetector = detail::ForkDetector;
+
+  struct Mutex {
+    void lock(Where /*where*/) {
+      if (!native.try_lock()) lock_contended();
+    }
+    void unlock() { native.unlock(); }
+    std::mutex native;
+
+   private:
+    /// Locks are held for nanoseconds. Waiting a while between tries lets the holder handle several
+    /// tasks with the cache lines to itself, and spares it the system call that wakes a sleeper.
+    void lock_contended() {
+      using std::chrono::nanoseconds;
+      for (nanoseconds pause{500}; pause <= nanoseconds(4000); pause *= 2) {
+        spin_for(pause, [] { return false; });
+        if (native.try_lock()) return;
+      }
+      native.lock();
+    }
+  };
+
+  class Condition {
+   public:
+    bool wait_until(Mutex& mutex, Instant deadline, Where /*where*/) {
+      [[maybe_unused]] const NoCancellation no_cancellation;
+      std::unique_lock lock(mutex.native, std::adopt_lock);
+      bool in_time = true;
+      if (deadline == never) {
+        native_.wait(lock);
+      } else {
+        // A day at a time, because a far deadline overflows a 32-bit `time_t`.
+        const Instant soon = std::min(deadline, now() + std::chrono::hours(24));
+        const std::chrono::time_point<std::chrono::steady_clock, Instant> until(soon);
+        in_time = native_.wait_until(lock, until) == std::cv_status::no_timeout || soon != deadline;
+      }
+      lock.release();
+      return in_time;
+    }
+    void notify_all() { native_.notify_all(); }
+
+   private:
+    std::condition_variable native_;
+  };
+
+  class Thread {
+   public:
+    Thread() = default;
+    explicit Thread(std::thread native) : native_(std::move(native)) {}
+    Thread(Thread&&) noexcept = default;
+    Thread& operator=(Thread&& other) noexcept {
+      native_.swap(other.native_);
+      return *this;
+    }
+    ~Thread() {
+      if (native_.joinable()) native_.detach();
+    }
+    void join() {
+      [[maybe_unused]] const NoCancellation no_cancellation;
+      if (native_.joinable()) native_.join();
+    }
+
+   private:
+    std::thread native_;
+  };
+
+  static Thread start_thread(const std::string& name, Task body, Task last) {
+    return Thread(std::thread([name = short_thread_name(name), body = std::move(body),
+                               last = AtThreadEnd(std::move(last))]() mutable {
+      AtThreadEnd at_end = std::move(last);
+      at_end.attach();
+      name_this_thread(name);
+      Task(std::move(body))();
+    }));
+  }
+
+  static const void*& thread_slot() {
+    static thread_local const void* slot = nullptr;
+    return slot;
+  }
+
+  static Instant now() { return std::chrono::steady_clock::now().time_since_epoch(); }
+
+  template <class Ready>
+  static bool spin_until(Ready ready) {
+    static thread_local AdaptiveSpin spin;
+    return ready() || spin.until(ready);
+  }
+
+  static void request_stop(std::stop_source source) { source.request_stop(); }
+  static void observe(const Event& /*event*/) {}
+
+  static constexpr std::size_t block_size = 256;
+  static constexpr std::size_t spare_blocks = 16;
+};
+
+}  // namespace lockstep::detail

@@ -1,0 +1,79 @@
+// How many processors this process may use, which is the default size of a pool.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdio>
+#include <cstdlib>
+#include <limits>
+#include <string>
+#include <thread>
+
+#ifdef __linux__
+#include <sched.h>
+#endif
+
+namespace lockstep::detail {
+
+inline constexpr std::size_t no_quota = std::numeric_limits<std::size_t>::max();
+
+/// The start of a file, or nothing if it cannot be read.
+inline std::string read_system_file(const std::string& path) {
+  std::string text(8192, '\0');
+  std::FILE* file = std::fopen(path.c_str(), "re");
+  if (file == nullptr) return "";
+  text.resize(std::fread(text.data(), 1, text.size(), file));
+  std::fclose(file);
+  return text;
+}
+
+/// From "QUOTA PERIOD", rounded up. A quota of `max` or -1 is none.
+inline std::size_t processors_in_quota(const std::string& text) {
+  char* rest = nullptr;
+  const long long quota = std::strtoll(text.c_str(), &rest, 10);
+  const long long period = std::strtoll(rest, nullptr, 10);
+  return quota > 0 && period > 0 ? static_cast<std::size_t>((quota - 1) / period) + 1 : no_quota;
+}
+
+/// The tightest quota of this process's control group and those above it, in either version of
+/// Linux's interface. `root` is where /proc and /sys are.
+inline std::size_t processor_quota(const std::string& root = "") {
+  const std::string groups = read_system_file(root + "/proc/self/cgroup");
+  std::size_t tightest = no_quota;
+  // Each line is NUMBER:CONTROLLERS:PATH. Version 2 names no controllers.
+  for (std::size_t at = 0, end = 0; (end = groups.find('\n', at)) != std::string::npos;
+       at = end + 1) {
+    const std::size_t first = groups.find(':', at) + 1;
+    const std::size_t second = groups.find(':', first);
+    const std::string controllers = groups.substr(first, second - first);
+    if (!controllers.empty() && (',' + controllers + ',').find(",cpu,") == std::string::npos)
+      continue;
+    // A container may see only the top of the path, so every folder up to the mount is tried.
+    for (std::string path = groups.substr(second + 1, end - second - 1) + '/'; !path.empty();) {
+      path.resize(path.rfind('/'));
+      std::string folder = root;
+      folder.append("/sys/fs/cgroup/").append(controllers).append(path);
+      const std::string quota = controllers.empty()
+                                    ? read_system_file(folder + "/cpu.max")
+                                    : read_system_file(folder + "/cpu.cfs_quota_us") +
+                                          read_system_file(folder + "/cpu.cfs_period_us");
+      tightest = std::min(tightest, processors_in_quota(quota));
+    }
+  }
+  return tightest;
+}
+
+inline std::size_t usable_processors() {
+#ifdef __linux__
+  std::array<cpu_set_t, 8>
+      allowed{};  // One set holds 1,024, and the call fails if that is too few.
+  if (sched_getaffinity(0, sizeof allowed, allowed.data()) == 0) {
+    const auto count = static_cast<std::size_t>(CPU_COUNT_S(sizeof allowed, allowed.data()));
+    return std::min(count, processor_quota());
+  }
+#endif
+  return std::max(1U, std::thread::hardware_concurrency());
+}
+
+}  // namespace lockstep::detail

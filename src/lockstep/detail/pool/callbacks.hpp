@@ -1,0 +1,102 @@
+// The user's code that the pool calls, other than tasks. None of it is called under a lock.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdio>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "lockstep/detail/platform/lock.hpp"
+#include "lockstep/errors.hpp"
+#include "lockstep/options.hpp"
+
+namespace lockstep::detail {
+
+/// A function that can be replaced while other threads are inside the old one.
+template <Platform P, class Function>
+class Replaceable {
+ public:
+  explicit Replaceable(Function function)
+      : current_(std::make_shared<Function>(std::move(function))) {}
+
+  [[nodiscard]] std::shared_ptr<Function> get() const {
+    const Lock lock(mutex_);
+    return current_;
+  }
+
+  void set(Function function) {
+    auto next = std::make_shared<Function>(std::move(function));
+    const Lock lock(mutex_);
+    current_.swap(next);
+  }
+
+ private:
+  mutable Mutex<P> mutex_;
+  std::shared_ptr<Function> current_ LOCKSTEP_GUARDED_BY(mutex_);
+};
+
+inline void print_error(const std::exception_ptr& error) {
+  try {
+    std::string text = describe(error);
+    std::ranges::replace(text, '\n', ' ');
+    std::fprintf(stderr, "lockstep: unhandled error: %s\n", text.c_str());
+  } catch (const std::bad_alloc&) {
+    std::fputs("lockstep: unhandled error, and no memory to describe it\n", stderr);
+  }
+}
+
+template <Platform P>
+class Callbacks {
+ public:
+  explicit Callbacks(Options&& options)
+      : thread_factory(options.thread_factory ? std::move(options.thread_factory)
+                                              : named_threads("lockstep")),
+        rejection_handler(options.rejection_handler ? std::move(options.rejection_handler)
+                                                    : policy::abort()),
+        before_execute(std::move(options.before_execute)),
+        after_execute(std::move(options.after_execute)),
+        terminated_(std::move(options.terminated)),
+        error_handler_(options.error_handler ? std::move(options.error_handler) : print_error) {}
+
+  Replaceable<P, ThreadFactory> thread_factory;
+  Replaceable<P, RejectionHandler> rejection_handler;
+  const decltype(Options::before_execute) before_execute;
+  const decltype(Options::after_execute) after_execute;
+
+  void report(const std::exception_ptr& error) const {
+    if (const auto second = attempt_unless_thread_ends([&] { error_handler_(error); })) {
+      print_error(second);
+    }
+  }
+
+  /// For a caller with work left that a handler's `pthread_exit` would skip, stranding tasks.
+  void report_or_terminate(const std::exception_ptr& error) const noexcept { report(error); }
+
+  /// For a hook with nobody to throw to.
+  void call_and_report(const std::function<void()>& hook) const {
+    if (!hook) return;
+    if (const auto error = attempt_unless_thread_ends(hook)) report(error);
+  }
+
+  void call_terminated() const noexcept { call_and_report(terminated_); }
+
+  /// Tells the task's future, or else the error handler, that the task will never run.
+  void fail(Task& task, const std::exception_ptr& error) const noexcept {
+    if (!TaskAccess::fail(task, error)) report(error);
+  }
+
+  void fail_for_no_thread(Task& task, const SharedException& cause) const noexcept {
+    // If there is no memory to build this error, that is the error.
+    fail(task, attempt([&] { throw ThreadStartError(cause, task.tag()); }));
+  }
+
+ private:
+  const decltype(Options::terminated) terminated_;
+  const ErrorHandler error_handler_;
+};
+
+}  // namespace lockstep::detail

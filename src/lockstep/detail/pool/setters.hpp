@@ -1,0 +1,61 @@
+// The setters. Each changes the limits, then makes the workers notice.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <exception>
+
+#include "lockstep/detail/pool/executor.hpp"
+
+namespace lockstep::detail {
+
+/// Starts up to `most` workers, for as long as there are queued tasks for them.
+template <Platform P, class Queue>
+void add_workers_for_queue(Executor<P, Queue>& pool, std::size_t most, Bound bound) {
+  for (std::size_t left = std::min(most, pool.queue.size()); left > 0; --left) {
+    if (pool.add_idle_worker(bound).outcome != Added::started || pool.queue.empty()) return;
+  }
+}
+
+template <Platform P, class Queue>
+void set_core(Executor<P, Queue>& pool, std::size_t core) {
+  const Settings old = pool.limits.update([&](Settings& now) { now.sizes.core = core; });
+  // Idle workers that are now above core began their wait with no timeout, and must begin again.
+  if (pool.control.load().count > core) {
+    pool.interrupt_idle_workers();
+  } else if (core > old.sizes.core) {
+    add_workers_for_queue(pool, core - old.sizes.core, Bound::core);
+  }
+}
+
+template <Platform P, class Queue>
+void set_max(Executor<P, Queue>& pool, std::size_t max) {
+  const Settings old = pool.limits.update([&](Settings& now) { now.sizes.max = max; });
+  if (pool.control.load().count > max) {
+    pool.interrupt_idle_workers();
+  } else if (max > old.sizes.max) {
+    if (pool.grows_first) add_workers_for_queue(pool, max - old.sizes.max, Bound::max);
+    pool.blocked_callers.wake_one();
+  }
+}
+
+template <Platform P, class Queue>
+void set_keep_alive(Executor<P, Queue>& pool, Timeout keep_alive) {
+  const Settings old = pool.limits.update([&](Settings& now) { now.keep_alive = keep_alive; });
+  if (keep_alive < old.keep_alive) pool.interrupt_idle_workers();
+}
+
+template <Platform P, class Queue>
+void allow_core_timeout(Executor<P, Queue>& pool, bool allow) {
+  const Settings old = pool.limits.update([&](Settings& now) { now.sizes.core_times_out = allow; });
+  if (allow && !old.sizes.core_times_out) pool.interrupt_idle_workers();
+}
+
+template <Platform P, class Queue>
+bool prestart(Executor<P, Queue>& pool) {
+  const Start start = pool.add_idle_worker(Bound::core);
+  if (start.thrown) std::rethrow_exception(start.thrown.get());
+  return start.outcome == Added::started;
+}
+
+}  // namespace lockstep::detail

@@ -1,0 +1,129 @@
+// A pool's threads, from their start until they are joined.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "lockstep/detail/platform/lock.hpp"
+
+namespace lockstep::detail {
+
+/// Each thread shares in owning this, since it may outlive the executor.
+template <Platform P>
+class Threads : public std::enable_shared_from_this<Threads<P>> {
+  /// A thread's marks form a chain that begins at its `P::thread_slot`.
+  struct Mark {
+    const void* subject = nullptr;
+    const void* outer = nullptr;
+  };
+
+ public:
+  /// Marks this thread, for a scope, as one that the pool's termination may be waiting for. The
+  /// user's code that it runs meanwhile must not wait for that termination in turn.
+  class Inside {
+   public:
+    explicit Inside(const Threads& threads) : slot_(threads.slot_()), mark_{&threads, slot_} {
+      slot_ = &mark_;
+    }
+    Inside(const Inside&) = delete;
+    Inside& operator=(const Inside&) = delete;
+    ~Inside() { slot_ = mark_.outer; }
+
+   private:
+    const void*& slot_;
+    Mark mark_;
+  };
+
+  [[nodiscard]] bool caller_is_inside() const { return caller_has_mark(this); }
+  /// Also true in the destructors of the thread's own variables, after its worker has left.
+  [[nodiscard]] bool caller_is_pool_thread() const { return caller_has_mark(&own_thread_); }
+  [[nodiscard]] bool were_lost_in_fork() const { return forks_.has_forked(); }
+
+  /// `most_workers` is the pool's maximum size.
+  template <class Body>
+  void start(const std::string& name, std::size_t most_workers, Body body) {
+    forks_.arm();
+    // Allocated here and spliced in later, so that nothing can fail once the thread runs.
+    std::list<Thread> added(1);
+    const auto handle = added.begin();
+    Task run = [this, most_workers, body = std::move(body)] {
+      slot_() = &own_thread_;
+      const Inside inside(*this);
+      wait_for_ending_threads(most_workers);
+      body();
+    };
+    Task last = [self = this->shared_from_this(), handle] { self->end(handle); };
+    // Held across the start, so that a short thread cannot end before its handle is stored.
+    const Lock lock(mutex_);
+    *handle = P::start_thread(name, std::move(run), std::move(last));
+    live_.splice(live_.end(), added);
+  }
+
+  void join_all() { take_last_when_all_end().join(); }
+
+ private:
+  using Thread = typename P::Thread;
+
+  /// Threads that have left the pool may still be running slow destructors. If new ones went to
+  /// work regardless, tasks that throw could replace workers faster than they end, without bound.
+  /// The wait is limited because such a destructor may itself be waiting for a task.
+  void wait_for_ending_threads(std::size_t most_workers) {
+    const Instant deadline = deadline_after<P>(std::chrono::seconds(1));
+    const Lock lock(mutex_);
+    while (live_.size() > (2 * most_workers) + 4) {
+      if (!lock.wait(ended_, deadline)) return;
+    }
+  }
+
+  /// A thread's last act. It joins the one that ended before it, so a long-lived pool holds at most
+  /// one finished thread. That one has run all of the user's code already, so the join is brief.
+  void end(typename std::list<Thread>::iterator handle) {
+    slot_() = nullptr;
+    for (Thread previous;; previous.join()) {
+      const Lock lock(mutex_);
+      if (std::exchange(has_unjoined_, false)) {
+        previous = std::move(unjoined_);
+        continue;
+      }
+      unjoined_ = std::move(*handle);
+      has_unjoined_ = true;
+      live_.erase(handle);
+      ended_.notify_all();
+      return;
+    }
+  }
+
+  Thread take_last_when_all_end() {
+    const Lock lock(mutex_);
+    while (!live_.empty()) lock.wait(ended_);
+    has_unjoined_ = false;
+    return std::move(unjoined_);
+  }
+
+  bool caller_has_mark(const void* subject) const {
+    for (const void* next = slot_(); next != nullptr;) {
+      const Mark& mark = *static_cast<const Mark*>(next);
+      if (mark.subject == subject) return true;
+      next = mark.outer;
+    }
+    return false;
+  }
+
+  /// With hidden visibility each shared library has its own `thread_slot`. All that use this pool
+  /// must agree on one, so it is the one of the library that made the pool.
+  const void*& (*const slot_)() = &P::thread_slot;
+  /// The first mark of each of our threads. It is not at the address of `this`, the other subject.
+  const Mark own_thread_{.subject = &own_thread_};
+  typename P::ForkDetector forks_;
+  Mutex<P> mutex_;
+  typename P::Condition ended_;
+  std::list<Thread> live_ LOCKSTEP_GUARDED_BY(mutex_);
+  Thread unjoined_ LOCKSTEP_GUARDED_BY(mutex_);
+  bool has_unjoined_ LOCKSTEP_GUARDED_BY(mutex_) = false;
+};
+
+}  // namespace lockstep::detail

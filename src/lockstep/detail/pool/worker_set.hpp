@@ -1,0 +1,70 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "lockstep/detail/intrusive_list.hpp"
+#include "lockstep/detail/pool/worker.hpp"
+
+namespace lockstep::detail {
+
+struct WorkerCounts {
+  std::size_t size;
+  std::size_t largest;
+  std::size_t active;
+  std::size_t starting_with_task;  ///< Workers that have yet to take up their first task.
+  std::uint64_t completed;
+};
+
+/// What the main lock guards: the workers, the largest size so far and the completed count.
+template <class Worker>
+class WorkerSet {
+ public:
+  void add(const std::shared_ptr<Worker>& worker, bool with_task) {
+    worker->joined_with_task = with_task;
+    list_.add(worker->set_entry, worker);
+    largest_ = std::max(largest_, list_.members().size());
+  }
+
+  /// Does nothing if the worker is not in the set.
+  void remove(Worker& worker) {
+    if (list_.remove(worker.set_entry)) completed_ += worker.take_completed();
+  }
+
+  void interrupt_idle(Where where = Where::current()) {
+    for (const auto& worker : list_.members()) worker->interrupt_if_idle(where);
+  }
+
+  void interrupt_one_idle(Where where = Where::current()) {
+    for (const auto& worker : list_.members()) {
+      if (worker->interrupt_if_idle(where)) return;
+    }
+  }
+
+  [[nodiscard]] std::vector<std::shared_ptr<Worker>> copy() const {
+    return {list_.members().begin(), list_.members().end()};
+  }
+
+  [[nodiscard]] WorkerCounts counts() const {
+    WorkerCounts counts{list_.members().size(), largest_, 0, 0, completed_};
+    for (const auto& worker : list_.members()) {
+      // A worker counts a task and then becomes idle. Read in the other order, both could miss it.
+      const bool is_busy = worker->is_busy();
+      const std::uint64_t completed = worker->completed();
+      if (is_busy) ++counts.active;
+      if (worker->joined_with_task && !is_busy && completed == 0) ++counts.starting_with_task;
+      counts.completed += completed;
+    }
+    return counts;
+  }
+
+ private:
+  IntrusiveList<Worker> list_;
+  std::size_t largest_ = 0;
+  std::uint64_t completed_ = 0;
+};
+
+}  // namespace lockstep::detail

@@ -1,0 +1,143 @@
+#include "mutants/trial.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <map>
+#include <span>
+#include <stdexcept>
+#include <system_error>
+
+#include "cli/program.hpp"
+#include "mutants/switch.hpp"
+#include "scenario/files.hpp"
+
+namespace lockstep::mutants {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Runs `child(i)` for each i in a forked process. Says of each whether it did not exit with 0.
+std::vector<bool> fork_each(std::size_t count, std::size_t jobs,
+                            const std::function<int(std::size_t)>& child) {
+  std::vector<bool> failed(count);
+  std::map<pid_t, std::size_t> running;
+  cli::Progress progress;
+  std::fflush(stdout);
+  for (std::size_t next = 0; next < count || !running.empty();) {
+    if (next == count || running.size() == jobs) {
+      int status = 0;
+      const pid_t ended = wait(&status);
+      failed[running.extract(ended).mapped()] = status != 0;
+      ::kill(-ended, SIGKILL);  // Anything that it forked in turn.
+      progress.show(next - running.size(), "mutants");
+      continue;
+    }
+    const pid_t pid = fork();
+    if (pid < 0) throw std::system_error(errno, std::generic_category(), "fork");
+    if (pid == 0) {
+      setpgid(0, 0);
+      for (const int output : {STDOUT_FILENO, STDERR_FILENO})
+        dup2(open("/dev/null", O_WRONLY), output);
+      const rlimit no_core{0, 0};
+      setrlimit(RLIMIT_CORE, &no_core);
+      std::_Exit(child(next));
+    }
+    running[pid] = next++;
+  }
+  return failed;
+}
+
+const std::vector<check::Scenario>& stored_scenarios() {
+  static const auto scenarios = [] {
+    std::set<fs::path> files;
+    for (const char* folder : {"spec/scenarios", "proptests/scenarios"}) {
+      for (const auto& file :
+           fs::recursive_directory_iterator(fs::path(LOCKSTEP_CHECKOUT) / folder)) {
+        if (file.is_regular_file()) files.insert(file);
+      }
+    }
+    std::vector<check::Scenario> all(files.size());
+    std::ranges::transform(files, all.begin(), check::load_scenario);
+    return all;
+  }();
+  return scenarios;
+}
+
+/// `on_progress` hears how many schedules have passed.
+bool checker_fails(const CheckerBudget& budget,
+                   const std::function<void(std::uint64_t)>& on_progress) {
+  check::SearchOptions options{.seed = 1,
+                               .schedules = budget.schedules,
+                               .sampling = budget.sampling,
+                               .progress = on_progress};
+  if (check::sample(options).finding) return true;
+  options.scenarios = stored_scenarios();
+  options.schedules = (budget.schedules / 5) + 1;
+  options.progress = [&](std::uint64_t schedules) { on_progress(budget.schedules + schedules); };
+  return check::sample(options).finding.has_value();
+}
+
+}  // namespace
+
+std::vector<bool> survey_checker(const CheckerBudget& budget) {
+  active = survey;
+  if (checker_fails(budget, [](std::uint64_t) {}))
+    throw std::runtime_error("the checker fails with no mutant");
+  active = none;
+  return {would_differ.begin(), would_differ.end()};
+}
+
+std::vector<std::optional<std::uint64_t>> give_to_checker(const std::vector<int>& mutants,
+                                                          const CheckerBudget& budget,
+                                                          std::size_t jobs) {
+  stored_scenarios();
+  const std::size_t bytes = (mutants.size() + 1) * sizeof(std::uint64_t);
+  void* shared = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
+  const std::span schedules(static_cast<std::uint64_t*>(shared), mutants.size());
+
+  const std::vector<bool> failed = fork_each(mutants.size(), jobs, [&](std::size_t i) {
+    const rlimit memory{rlim_t{2} << 30U, rlim_t{2} << 30U};
+    setrlimit(RLIMIT_AS, &memory);
+    // A loop with no step in it is beyond the step limit. Two dozen schedules take a millisecond,
+    // so a second of processor time without that progress ends the process.
+    const auto on_progress = [&](std::uint64_t so_far) {
+      schedules[i] = so_far;
+      const itimerval second{.it_interval = {}, .it_value = {.tv_sec = 1, .tv_usec = 0}};
+      setitimer(ITIMER_PROF, &second, nullptr);
+    };
+    on_progress(1);
+    active = mutants[i];
+    return checker_fails(budget, on_progress) ? 1 : 0;
+  });
+
+  std::vector<std::optional<std::uint64_t>> results(mutants.size());
+  for (std::size_t i = 0; i < mutants.size(); ++i) {
+    if (failed[i]) results[i] = schedules[i];
+  }
+  munmap(shared, bytes);
+  return results;
+}
+
+std::vector<bool> give_to_tests(const std::vector<int>& mutants, std::size_t jobs) {
+  const std::string program = cli::sibling("mutant-tests");
+  std::vector<int> with_control = mutants;
+  with_control.push_back(none);
+  std::vector<bool> failed = fork_each(with_control.size(), jobs, [&](std::size_t i) {
+    setenv("LOCKSTEP_MUTANT", std::to_string(with_control[i]).c_str(),
+           1);  // NOLINT(concurrency-mt-unsafe): one thread
+    return execl(program.c_str(), program.c_str(), "--gtest_fail_fast",
+                 "--gtest_filter=-*Churn.*:*AtMost80Bytes*", nullptr);
+  });
+  if (failed.back()) throw std::runtime_error("the library's tests fail with no mutant");
+  failed.pop_back();
+  return failed;
+}
+
+}  // namespace lockstep::mutants

@@ -1,0 +1,54 @@
+#include "report/report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+#include <span>
+
+#include "model/promises.hpp"
+
+namespace lockstep::check {
+namespace {
+
+std::string counts(std::span<const std::string_view> names, std::span<const std::uint64_t> counts) {
+  constexpr std::size_t columns = 3;
+  const std::size_t rows = (names.size() + columns - 1) / columns;
+  std::string text;
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t i = row; i < names.size(); i += rows) {
+      const bool is_last = i + rows >= names.size();
+      text += fmt::format("{:>{}} {:<{}}", counts[i], i == row ? 9 : 7, names[i], is_last ? 0 : 24);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string headline(const RunResult& result) {
+  if (const auto& failure = result.failure) {
+    const bool is_promise = std::ranges::count(model::promise_names, failure->kind) != 0;
+    return fmt::format("{}{}: {}.", is_promise ? "Broken promise " : "Failure ", failure->kind,
+                       failure->message);
+  }
+  if (!result.blocked.empty()) return "The scenario blocks on itself: " + result.blocked + '.';
+  return "Every promise holds in this run.";
+}
+
+std::string text_report(const Replayed& replayed, const std::string& program, bool every_step) {
+  const auto& trace = replayed.trace;
+  const std::string table = every_step
+                                ? trace.table(trace.rows, std::numeric_limits<std::size_t>::max())
+                                : trace.table(trace.digest(), 100);
+  return fmt::format("{}\n\n{}\n\n{}\n{} replay {}\n", headline(replayed.result),
+                     to_json(replayed.run.scenario), table, program, to_token(replayed.run));
+}
+
+std::string coverage_report(const Coverage& coverage) {
+  return "Transitions of the model:\n" + counts(model::transition_names, coverage.transitions) +
+         "Guards that made a difference:\n" + counts(guard_names, coverage.guards);
+}
+
+}  // namespace lockstep::check

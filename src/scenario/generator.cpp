@@ -1,0 +1,179 @@
+// Each scenario draws its own few kinds of step and setting, and leaves the others out. A race
+// usually needs several steps of the same kinds, which an even mix of all would seldom give.
+#include "scenario/generator.hpp"
+
+#include <rapidcheck/Gen.h>
+#include <rapidcheck/Random.h>
+#include <rapidcheck/gen/Numeric.h>
+#include <rapidcheck/seq/Create.h>
+#include <rapidcheck/shrinkable/Create.h>
+
+#include <initializer_list>
+
+namespace lockstep::check {
+namespace {
+
+struct Ingredient {
+  Verb verb;
+  std::uint32_t percent;  ///< Of scenarios that may use it.
+  std::uint32_t client_weight;
+  std::uint32_t task_weight;
+};
+
+constexpr std::array<Ingredient, verbs.size()> ingredients{{
+    {Verb::execute, 100, 8, 1},
+    {Verb::submit, 25, 8, 1},
+    {Verb::get, 15, 3, 1},
+    {Verb::cancel, 12, 3, 1},
+    {Verb::remove, 15, 3, 1},
+    {Verb::shutdown, 55, 4, 1},
+    {Verb::shutdown_now, 25, 4, 1},
+    {Verb::await_termination, 10, 1, 1},
+    {Verb::set_core, 10, 3, 1},
+    {Verb::set_max, 10, 3, 1},
+    {Verb::prestart, 20, 4, 1},
+    {Verb::sleep, 25, 2, 4},
+    {Verb::wait, 25, 1, 6},
+    {Verb::open, 15, 1, 3},
+    {Verb::throws, 25, 0, 6},
+    {Verb::wait_for_stop, 25, 0, 6},
+    {Verb::get_timed, 4, 2, 1},
+    {Verb::cancel_quietly, 4, 2, 1},
+    {Verb::purge, 6, 2, 1},
+    {Verb::set_keep_alive, 4, 2, 1},
+    {Verb::allow_core_timeout, 5, 2, 1},
+    {Verb::counters, 8, 1, 3},
+    {Verb::invoke_all, 2, 3, 1},
+    {Verb::invoke_any, 2, 3, 1},
+    {Verb::invoke_all_timed, 2, 3, 1},
+    {Verb::invoke_any_timed, 2, 3, 1},
+    {Verb::await_termination_timed, 4, 1, 1},
+    {Verb::destroy, 6, 1, 3},
+    {Verb::throw_before, 4, 0, 3},
+    {Verb::throw_after, 4, 0, 3},
+    {Verb::priority, 0, 0, 6},
+}};
+
+constexpr std::size_t most_tasks = 7;
+
+class Builder {
+ public:
+  explicit Builder(const rc::Random& random) : random_(random) {}
+
+  Scenario build() {
+    draw_pool();
+    for (const Ingredient& ingredient : ingredients) {
+      const bool needed = ingredient.verb == Verb::priority && scenario_.pool.priority_queue;
+      if (chance(ingredient.percent) || needed) mix_.push_back(ingredient);
+    }
+    scenario_.gates = {"g", "h"};
+    const std::uint32_t longest = one_of({2, 2, 3, 3, 4});
+    scenario_.clients.resize(one_of({1, 2, 2, 2, 2, 3, 3, 3, 4}));
+    for (Steps& steps : scenario_.clients)
+      steps = draw_steps(1 + below(longest), &Ingredient::client_weight);
+
+    const std::uint32_t percent_with_body = one_of({0, 40, 70, 100});
+    // NOLINTNEXTLINE(modernize-loop-convert): a body may add tasks
+    for (std::size_t task = 0; task < scenario_.tasks.size(); ++task) {
+      if (!chance(percent_with_body)) continue;
+      Steps body = draw_steps(one_of({1, 1, 1, 2}), &Ingredient::task_weight);
+      scenario_.tasks[task].steps = std::move(body);
+    }
+    aim_references();
+    scenario_.pool.plain_queue = chance(25) && !scenario_.pool.priority_queue;
+    scenario_.pool.on_start_throws = chance(40) && scenario_.failing_thread_starts > 0;
+    if (chance(8)) scenario_.failing_allocations = one_of({1, 1, 2, 3});
+    return tidy(scenario_, /*rename=*/true);
+  }
+
+ private:
+  std::uint32_t below(std::size_t bound) {
+    return rc::gen::inRange<std::uint32_t>(0, static_cast<std::uint32_t>(bound))(random_.split(),
+                                                                                 rc::kNominalSize)
+        .value();
+  }
+  bool chance(std::uint32_t percent) { return below(100) < percent; }
+  std::uint32_t one_of(std::initializer_list<std::uint32_t> values) {
+    return values.begin()[below(values.size())];
+  }
+
+  void draw_pool() {
+    PoolSpec& pool = scenario_.pool;
+    pool.max = one_of({1, 1, 1, 2, 2, 2, 3});
+    pool.core = below(pool.max + 1);
+    if (chance(45)) pool.queue = one_of({0, 0, 1, 1, 2});
+    pool.keep_alive_ms = one_of({10, 10, 10, 0});
+    if (chance(pool.queue ? 60 : 25))
+      pool.rejection = static_cast<Policy>(below(policy_names.size()));
+    if (pool.rejection == Policy::block && chance(30)) pool.block_timeout_ms = 10;
+    pool.allow_core_timeout = chance(12) && pool.keep_alive_ms > 0;
+    pool.grow_before_queueing = chance(15);
+    pool.priority_queue = chance(8) && pool.queue != 0U;
+    pool.terminated_throws = chance(3);
+    if (chance(25)) scenario_.failing_thread_starts = one_of({1, 1, 2, 3});
+  }
+
+  Steps draw_steps(std::uint32_t count, std::uint32_t Ingredient::* weight) {
+    std::uint32_t total = 0;
+    for (const Ingredient& ingredient : mix_) total += ingredient.*weight;
+    Steps steps;
+    for (; count > 0; --count) {
+      const Ingredient* drawn = mix_.data();
+      for (std::uint32_t at = below(total); at >= drawn->*weight; ++drawn) at -= drawn->*weight;
+      const bool starts_task = !Step{drawn->verb}.started().empty();
+      if (!starts_task || scenario_.tasks.size() < most_tasks)
+        steps.push_back(draw_operands(drawn->verb));
+    }
+    return steps;
+  }
+
+  Step draw_operands(Verb verb) {
+    switch (info(verb).operand) {
+      case Operand::new_task: return {verb, new_task(verb)};
+      case Operand::two_new_tasks: return {verb, new_task(verb), new_task(verb)};
+      case Operand::gate: return {verb, one_of({0, 0, 1})};
+      case Operand::size: return {verb, below(4)};
+      case Operand::number: return {verb, one_of({1, 10, 20})};
+      case Operand::flag: return {verb, one_of({0, 1, 1})};
+      default: return {verb};
+    }
+  }
+
+  std::uint32_t new_task(Verb verb) {
+    const auto task = static_cast<std::uint32_t>(scenario_.tasks.size());
+    scenario_.tasks.emplace_back();
+    if (verb == Verb::submit) submitted_.push_back(task);
+    return task;
+  }
+
+  /// Points `get`, `cancel` and `remove` at a task. `tidy` drops those that have none to suit them.
+  void aim_references() {
+    for (std::size_t i = 0; i < scenario_.scripts(); ++i) {
+      for (Step& step : scenario_.script(i)) {
+        if (!step.refers_to_task() || scenario_.tasks.empty()) continue;
+        const bool needs_future = info(step.verb).operand == Operand::future && !submitted_.empty();
+        step.first =
+            needs_future ? submitted_[below(submitted_.size())] : below(scenario_.tasks.size());
+      }
+    }
+  }
+
+  rc::Random random_;
+  Scenario scenario_;
+  std::vector<Ingredient> mix_;
+  std::vector<std::uint32_t> submitted_;
+};
+
+}  // namespace
+
+rc::Gen<Scenario> scenarios() {
+  return [](const rc::Random& random, int /*size*/) {
+    return rc::shrinkable::shrinkRecur(Builder(random).build(), [](const Scenario& scenario) {
+      return rc::seq::fromContainer(smaller(scenario));
+    });
+  };
+}
+
+Scenario generate(std::uint64_t seed) { return scenarios()(rc::Random(seed)).value(); }
+
+}  // namespace lockstep::check

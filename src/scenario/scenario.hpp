@@ -1,0 +1,201 @@
+// A scenario: a pool's settings, what each client does, and what each task does.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "support/limits.hpp"
+
+namespace lockstep::check {
+
+// Tokens store these two enums by value: add to the end, and never reorder.
+enum class Policy : std::uint8_t { abort, caller_runs, discard, discard_oldest, block, retry };
+enum class Verb : std::uint8_t {
+  execute,
+  submit,
+  get,
+  cancel,
+  remove,
+  shutdown,
+  shutdown_now,
+  await_termination,
+  set_core,
+  set_max,
+  prestart,
+  sleep,
+  wait,
+  open,
+  throws,
+  wait_for_stop,
+  get_timed,
+  cancel_quietly,
+  purge,
+  set_keep_alive,
+  allow_core_timeout,
+  counters,
+  invoke_all,
+  invoke_any,
+  invoke_all_timed,
+  invoke_any_timed,
+  await_termination_timed,
+  destroy,
+  throw_before,
+  throw_after,
+  priority,
+};
+
+inline constexpr std::array<std::string_view, 6> policy_names{
+    "abort", "caller_runs", "discard", "discard_oldest", "block", "retry"};
+
+enum class Operand : std::uint8_t {
+  none,
+  new_task,
+  two_new_tasks,
+  future,
+  task,
+  gate,
+  size,
+  number,
+  flag
+};
+
+struct VerbInfo {
+  std::string_view name;
+  Operand operand = Operand::none;
+  bool task_only = false;
+};
+
+inline constexpr std::array<VerbInfo, 31> verbs{{
+    {"execute", Operand::new_task},
+    {"submit", Operand::new_task},
+    {"get", Operand::future},
+    {"cancel", Operand::future},
+    {"remove", Operand::task},
+    {"shutdown"},
+    {"shutdown_now"},
+    {"await_termination"},
+    {"set_core", Operand::size},
+    {"set_max", Operand::size},
+    {"prestart"},
+    {"sleep", Operand::number},
+    {"wait", Operand::gate},
+    {"open", Operand::gate},
+    {"throw", Operand::none, true},
+    {"wait_for_stop", Operand::none, true},
+    {"get_timed", Operand::future},
+    {"cancel_quietly", Operand::future},
+    {"purge"},
+    {"set_keep_alive", Operand::number},
+    {"allow_core_timeout", Operand::flag},
+    {"counters"},
+    {"invoke_all", Operand::two_new_tasks},
+    {"invoke_any", Operand::two_new_tasks},
+    {"invoke_all_timed", Operand::two_new_tasks},
+    {"invoke_any_timed", Operand::two_new_tasks},
+    {"await_termination_timed"},
+    {"destroy"},
+    {"throw_before", Operand::none, true},
+    {"throw_after", Operand::none, true},
+    {"priority", Operand::number, true},
+}};
+
+constexpr const VerbInfo& info(Verb verb) { return verbs[static_cast<std::size_t>(verb)]; }
+
+struct Step {
+  Verb verb{};
+  std::uint32_t first = 0;  ///< A number, or an index into `tasks` or `gates`.
+  std::uint32_t second = 0;
+  bool operator==(const Step&) const = default;
+
+  /// The tasks that this step gives to the pool.
+  [[nodiscard]] std::vector<std::uint32_t> started() const;
+  /// Whether it needs a task that another step gives to the pool.
+  [[nodiscard]] bool refers_to_task() const {
+    return info(verb).operand == Operand::future || info(verb).operand == Operand::task;
+  }
+  /// Whether it only describes its task, and does nothing when its turn comes.
+  [[nodiscard]] bool is_task_setting() const {
+    return verb == Verb::throw_before || verb == Verb::throw_after || verb == Verb::priority;
+  }
+};
+using Steps = std::vector<Step>;
+
+struct PoolSpec {
+  std::uint32_t core = 1;
+  std::uint32_t max = 1;
+  std::optional<std::uint32_t> queue{};
+  std::uint32_t keep_alive_ms = 60'000;
+  Policy rejection = Policy::abort;
+  std::optional<std::uint32_t> block_timeout_ms{};
+  bool allow_core_timeout = false;
+  bool grow_before_queueing = false;
+  bool priority_queue = false;
+  bool terminated_throws = false;
+  bool plain_queue = false;
+  bool on_start_throws = false;  ///< A start that fails may also do so in its `on_start` hook.
+  bool operator==(const PoolSpec&) const = default;
+};
+
+/// Tokens store these as bits, in this order: add to the end.
+inline constexpr std::array<std::pair<std::string_view, bool PoolSpec::*>, 6> pool_flags{{
+    {"allow_core_timeout", &PoolSpec::allow_core_timeout},
+    {"grow_before_queueing", &PoolSpec::grow_before_queueing},
+    {"priority_queue", &PoolSpec::priority_queue},
+    {"terminated_throws", &PoolSpec::terminated_throws},
+    {"plain_queue", &PoolSpec::plain_queue},
+    {"on_start_throws", &PoolSpec::on_start_throws},
+}};
+
+struct TaskSpec {
+  std::string name;
+  Steps steps{};
+  bool operator==(const TaskSpec&) const = default;
+
+  [[nodiscard]] bool has(Verb verb) const;
+  [[nodiscard]] std::int32_t priority() const;
+};
+
+struct Scenario {
+  PoolSpec pool;
+  std::uint32_t failing_thread_starts = 0;
+  std::vector<Steps> clients;
+  std::vector<TaskSpec> tasks;
+  std::vector<std::string> gates;
+  std::uint32_t failing_allocations = 0;
+  bool operator==(const Scenario&) const = default;
+
+  /// The clients' lists of steps, then the tasks'.
+  [[nodiscard]] std::size_t scripts() const { return clients.size() + tasks.size(); }
+  [[nodiscard]] const Steps& script(std::size_t index) const;
+  Steps& script(std::size_t index);
+  [[nodiscard]] std::size_t step_count() const;
+
+  [[nodiscard]] std::string text(const Step& step) const;
+
+  template <class Visit>
+  void for_each(Verb verb, const Visit& visit) const {
+    for (std::size_t i = 0; i < scripts(); ++i) {
+      for (const Step& step : script(i)) {
+        if (step.verb == verb) visit(step);
+      }
+    }
+  }
+};
+
+namespace limit {
+inline constexpr std::size_t clients = 16;
+inline constexpr std::size_t steps = 2000;
+inline constexpr std::size_t name_bytes = 64;
+inline constexpr std::uint32_t pool_size = 256;
+}  // namespace limit
+
+/// Throws `InputError`, naming the place, unless the scenario can be run.
+void validate(const Scenario& scenario);
+
+}  // namespace lockstep::check

@@ -1,0 +1,128 @@
+#include "pool_events.hpp"
+
+#include <optional>
+#include <utility>
+
+#include "lockstep/detail/pool/control_word.hpp"
+
+namespace lockstep::sim::detail {
+namespace {
+
+using lockstep::detail::Word;
+
+Word word_of(const Event& event) { return Word::unpack(static_cast<std::uint32_t>(event.value)); }
+
+std::optional<Anchor> anchor_of(EventKind kind) {
+  using enum EventKind;
+  switch (kind) {
+    case reserve: return Anchor::reserve;
+    case give_up: return Anchor::give_up;
+    case retire: return Anchor::retire;
+    case leave: return Anchor::leave;
+    case die: return Anchor::die;
+    case advance: return Anchor::advance;
+    case set_limits: return Anchor::set_limits;
+    case enqueue: return Anchor::enqueue;
+    case hand_off: return Anchor::hand_off;
+    case take: return Anchor::take;
+    case remove: return Anchor::remove;
+    case begin: return Anchor::begin;
+    case finish: return Anchor::finish;
+    case lock: return Anchor::become_busy;
+    case interrupt:
+    case interrupt_idle: return Anchor::interrupt;
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+constinit thread_local PoolEvents* PoolEvents::current = nullptr;
+
+PoolEvents::PoolEvents(kernel::Trace* trace, std::vector<std::string> task_names)
+    : outer_(std::exchange(current, this)), trace_(trace), tasks_(std::move(task_names)) {
+  if (trace_ != nullptr)
+    trace_->columns = {{"state", 10, "RUNNING"}, {"count", 5, "0"}, {"queue", 5, "0"}};
+}
+
+PoolEvents::~PoolEvents() { current = outer_; }
+
+void PoolEvents::observe(const Event& event) {
+  kernel::Scheduler& scheduler = kernel::Scheduler::current();
+  if (scheduler.is_quiet() || scheduler.failed()) return;
+  if (const auto anchor = anchor_of(event.kind)) note(*anchor, event.value);
+  if (current == nullptr) return;
+  const kernel::AllocationsMayFail ours(false);
+  if (scheduler.tracing()) current->add_row(event);
+  current->on_event(scheduler.self(), event);
+}
+
+void PoolEvents::add_row(const Event& event) {
+  using enum EventKind;
+  const EventKind kind = event.kind;
+  if (is_about_control_word(kind)) {
+    trace_->columns[0].value = to_string(word_of(event).state);
+    trace_->columns[1].value = std::to_string(word_of(event).count);
+  }
+  if (kind == enqueue) ++queued_;
+  if (kind == take || kind == remove) --queued_;
+  trace_->columns[2].value = std::to_string(queued_);
+  // The kernel has a row of its own for a timeout.
+  const bool routine = kind == read_bound || kind == read_limits || kind == lock ||
+                       kind == pass_on || kind == free_block || kind == timed_out;
+  kernel::Scheduler::current().log(describe(event), event.where, !routine);
+}
+
+std::string PoolEvents::describe(const Event& event) const {
+  using std::to_string;
+  const auto word = [&] {
+    return std::string(to_string(word_of(event).state)) + '/' + to_string(word_of(event).count);
+  };
+  const auto task = [&] {
+    const auto tag = static_cast<std::size_t>(event.value);
+    if (tag == 0) return std::string("a task");
+    return tag <= tasks_.size() ? tasks_[tag - 1] : "task " + to_string(tag);
+  };
+  const std::string worker = "worker " + to_string(event.other);
+
+  using enum EventKind;
+  switch (event.kind) {
+    case read_word: return "read " + word();
+    case reserve: return "reserve a slot";
+    case reserve_lost: return "reserve lost: " + word();
+    case give_up: return "give the slot back";
+    case retire: return "retire";
+    case retire_lost: return "retire lost: " + word();
+    case leave: return "leave";
+    case die: return "exit abruptly";
+    case advance: return "advance to " + std::string(to_string(word_of(event).state));
+    case tidy_lost: return "tidy lost: " + word();
+    case read_bound: return "read limit " + to_string(event.value);
+    case read_limits:
+      return "read limits " + to_string(event.value) + ".." + to_string(event.other);
+    case set_limits: return "set limits " + to_string(event.value) + ".." + to_string(event.other);
+    case enqueue: return "queue " + task();
+    case queue_full: return "no room for " + task();
+    case hand_off: return "hand off " + task();
+    case take: return "take " + task();
+    case remove: return "unqueue " + task();
+    case remove_missed: return "not in the queue";
+    case read_empty: return event.value != 0 ? "queue is empty" : "queue is not empty";
+    case wait: return "wait for a task";
+    case timed_out: return "wait timed out";
+    case interrupted: return "wait interrupted";
+    case pass_on: return "wake another to poll";
+    case free_block: return "free a block";
+    case begin: return event.value < 0 ? "begin" : "begin with " + task();
+    case lock: return "become busy";
+    case finish: return "become idle";
+    case interrupt:
+    case interrupt_idle: return "interrupt " + worker;
+    case skip_unborn: return "skip new " + worker;
+    case skip_busy: return "skip busy " + worker;
+    case clear_interrupt: return "clear the interrupt";
+  }
+  return "";
+}
+
+}  // namespace lockstep::sim::detail
