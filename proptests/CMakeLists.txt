@@ -47,7 +47,7 @@ target_compile_options(hidden-library PRIVATE -O0 -fvisibility=hidden)
 set(resource_tests library/heap.cpp library/machine_test.cpp library/resources_test.cpp)
 lockstep_add_tests(resource-tests OPTIMISED SOURCES ${resource_tests} LINKS lockstep hidden-library
   QUICK -*Churn.* SLOW Churn.* FULL FullChurn.*)
-lockstep_add_tests(property-tests SOURCES model_test.cpp properties_test.cpp sim_test.cpp
+lockstep_add_tests(property-tests OPTIMISED SOURCES model_test.cpp properties_test.cpp sim_test.cpp
   LINKS simulate_shipped QUICK *)
 lockstep_add_tests(catalogue-tests SOURCES catalogue_test.cpp
   LINKS simulate_bugs QUICK *Pinned*:Entries.*:Alarms.* SLOW -*Pinned*:Entries.*:Alarms.*)

@@ -30,12 +30,18 @@ constexpr bool force(int to_true, int to_false, bool value) {
   return value ? !is_on(to_false) : is_on(to_true);
 }
 
-/// `a < b`, or with the mutant `a <= b`. Every ordering is written in terms of this.
+// Each ordering, which its mutant makes give the other answer for equal values.
 constexpr bool less(int mutant, const auto& a, const auto& b) {
-  return a < b || (!(b < a) && is_on(mutant));
+  return (a < b) != (a == b && is_on(mutant));
 }
-constexpr bool greater(int mutant, const auto& a, const auto& b) { return less(mutant, b, a); }
-constexpr bool at_least(int mutant, const auto& a, const auto& b) { return !less(mutant, a, b); }
-constexpr bool at_most(int mutant, const auto& a, const auto& b) { return !less(mutant, b, a); }
+constexpr bool greater(int mutant, const auto& a, const auto& b) {
+  return (a > b) != (a == b && is_on(mutant));
+}
+constexpr bool at_least(int mutant, const auto& a, const auto& b) {
+  return (a >= b) != (a == b && is_on(mutant));
+}
+constexpr bool at_most(int mutant, const auto& a, const auto& b) {
+  return (a <= b) != (a == b && is_on(mutant));
+}
 
 }  // namespace lockstep::mutants

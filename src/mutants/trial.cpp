@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <map>
 #include <span>
@@ -90,7 +91,8 @@ std::vector<bool> survey_checker(const CheckerBudget& budget) {
   if (checker_fails(budget, [](std::uint64_t) {}))
     throw std::runtime_error("the checker fails with no mutant");
   active = none;
-  return {would_differ.begin(), would_differ.end()};
+  std::vector<bool> differs(would_differ.begin(), would_differ.end());
+  return differs;
 }
 
 std::vector<std::optional<std::uint64_t>> give_to_checker(const std::vector<int>& mutants,

@@ -18,10 +18,11 @@ struct Pool {
   bool is_an_executor;  ///< It has a future and bounded queues of its own.
 };
 
-constexpr std::array<Pool, 4> pools{{{"lockstep", measure_lockstep, true},
+constexpr std::array<Pool, 5> pools{{{"lockstep", measure_lockstep, true},
                                      {"jdk", measure_jdk, true},
                                      {"asio", measure_asio, false},
-                                     {"tbb", measure_tbb, false}}};
+                                     {"tbb", measure_tbb, false},
+                                     {"plain", measure_plain, false}}};
 
 std::string name_of(const Load& load, const Pool& pool) {
   return fmt::format("{}/{}", load.name, pool.name);
@@ -33,6 +34,7 @@ void register_all(int repetitions) {
       if (!pool.is_an_executor && (load.shape == Shape::future || load.queue != Queue::unbounded))
         continue;
       if (load.is_ours_alone() && &pool != pools.data()) continue;
+      if (load.shape == Shape::spaced && pool.measure == measure_jdk) continue;
       const auto run = [&](benchmark::State& state) {
         while (state.KeepRunning()) state.SetIterationTime(pool.measure(load) * 1e-9);
       };

@@ -15,7 +15,16 @@ namespace lockstep::bench {
 
 using Clock = std::chrono::steady_clock;
 
-enum class Shape : std::uint8_t { flood, promise, future, latency, backlog, removal, purge };
+enum class Shape : std::uint8_t {
+  flood,
+  promise,
+  future,
+  latency,
+  backlog,
+  removal,
+  purge,
+  spaced
+};
 enum class Queue : std::uint8_t { unbounded, bounded, hand_off };
 inline constexpr std::size_t bounded_capacity = 1024;
 
@@ -28,13 +37,15 @@ struct Load {
   int task_nanoseconds = 0;
   int bursts = 1;  ///< Each is waited for before the next.
   Queue queue = Queue::unbounded;
+  std::size_t percentile = 50;  ///< For `spaced`.
+  bool busy = false;            ///< Other threads keep every processor busy.
 
   [[nodiscard]] bool is_ours_alone() const {
     return shape == Shape::backlog || shape == Shape::removal || shape == Shape::purge;
   }
 };
 
-inline constexpr std::array<Load, 16> loads{{
+inline constexpr std::array<Load, 20> loads{{
     {.name = "1-producer"},
     {.name = "4-producers", .producers = 4, .workers = 4},
     {.name = "promise-round-trip", .shape = Shape::promise, .tasks = 20'000},
@@ -49,6 +60,15 @@ inline constexpr std::array<Load, 16> loads{{
      .queue = Queue::hand_off},
     {.name = "64-workers", .workers = 64},
     {.name = "p99-latency", .shape = Shape::latency, .tasks = 2000, .task_nanoseconds = 100'000},
+    {.name = "idle-median", .shape = Shape::spaced, .workers = 4, .tasks = 500},
+    {.name = "idle-p90", .shape = Shape::spaced, .workers = 4, .tasks = 500, .percentile = 90},
+    {.name = "busy-median", .shape = Shape::spaced, .workers = 4, .tasks = 500, .busy = true},
+    {.name = "busy-p90",
+     .shape = Shape::spaced,
+     .workers = 4,
+     .tasks = 500,
+     .percentile = 90,
+     .busy = true},
     {.name = "backlog-1m", .shape = Shape::backlog},
     {.name = "backlog-10m", .shape = Shape::backlog, .tasks = 10'000'000},
     {.name = "remove-100k", .shape = Shape::removal, .tasks = 100'000},
@@ -112,12 +132,38 @@ double latency(Pool& pool, const Load& load) {
   return delays[delays.size() * 99 / 100];
 }
 
-/// Nanoseconds a task, or for `latency` the 99th percentile.
+/// Round trips half a millisecond apart, as a server's requests might come.
+template <class Pool>
+double spaced_round_trips(Pool& pool, const Load& load) {
+  std::vector<std::jthread> spinners(load.busy ? std::thread::hardware_concurrency() : 0);
+  for (auto& spinner : spinners) {
+    spinner = std::jthread([](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+      }
+    });
+  }
+  std::vector<double> times(static_cast<std::size_t>(load.tasks));
+  for (double& time : times) {
+    std::this_thread::sleep_for(std::chrono::microseconds(500));
+    const auto start = Clock::now();
+    if constexpr (requires { pool.submit_and_get(); }) {
+      pool.submit_and_get();
+    } else {
+      round_trip(pool, /*timed=*/false);
+    }
+    time = nanoseconds_since(start);
+  }
+  std::ranges::sort(times);
+  return times[times.size() * load.percentile / 100];
+}
+
+/// Nanoseconds a task, or for `latency` and `spaced` a percentile.
 template <class Pool>
 double measure(const Load& load) {
   Pool pool(load);
   burst(pool, {.name = "warm-up", .tasks = 1000});
   if (load.shape == Shape::latency) return latency(pool, load);
+  if (load.shape == Shape::spaced) return spaced_round_trips(pool, load);
   const auto start = Clock::now();
   if (load.shape == Shape::flood) {
     for (int i = 0; i < load.bursts; ++i) burst(pool, load);
@@ -132,6 +178,7 @@ double measure(const Load& load) {
 double measure_lockstep(const Load& load);
 /// Ours alone: how the cost of a task depends on the length of the queue.
 double measure_scaling(const Load& load);
+double measure_plain(const Load& load);
 double measure_asio(const Load& load);
 double measure_tbb(const Load& load);
 double measure_jdk(const Load& load);

@@ -1,10 +1,11 @@
-// The four pools behind one face.
+// Each pool, behind one interface.
 #include <fmt/format.h>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/task_arena.h>
 
 #include <asio/post.hpp>
 #include <asio/thread_pool.hpp>
+#include <deque>
 
 #include "lockstep/lockstep.hpp"
 #include "process/child.hpp"
@@ -37,6 +38,47 @@ class Ours {
   ThreadPoolExecutor pool_;
 };
 
+/// What most programs would write for themselves: one mutex, one condition and a deque.
+class Plain {
+ public:
+  explicit Plain(const Load& load) : workers_(static_cast<std::size_t>(load.workers)) {
+    for (auto& worker : workers_) worker = std::jthread([this] { work(); });
+  }
+  Plain(const Plain&) = delete;
+  Plain& operator=(const Plain&) = delete;
+  ~Plain() {
+    const std::scoped_lock lock(mutex_);
+    closed_ = true;
+    changed_.notify_all();
+  }
+
+  void post(std::function<void()> task) {
+    {
+      const std::scoped_lock lock(mutex_);
+      tasks_.push_back(std::move(task));
+    }
+    changed_.notify_one();
+  }
+
+ private:
+  void work() {
+    for (std::unique_lock lock(mutex_);; lock.lock()) {
+      changed_.wait(lock, [this] { return closed_ || !tasks_.empty(); });
+      if (tasks_.empty()) return;
+      const std::function<void()> task = std::move(tasks_.front());
+      tasks_.pop_front();
+      lock.unlock();
+      task();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::function<void()>> tasks_;
+  bool closed_ = false;
+  std::vector<std::jthread> workers_;
+};
+
 class Asio {
  public:
   explicit Asio(const Load& load) : pool_(static_cast<std::size_t>(load.workers)) {}
@@ -65,6 +107,7 @@ class Tbb {
 double measure_lockstep(const Load& load) {
   return load.is_ours_alone() ? measure_scaling(load) : measure<Ours>(load);
 }
+double measure_plain(const Load& load) { return measure<Plain>(load); }
 double measure_asio(const Load& load) { return measure<Asio>(load); }
 double measure_tbb(const Load& load) { return measure<Tbb>(load); }
 
