@@ -60,6 +60,7 @@ add_dependencies(command-tests lockstep-cli lockstep-bugs)
 add_subdirectory(${PROJECT_SOURCE_DIR}/src/mutants mutants)
 lockstep_add_tests(mutant-tests LINKS lockstep_mutants
   SOURCES library/mutant_main.cpp library/shared_library.cpp ${library_tests} ${resource_tests})
+target_compile_options(mutant-tests PRIVATE -Og)
 set_target_properties(mutant-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_dependencies(lockstep-mutants mutant-tests)
 

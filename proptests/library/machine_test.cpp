@@ -1,5 +1,6 @@
 // The pool on a real machine: `fork`, limits on processors, and shared libraries.
 #include <sched.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,10 +14,10 @@ namespace {
 std::atomic<int> yields = 0;
 }
 
-// Replaces the C library's, to count.
+// Replaces the C library's, to count the calls.
 extern "C" int sched_yield() noexcept {
   ++yields;
-  return 0;
+  return static_cast<int>(syscall(SYS_sched_yield));
 }
 
 namespace lockstep::tests {

@@ -79,7 +79,9 @@ using Entries = std::vector<std::string>;
 
 /// If it never holds, ctest ends the test.
 void until(auto holds) {
-  while (!holds()) std::this_thread::yield();
+  for (int tries = 0; !holds(); ++tries) {
+    tries < 1000 ? std::this_thread::yield() : std::this_thread::sleep_for(100us);
+  }
 }
 
 /// A line of a `status` file in /proc.
