@@ -15,6 +15,12 @@ if(TARGET lockstep_sim)
           FILES_MATCHING PATTERN "*.hpp")
 endif()
 
+if(TARGET lockstep_explore)
+  install(TARGETS lockstep_explore EXPORT lockstep-explore)
+  install(EXPORT lockstep-explore NAMESPACE lockstep:: FILE lockstep-explore-targets.cmake
+          DESTINATION ${package_folder})
+endif()
+
 if(LOCKSTEP_BUILD_TOOLS)
   install(DIRECTORY proptests/bugs DESTINATION share/lockstep FILES_MATCHING PATTERN "*.json")
   install(DIRECTORY spec DESTINATION share/lockstep USE_SOURCE_PERMISSIONS)

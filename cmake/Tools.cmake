@@ -14,6 +14,8 @@ file(MAKE_DIRECTORY ${data})
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/proptests/bugs ${data}/bugs SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/spec ${data}/spec SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/lockstep ${data}/source SYMBOLIC)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/lockstep ${PROJECT_BINARY_DIR}/include/lockstep SYMBOLIC)
 
 # Builds `sources` twice, as the object libraries NAME_shipped and NAME_bugs: with the headers that
 # ship, and with the catalogue's generated copy of them.

@@ -57,6 +57,15 @@ lockstep_add_tests(command-tests
   QUICK Cli.*:Docs.*:Input.*:Layout.* SLOW -Cli.*:Docs.*:Input.*:Layout.*)
 add_dependencies(command-tests lockstep-cli lockstep-bugs)
 
+if(TARGET lockstep_explore)
+  add_executable(explore-subjects
+    explore/bugs.cpp explore/facilities.cpp explore/litmus.cpp explore/main.cpp)
+  target_link_libraries(explore-subjects PRIVATE lockstep::explore)
+  target_compile_options(explore-subjects PRIVATE -O0)
+  lockstep_add_tests(explored-library-tests SOURCES ${library_tests} LINKS lockstep lockstep::explore)
+  set_target_properties(explored-library-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endif()
+
 add_subdirectory(${PROJECT_SOURCE_DIR}/src/mutants mutants)
 lockstep_add_tests(mutant-tests LINKS lockstep_mutants
   SOURCES library/mutant_main.cpp library/shared_library.cpp ${library_tests} ${resource_tests})

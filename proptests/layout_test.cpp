@@ -20,6 +20,7 @@ TEST(Layout, AFolderIncludesOnlyThoseBelowIt) {
     below.insert(folder);
     allowed[folder] = below;
   }
+  allowed["explore"] = {"explore", "kernel", "process", "report", "support"};
   allowed["mutants"] = below;
   allowed["mutants"].insert("mutants");
 

@@ -1,17 +1,18 @@
 # The checker. docs/architecture.md says which of these folders may include which.
 add_library(lockstep_check STATIC
-  support/input_error.cpp support/json_input.cpp support/json_output.cpp support/text_file.cpp
+  support/input_error.cpp support/json_input.cpp support/json_output.cpp support/numbers.cpp
+  support/text_file.cpp
   scenario/generator.cpp scenario/read_files.cpp scenario/scenario.cpp scenario/smaller.cpp
   scenario/token.cpp scenario/validate.cpp scenario/write_files.cpp
   judge/coverage.cpp judge/judge.cpp judge/keep_alive.cpp judge/monitor.cpp
   check/replay.cpp check/search.cpp check/shrink.cpp
-  report/html.cpp report/markup.cpp report/report.cpp
+  report/page.cpp report/markup.cpp report/report.cpp
   catalogue/catalogue.cpp catalogue/source_text.cpp)
 target_include_directories(lockstep_check PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(lockstep_check PUBLIC
   lockstep_sim fmt::fmt nlohmann_json::nlohmann_json rapidcheck)
 lockstep_skip_optimising(support/json_input.cpp support/json_output.cpp scenario/read_files.cpp
-  scenario/write_files.cpp report/html.cpp report/report.cpp catalogue/catalogue.cpp)
+  scenario/write_files.cpp report/page.cpp report/report.cpp catalogue/catalogue.cpp)
 
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/report/page.html)
 file(READ ${page} page_text)
@@ -25,3 +26,6 @@ add_subdirectory(catalogue)
 add_subdirectory(cli)
 add_subdirectory(process)
 add_subdirectory(conform)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_subdirectory(explore)
+endif()

@@ -1,40 +1,18 @@
 #include "cli/arguments.hpp"
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 #include <cstdlib>
 #include <random>
 #include <thread>
 
 #include "cli/program.hpp"
 #include "support/input_error.hpp"
+#include "support/numbers.hpp"
 
 namespace lockstep::cli {
 namespace {
 
-using check::in_quotes;
 using check::InputError;
-
-/// CLI11 would read 010 as eight, and -1 as the largest number.
-std::uint64_t parse_number(const std::string& option, std::string_view text, std::uint64_t least,
-                           std::uint64_t most) {
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error == std::errc() && end == text.end() && number >= least && number <= most) return number;
-  throw InputError(option + ": " + in_quotes(text) + " is not a whole number from " +
-                   std::to_string(least) + " to " + std::to_string(most));
-}
-
-Seconds parse_time(const std::string& text) {
-  const std::map<std::string, double> units{{"ms", 0.001}, {"", 1},     {"s", 1},
-                                            {"m", 60},     {"min", 60}, {"h", 3600}};
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const auto unit = units.find(CLI::detail::trim_copy(check::lower_case(end)));
-  if (error == std::errc() && unit != units.end() && number > 0 && number < 1e9)
-    return Seconds(number * unit->second);
-  throw InputError("--time: " + in_quotes(text) + " is not a time such as 500ms, 30s, 10m or 1h");
-}
 
 class Parser {
  public:
@@ -45,6 +23,7 @@ class Parser {
         "Exit status: 0 all holds, 1 a promise broke, 2 bad usage or input, 3 it could not "
         "finish.");
     add_check();
+    add_explore();
     add_replay();
     add_bugs();
     add_stress();
@@ -77,12 +56,34 @@ class Parser {
     at_->add_option("--html", a_.html, "Write a failing run's page to this file");
     failures();
     jobs();
+    shard();
+  }
+
+  void add_explore() {
+    command("explore", "Runs an unchanged C or C++ program over many schedules");
+    at_->add_option(
+           "FILE", a_.operands,
+           "Source files, then -- and compiler flags; or a program, then -- and its arguments")
+        ->required();
+    seed_and_time("10s");
+    number("--schedules", a_.schedules, 1, std::uint64_t{1} << 60U, "Stop after this many");
+    at_->add_option("--strategy", a_.strategy, "blend (default), random, pct or pos");
+    at_->add_option("--memory", a_.memory,
+                    "weak (default): a load may be stale, where C++ allows it")
+        ->transform(CLI::IsMember({"sc", "weak"}, CLI::ignore_case));
+    at_->add_option("--races", a_.races, "report (default), or ignore to search on for their harm")
+        ->transform(CLI::IsMember({"report", "ignore"}, CLI::ignore_case));
+    at_->add_option("--replay", a_.replay, "Run only the schedule of this token");
+    at_->add_option("--html", a_.html, "Write a failing run's page to this file");
+    failures();
+    jobs();
+    shard();
+  }
+
+  void shard() {
     text("--shard", "I/N", "Do only this one of N shares of the run",
          [this](const std::string& text) {
-           const std::size_t slash = text.find('/');
-           if (slash == std::string::npos) throw InputError("--shard: write I/N, such as 1/4");
-           a_.shards = parse_number("--shard", text.substr(slash + 1), 1, 4096);
-           a_.shard = parse_number("--shard", text.substr(0, slash), 0, a_.shards) % a_.shards;
+           std::tie(a_.shard, a_.shards) = check::parse_shard("--shard", text);
          });
   }
 
@@ -146,15 +147,18 @@ class Parser {
   template <class Target>
   void number(const std::string& name, Target& target, std::uint64_t least, std::uint64_t most,
               const std::string& help) {
-    text(name, "N", help,
-         [=, &target](const std::string& text) { target = parse_number(name, text, least, most); });
+    text(name, "N", help, [=, &target](const std::string& text) {
+      target = check::parse_number(name, text, least, most);
+    });
   }
 
   void seed_and_time(const std::string& usual) {
     number("--seed", a_.seed, 0, std::numeric_limits<std::uint64_t>::max(),
            "By default a new one, which is printed");
     text("--time", "TIME", "Such as 30s or 10m (default " + usual + ", unless a count is given)",
-         [this](const std::string& text) { a_.time = parse_time(text); });
+         [this](const std::string& text) {
+           a_.time = Seconds(check::parse_seconds("--time", text));
+         });
   }
 
   void jobs() { number("--jobs", a_.jobs, 1, 256, "Threads (default: one for each processor)"); }
@@ -180,8 +184,8 @@ std::optional<Arguments> parse_arguments(int argc, char** argv) {
   arguments.jobs = std::max(1U, std::thread::hardware_concurrency());
   const auto& words = arguments.words;
   if (const auto dashes = std::ranges::find(words, "--");
-      dashes != words.end() && words[0] == "conform") {
-    arguments.adapter.assign(dashes + 1, words.end());
+      dashes != words.end() && (words[0] == "conform" || words[0] == "explore")) {
+    arguments.after_dashes.assign(dashes + 1, words.end());
     argc = static_cast<int>(dashes - words.begin()) + 1;
   }
 

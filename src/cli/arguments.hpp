@@ -15,7 +15,7 @@ struct Arguments {
   std::vector<std::string> words;  ///< All of them, as given.
   std::string command;
   std::vector<std::string> operands;
-  std::vector<std::string> adapter;  ///< What follows `--` in `conform`.
+  std::vector<std::string> after_dashes;  ///< In `conform` and `explore`.
   bool json = false;
 
   std::uint64_t seed = 0;  ///< Random unless given.
@@ -29,6 +29,7 @@ struct Arguments {
   std::string bug;
 
   std::string save, html, failures, junit, known_faults, mode, filter, clock;
+  std::string memory, races, replay;
   bool all_steps = false, search = false, refresh = false, measure = false, full = false;
   bool mutants = false;
   std::optional<std::uint64_t> sample;

@@ -8,6 +8,7 @@
 namespace lockstep::cli {
 
 int run_check(const Arguments& arguments);
+int run_explore(const Arguments& arguments);
 int run_replay(const Arguments& arguments);
 int run_bugs(const Arguments& arguments);
 void measure_bugs(const std::vector<std::string>& names);

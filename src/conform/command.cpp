@@ -52,13 +52,13 @@ class Kit {
   }
 
   void choose_adapter() {
-    if (a_.operands.empty() == a_.adapter.empty())
+    if (a_.operands.empty() == a_.after_dashes.empty())
       throw InputError("give either cpp, jdk or ruby, or -- COMMAND...");
     const std::string name = a_.operands.empty() ? "" : check::lower_case(a_.operands[0]);
     if (!a_.bug.empty() && name != "cpp") throw InputError("--bug is only for cpp");
     const auto ports = cli::data_folder() / "spec" / "ports";
     if (name.empty()) {
-      command_ = a_.adapter;
+      command_ = a_.after_dashes;
     } else if (name == "cpp" && a_.bug.empty()) {
       command_ = {cli::sibling("lockstep-adapter")};
     } else if (name == "cpp") {

@@ -1,6 +1,7 @@
 #include "crash.hpp"
 
 #include <fcntl.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,6 +11,8 @@
 #include <memory>
 #include <mutex>
 
+#include "storage.hpp"
+
 namespace lockstep::detail::kernel {
 namespace {
 
@@ -17,8 +20,9 @@ constexpr std::array fatal_signals{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
 
 std::mutex catchers_mutex;
 int catchers = 0;
+void (*before_leaving)() = nullptr;
 std::array<struct sigaction, fatal_signals.size()> earlier_actions;
-constinit thread_local sigjmp_buf* return_point = nullptr;
+constinit LOCKSTEP_PER_SCHEDULER sigjmp_buf* return_point = nullptr;
 
 void restore_actions() {
   for (std::size_t i = 0; i < fatal_signals.size(); ++i) {
@@ -27,6 +31,7 @@ void restore_actions() {
 }
 
 void on_fatal_signal(int signal) {
+  if (return_point != nullptr && before_leaving != nullptr) before_leaving();
   if (return_point != nullptr) siglongjmp(*return_point, signal);
   restore_actions();
   std::raise(signal);
@@ -52,17 +57,20 @@ class SignalStack {
 /// A crash inside `malloc` leaves its lock held. SIGALRM then ends the process, where the next
 /// allocation would hang it.
 void require_usable_heap() {
-  const unsigned earlier = alarm(10);
+  itimerval earlier{};
+  const itimerval limit{.it_interval = {}, .it_value = {.tv_sec = 10, .tv_usec = 0}};
+  setitimer(ITIMER_REAL, &limit, &earlier);
   void* volatile block = std::malloc(std::size_t{16} * 1024);
   std::free(block);
-  alarm(earlier);
+  setitimer(ITIMER_REAL, &earlier, nullptr);
 }
 
 }  // namespace
 
-CatchCrashes::CatchCrashes() {
+CatchCrashes::CatchCrashes(void (*at_crash)()) {
   const std::scoped_lock lock(catchers_mutex);
   if (catchers++ > 0) return;
+  before_leaving = at_crash;
   struct sigaction action{};
   action.sa_handler = on_fatal_signal;
   // Not deferred, because the handler never returns to unblock the signal.
@@ -92,7 +100,7 @@ MuteErrors::~MuteErrors() {
 }
 
 int call_until_crash(void (*action)()) {
-  static thread_local const SignalStack stack;
+  static LOCKSTEP_PER_SCHEDULER const SignalStack stack;
   sigjmp_buf here;
   // The mask is not saved, which would cost a system call in every run.
   const int signal = sigsetjmp(here, 0);

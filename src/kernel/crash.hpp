@@ -6,7 +6,8 @@ namespace lockstep::detail::kernel {
 /// While one exists, fatal signals are caught. Outside a run they still do what they did before.
 class CatchCrashes {
  public:
-  CatchCrashes();
+  /// `at_crash` is called in the handler, while the stack that crashed is still there.
+  explicit CatchCrashes(void (*at_crash)() = nullptr);
   CatchCrashes(const CatchCrashes&) = delete;
   CatchCrashes& operator=(const CatchCrashes&) = delete;
   ~CatchCrashes();

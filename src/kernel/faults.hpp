@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "storage.hpp"
+
 namespace lockstep::detail::kernel {
 
 enum class Fault : std::uint8_t { thread_start, allocation };
@@ -18,7 +20,7 @@ class AllocationsMayFail {
   AllocationsMayFail& operator=(const AllocationsMayFail&) = delete;
   ~AllocationsMayFail() { now = before_; }
 
-  static inline constinit thread_local bool now = false;
+  static inline constinit LOCKSTEP_PER_SCHEDULER bool now = false;
 
  private:
   bool before_;

@@ -7,6 +7,8 @@
 #include <new>
 #include <utility>
 
+#include "storage.hpp"
+
 namespace lockstep::detail::kernel {
 namespace {
 
@@ -44,7 +46,8 @@ Fiber::~Fiber() {
 }
 
 Fiber::Exceptions& Fiber::live_exceptions() {
-  static thread_local auto* const live = reinterpret_cast<Exceptions*>(abi::__cxa_get_globals());
+  static LOCKSTEP_PER_SCHEDULER auto* const live =
+      reinterpret_cast<Exceptions*>(abi::__cxa_get_globals());
   return *live;
 }
 

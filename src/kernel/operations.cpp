@@ -57,6 +57,10 @@ void Scheduler::unlock(MutexCell& mutex) {
 bool Scheduler::wait(Cell& condition, MutexCell* mutex, Instant deadline, Where where) {
   step(Op::wait, condition, where);
   if (mutex != nullptr) unlock(*mutex);
+  return block(condition, deadline, where);
+}
+
+bool Scheduler::block(Cell& condition, Instant deadline, Where where) {
   Context& thread = *current_;
   thread.deadline = deadline;
   thread.expired = clock() == Clock::ordered && deadline <= now_;

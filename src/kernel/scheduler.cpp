@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <ranges>
 #include <stdexcept>
 
@@ -32,7 +33,7 @@ std::string exception_from(Body& body) {
 
 }  // namespace
 
-constinit thread_local Scheduler* Scheduler::active = nullptr;
+constinit LOCKSTEP_PER_SCHEDULER Scheduler* Scheduler::active = nullptr;
 
 Scheduler::Scheduler() : host_(std::make_unique<Fiber>()) {}
 Scheduler::~Scheduler() = default;
@@ -43,7 +44,7 @@ void Scheduler::throw_not_running() {
 
 Outcome Scheduler::run(std::unique_ptr<Body> main, Strategy& strategy, const Setup& setup) {
   if (active != nullptr) throw std::logic_error("simulations cannot be nested");
-  static thread_local Scheduler scheduler;  // Kept, with its stacks, from run to run.
+  static LOCKSTEP_PER_SCHEDULER Scheduler scheduler;  // Kept, with its stacks, from run to run.
   Scheduler& self = scheduler;
   active = &self;
   self.begin_run(strategy, setup);
@@ -145,6 +146,11 @@ void Scheduler::end_thread() {
   suspend(Status::resting, Op::rest, nullptr, {});
 }
 
+void Scheduler::stop() {
+  current_->fiber->switch_to(*host_);
+  std::abort();  // A fiber that is dropped is never resumed.
+}
+
 void Scheduler::suspend(Status status, Op op, Cell* cell, Where where) {
   const AllocationsMayFail ours(false);
   Context& thread = *current_;
@@ -165,6 +171,7 @@ Scheduler::Context* Scheduler::choose_next() {
     if (failed()) return nullptr;
     fail(std::string(step_limit),
          "threads were still moving after " + std::to_string(setup_.max_steps) + " steps");
+    if (setup_.stops_at_failure) return nullptr;
   }
   const bool is_ordered = clock() == Clock::ordered;
   if (is_ordered && setup_.polling_moves_clock) count_step_for_clock();

@@ -96,6 +96,8 @@ struct Setup {
   /// Free a failed run's memory by throwing from waits that can never end. Only for code that
   /// never waits in a `noexcept` function; otherwise such threads are dropped where they stand.
   bool unwind = false;
+  /// Drop every thread where it stands, for a client that throws their memory away.
+  bool stops_at_failure = false;
   bool record = false;
   Observer* observer = nullptr;
   Trace* trace = nullptr;
@@ -123,11 +125,16 @@ class Scheduler {
   void unlock(MutexCell& mutex);
   /// Unlocks `mutex`, if any, and waits; the caller locks it again. False on timeout.
   bool wait(Cell& condition, MutexCell* mutex, Instant deadline, Where where);
+  /// Like `wait`, but with no step before it, so no other thread moves after the caller's last
+  /// look.
+  bool block(Cell& condition, Instant deadline, Where where);
   void notify(Cell& condition, bool all, Where where);
   ThreadId start(const std::string& name, std::unique_ptr<Body> body, Where where);
   void join(ThreadId thread, Where where);
   /// Returns once no other thread can move and no timeout is pending, or the run has failed.
   void await_rest();
+  /// Ends the run now, and drops every thread where it stands.
+  [[noreturn]] void stop();
 
   std::size_t pick(std::size_t options);
   /// Whether a thread start that is allowed to fail does so now.
@@ -159,6 +166,7 @@ class Scheduler {
   void log(std::string text, Where where, bool major);
 
   [[nodiscard]] ThreadId self() const { return current_->id; }
+  [[nodiscard]] bool woke_for_no_reason() const { return current_->woken_by == Wake::spurious; }
   [[nodiscard]] bool is_quiet() const { return quiet_; }
   [[nodiscard]] Clock clock() const { return exact_.clock; }
   [[nodiscard]] std::size_t switches() const { return outcome_.switches; }
@@ -222,7 +230,7 @@ class Scheduler {
   void recover_from(int signal);
   [[nodiscard]] std::string describe_waits() const;
 
-  static constinit thread_local Scheduler* active;
+  static constinit LOCKSTEP_PER_SCHEDULER Scheduler* active;
 
   Setup setup_;
   Strategy* strategy_ = nullptr;

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "model/promises.hpp"
+#include "report/page.hpp"
 
 namespace lockstep::check {
 namespace {
@@ -44,6 +45,28 @@ std::string text_report(const Replayed& replayed, const std::string& program, bo
                                 : trace.table(trace.digest(), 100);
   return fmt::format("{}\n\n{}\n\n{}\n{} replay {}\n", headline(replayed.result),
                      to_json(replayed.run.scenario), table, program, to_token(replayed.run));
+}
+
+std::string html_report(const Replayed& replayed, const std::string& program,
+                        const std::filesystem::path& source) {
+  // A row names the header that was compiled, which may be a copy with bugs, on another machine.
+  const auto source_file = [&](const kernel::Row& row) {
+    constexpr std::string_view library = "/lockstep/";
+    const std::size_t at = row.file.rfind(library);
+    return at == std::string::npos ? std::filesystem::path()
+                                   : source / row.file.substr(at + library.size());
+  };
+  const std::string& bug = replayed.run.bug;
+  return fill_page({.headline = headline(replayed.result),
+                    .about = bug.empty()
+                                 ? "The executor as shipped."
+                                 : "With the bug " + bug + "; the source is shown without it.",
+                    .side_title = "Scenario",
+                    .side_text = to_json(replayed.run.scenario),
+                    .command = program + " replay " + to_token(replayed.run),
+                    .trace = replayed.trace,
+                    .failed = replayed.result.failure.has_value(),
+                    .source_file = source_file});
 }
 
 std::string coverage_report(const Coverage& coverage) {

@@ -2,39 +2,33 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 #include <map>
 #include <set>
-#include <sstream>
 
 #include "report/markup.hpp"
-#include "report/report.hpp"
+#include "report/page.hpp"
 
 namespace lockstep::check {
 namespace {
 
 using kernel::Row;
 
-constexpr std::string_view page =
+constexpr std::string_view outline =
 #include "page.inc"
     ;
 
-/// The lines round each step's own, from the library's headers.
+/// The lines round each step's own.
 class Excerpts {
  public:
-  explicit Excerpts(const std::filesystem::path& folder) {
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
-      const std::filesystem::path& file = entry.path();
-      if (file.extension() != ".hpp") continue;
-      std::istringstream text(read_file(file));
-      auto& lines = files_[file.filename()];
-      for (std::string line; std::getline(text, line);) lines.push_back(line);
-    }
-  }
+  explicit Excerpts(const Page& page) : page_(page) {}
 
-  /// Empty if it has been given before, or the row is not from the library.
+  /// Empty if it has been given before, or the row has no source.
   std::string markup(const Row& row) {
-    const auto file = files_.find(std::filesystem::path(row.file).filename());
-    if (file == files_.end() || !given_.insert(row.source()).second) return "";
+    const auto [file, is_new] = files_.try_emplace(row.file);
+    std::ifstream source(is_new ? page_.source_file(row) : "");
+    for (std::string line; std::getline(source, line);) file->second.push_back(line);
+    if (file->second.empty() || !given_.insert(row.source()).second) return "";
     constexpr std::size_t around = 4;
     const std::size_t last = std::min(row.line + around, file->second.size());
     std::string text;
@@ -49,18 +43,18 @@ class Excerpts {
   }
 
  private:
+  const Page& page_;
   std::map<std::string, std::vector<std::string>> files_;
   std::set<std::string> given_;
 };
 
-std::string table(const Replayed& replayed, const std::vector<Row>& rows) {
+std::string table(const Page& page, const std::vector<Row>& rows) {
   std::set<kernel::ThreadId> lanes;
   for (const Row& row : rows) lanes.insert(row.thread);
   std::string text = "<thead><tr><th>#</th>";
-  for (const auto lane : lanes)
-    text += "<th>" + escape_markup(replayed.trace.threads[lane]) + "</th>";
+  for (const auto lane : lanes) text += "<th>" + escape_markup(page.trace.threads[lane]) + "</th>";
   text += "<th>source</th>";
-  for (const auto& column : replayed.trace.columns) text += "<th>" + column.heading + "</th>";
+  for (const auto& column : page.trace.columns) text += "<th>" + column.heading + "</th>";
   text += "</tr></thead>\n<tbody>\n";
 
   const Row* before = rows.data();
@@ -77,46 +71,44 @@ std::string table(const Replayed& replayed, const std::vector<Row>& rows) {
     };
     text += cell(false, escape_markup(row.source()));
     for (std::size_t i = 0; i < row.state.size(); ++i)
-      text += cell(row.state[i] != before->state[i], row.state[i]);
+      text += cell(row.state[i] != before->state[i], escape_markup(row.state[i]));
     text += "</tr>\n";
     before = &row;
   }
-  if (replayed.result.failure) {
+  if (page.failed) {
     text += fmt::format(
         "<tr data-step=\"\" class=violation><td>&#10007;</td><td colspan={}>{}</td></tr>\n",
-        lanes.size() + 1 + replayed.trace.columns.size(), escape_markup(headline(replayed.result)));
+        lanes.size() + 1 + page.trace.columns.size(), escape_markup(page.headline));
   }
   return text + "</tbody>";
 }
 
 }  // namespace
 
-std::string html_report(const Replayed& replayed, const std::string& program,
-                        const std::filesystem::path& source) {
-  const std::vector<Row> rows = replayed.trace.digest();
-  Excerpts excerpts(source);
+std::string fill_page(const Page& page) {
+  const std::vector<Row> rows = page.trace.digest();
+  Excerpts excerpts(page);
   std::string code;
   for (const Row& row : rows) code += excerpts.markup(row);
-  const std::string& bug = replayed.run.bug;
   const std::map<std::string_view, std::string> slots{
-      {"headline", escape_markup(headline(replayed.result))},
-      {"executor",
-       bug.empty() ? "The executor as shipped."
-                   : "With the bug " + escape_markup(bug) + "; the source is shown without it."},
-      {"scenario", escape_markup(to_json(replayed.run.scenario))},
-      {"command", escape_markup(program + " replay " + to_token(replayed.run))},
-      {"table", table(replayed, rows)},
+      {"headline", escape_markup(page.headline)},
+      {"about", escape_markup(page.about)},
+      {"side_title", escape_markup(page.side_title)},
+      {"side_text", escape_markup(page.side_text)},
+      {"command", escape_markup(page.command)},
+      {"table", table(page, rows)},
       {"code", code}};
 
   // One pass, so that a slot's name inside a user's text is left alone.
   std::string html;
   std::size_t done = 0;
-  for (std::size_t open = 0; (open = page.find("{{", done)) != std::string_view::npos;) {
-    const std::size_t close = page.find("}}", open);
-    html.append(page, done, open - done).append(slots.at(page.substr(open + 2, close - open - 2)));
+  for (std::size_t open = 0; (open = outline.find("{{", done)) != std::string_view::npos;) {
+    const std::size_t close = outline.find("}}", open);
+    html.append(outline, done, open - done)
+        .append(slots.at(outline.substr(open + 2, close - open - 2)));
     done = close + 2;
   }
-  return html.append(page, done);
+  return html.append(outline, done);
 }
 
 }  // namespace lockstep::check

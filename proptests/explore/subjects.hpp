@@ -1,0 +1,42 @@
+// Small programs for `explore`, linked as one. `explore-subjects NAME` runs one of them, and
+// `explore-subjects NAME fixed` runs it with its fix. They use nothing of Lockstep's.
+#pragma once
+
+#undef NDEBUG
+#include <atomic>
+#include <cassert>
+#include <chrono>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace subjects {
+
+using namespace std::chrono_literals;
+using std::memory_order_acq_rel, std::memory_order_acquire, std::memory_order_relaxed,
+    std::memory_order_release, std::memory_order_seq_cst;
+
+using Program = void (*)(bool fixed);
+
+inline std::map<std::string, Program>& programs() {
+  static std::map<std::string, Program> all;
+  return all;
+}
+
+/// Runs each on a thread of its own, and joins them.
+void together(auto... bodies) {
+  const std::jthread threads[]{std::jthread(bodies)...};
+}  // NOLINT(modernize-avoid-c-arrays)
+
+}  // namespace subjects
+
+// The tests find these in the source. A BUG must fail as `kind` unless it is fixed, and a CORRECT
+// program must pass.
+#define CORRECT(name)                                                   \
+  void name(bool fixed);                                                \
+  const bool name##_is_listed = programs().emplace(#name, name).second; \
+  void name([[maybe_unused]] bool fixed)
+#define BUG(name, kind) CORRECT(name)

@@ -1,0 +1,142 @@
+// `lockstep explore`: builds the program if it is given as source, and starts it. The runtime that
+// is linked into it does the search, and is told what to do through the environment.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <iterator>
+#include <sstream>
+
+#include "cli/commands.hpp"
+#include "cli/program.hpp"
+#include "process/child.hpp"
+#include "support/input_error.hpp"
+#include "support/shell.hpp"
+
+namespace lockstep::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using check::InputError;
+using process::Command;
+
+fs::path prefix() { return data_folder().parent_path().parent_path(); }
+
+bool is_c(const fs::path& file) { return file.extension() == ".c"; }
+
+bool is_source(const fs::path& file) {
+  const std::string ending = check::lower_case(file.extension().string());
+  return ending == ".c" || ending == ".cpp" || ending == ".cc" || ending == ".cxx" ||
+         ending == ".c++";
+}
+
+/// The variable may have several words, as in `ccache g++`.
+Command compiler(const char* variable, const char* usual) {
+  const char* given = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): one thread
+  std::istringstream words(given != nullptr && *given != '\0' ? given : usual);
+  return {std::istream_iterator<std::string>(words), {}};
+}
+
+void run_compiler(Command command, const Command& ours, const Command& flags) {
+  command.insert(command.end(), ours.begin(), ours.end());
+  command.insert(command.end(), flags.begin(), flags.end());
+  const auto finished = process::run(command);
+  if (finished.status != 0) throw InputError("the program does not compile:\n" + finished.output);
+  fmt::print(stderr, "{}", finished.output);
+}
+
+fs::path build(const Arguments& arguments, const fs::path& folder) {
+  const fs::path library = prefix() / LOCKSTEP_LIBRARY_FOLDER;
+  if (!fs::exists(library / "liblockstep_explore.so"))
+    throw InputError("explore was not built with this copy of lockstep: it needs Linux on x86-64");
+  const auto only_links = [](const std::string& flag) {
+    return flag.starts_with("-l") || flag.starts_with("-L") || flag.starts_with("-Wl,") ||
+           flag.ends_with(".a") || flag.ends_with(".so") || flag.ends_with(".o");
+  };
+  Command link{"-o", folder / "program"};
+  for (const std::string& file : arguments.operands) {
+    link.push_back(folder / fmt::format("{}.o", link.size()));
+    Command flags = arguments.after_dashes;
+    std::erase_if(flags, only_links);
+    std::erase_if(flags, [&](const std::string& flag) {
+      return flag.starts_with("-std=") && is_c(file) == (flag.find("++") != std::string::npos);
+    });
+    // -O0 keeps every access that the source makes, each with its own line. -w, because GCC warns
+    // that the sanitizer ignores fences, which we do not.
+    Command ours{"-fsanitize=thread", "-g", "-O0",      "-w", "-I", prefix() / "include", "-c",
+                 fs::absolute(file),  "-o", link.back()};
+    if (!is_c(file)) ours.emplace_back("-std=c++20");
+    run_compiler(is_c(file) ? compiler("CC", "cc") : compiler("CXX", "c++"), ours, flags);
+  }
+  link.insert(link.end(), {"-Wl,--no-as-needed", library / "liblockstep_explore.so", "-Xlinker",
+                           "-rpath", "-Xlinker", library});
+  run_compiler(compiler("CXX", "c++"), link, arguments.after_dashes);
+  return folder / "program";
+}
+
+void set(const std::string& name, const std::string& value) {
+  if (!value.empty())
+    setenv(("LOCKSTEP_" + name).c_str(), value.c_str(),
+           1);  // NOLINT(concurrency-mt-unsafe): one thread
+}
+
+void pass_settings(const Arguments& a) {
+  set("SEED", std::to_string(a.seed));
+  if (a.schedules) set("SCHEDULES", std::to_string(*a.schedules));
+  if (a.time || !a.schedules) set("TIME", fmt::format("{}", a.time.value_or(Seconds(10)).count()));
+  set("STRATEGY", a.strategy);
+  set("JOBS", std::to_string(a.jobs));
+  set("SHARD", fmt::format("{}/{}", a.shard, a.shards));
+  set("MEMORY", a.memory);
+  set("RACES", a.races);
+  set("JSON", a.json ? "1" : "0");
+  set("REPLAY", a.replay);
+  set("HTML", a.html);
+  set("FAILURES", a.failures);
+  Command operands = a.operands;
+  if (!a.after_dashes.empty()) operands.emplace_back("--");
+  operands.insert(operands.end(), a.after_dashes.begin(), a.after_dashes.end());
+  set("EXPLORE_COMMAND", program_name() + " explore");
+  set("EXPLORE_OPERANDS", check::shell_words(operands));
+}
+
+/// A program that is not ours would run once, for real, and its exit status would pass for a
+/// verdict.
+void require_runtime(const std::string& program) {
+  std::ifstream file(program, std::ios::binary);
+  constexpr std::string_view name = "liblockstep_explore.so";
+  const std::string bytes(std::istreambuf_iterator<char>(file), {});
+  if (bytes.find(name) == std::string::npos)
+    throw InputError(
+        program + " is neither a source file nor a program that was linked with lockstep::explore");
+}
+
+}  // namespace
+
+int run_explore(const Arguments& arguments) {
+  require_writable(arguments.html);
+  for (const std::string& operand : arguments.operands) {
+    if (!fs::is_regular_file(operand)) throw InputError(operand + ": there is no such file");
+  }
+  const process::ScratchFolder scratch;
+  Command command;
+  if (std::ranges::all_of(arguments.operands, is_source)) {
+    command = {build(arguments, scratch.path())};
+  } else {
+    if (arguments.operands.size() != 1)
+      throw InputError("give source files, or one program; put its arguments after --");
+    require_runtime(arguments.operands.front());
+    command = {fs::absolute(arguments.operands.front())};
+    command.insert(command.end(), arguments.after_dashes.begin(), arguments.after_dashes.end());
+  }
+  pass_settings(arguments);
+  const process::Finished finished = process::run(command, process::Errors::shown);
+  fmt::print("{}", finished.output);
+  if (finished.status > exit_unfinished)
+    throw std::runtime_error(fmt::format("the search ended with status {}", finished.status));
+  return finished.status;
+}
+
+}  // namespace lockstep::cli
