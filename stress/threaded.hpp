@@ -204,6 +204,7 @@ struct Threaded {
   }
   static check::ThreadId self() { return Round::me.id; }
   static void await_rest() { Round::current().await_rest(); }
+  [[noreturn]] static void end_thread() { pthread_exit(nullptr); }
   static void fence() { std::atomic_thread_fence(std::memory_order_seq_cst); }
   static bool start_fails() { return Round::current().start_fails(); }
   static std::size_t faults() {

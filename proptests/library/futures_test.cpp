@@ -139,5 +139,29 @@ TEST(Invoke, AResultThatCannotBeStoredIsNoSuccess) {
   EXPECT_FALSE(single_thread_executor().invoke_any(tasks).breaks);
 }
 
+TEST(Future, WaitReturnsOnlyWhenItIsDone) {
+  auto pool = single_thread_executor();
+  const auto future =
+      pool.submit([waiter = gettid()] { until([=] { return is_asleep(waiter); }); });
+  future.wait();
+  EXPECT_TRUE(future.is_done());
+}
+
+TEST(Future, ADrainedTaskSeesTheTokenThatItIsRunWith) {
+  auto pool = single_thread_executor();
+  const Occupant occupant(pool);
+  const auto future =
+      pool.submit([](const std::stop_token& stop) { return stop.stop_requested(); });
+  std::stop_source source;
+  source.request_stop();
+  pool.shutdown_now().at(0)(source.get_token());
+  EXPECT_TRUE(future.get());
+}
+
+TEST(Future, ComesFromAFunctionPointer) {
+  EXPECT_EQ(single_thread_executor().submit(&two).get(), 2);
+  EXPECT_THROW(Task()(), std::bad_function_call);
+}
+
 }  // namespace
 }  // namespace lockstep::tests

@@ -83,5 +83,23 @@ TEST(Lifetime, AWorkerCannotAwaitItsOwnPool) {
   EXPECT_TRUE(pool.submit([&] { return other.await_termination(); }).get());
 }
 
+TEST(Lifetime, TheDestructorWaitsForAHookOnAnotherThread) {
+  Log log;
+  Gate in_hook;
+  std::jthread other;
+  {
+    ThreadPoolExecutor pool({.error_handler = log.errors(), .terminated = [&, owner = gettid()] {
+                               in_hook.open();
+                               until([=] { return is_asleep(owner); });
+                               std::this_thread::sleep_for(
+                                   2ms);  // The time in which the destructor must not return.
+                               log.add("hook");
+                             }});
+    other = std::jthread([&] { pool.shutdown(); });
+    in_hook.wait();
+  }
+  EXPECT_EQ(log.entries(), Entries{"hook"});
+}
+
 }  // namespace
 }  // namespace lockstep::tests

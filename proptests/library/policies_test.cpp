@@ -134,29 +134,11 @@ TEST(JdkFault, DiscardOldestEndsOnAHandOffQueue) {
   EXPECT_TRUE(pool.submit([] {}).is_cancelled());
 }
 
-/// Counts the tries to put a task in.
-class CountingQueue final : public TaskQueue {
- public:
-  std::atomic<int> pushes = 0;
-
-  Ticket push(Task& task) override {
-    ++pushes;
-    return queue_.push(task);
-  }
-  Task pop() noexcept override { return queue_.pop(); }
-  Task remove(Ticket ticket) noexcept override { return queue_.remove(ticket); }
-  std::vector<Ticket> find(const std::function<bool(const Task&)>& matches) override {
-    return queue_.find(matches);
-  }
-  std::size_t size() noexcept override { return queue_.size(); }
-
- private:
-  PriorityQueue queue_{1};
-};
-
 TEST(Policy, BlockDoesNotWakeEveryCallerForOnePlace) {
   constexpr int callers = 50;
-  const auto queue = std::make_shared<CountingQueue>();
+  const auto queue = std::make_shared<HookedQueue>(1);
+  std::atomic<int> pushes = 0;
+  queue->after_push = [&] { ++pushes; };
   std::vector<std::atomic<pid_t>> ids(callers);
   ThreadPoolExecutor pool(
       {.core_pool_size = 1, .queue = queue, .rejection_handler = policy::block()});
@@ -181,7 +163,63 @@ TEST(Policy, BlockDoesNotWakeEveryCallerForOnePlace) {
   threads.clear();
   finish(pool);
   // Waking them all would make it about callers * callers / 2.
-  EXPECT_LT(queue->pushes, 8 * callers);
+  EXPECT_LT(pushes, 8 * callers);
+}
+
+TEST(Policy, ATimedBlockIsReleasedByRoomAfterALaterCallerHasTimedOut) {
+  ThreadPoolExecutor pool(one_worker(0, policy::block(1h)));
+  Occupant occupant(pool);
+  std::atomic<pid_t> id = 0;
+  auto first = std::async(std::launch::async, [&] { id = gettid(), pool.execute([] {}); });
+  until([&] { return id != 0 && is_asleep(id); });
+  EXPECT_TRUE(pool.invoke_all(std::vector{[] {}}, 5ms).at(0).is_cancelled());
+  occupant.release();
+  EXPECT_NO_THROW(first.get());
+}
+
+TEST(Policy, BlockTimesOutEvenIfItIsWokenAllTheTime) {
+  const auto queue = std::make_shared<HookedQueue>(0);
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1, .queue = queue, .rejection_handler = policy::block(1ms)});
+  const Occupant occupant(pool);
+  queue->after_push = [&] { pool.set_maximum_pool_size(2), pool.set_maximum_pool_size(1); };
+  EXPECT_THROW(pool.execute([] {}), RejectedExecution);
+}
+
+TEST(Policy, BlockGivesUpIfTheFactoryGivesNothing) {
+  Options options = one_worker(0, policy::block());
+  options.thread_factory = [](std::uint64_t) { return std::nullopt; };
+  EXPECT_THROW(ThreadPoolExecutor(options).execute([] {}), RejectedExecution);
+}
+
+TEST(Policy, AHandlerMayOfferSeveralTasksButNoEmptyOne) {
+  ThreadPoolExecutor pool(one_worker(1, policy::abort()));
+  EXPECT_THROW(pool.set_rejected_execution_handler(nullptr), std::invalid_argument);
+  pool.set_rejected_execution_handler([](Task task, RejectionContext& context) {
+    Task oldest = context.take_oldest();
+    Task empty;
+    EXPECT_THROW((void)context.offer(empty, 0s), std::invalid_argument);
+    EXPECT_TRUE(context.offer(task, 0s));
+    EXPECT_FALSE(context.offer(oldest, 0s));
+  });
+  const Occupant occupant(pool);
+  pool.execute([] {});
+  EXPECT_TRUE(pool.remove(pool.execute([] {})));
+}
+
+TEST(Policy, TakingTheLastTaskTerminatesAPoolThatIsShutDown) {
+  const auto queue = std::make_shared<HookedQueue>(1);
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 0,
+       .queue = queue,
+       .rejection_handler = [](Task, RejectionContext& context) { context.take_oldest(); }});
+  // The task is queued, and has no worker yet.
+  queue->after_push = [&] {
+    pool.shutdown();
+    pool.execute([] {});
+    EXPECT_TRUE(pool.is_terminated());
+  };
+  pool.execute([] {});
 }
 
 }  // namespace

@@ -274,5 +274,18 @@ TEST(Options, AnyUnitOfTimeConvertsExactly) {
   EXPECT_THROW(Timeout(duration<double>(std::nan(""))), std::invalid_argument);
 }
 
+TEST(Pool, PrintsWhatItsErrorHandlerThrows) {
+  testing::internal::CaptureStderr();
+  ThreadPoolExecutor({.error_handler = [](const auto&) {
+    throw std::runtime_error("second");
+  }}).execute([] { throw std::runtime_error("first"); });
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "lockstep: unhandled error: second\n");
+}
+
+TEST(Options, SizesGoUpToMaxWorkers) {
+  EXPECT_EQ(ThreadPoolExecutor({.core_pool_size = max_workers}).core_pool_size(), max_workers);
+  EXPECT_THROW(ThreadPoolExecutor({.maximum_pool_size = max_workers + 1}), std::invalid_argument);
+}
+
 }  // namespace
 }  // namespace lockstep::tests

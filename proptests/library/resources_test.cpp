@@ -189,5 +189,48 @@ void churn(int early_cycles, int late_cycles) {
 TEST(Churn, FiftyThousandWorkersLeaveNothingBehind) { churn(5000, 50'000); }
 TEST(FullChurn, AMillionWorkersLeaveNothingBehind) { churn(50'000, 1'000'000); }
 
+TEST(Exhaustion, ALateTaskThatShutdownNowCannotReturnIsFailed) {
+  const auto queue = std::make_shared<HookedQueue>(1);
+  ThreadPoolExecutor pool({.core_pool_size = 1, .queue = queue});
+  const Occupant occupant(pool);
+  Future<void> late;
+  queue->after_size = [&] {
+    if (late.valid()) return;
+    late = pool.submit([] {});
+    heap::fail_at = 2;  // The first is for the list of workers.
+  };
+  EXPECT_TRUE(pool.shutdown_now().empty());
+  EXPECT_THROW(late.get(), std::bad_alloc);
+}
+
+TEST(Exhaustion, AnErrorIsPrintedWithNoMemoryToDescribeIt) {
+  const auto error = std::make_exception_ptr(std::runtime_error(std::string(100, 'x')));
+  testing::internal::CaptureStderr();
+  heap::fail_at = 1;
+  detail::print_error(error);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "no memory", testing::internal::GetCapturedStderr());
+}
+
+TEST(Exhaustion, ThePoolEndsItsThreadsWithNoKeysLeft) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto run = [] {
+    alarm(5);
+    for (pthread_key_t key{}; pthread_key_create(&key, nullptr) == 0;) {
+    }
+    const int result = single_thread_executor().submit([] { return 7; }).get();
+    std::_Exit(result);
+  };
+  EXPECT_EXIT(run(), testing::ExitedWithCode(7), "");
+}
+
+TEST(Cost, FindingTheDefaultSizeLeavesNoFileOpen) {
+  const auto open_files = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+  };
+  const auto before = open_files();
+  EXPECT_GE(ThreadPoolExecutor().core_pool_size(), 1U);
+  EXPECT_EQ(open_files(), before);
+}
+
 }  // namespace
 }  // namespace lockstep::tests

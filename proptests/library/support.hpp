@@ -77,6 +77,34 @@ class Log {
 };
 using Entries = std::vector<std::string>;
 
+/// A queue of the user's, with a place to act in the middle of a call.
+class HookedQueue final : public TaskQueue {
+ public:
+  explicit HookedQueue(std::size_t capacity) : queue_(capacity) {}
+
+  std::function<void()> after_push = [] {};  ///< Whether or not there was room.
+  std::function<void()> after_size = [] {};
+
+  Ticket push(Task& task) override {
+    const Ticket ticket = queue_.push(task);
+    after_push();
+    return ticket;
+  }
+  Task pop() noexcept override { return queue_.pop(); }
+  Task remove(Ticket ticket) noexcept override { return queue_.remove(ticket); }
+  std::vector<Ticket> find(const std::function<bool(const Task&)>& matches) override {
+    return queue_.find(matches);
+  }
+  std::size_t size() noexcept override {
+    const std::size_t size = queue_.size();
+    after_size();
+    return size;
+  }
+
+ private:
+  PriorityQueue queue_;
+};
+
 /// If it never holds, ctest ends the test.
 void until(auto holds) {
   for (int tries = 0; !holds(); ++tries) {

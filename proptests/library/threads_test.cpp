@@ -170,5 +170,93 @@ TEST(Threads, ALongNameKeepsItsNumber) {
   EXPECT_EQ(short_thread_name("12345678901234567"), "345678901234567");
 }
 
+/// Gives a thread for the first `threads` calls, and then nothing.
+ThreadFactory counting_factory(std::atomic<std::uint64_t>& calls, std::uint64_t threads) {
+  return [&calls, threads](std::uint64_t) {
+    return ++calls <= threads ? std::optional(ThreadSetup{}) : std::nullopt;
+  };
+}
+
+TEST(Threads, AFailedStartBesideAWorkerFailsNoTaskAndIsNotTriedAgain) {
+  for (const bool grows_first : {false, true}) {
+    std::atomic<std::uint64_t> calls = 0;
+    ThreadPoolExecutor pool({.core_pool_size = 2,
+                             .grow_before_queueing = grows_first,
+                             .thread_factory = counting_factory(calls, 1)});
+    Occupant occupant(pool);
+    const auto first = pool.submit([] { return 1; });
+    const auto second = pool.submit([] { return 2; });
+    EXPECT_FALSE(pool.prestart_core_thread());
+    EXPECT_EQ(calls, grows_first ? 8U : 4U);
+    occupant.release();
+    EXPECT_EQ(first.get() + second.get(), 3);
+  }
+}
+
+TEST(Threads, AFailedStartWithAnEmptyQueueIsNotTriedAgain) {
+  std::atomic<std::uint64_t> calls = 0;
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 0, .queue_capacity = 0, .thread_factory = counting_factory(calls, 0)});
+  EXPECT_THROW(pool.execute([] {}), RejectedExecution);
+  EXPECT_EQ(calls, 1U);
+  EXPECT_THROW(pool.set_thread_factory(nullptr), std::invalid_argument);
+  pool.set_core_pool_size(1);
+  pool.set_thread_factory([](std::uint64_t) -> ThreadSetup { throw std::domain_error("no"); });
+  EXPECT_THROW(pool.prestart_core_thread(), std::domain_error);
+}
+
+TEST(Threads, OneThatBacksOutWasNeverInThePool) {
+  ThreadPoolExecutor pool({.core_pool_size = 1});
+  pool.set_thread_factory([&](std::uint64_t) { return pool.shutdown(), ThreadSetup{}; });
+  EXPECT_THROW(pool.execute([] {}), RejectedExecution);
+  EXPECT_EQ(pool.largest_pool_size(), 0U);
+}
+
+TEST(Threads, AKilledWorkerEndsOnceItIsReplaced) {
+  Gate ended;
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1,
+       .maximum_pool_size = 2,
+       .thread_factory =
+           [&](std::uint64_t) { return ThreadSetup{.on_exit = [&] { ended.open(); }}; },
+       .error_handler = [](const auto&) {}});
+  pool.execute([] { throw std::runtime_error("kills"); });
+  ended.wait();
+  EXPECT_EQ(pool.pool_size(), 1U);
+}
+
+TEST(Threads, OneAboveALoweredMaximumLeavesThoughTasksWait) {
+  auto pool = fixed_thread_pool(2);
+  const Occupant first(pool);
+  Occupant second(pool);
+  const auto queued = pool.submit([] {});
+  pool.set_core_pool_size(1);
+  pool.set_maximum_pool_size(1);
+  second.release();
+  until([&] { return pool.pool_size() == 1; });
+  EXPECT_FALSE(queued.is_done());
+}
+
+TEST(Threads, WithNoNameKeepTheirParents) {
+  ThreadPoolExecutor pool({.thread_factory = [](std::uint64_t) { return ThreadSetup{}; }});
+  const auto name = [] { return status("Name", thread_folder(gettid())); };
+  EXPECT_EQ(pool.submit(name).get(), name());
+  EXPECT_EQ(detail::short_thread_name(std::string(20, '\x80')), "");
+}
+
+TEST(NativePlatform, AWaitKeepsItsLockAndAFarDeadlineIsNotATimeout) {
+  using detail::NativePlatform;
+  NativePlatform::Mutex mutex;
+  NativePlatform::Condition condition;
+  mutex.lock({});
+  EXPECT_TRUE(condition.wait_until(mutex, NativePlatform::now() + 1h, {}, /*longest=*/1ms));
+  bool was_free = true;
+  NativePlatform::start_thread(
+      "", [] { std::this_thread::sleep_for(5ms); }, [&] { was_free = mutex.native.try_lock(); })
+      .join();
+  EXPECT_FALSE(was_free);
+  mutex.unlock();
+}
+
 }  // namespace
 }  // namespace lockstep::tests

@@ -44,6 +44,7 @@ class LoneCalls {
   void prestart(Pool& pool) {
     const State before = read(pool);
     const bool started = in_pool([&] { return pool.prestart_core_thread(); });
+    kept_queue(pool, before);
     if (!alone_since(before)) return;
     const bool due = before.admits_idle_worker() && before.pool.count < before.settings.core;
     expect(started == due && read(pool).pool.count == before.pool.count + (due ? 1 : 0),
@@ -99,7 +100,6 @@ class LoneCalls {
     });
   }
 
- private:
   struct Settings {
     std::int64_t core, max;
     std::chrono::nanoseconds keep_alive;
@@ -136,6 +136,27 @@ class LoneCalls {
     return state;
   }
 
+  /// After `execute` or `submit` has returned. Queueing a task starts a worker only if there is
+  /// none.
+  void gave_task(Pool& pool, const State& before) const {
+    kept_queue(pool, before);
+    if (!alone_since(before) || hooks_.rejections != 0) return;
+    const PoolState now = read(pool).pool;
+    const bool may_start = now.queued == before.pool.queued || before.pool.count == 0;
+    expect(now.count <= before.pool.count + (may_start ? 1 : 0), "admission",
+           "a task started a worker too many");
+  }
+
+  /// Even when a start fails, queued tasks are failed only if the pool has no worker.
+  void kept_queue(Pool& pool, const State& before) const {
+    if (!P::counts_switches || P::switches() != before.switches || before.pool.count == 0 ||
+        hooks_.rejections != 0)
+      return;
+    expect(read(pool).pool.queued >= before.pool.queued, "one-fate",
+           "a queued task was failed, though there is a worker");
+  }
+
+ private:
   static bool alone_since(const State& before) {
     return P::counts_switches && P::switches() == before.switches && P::faults() == before.faults;
   }

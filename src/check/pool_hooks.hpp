@@ -50,6 +50,10 @@ class PoolHooks {
   RelaxedCounter workers, peak_count, tasks_taken;
   /// Times that the error handler was told `std::bad_alloc`, which names no task.
   RelaxedCounter failures_for_no_memory;
+  /// Exceptions that have no caller or future to go to, less those that the error handler has had.
+  RelaxedCounter errors_to_report;
+  RelaxedCounter threads_ended_by_tasks, rejections;
+  RelaxedCounter moved_from_tasks;  ///< That have yet to be destroyed.
 
   std::shared_ptr<Pool> make_pool() {
     EitherQueue<P>::next_is_plain = scenario.pool.plain_queue;
@@ -97,8 +101,10 @@ class PoolHooks {
    public:
     WatchedContext(PoolHooks& hooks, RejectionContext& pool) : hooks_(hooks), pool_(pool) {}
     bool accepted = false;
+    mutable bool saw_shutdown = false;
+    bool found_queue_empty = false;
 
-    [[nodiscard]] bool is_shutdown() const override { return pool_.is_shutdown(); }
+    [[nodiscard]] bool is_shutdown() const override { return saw_shutdown = pool_.is_shutdown(); }
 
     bool offer(Task& task, Timeout patience) override {
       const Counted waiting(hooks_.judge.awaiting_room);
@@ -113,8 +119,11 @@ class PoolHooks {
     }
 
     Task take_oldest() override {
+      if (saw_shutdown)
+        P::fail({"one-fate", "a task was discarded by a policy that had seen the shutdown"});
       Task oldest = in_pool([&] { return pool_.take_oldest(); });
       if (oldest) hooks_.refuse(oldest.tag(), taken_back);
+      found_queue_empty = !oldest;
       return oldest;
     }
 
@@ -139,8 +148,8 @@ class PoolHooks {
     options.thread_factory = std::bind_front(&PoolHooks::make_thread, this);
     options.error_handler = std::bind_front(&PoolHooks::on_error, this);
     options.before_execute = [this](const Task& task) { before_execute(task.tag()); };
-    options.after_execute = [this](const Task& task, const std::exception_ptr&) {
-      after_execute(task.tag());
+    options.after_execute = [this](const Task& task, const std::exception_ptr& error) {
+      after_execute(task.tag(), error != nullptr);
     };
     options.terminated = [this] { on_terminated(); };
     return options;
@@ -161,6 +170,17 @@ class PoolHooks {
     }
   }
 
+  [[nodiscard]] bool may_return_unaccepted(const WatchedContext& context,
+                                           const TaskRecord* task) const {
+    switch (scenario.pool.rejection) {
+      case Policy::abort:
+      case Policy::block: return false;
+      case Policy::caller_runs: return task == nullptr || (task->runs != 0) != context.saw_shutdown;
+      case Policy::discard_oldest: return context.saw_shutdown || context.found_queue_empty;
+      default: return true;
+    }
+  }
+
   void on_rejection(Task task, RejectionContext& pool) {
     const NotInPool ours;
     if (monitor != nullptr) monitor->task_rejected(P::self());
@@ -170,7 +190,20 @@ class PoolHooks {
     TaskRecord& record = tag == 0 ? untagged : judge.tasks[tag - 1];
     record.turned_away.set();
     WatchedContext context(*this, pool);
-    policy()(std::move(task), context);
+    rejections.add();
+    try {
+      policy()(std::move(task), context);
+    } catch (const ThreadStartError&) {
+      throw;
+    } catch (const RejectedExecution& refusal) {
+      if (std::string_view(refusal.what()).ends_with("shut down") != context.saw_shutdown) {
+        P::fail({"admission", "a rejection gives the wrong reason"});
+      }
+      throw;
+    }
+    if (!context.accepted && !may_return_unaccepted(context, tag == 0 ? nullptr : &record)) {
+      P::fail({"admission", "the rejection policy did not do what it says"});
+    }
     if (context.accepted) {
       record.turned_away.set(0);
     } else if (record.runs == 0) {
@@ -187,7 +220,7 @@ class PoolHooks {
     P::note(std::array{"factory gives nothing", "factory throws", "on_start will throw"}[how]);
     if (how == 0) return std::nullopt;
     if (how == 1) throw Planned();
-    setup.on_start = [] { throw Planned(); };
+    setup.on_start = [this] { throw_for_error_handler(); };
     return setup;
   }
 
@@ -210,10 +243,12 @@ class PoolHooks {
       refuse(failure.tag(), failed);
       if (P::faults() == 0) P::fail({"one-fate", "a task was failed, though no start failed"});
     } catch (const Planned&) {
+      errors_to_report.add(-1);
       P::note("error handler is told");
     } catch (const std::bad_alloc&) {
       failures_for_no_memory.add();
     } catch (...) {
+      if (threads_ended_by_tasks.add(-1) >= 0) return;
       P::fail({"exception", "the error handler was told: " + detail::describe(error)});
     }
   }
@@ -226,18 +261,25 @@ class PoolHooks {
     if (!throws) return;
     judge.worker_finishes();
     refuse(tag, failed);
-    throw Planned();
+    throw_for_error_handler();
   }
 
-  void after_execute(std::uint32_t tag) {
+  void after_execute(std::uint32_t tag, bool task_threw) {
     judge.worker_finishes();
-    if (tag != 0 && scenario.tasks[tag - 1].has(Verb::throw_after)) throw Planned();
+    // If both throw, the handler hears only of the hook's.
+    if (tag != 0 && scenario.tasks[tag - 1].has(Verb::throw_after)) throw_for_error_handler();
+    if (task_threw) errors_to_report.add();
   }
 
   void on_terminated() {
     const NotInPool ours;
     judge.terminated_hook_runs();
-    if (scenario.pool.terminated_throws) throw Planned();
+    if (scenario.pool.terminated_throws) throw_for_error_handler();
+  }
+
+  [[noreturn]] void throw_for_error_handler() {
+    errors_to_report.add();
+    throw Planned();
   }
 };
 

@@ -118,6 +118,14 @@ class Run {
         .timeouts_pending = timeouts_pending};
     if (auto breach = hooks_.judge.at_rest(rest)) return breach;
     if (auto breach = judge_counters()) return breach;
+    if (hooks_.errors_to_report != 0 || (hooks_.threads_ended_by_tasks > 0 && P::faults() == 0)) {
+      return model::Breach{"one-fate", "the error handler was not told of each error exactly once"};
+    }
+    // A call that is under way may hold one on its stack.
+    if (hooks_.moved_from_tasks != 0 && waits().empty()) {
+      return model::Breach{"one-fate",
+                           "the pool keeps a moved-from task, and whatever that still owns"};
+    }
     return judge_waits();
   }
 
@@ -161,6 +169,12 @@ class Run {
         return model::Breach{
             "futures-complete",
             "task " + record.name + " is gone, but its future is pending for ever"};
+      }
+      if (record.refusal == failed && P::faults() == 0 && future.is_cancelled() &&
+          record.excused == 0) {
+        return model::Breach{
+            "futures-complete",
+            "task " + record.name + " was failed, but its future does not say why"};
       }
       // Being told of a failed start through the future is a fate.
       const bool told = record.runs == 0 && !future.is_cancelled() && P::faults() > 0;

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "check/invoke_call.hpp"
 #include "check/lone_calls.hpp"
 #include "check/pool_hooks.hpp"
 #include "check/script_positions.hpp"
@@ -50,6 +51,7 @@ class ScriptRunner {
         positions.finish(script);
         throw Planned();
       }
+      if (step.verb == Verb::end_thread) end_worker_thread(script);
       perform(step, stop);
       hooks_.left_pool_code();
     }
@@ -67,7 +69,7 @@ class ScriptRunner {
     judge_.stop_returned.set();
   }
 
-  void cancel(std::size_t task, const BasicFuture<P, void>& future, bool request_stop) {
+  void cancel(std::size_t task, const BasicFuture<P, Result>& future, bool request_stop) {
     TaskRecord& record = judge_.tasks[task];
     if (request_stop) record.stop_allowed.set();
     P::fence();
@@ -97,26 +99,31 @@ class ScriptRunner {
       if (Monitor* monitor = runner_->hooks_.monitor) monitor->task_created();
     }
     Body(Body&& other) noexcept
-        : runner_(std::exchange(other.runner_, nullptr)), task_(other.task_) {}
+        : runner_(std::exchange(other.runner_, nullptr)), task_(other.task_) {
+      other.moved_from_count_ = &runner_->hooks_.moved_from_tasks;
+      other.moved_from_count_->add();
+    }
     Body& operator=(Body&&) = delete;
     ~Body() {
       if (runner_ != nullptr) runner_->destroyed(task_);
+      if (moved_from_count_ != nullptr) moved_from_count_->add(-1);
     }
 
-    void operator()()
+    Result operator()()
       requires(!TakesToken)
     {
-      runner_->run(task_, {});
+      return runner_->run(task_, {});
     }
-    void operator()(const std::stop_token& stop)
+    Result operator()(const std::stop_token& stop)
       requires TakesToken
     {
-      runner_->run(task_, stop);
+      return runner_->run(task_, stop);
     }
 
    private:
     ScriptRunner* runner_;
     std::uint32_t task_;
+    RelaxedCounter* moved_from_count_ = nullptr;
   };
 
   static std::uint32_t tag_of(std::size_t task) { return static_cast<std::uint32_t>(task + 1); }
@@ -136,7 +143,16 @@ class ScriptRunner {
     record.destroyed.set();
   }
 
-  void run(std::uint32_t task, const std::stop_token& stop) {
+  /// Only where a worker called the task itself. Under caller-runs the step does nothing.
+  void end_worker_thread(std::size_t script) {
+    if (judge_.tasks[script - scenario_.clients.size()].given_to_worker == 0) return;
+    positions.finish(script);
+    judge_.worker_finishes();
+    hooks_.threads_ended_by_tasks.add();
+    P::end_thread();
+  }
+
+  Result run(std::uint32_t task, const std::stop_token& stop) {
     const NotInPool ours;
     TaskRecord& record = judge_.tasks[task];
     if (P::tracing()) P::note("run " + record.name);
@@ -146,6 +162,7 @@ class ScriptRunner {
     perform(scenario_.clients.size() + task, stop);
     check_stop(record, stop);
     record.returned.set();
+    return task;
   }
 
   void check_stop(const TaskRecord& task, const std::stop_token& stop) const {
@@ -171,7 +188,8 @@ class ScriptRunner {
         if (const auto future = sync.await_receipt(step.first).future; future.valid())
           use(future, step);
         break;
-      case Verb::destroy: hold_pool(/*last_time=*/true); break;
+      case Verb::end_thread: break;
+      case Verb::destroy: destroy(); break;
       default:
         if (!may_destroy_) {
           call(*pool, step);
@@ -181,6 +199,21 @@ class ScriptRunner {
           sync.post(step.first, {});
         }
     }
+  }
+
+  void destroy() {
+    std::shared_ptr<Pool> last = hold_pool(/*last_time=*/true);
+    const bool must_wait = P::counts_switches && last.use_count() == 1 &&
+                           P::self() <= scenario_.clients.size() && !is_in_task();
+    last.reset();
+    if (must_wait && (hooks_.workers != 0 || judge_.terminated_hooks == 0)) {
+      P::fail({"terminates", "the destructor returned before the pool's threads had ended"});
+    }
+  }
+
+  /// Of a client's thread, which may be running a task under caller-runs.
+  [[nodiscard]] bool is_in_task() const {
+    return positions.current_step(P::self() - 1)->verb != Verb::destroy;
   }
 
   std::shared_ptr<Pool> hold_pool(bool last_time) {
@@ -196,33 +229,61 @@ class ScriptRunner {
     }
   }
 
-  void use(const BasicFuture<P, void>& future, const Step& step) {
+  void use(const BasicFuture<P, Result>& future, const Step& step) {
     if (step.verb == Verb::cancel || step.verb == Verb::cancel_quietly) {
       cancel(step.first, future, step.verb == Verb::cancel);
       return;
     }
     const Timeout timeout = step.verb == Verb::get ? Timeout::forever() : patience;
     const detail::Instant start = hooks_.quiet_now();
+    TaskRecord& record = judge_.tasks[step.first];
+    bool is_right = false;
     try {
-      future.get(timeout);
-      if (judge_.tasks[step.first].returned == 0) {
-        P::fail({"futures-complete", "get returned, but its task has not"});
-      }
+      is_right = future.get(timeout) == step.first && record.returned != 0 &&
+                 record.results_taken.add() == 1;
     } catch (const TimeoutError&) {
       hooks_.judge_timeout(start, timeout, "futures-complete");
+      return;
+    } catch (const TaskCancelled&) {
+      P::note("get throws: cancelled");
+      if (!future.is_cancelled())
+        P::fail({"futures-complete", "get says that a future was cancelled, but it was not"});
+      return;
+    } catch (const std::future_error&) {
+      // On real threads, the one who has the result may not have counted it yet.
+      is_right = record.results_taken != 0 || !P::counts_switches;
     } catch (const std::exception&) {
       P::note("get throws");
+      is_right = record.returned == 0;
     }
+    if (!is_right)
+      P::fail({"futures-complete", "get does not give what became of task " + record.name});
+    if (record.destroyed == 0)
+      P::fail({"futures-complete", "get returned before its task's captures were released"});
   }
 
   void call(Pool& target, const Step& step) {
     try {
       call_unguarded(target, step);
-    } catch (const std::logic_error&) {
-      // A setter that refuses its argument, or a worker that would wait for itself.
-      P::note("the call is refused");
     } catch (const std::exception&) {
       P::note("the call throws");
+      judge_exception(step);
+    }
+  }
+
+  /// Call in a `catch`. Only a fault that was injected, or the scenario itself, may cause one.
+  void judge_exception(const Step& step) const {
+    try {
+      throw;
+    } catch (const std::logic_error& error) {
+      const bool awaits =
+          step.verb == Verb::await_termination || step.verb == Verb::await_termination_timed;
+      if (!awaits || P::self() <= scenario_.clients.size())
+        P::fail({"admission", std::string("a valid call was refused: ") + error.what()});
+    } catch (const std::exception& error) {
+      if (P::faults() == 0 && hooks_.rejections == 0) {
+        P::fail({"admission", std::string("a call threw for no reason: ") + error.what()});
+      }
     }
   }
 
@@ -269,11 +330,15 @@ class ScriptRunner {
     judge_.call_begins(record);
     P::fence();
     typename ScriptSync<P>::Receipt receipt;
+    const auto before = lone_calls_.read(target);
     try {
       receipt = scenario_.tasks[step.first].steps.empty() ? give<false>(target, step)
                                                           : give<true>(target, step);
       judge_.call_returned(record);
+      lone_calls_.gave_task(target, before);
     } catch (const std::exception&) {
+      judge_exception(step);
+      lone_calls_.kept_queue(target, before);
       const bool ran_here = scenario_.pool.rejection == Policy::caller_runs &&
                             record.turned_away != 0 && record.runs != 0;
       if (!ran_here) hooks_.refuse(tag_of(step.first), rejected);
@@ -302,16 +367,13 @@ class ScriptRunner {
     }
     const bool timed = step.verb == Verb::invoke_all_timed || step.verb == Verb::invoke_any_timed;
     const Timeout timeout = timed ? patience : Timeout::forever();
+    const InvokeCall<P> call(hooks_, step, timeout);
     if (step.verb == Verb::invoke_any || step.verb == Verb::invoke_any_timed) {
-      in_pool([&] { target.invoke_any(std::move(bodies), timeout); });
-      if (judge_.tasks[step.first].returned + judge_.tasks[step.second].returned == 0) {
-        P::fail({"futures-complete", "invoke_any returned, but neither task has"});
-      }
-      return;
-    }
-    for (const auto& future :
-         in_pool([&] { return target.invoke_all(std::move(bodies), timeout); })) {
-      if (!future.is_done()) P::fail({"futures-complete", "invoke_all returned a pending future"});
+      call.any(
+          [&] { return in_pool([&] { return target.invoke_any(std::move(bodies), timeout); }); });
+    } else {
+      call.all(
+          [&] { return in_pool([&] { return target.invoke_all(std::move(bodies), timeout); }); });
     }
   }
 

@@ -13,6 +13,9 @@
 
 namespace lockstep::check {
 
+/// What a task returns: its index.
+using Result = std::uint32_t;
+
 /// How a scenario's threads wait for one another: gates, stop requests, and each other's futures.
 template <TestPlatform P>
 class ScriptSync {
@@ -20,7 +23,7 @@ class ScriptSync {
   /// What `execute` or `submit` returned. Both are empty if the call threw.
   struct Receipt {
     TaskHandle handle;
-    BasicFuture<P, void> future;
+    BasicFuture<P, Result> future;
     bool posted = false;
   };
 

@@ -2,6 +2,8 @@
 // that ship, and with the catalogue's generated copy.
 #include "check/simulate.hpp"
 
+#include <unwind.h>
+
 #include "check/run.hpp"
 #include "judge/keep_alive.hpp"
 #include "sim/platform.hpp"
@@ -31,6 +33,17 @@ struct Simulated : sim::detail::Platform {
     action();
   }
   static void fence() {}
+
+  /// An exception of no language that C++ knows, which is how the C library's unwinding looks.
+  static void end_thread() {
+    const auto destroy = [](_Unwind_Reason_Code, _Unwind_Exception* exception) {
+      delete exception;
+    };
+    auto* foreign = new _Unwind_Exception();
+    foreign->exception_cleanup = destroy;
+    _Unwind_RaiseException(foreign);
+  }
+
   static constexpr bool counts_switches = true;
   static std::size_t switches() { return scheduler().switches(); }
   static bool clock_is_ordered() { return scheduler().clock() == kernel::Clock::ordered; }

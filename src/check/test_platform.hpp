@@ -29,6 +29,8 @@ concept TestPlatform =
       // Orders the judge's counters against the pool's atomics, in a way that ThreadSanitizer
       // ignores.
       P::fence();
+      // Unwinds the stack as `pthread_exit` does.
+      P::end_thread();
       { P::stop_requested(token) } -> std::same_as<bool>;
       // Where they are counted, the same number twice means that no other thread moved in between.
       { P::counts_switches } -> std::convertible_to<bool>;

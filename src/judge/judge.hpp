@@ -19,7 +19,7 @@ enum Refusal : std::uint8_t { not_refused, rejected, taken_back, failed };
 
 struct TaskRecord {
   std::string name;
-  RelaxedCounter created, destroyed, runs, returned;
+  RelaxedCounter created, destroyed, runs, returned, results_taken;
   RelaxedCounter after_shutdown;  ///< Its call began after a shutdown had returned.
   RelaxedCounter accepted;
   RelaxedCounter refusal;

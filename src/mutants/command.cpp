@@ -20,7 +20,7 @@ namespace {
 
 using check::JsonValue;
 
-constexpr std::uint64_t usual_schedules = 100'000;
+constexpr std::uint64_t usual_schedules = 50'000;
 constexpr std::string_view reasons_file = "proptests/bugs/survivors.txt";
 
 const Mutant& mutant(int number) { return all_mutants()[static_cast<std::size_t>(number)]; }
@@ -112,7 +112,7 @@ int measure(std::vector<int> chosen, std::uint64_t schedules, std::size_t jobs) 
     double sum_of_logs = 0;
     for (const int number : killed_by_any) {
       const auto taken =
-          static_cast<double>(results[i].contains(number) ? results[i][number] : schedules * 6 / 5);
+          static_cast<double>(results[i].contains(number) ? results[i][number] : schedules * 3 / 2);
       sum += taken;
       sum_of_logs += std::log(taken);
     }
@@ -132,7 +132,8 @@ int run_mutants(const cli::Arguments& arguments) {
       killed_by_checker(chosen, {schedules, check::default_sampling}, arguments.jobs);
   std::vector<int> left = chosen;
   std::erase_if(left, [&](int n) { return by_checker.contains(n); });
-  const std::vector<bool> by_tests = give_to_tests(left, arguments.jobs);
+  // The tests spend about half of their time asleep.
+  const std::vector<bool> by_tests = give_to_tests(left, 2 * arguments.jobs);
 
   JsonValue survivors = JsonValue::list();
   JsonValue only_by_tests = JsonValue::list();

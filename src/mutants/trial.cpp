@@ -79,7 +79,7 @@ bool checker_fails(const CheckerBudget& budget,
                                .progress = on_progress};
   if (check::sample(options).finding) return true;
   options.scenarios = stored_scenarios();
-  options.schedules = (budget.schedules / 5) + 1;
+  options.schedules = (budget.schedules / 2) + 1;
   options.progress = [&](std::uint64_t schedules) { on_progress(budget.schedules + schedules); };
   return check::sample(options).finding.has_value();
 }

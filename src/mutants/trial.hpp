@@ -13,7 +13,7 @@
 namespace lockstep::mutants {
 
 struct CheckerBudget {
-  std::uint64_t schedules;  ///< Of generated scenarios. The stored ones get a fifth as many.
+  std::uint64_t schedules;  ///< Of generated scenarios. The stored ones get half as many.
   kernel::Sampling sampling;
 };
 

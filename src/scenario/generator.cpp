@@ -52,6 +52,7 @@ constexpr std::array<Ingredient, verbs.size()> ingredients{{
     {Verb::throw_before, 4, 0, 3},
     {Verb::throw_after, 4, 0, 3},
     {Verb::priority, 0, 0, 6},
+    {Verb::end_thread, 6, 0, 4},
 }};
 
 constexpr std::size_t most_tasks = 7;

@@ -48,6 +48,7 @@ enum class Verb : std::uint8_t {
   throw_before,
   throw_after,
   priority,
+  end_thread,
 };
 
 inline constexpr std::array<std::string_view, 6> policy_names{
@@ -71,7 +72,7 @@ struct VerbInfo {
   bool task_only = false;
 };
 
-inline constexpr std::array<VerbInfo, 31> verbs{{
+inline constexpr std::array<VerbInfo, 32> verbs{{
     {"execute", Operand::new_task},
     {"submit", Operand::new_task},
     {"get", Operand::future},
@@ -103,6 +104,7 @@ inline constexpr std::array<VerbInfo, 31> verbs{{
     {"throw_before", Operand::none, true},
     {"throw_after", Operand::none, true},
     {"priority", Operand::number, true},
+    {"end_thread", Operand::none, true},
 }};
 
 constexpr const VerbInfo& info(Verb verb) { return verbs[static_cast<std::size_t>(verb)]; }

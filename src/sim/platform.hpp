@@ -161,7 +161,11 @@ struct Platform {
     }
     auto both = [body = std::move(body), last = std::move(last)]() mutable {
       const AllocationsMayFail in_pool(true);
-      Task(std::move(body))();
+      try {
+        Task(std::move(body))();
+      } catch (...) {
+        if (std::current_exception()) throw;  // Otherwise a task has ended its thread.
+      }
       last();
     };
     return Thread(Scheduler::current().start(name, kernel::make_body(std::move(both)), where));

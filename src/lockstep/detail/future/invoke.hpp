@@ -57,7 +57,7 @@ void submit_until(Executor<P, Queue>& pool, const std::shared_ptr<Job<P, F>>& jo
     if (!is_past<P>(deadline)) handle = execute_or_reject(pool, std::move(task), deadline);
   } catch (const RejectedExecution&) {
     // A policy that waits for room gives up at the deadline, which is a timeout and no error.
-    if (!is_past<P>(deadline) || !pool.control.load().is_running()) throw;
+    if (!is_past<P>(deadline)) throw;
   }
   future = HandleAccess::future<P, ResultOf<F>>(job, handle);
 }
@@ -71,7 +71,7 @@ auto invoke_all(Executor<P, Queue>& pool, Range&& callables, Timeout patience) {
     submit_until(pool, job, batch.futures.emplace_back(), deadline);
   }
   for (const auto& future : batch.futures) {
-    if (!future.wait_for(deadline == never ? Timeout::forever() : deadline - P::now())) break;
+    if (!future.wait_for(deadline - P::now())) break;
   }
   batch.cancel_unfinished();
   return std::exchange(batch.futures, {});

@@ -45,15 +45,16 @@ struct NativePlatform {
 
   class Condition {
    public:
-    bool wait_until(Mutex& mutex, Instant deadline, Where /*where*/) {
+    /// It waits for `longest` at a time, because a far deadline overflows a 32-bit `time_t`.
+    bool wait_until(Mutex& mutex, Instant deadline, Where /*where*/,
+                    Instant longest = std::chrono::hours(24)) {
       [[maybe_unused]] const NoCancellation no_cancellation;
       std::unique_lock lock(mutex.native, std::adopt_lock);
       bool in_time = true;
       if (deadline == never) {
         native_.wait(lock);
       } else {
-        // A day at a time, because a far deadline overflows a 32-bit `time_t`.
-        const Instant soon = std::min(deadline, now() + std::chrono::hours(24));
+        const Instant soon = std::min(deadline, now() + longest);
         const std::chrono::time_point<std::chrono::steady_clock, Instant> until(soon);
         in_time = native_.wait_until(lock, until) == std::cv_status::no_timeout || soon != deadline;
       }

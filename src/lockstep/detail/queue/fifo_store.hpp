@@ -54,11 +54,11 @@ class FifoStore final : public Store {
     return extract(*head_block_, head_, moved_from, as, where);
   }
 
+  /// `ticket` is one that `push` gave.
   Task remove(Ticket ticket, Where where) override {
     MovedFromSlot moved_from;
     const Lock lock(head_mutex_);
     pushed_seen_ = pushed_.load();
-    if (ticket == no_ticket || ticket > pushed_seen_) return {};
     const std::uint64_t number = (ticket - 1) / P::block_size;
     const auto index = static_cast<std::size_t>((ticket - 1) % P::block_size);
     Block* block = blocks_.from(number);

@@ -1,0 +1,118 @@
+// `lockstep explore`, on programs that know nothing of it.
+#include <regex>
+
+#include "command.hpp"
+
+namespace lockstep::tests {
+namespace {
+
+const std::string subjects = LOCKSTEP_BUILD "/bin/explore-subjects";
+
+struct Subject {
+  std::string name;
+  std::string kind;  ///< Empty if it is correct.
+};
+
+std::vector<Subject> subjects_in(const std::string& file) {
+  const std::string text = check::read_file("proptests/explore/" + file);
+  const std::regex declaration(R"re(\n(?:BUG|CORRECT)\((\w+)(?:, "(.*)")?\))re");
+  std::vector<Subject> all;
+  for (std::sregex_iterator at(text.begin(), text.end(), declaration), end; at != end; ++at) all.push_back({(*at)[1], (*at)[2]});
+  return all;
+}
+
+class Explore : public Command {
+ protected:
+  static nlohmann::json search(const process::Command& arguments, int status, const std::string& schedules, process::Command options = {}) {
+    options.insert(options.begin(), {"explore", subjects, "--seed", "1", "--jobs", "1", "--schedules", schedules});
+    options.emplace_back("--");
+    options.insert(options.end(), arguments.begin(), arguments.end());
+    return json(options, status);
+  }
+
+  static void finds_and_replays(const Subject& bug) {
+    SCOPED_TRACE(bug.name);
+    const auto found = search({bug.name}, 1, "100000");
+    ASSERT_EQ(found.value("kind", ""), bug.kind) << found;
+    const auto again = search({bug.name}, 1, "1", {"--replay", found["replay"]});
+    EXPECT_EQ(again["searched"], false);
+    for (const char* key : {"kind", "message", "details", "replay"}) EXPECT_EQ(again[key], found[key]);
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, ".cpp:", found["details"].get<std::string>() + (bug.kind == "step-limit" ? ".cpp:" : ""));
+  }
+};
+
+TEST_F(Explore, FindsThirtyKnownBugsAndAccusesNoFix) {
+  const std::vector<Subject> bugs = subjects_in("bugs.cpp");
+  EXPECT_EQ(bugs.size(), 30U);
+  for (const Subject& bug : bugs) {
+    finds_and_replays(bug);
+    search({bug.name, "fixed"}, 0, "2000");
+  }
+}
+
+TEST_F(Explore, ShowsEachAllowedWeakOutcomeAndNoForbiddenOne) {
+  for (const Subject& test : subjects_in("litmus.cpp")) {
+    if (!test.kind.empty()) finds_and_replays(test);
+    search({test.name}, 0, "2000", {"--memory", "sc"});
+    search({test.name, "fixed"}, 0, "10000");
+  }
+}
+
+TEST_F(Explore, AccusesNoCorrectProgram) {
+  const std::vector<Subject> programs = subjects_in("facilities.cpp");
+  EXPECT_GT(programs.size(), 10U);
+  for (const Subject& program : programs) search({program.name}, 0, "300");
+}
+
+TEST_F(Explore, WithRacesIgnoredGoesOnToTheHarm) {
+  const auto found = search({"plain_counter"}, 1, "10000", {"--races", "ignore"});
+  EXPECT_EQ(found["kind"], "assertion");
+  EXPECT_EQ(search({"plain_counter"}, 1, "1", {"--replay", found["replay"]})["message"], found["message"]);
+}
+
+TEST_F(Explore, FindsTheSameRunAtAnyNumberOfJobs) {
+  const auto with_jobs = [](const char* jobs) {
+    return json({"explore", subjects, "--seed", "1", "--schedules", "100000", "--jobs", jobs, "--", "aba_in_a_stack"}, 1)["replay"];
+  };
+  EXPECT_EQ(with_jobs("1"), with_jobs("3"));
+}
+
+TEST_F(Explore, ExplainsTheDeadlockInTheSemaphoreOfLibstdcxx12) {
+#if _GLIBCXX_RELEASE != 12
+  GTEST_SKIP() << "other releases have other semaphores";
+#endif
+  expect(run({"explore", "docs/examples/explore/semaphore.cpp", "--seed", "1", "--schedules", "1000000"}), 1,
+         {"deadlock", "counting_semaphore::acquire", "semaphore.cpp:", "when it went to sleep"});
+}
+
+TEST_F(Explore, CompilesCAndShowsOnlyTheFailingRunsOutput) {
+  const std::string source = file(R"(#include <stdio.h>
+#include <threads.h>
+int count;
+int add(void* unused) { return ++count; }
+int main(void) {
+  thrd_t other;
+  puts("<once>");
+  thrd_create(&other, add, NULL);
+  add(NULL);
+  return thrd_join(other, NULL);
+})", "it's a race.c");
+  const auto found = run({"explore", source, "--html", path("page.html")});
+  expect(found, 1, {"data-race", "writes count", "race.c:4", R"(it'\''s a race.c')"});
+  EXPECT_EQ(found.output.find("<once>\n"), found.output.rfind("<once>\n"));
+  const std::string page = check::read_file(path("page.html"));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "return ++count;", page);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "&#60;once&#62;", page);
+}
+
+TEST_F(Explore, RefusesWhatItCannotRun) {
+  const auto explore = [&](const std::string& text) { return run({"explore", file(text, "given.c")}); };
+  expect(explore("int main(void) { return nothing; }"), 2, {"does not compile", "nothing"});
+  expect(explore("#include <unistd.h>\nint main(void) {\n  fork();\n}"), 2, {"fork cannot be scheduled", "given.c:3"});
+  expect(explore("#include <unistd.h>\nint main(void) {\n  for (;;) pause();\n}"), 2, {"cannot be scheduled", "given.c:3"});
+  expect(run({"explore", "/bin/true"}), 2, {"linked with lockstep::explore"});
+  expect(run({"explore", subjects, "--replay", "x1.000000"}), 2, {"damaged"});
+}
+
+}  // namespace
+}  // namespace lockstep::tests
