@@ -7,7 +7,9 @@ basics=(g++ cmake ninja-build librapidcheck-dev libboost-context-dev libcli11-de
 clang=(clang-19 libclang-rt-19-dev llvm-19)
 provers=(spin libz3-dev)
 ruby=(ruby ruby-concurrent)
-peers=(libbenchmark-dev libtbb-dev libasio-dev)
+peers=(libbenchmark-dev libtbb-dev)
+others_code=(libasio-dev libconcurrentqueue-dev)
+explorers=(gcc binutils)
 testers=(libgtest-dev libgmock-dev pkg-config git)
 toolchains=(libc++-19-dev libc++abi-19-dev)
 if [[ $(uname -m) == x86_64 ]]; then toolchains+=(g++-multilib); fi

@@ -25,7 +25,7 @@ if [[ ${1:-} == --full ]]; then
 fi
 
 need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${provers[@]}" "${ruby[@]}" "${peers[@]}" \
-  "${toolchains[@]}" "${linters[@]}"
+  "${others_code[@]}" "${explorers[@]}" "${toolchains[@]}" "${linters[@]}"
 need_java
 build debug lockstep-bugs
 build tsan library-tests lockstep-stress lockstep-stress-bugs

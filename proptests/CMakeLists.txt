@@ -64,6 +64,7 @@ if(TARGET lockstep_explore)
   target_compile_options(explore-subjects PRIVATE -O0)
   lockstep_add_tests(explored-library-tests SOURCES ${library_tests} LINKS lockstep lockstep::explore)
   set_target_properties(explored-library-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  target_sources(command-tests PRIVATE explore_test.cpp)
 endif()
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/src/mutants mutants)

@@ -13,11 +13,6 @@ using Stress = Command;
 const process::Command find_back_out{"check", "--bug",       "jdk-back-out", "--seed",
                                      "1",     "--schedules", "1000000"};
 
-process::Command operator+(process::Command words, const process::Command& more) {
-  words.insert(words.end(), more.begin(), more.end());
-  return words;
-}
-
 TEST_F(Cli, APassSaysWhatWasCovered) {
   expect(run({"check", "--seed", "1", "--schedules", "100"}), 0,
          {"Ran 100 schedules", "fallback-worker", "sampled"});

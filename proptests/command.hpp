@@ -16,6 +16,11 @@ inline std::string repeat(const std::string& text, int times) {
   return all;
 }
 
+inline process::Command operator+(process::Command words, const process::Command& more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
 class Command : public testing::Test {
  protected:
   /// `program` is relative to the build folder.

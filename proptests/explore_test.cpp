@@ -17,14 +17,17 @@ std::vector<Subject> subjects_in(const std::string& file) {
   const std::string text = check::read_file("proptests/explore/" + file);
   const std::regex declaration(R"re(\n(?:BUG|CORRECT)\((\w+)(?:, "(.*)")?\))re");
   std::vector<Subject> all;
-  for (std::sregex_iterator at(text.begin(), text.end(), declaration), end; at != end; ++at) all.push_back({(*at)[1], (*at)[2]});
+  for (std::sregex_iterator at(text.begin(), text.end(), declaration), end; at != end; ++at)
+    all.push_back({(*at)[1], (*at)[2]});
   return all;
 }
 
 class Explore : public Command {
  protected:
-  static nlohmann::json search(const process::Command& arguments, int status, const std::string& schedules, process::Command options = {}) {
-    options.insert(options.begin(), {"explore", subjects, "--seed", "1", "--jobs", "1", "--schedules", schedules});
+  static nlohmann::json search(const process::Command& arguments, int status,
+                               const std::string& schedules, process::Command options = {}) {
+    options.insert(options.begin(),
+                   {"explore", subjects, "--seed", "1", "--jobs", "1", "--schedules", schedules});
     options.emplace_back("--");
     options.insert(options.end(), arguments.begin(), arguments.end());
     return json(options, status);
@@ -36,8 +39,11 @@ class Explore : public Command {
     ASSERT_EQ(found.value("kind", ""), bug.kind) << found;
     const auto again = search({bug.name}, 1, "1", {"--replay", found["replay"]});
     EXPECT_EQ(again["searched"], false);
-    for (const char* key : {"kind", "message", "details", "replay"}) EXPECT_EQ(again[key], found[key]);
-    EXPECT_PRED_FORMAT2(testing::IsSubstring, ".cpp:", found["details"].get<std::string>() + (bug.kind == "step-limit" ? ".cpp:" : ""));
+    for (const char* key : {"kind", "message", "details", "replay"})
+      EXPECT_EQ(again[key], found[key]);
+    EXPECT_PRED_FORMAT2(
+        testing::IsSubstring,
+        ".cpp:", found["details"].get<std::string>() + (bug.kind == "step-limit" ? ".cpp:" : ""));
   }
 };
 
@@ -65,14 +71,20 @@ TEST_F(Explore, AccusesNoCorrectProgram) {
 }
 
 TEST_F(Explore, WithRacesIgnoredGoesOnToTheHarm) {
+  for (const char* bug : {"count_read_again_after_release", "notify_after_the_waiter_has_gone"}) {
+    EXPECT_EQ(search({bug}, 1, "10000", {"--races", "ignore"})["kind"], "use-after-free");
+  }
   const auto found = search({"plain_counter"}, 1, "10000", {"--races", "ignore"});
   EXPECT_EQ(found["kind"], "assertion");
-  EXPECT_EQ(search({"plain_counter"}, 1, "1", {"--replay", found["replay"]})["message"], found["message"]);
+  EXPECT_EQ(search({"plain_counter"}, 1, "1", {"--replay", found["replay"]})["message"],
+            found["message"]);
 }
 
 TEST_F(Explore, FindsTheSameRunAtAnyNumberOfJobs) {
   const auto with_jobs = [](const char* jobs) {
-    return json({"explore", subjects, "--seed", "1", "--schedules", "100000", "--jobs", jobs, "--", "aba_in_a_stack"}, 1)["replay"];
+    return json({"explore", subjects, "--seed", "1", "--schedules", "100000", "--jobs", jobs, "--",
+                 "aba_in_a_stack"},
+                1)["replay"];
   };
   EXPECT_EQ(with_jobs("1"), with_jobs("3"));
 }
@@ -81,8 +93,48 @@ TEST_F(Explore, ExplainsTheDeadlockInTheSemaphoreOfLibstdcxx12) {
 #if _GLIBCXX_RELEASE != 12
   GTEST_SKIP() << "other releases have other semaphores";
 #endif
-  expect(run({"explore", "docs/examples/explore/semaphore.cpp", "--seed", "1", "--schedules", "1000000"}), 1,
-         {"deadlock", "counting_semaphore::acquire", "semaphore.cpp:", "when it went to sleep"});
+  expect(run({"explore", "docs/examples/explore/semaphore.cpp", "--seed", "1", "--schedules",
+              "1000000"}),
+         1, {"deadlock", "counting_semaphore::acquire", "semaphore.cpp:", "when it went to sleep"});
+}
+
+TEST_F(Explore, FindsAUseAfterFreeIfExecuteDoesNotHoldItsPool) {
+  const process::Command search{
+      "explore", "docs/examples/explore/pool.cpp", "--seed", "1", "--schedules", "5000"};
+  expect(run(search), 0, {"No failure"});
+  std::filesystem::create_directories(path("changed"));
+  std::filesystem::copy("src/lockstep", path("changed/lockstep"),
+                        std::filesystem::copy_options::recursive);
+  std::string header = check::read_file("src/lockstep/thread_pool_executor.hpp");
+  const std::string holds = "execute_or_reject(*hold(),";
+  header.replace(header.find(holds), holds.size(), "execute_or_reject(*core_,");
+  check::write_file(path("changed/lockstep/thread_pool_executor.hpp"), header);
+  expect(run(search + process::Command{"--races", "ignore", "--", "-I", path("changed")}), 1,
+         {"use-after-free", "pool.cpp:"});
+}
+
+TEST_F(Explore, TheLibrarysOwnTestsPassCaseByCase) {
+  // Those left out are bulk runs, cancel a thread, or read a real thread's state from /proc.
+  const std::string filter =
+      "--gtest_filter=-*StillReturning:*PurgeRemoves*:*ManyCallers*:*FreesBlocks*:*MayEndItsThread:"
+      "*CancellingAWorker*:*WaitReturnsOnly*:*WaitsForAHook*:*BlockDoesNotWake*:*ATimedBlock*:*"
+      "ALongName*";
+  expect(run({"explore", LOCKSTEP_BUILD "/bin/explored-library-tests", "--seed", "1", "--schedules",
+              "60", "--jobs", "1", "--", filter}),
+         0, {"test cases", "No failure"});
+  const auto failing = json(
+      {"explore", LOCKSTEP_BUILD "/bin/explored-library-tests", "--", "--gtest_filter=*ALongName*"},
+      1);
+  EXPECT_EQ(failing["test"], "Threads.ALongNameKeepsItsNumber");
+}
+
+TEST_F(Explore, TheReadmeShowsItsReport) {
+  const auto found = run({"explore", "docs/examples/explore/cache.cpp", "--seed", "1"});
+  const std::size_t start = found.output.find('\n') + 1;
+  expect(found, 1, {"data-race"});
+  EXPECT_PRED_FORMAT2(testing::IsSubstring,
+                      found.output.substr(start, found.output.rfind("\n\n") - start),
+                      check::read_file("README.md"));
 }
 
 TEST_F(Explore, CompilesCAndShowsOnlyTheFailingRunsOutput) {
@@ -96,7 +148,8 @@ int main(void) {
   thrd_create(&other, add, NULL);
   add(NULL);
   return thrd_join(other, NULL);
-})", "it's a race.c");
+})",
+                                  "it's a race.c");
   const auto found = run({"explore", source, "--html", path("page.html")});
   expect(found, 1, {"data-race", "writes count", "race.c:4", R"(it'\''s a race.c')"});
   EXPECT_EQ(found.output.find("<once>\n"), found.output.rfind("<once>\n"));
@@ -106,10 +159,14 @@ int main(void) {
 }
 
 TEST_F(Explore, RefusesWhatItCannotRun) {
-  const auto explore = [&](const std::string& text) { return run({"explore", file(text, "given.c")}); };
+  const auto explore = [&](const std::string& text) {
+    return run({"explore", file(text, "given.c")});
+  };
   expect(explore("int main(void) { return nothing; }"), 2, {"does not compile", "nothing"});
-  expect(explore("#include <unistd.h>\nint main(void) {\n  fork();\n}"), 2, {"fork cannot be scheduled", "given.c:3"});
-  expect(explore("#include <unistd.h>\nint main(void) {\n  for (;;) pause();\n}"), 2, {"cannot be scheduled", "given.c:3"});
+  expect(explore("#include <unistd.h>\nint main(void) {\n  fork();\n}"), 2,
+         {"fork cannot be scheduled", "given.c:3"});
+  expect(explore("#include <unistd.h>\nint main(void) {\n  for (;;) pause();\n}"), 2,
+         {"cannot be scheduled", "given.c:3"});
   expect(run({"explore", "/bin/true"}), 2, {"linked with lockstep::explore"});
   expect(run({"explore", subjects, "--replay", "x1.000000"}), 2, {"damaged"});
 }

@@ -104,6 +104,23 @@ TEST(Sim, WakesAWaiterForNoReason) {
   EXPECT_EQ(result.kind, "assertion");
 }
 
+TEST(Sim, AtomicsAcceptMemoryOrders) {
+  check(
+      [] {
+        atomic<int> value;
+        value.store(1, std::memory_order_release);
+        int seen = value.fetch_add(2, std::memory_order_relaxed) +
+                   value.fetch_sub(1, std::memory_order_acq_rel);
+        EXPECT_FALSE(value.compare_exchange_weak(seen, 5, std::memory_order_acq_rel,
+                                                 std::memory_order_acquire));
+        EXPECT_TRUE(value.compare_exchange_strong(seen, 5, std::memory_order_release));
+        EXPECT_EQ(
+            value.exchange(6, std::memory_order_relaxed) + value.load(std::memory_order_acquire),
+            11);
+      },
+      {.schedules = 1});
+}
+
 TEST(Sim, TimeIsVirtual) {
   check([] {
     this_thread::sleep_for(24h);

@@ -142,8 +142,9 @@ BUG(both_wait_for_the_other_to_give_way, "step-limit") {
   std::array<std::atomic<bool>, 2> wants{};
   const auto enter = [&](std::size_t me) {
     wants[me] = true;
-    if (fixed && me == 1 && wants[0]) wants[me] = false;
-    while (wants[1 - me]) std::this_thread::yield();
+    while (wants[1 - me]) {
+      if (fixed && me == 1) wants[me] = false;
+    }
     wants[me] = false;
   };
   together([&] { enter(0); }, [&] { enter(1); });
@@ -246,7 +247,7 @@ struct Counted {
   std::array<int, 2> data{};
 };
 
-BUG(count_read_again_after_release, "use-after-free") {
+BUG(count_read_again_after_release, "data-race") {
   auto* shared = new Counted;
   const auto release = [&] {
     const int left = --shared->owners;
@@ -376,7 +377,7 @@ BUG(task_accepted_after_the_last_look, "assertion") {
   assert(!accepted || drained == 1);
 }
 
-BUG(notify_after_the_waiter_has_gone, "use-after-free") {
+BUG(notify_after_the_waiter_has_gone, "data-race") {
   struct Event {
     std::mutex mutex;
     std::condition_variable changed;

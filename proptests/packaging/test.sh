@@ -63,6 +63,22 @@ for compiler in g++ clang++-19; do
   ./a.out
 done
 
+# An unchanged program fails, replays, and passes with its fix, through the command and through CMake.
+if [[ $(uname -m) == x86_64 ]]; then
+  for compiler in g++ clang++-19; do
+    export CXX=$compiler
+    if prefix/bin/lockstep explore examples/explore/cache.cpp >found; then exit 1; fi
+    token=$(sed -n 's/.*--replay \([^ ]*\) .*/\1/p' found)
+    cmake -S examples -B "explore-$compiler" -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix" --log-level=WARNING
+    cmake --build "explore-$compiler" --target cache cache_fixed
+    if LOCKSTEP_REPLAY=$token "explore-$compiler/cache" >replayed; then exit 1; fi
+    diff <(sed '1d;$d' found) <(sed '$d' replayed)
+    grep 'cache.cpp:14' replayed
+    "explore-$compiler/cache_fixed"
+  done
+  unset CXX
+fi
+
 cmake -S examples -B examples/build -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix" --log-level=WARNING
 for example in lost_update full_pool use_after_shutdown; do
   cmake --build examples/build --target "$example" "${example}_fixed"

@@ -65,8 +65,10 @@ fs::path build(const Arguments& arguments, const fs::path& folder) {
     });
     // -O0 keeps every access that the source makes, each with its own line. -w, because GCC warns
     // that the sanitizer ignores fences, which we do not.
-    Command ours{"-fsanitize=thread", "-g", "-O0",      "-w", "-I", prefix() / "include", "-c",
+    Command ours{"-fsanitize=thread", "-g", "-O0",      "-w", "-c",
                  fs::absolute(file),  "-o", link.back()};
+    // Last, so that the user's own folders come first.
+    flags.insert(flags.end(), {"-I", prefix() / "include"});
     if (!is_c(file)) ours.emplace_back("-std=c++20");
     run_compiler(is_c(file) ? compiler("CC", "cc") : compiler("CXX", "c++"), ours, flags);
   }

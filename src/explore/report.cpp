@@ -53,14 +53,27 @@ class Reporter {
   kernel::Trace trace() {
     kernel::Trace trace;
     trace.columns = {{"code", 0, ""}};
+    const Step* previous = nullptr;
+    std::size_t times = 0;
     for (const Step& step : story_.steps) {
       const Frame frame = users_frame(step);
       // Starting and ending a thread takes steps inside the library that tell the user nothing.
       const std::string_view kind = step.object_kind;
       const bool is_hidden = !frame.is_users() || (kind == "atomic" && is_in_jthread(step));
       const bool major = !is_hidden || step.object == nullptr || kind == "memory";
-      trace.rows.push_back(
-          {step.thread, text_of(step), frame.file, frame.line, major, {line_of(frame)}});
+      const std::string text = text_of(step);
+      // A spinning thread would fill the table with one row.
+      const bool repeats = previous != nullptr && previous->thread == step.thread &&
+                           text_of(*previous) == text && trace.rows.back().line == frame.line;
+      times = repeats ? times + 1 : 1;
+      previous = &step;
+      if (repeats) trace.rows.pop_back();
+      trace.rows.push_back({step.thread,
+                            repeats ? fmt::format("{} (x{})", text, times) : text,
+                            frame.file,
+                            frame.line,
+                            major,
+                            {line_of(frame)}});
       while (trace.threads.size() <= step.thread)
         trace.threads.push_back(name_of(static_cast<ThreadId>(trace.threads.size())));
     }

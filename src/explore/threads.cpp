@@ -28,6 +28,7 @@ struct Destructor {
 
 struct FullThread : Thread {
   std::size_t slot = 0;
+  std::string name;
   void* (*body)(void*) = nullptr;
   void* argument = nullptr;
   void* result = nullptr;
@@ -117,6 +118,7 @@ FullThread& add_thread(void* (*body)(void*), void* argument) {
   thread.has_ended = false;
   thread.is_joinable = true;
   thread.slot = slot;
+  thread.name = thread.id == 0 ? "main" : self().name;
   thread.body = body;
   thread.argument = argument;
   thread.destructors.clear();
@@ -288,7 +290,20 @@ void pthread_exit(void* result) {
   std::abort();
 }
 
-int pthread_setname_np(pthread_t /*thread*/, const char* /*name*/) noexcept { return 0; }
+int pthread_setname_np(pthread_t handle, const char* name) noexcept {
+  LOCKSTEP_REPLACES(pthread_setname_np, handle, name);
+  if (std::strlen(name) > 15) return ERANGE;
+  if (FullThread* thread = thread_with(handle)) thread->name = name;
+  return 0;
+}
+
+int pthread_getname_np(pthread_t handle, char* name, std::size_t size) noexcept {
+  LOCKSTEP_REPLACES(pthread_getname_np, handle, name, size);
+  const FullThread* thread = thread_with(handle);
+  if (thread == nullptr || size <= thread->name.size()) return ERANGE;
+  name[thread->name.copy(name, size)] = '\0';
+  return 0;
+}
 
 int pthread_key_create(pthread_key_t* key, void (*destructor)(void*)) noexcept {
   // Libraries make keys before the first run too, so every key is one of ours.

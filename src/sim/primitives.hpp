@@ -1,6 +1,7 @@
 // Simulated stand-ins for the standard library's, for use inside `sim::explore`.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <functional>
@@ -20,11 +21,37 @@ namespace lockstep::sim {
 /// the line where the atomic is declared; the named functions show their own line.
 template <class T>
 class atomic : public detail::BasicAtomic<T, true> {
+  using Base = detail::BasicAtomic<T, true>;
+  using Order = std::memory_order;
   using Where = detail::Where;
 
  public:
   atomic(T value = T(), Where where = Where::current())
       : detail::BasicAtomic<T, true>(value), declared_(where) {}
+
+  using Base::compare_exchange_strong, Base::exchange, Base::fetch_add, Base::fetch_sub, Base::load,
+      Base::store;
+
+  // A memory order is accepted, so that the same source compiles, and is ignored.
+  T load(Order /*order*/, Where where = Where::current()) const { return load(where); }
+  void store(T value, Order /*order*/, Where where = Where::current()) { store(value, where); }
+  T exchange(T value, Order /*order*/, Where where = Where::current()) {
+    return exchange(value, where);
+  }
+  T fetch_add(T amount, Order /*order*/, Where where = Where::current()) {
+    return fetch_add(amount, where);
+  }
+  T fetch_sub(T amount, Order /*order*/, Where where = Where::current()) {
+    return fetch_sub(amount, where);
+  }
+  bool compare_exchange_strong(T& expected, T desired, Order /*order*/, Order /*on_failure*/ = {},
+                               Where where = Where::current()) {
+    return compare_exchange_strong(expected, desired, where);
+  }
+  bool compare_exchange_weak(T& expected, T desired, Order /*order*/, Order /*on_failure*/ = {},
+                             Where where = Where::current()) {
+    return compare_exchange_strong(expected, desired, where);
+  }
 
   bool compare_exchange_weak(T& expected, T desired, Where where = Where::current()) {
     return this->compare_exchange_strong(expected, desired, where);

@@ -1,5 +1,5 @@
-// A correct program, which deadlocks with libstdc++ 12: a thread can go to sleep in `acquire` while a
-// permit is free.
+// A correct program, which deadlocks with libstdc++ 12: a thread can go to sleep in `acquire` while
+// a permit is free.
 #include <semaphore>
 #include <thread>
 

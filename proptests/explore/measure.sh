@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# The table in docs/explore.md. Run it from the top of a checkout, after ./run test.
+set -euo pipefail
+subjects=build/release/bin/explore-subjects
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+g++ -std=c++20 -g -w -fsanitize=thread proptests/explore/{bugs,main}.cpp -o "$scratch/sanitized"
+
+echo '| Bug | Kind | Schedules | Runs under ThreadSanitizer |'
+echo '|---|---|--:|--:|'
+sed -n 's/^BUG(\(.*\), "\(.*\)") {/\1 \2/p' proptests/explore/bugs.cpp | while read -r name kind; do
+  median=$(for seed in 1 2 3 4 5; do
+    LOCKSTEP_SEED=$seed LOCKSTEP_SCHEDULES=100000 LOCKSTEP_MAX_STEPS=20000 "$subjects" "$name" |
+      sed -n 's/^Ran \([0-9]*\) .*/\1/p' || true
+  done | sort -n | sed -n 3p)
+  runs=1
+  while ((runs <= 1000)) && timeout 2 "$scratch/sanitized" "$name" &>/dev/null; do ((++runs)); done
+  if ((runs > 1000)); then runs='not in 1,000'; fi
+  echo "| \`$name\` | $kind | $median | $runs |"
+done 2>/dev/null
