@@ -13,5 +13,10 @@ shellcheck -x run .ci/run .ci/*.sh proptests/*/*.sh
 rubocop --config .ci/rubocop.yml --cache false --format quiet spec/ports
 checkstyle -c .ci/checkstyle.xml "${java[@]}"
 javac -Xlint:all -Werror -d build/java "${java[@]}"
+# Tests that are compiled as one file are linted as one, so that their templates are instantiated once.
+mapfile -t joined < <(find build/release/proptests -name 'unity_0_cxx.cxx' -not -path '*/mutant-tests.dir/*' \
+  -not -path '*/explored-library-tests.dir/*')
+mapfile -t alone < <(sources '*.cpp' | grep -vFxf <(sed -n "s|^#include \"$PWD/\(.*\)\"|\1|p" "${joined[@]}"))
 # Version 22 skips system headers, which makes it three times as fast as 19.
-sources '*.cpp' | xargs -P "$(nproc)" -n 1 clang-tidy-22 -p build/release --quiet --extra-arg=-w
+printf '%s\n' "${joined[@]}" "${alone[@]}" |
+  xargs -P "$(nproc)" -n 1 clang-tidy-22 -p build/release --quiet --extra-arg=-w --extra-arg="-I$PWD/src"

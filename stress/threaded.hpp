@@ -181,7 +181,7 @@ struct Threaded {
     return Native::spin_until(ready);
   }
 
-  static void request_stop(const std::stop_source& source) {
+  static void request_stop(std::stop_source& source) {
     step();
     Native::request_stop(source);
   }

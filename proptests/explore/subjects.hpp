@@ -27,9 +27,7 @@ inline std::map<std::string, Program>& programs() {
 }
 
 /// Runs each on a thread of its own, and joins them.
-void together(auto... bodies) {
-  const std::jthread threads[]{std::jthread(bodies)...};
-}  // NOLINT(modernize-avoid-c-arrays)
+void together(auto... bodies) { const std::jthread threads[]{std::jthread(bodies)...}; }
 
 }  // namespace subjects
 

@@ -143,6 +143,7 @@ TEST(Policy, BlockDoesNotWakeEveryCallerForOnePlace) {
   ThreadPoolExecutor pool(
       {.core_pool_size = 1, .queue = queue, .rejection_handler = policy::block()});
   std::vector<std::jthread> threads;
+  threads.reserve(callers);
   std::atomic<int> allowed = 0;
   std::atomic<int> started = 0;
   const auto task = [&] {

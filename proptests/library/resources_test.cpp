@@ -67,6 +67,16 @@ TEST(Cost, RemovedTasksGiveTheirMemoryBackBehindAWaitingHead) {
   EXPECT_LT(heap::bytes_in_use - before, 400'000);
 }
 
+TEST(Cost, TasksWithDestructorsGiveTheirMemoryBackToo) {
+  auto pool = single_thread_executor();
+  Occupant occupant(pool);
+  const std::int64_t before = heap::bytes_in_use;
+  for (int i = 0; i < 20'000; ++i) pool.execute([owned = std::make_unique<int>()] {});
+  occupant.release();
+  pool.submit([] {}).get();
+  EXPECT_LT(heap::bytes_in_use - before, 400'000);
+}
+
 TEST(Cost, AnIdleWorkerIsNeverScheduled) {
   auto pool = single_thread_executor();
   const std::string worker = "/proc/self/task/" + std::to_string(pool.submit(gettid).get());

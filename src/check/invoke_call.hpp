@@ -59,7 +59,7 @@ class InvokeCall {
  private:
   /// A policy that waits for room must not turn the call's own timeout into a rejection.
   template <class Call>
-  auto rethrow_in_time(const Call& call) const {
+  [[nodiscard]] auto rethrow_in_time(const Call& call) const {
     try {
       return call();
     } catch (const RejectedExecution&) {
@@ -87,8 +87,8 @@ class InvokeCall {
     return hooks_.rejections == 0 && hooks_.judge.stop_begun == 0 && P::faults() == 0;
   }
 
-  TaskRecord& first() const { return hooks_.judge.tasks[step_.first]; }
-  TaskRecord& second() const { return hooks_.judge.tasks[step_.second]; }
+  [[nodiscard]] TaskRecord& first() const { return hooks_.judge.tasks[step_.first]; }
+  [[nodiscard]] TaskRecord& second() const { return hooks_.judge.tasks[step_.second]; }
 
   static void expect(bool holds, const char* otherwise) {
     if (!holds) P::fail({"futures-complete", otherwise});

@@ -45,6 +45,7 @@ class LoneCalls {
     const State before = read(pool);
     const bool started = in_pool([&] { return pool.prestart_core_thread(); });
     kept_queue(pool, before);
+    expect_no_swallowed_throw(before);
     if (!alone_since(before)) return;
     const bool due = before.admits_idle_worker() && before.pool.count < before.settings.core;
     expect(started == due && read(pool).pool.count == before.pool.count + (due ? 1 : 0),
@@ -54,7 +55,8 @@ class LoneCalls {
   bool remove(Pool& pool, std::uint32_t task) {
     const TaskHandle handle = sync_.await_receipt(task).handle;
     const State before = read(pool);
-    const bool was_queued = count_queued([&](std::int64_t tag) { return tag == task + 1; }) == 1;
+    const bool was_queued =
+        count_queued([&](std::int64_t tag) { return tag == std::int64_t{task} + 1; }) == 1;
     const bool removed = in_pool([&] { return pool.remove(handle); });
     // After `release`, the call that gave the task to the pool may not have returned its handle.
     if (alone_since(before) && hooks_.judge.tasks[task].accepted != 0 && !sync_.is_released()) {
@@ -107,7 +109,7 @@ class LoneCalls {
     bool operator==(const Settings&) const = default;
 
     [[nodiscard]] bool are_valid() const {
-      return max >= 1 && core <= max && !(core_times_out && keep_alive.count() == 0);
+      return max >= 1 && core <= max && (!core_times_out || keep_alive.count() != 0);
     }
   };
 
@@ -115,6 +117,7 @@ class LoneCalls {
     PoolState pool;
     Settings settings;
     std::size_t switches, faults;
+    int factory_throws;
 
     [[nodiscard]] bool admits_idle_worker() const {
       return pool.run_state == RunState::running ||
@@ -131,7 +134,8 @@ class LoneCalls {
                {std::int64_t(pool.core_pool_size()), std::int64_t(pool.maximum_pool_size()),
                 pool.keep_alive_time(), pool.allows_core_thread_timeout()},
                P::switches(),
-               P::faults()};
+               P::faults(),
+               hooks_.factory_throws};
     });
     return state;
   }
@@ -140,6 +144,7 @@ class LoneCalls {
   /// none.
   void gave_task(Pool& pool, const State& before) const {
     kept_queue(pool, before);
+    if (before.pool.count < before.settings.core) expect_no_swallowed_throw(before);
     if (!alone_since(before) || hooks_.rejections != 0) return;
     const PoolState now = read(pool).pool;
     const bool may_start = now.queued == before.pool.queued || before.pool.count == 0;
@@ -157,12 +162,20 @@ class LoneCalls {
   }
 
  private:
+  /// After a call that has returned, and whose first act was to start a core worker.
+  void expect_no_swallowed_throw(const State& before) const {
+    const bool had_one_fault =
+        P::counts_switches && P::switches() == before.switches && P::faults() == before.faults + 1;
+    expect(!had_one_fault || hooks_.factory_throws == before.factory_throws, "admission",
+           "the factory threw, and its caller was not told");
+  }
+
   static bool alone_since(const State& before) {
     return P::counts_switches && P::switches() == before.switches && P::faults() == before.faults;
   }
 
   template <class Matches>
-  std::int64_t count_queued(const Matches& matches) const {
+  [[nodiscard]] std::int64_t count_queued(const Matches& matches) const {
     std::int64_t count = 0;
     if (!P::counts_switches) return count;
     P::quietly([&] { count = std::ranges::count_if(hooks_.monitor->queued_tags(), matches); });
@@ -181,7 +194,7 @@ class LoneCalls {
   }
 
   /// Raising the size that the pool grows to starts a worker for each queued task, up to the rise.
-  State after_setter(State state, const Step& step) const {
+  [[nodiscard]] State after_setter(State state, const Step& step) const {
     const auto raise = [&](std::int64_t& size, bool starts_workers) {
       const std::int64_t rise = step.first - std::exchange(size, step.first);
       if (!starts_workers || !state.admits_idle_worker()) return;

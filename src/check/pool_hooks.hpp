@@ -52,7 +52,7 @@ class PoolHooks {
   RelaxedCounter failures_for_no_memory;
   /// Exceptions that have no caller or future to go to, less those that the error handler has had.
   RelaxedCounter errors_to_report;
-  RelaxedCounter threads_ended_by_tasks, rejections;
+  RelaxedCounter threads_ended_by_tasks, rejections, factory_throws;
   RelaxedCounter moved_from_tasks;  ///< That have yet to be destroyed.
 
   std::shared_ptr<Pool> make_pool() {
@@ -219,7 +219,10 @@ class PoolHooks {
     const std::size_t how = P::pick(scenario.pool.on_start_throws ? 3 : 2);
     P::note(std::array{"factory gives nothing", "factory throws", "on_start will throw"}[how]);
     if (how == 0) return std::nullopt;
-    if (how == 1) throw Planned();
+    if (how == 1) {
+      factory_throws.add();
+      throw Planned();
+    }
     setup.on_start = [this] { throw_for_error_handler(); };
     return setup;
   }

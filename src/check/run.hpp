@@ -141,7 +141,7 @@ class Run {
     return static_cast<int>(lowest);
   }
 
-  std::optional<model::Breach> judge_counters() const {
+  [[nodiscard]] std::optional<model::Breach> judge_counters() const {
     const detail::WorkerCounts counts = hooks_.core->counts();
     const int in_task = hooks_.judge.in_task;
     const std::array<std::int64_t, 4> said{std::int64_t(counts.size), std::int64_t(counts.active),

@@ -79,9 +79,8 @@ fs::path build(const Arguments& arguments, const fs::path& folder) {
 }
 
 void set(const std::string& name, const std::string& value) {
-  if (!value.empty())
-    setenv(("LOCKSTEP_" + name).c_str(), value.c_str(),
-           1);  // NOLINT(concurrency-mt-unsafe): one thread
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): one thread
+  if (!value.empty()) setenv(("LOCKSTEP_" + name).c_str(), value.c_str(), 1);
 }
 
 void pass_settings(const Arguments& a) {

@@ -126,9 +126,8 @@ template <class T>
 std::string text_of(T value) {
   // An address would differ from one build to the next.
   constexpr auto least_address = std::int64_t{1} << 40U;
-  const auto number = static_cast<std::int64_t>(
-      static_cast<std::make_signed_t<std::conditional_t<sizeof(T) == 16, std::uint64_t, T>>>(
-          value));
+  const std::int64_t number = sizeof(T) == 4 ? std::int64_t{static_cast<std::int32_t>(value)}
+                                             : static_cast<std::int64_t>(value);
   if (sizeof(T) < 8 || (number < least_address && number > -least_address))
     return std::to_string(number);
   return "(pointer)";

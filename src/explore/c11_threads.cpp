@@ -19,9 +19,7 @@ int result_of(int error) {
 
 pthread_mutex_t* twin(mtx_t* mutex) { return reinterpret_cast<pthread_mutex_t*>(mutex); }
 pthread_cond_t* twin(cnd_t* condition) { return reinterpret_cast<pthread_cond_t*>(condition); }
-void* as_pointer(int result) {
-  return reinterpret_cast<void*>(std::intptr_t{result});
-}  // NOLINT(performance-no-int-to-ptr)
+void* as_pointer(int result) { return reinterpret_cast<void*>(std::intptr_t{result}); }
 
 struct Start {
   thrd_start_t body;

@@ -116,8 +116,7 @@ void deallocate(void* block, const void* caller) {
 std::byte* map_memory(std::uintptr_t at, std::size_t bytes) {
   const int flags =
       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at != 0 ? MAP_FIXED_NOREPLACE : 0);
-  void* memory = mmap(reinterpret_cast<void*>(at), bytes, PROT_READ | PROT_WRITE, flags, -1,
-                      0);  // NOLINT(performance-no-int-to-ptr)
+  void* memory = mmap(reinterpret_cast<void*>(at), bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
   if (memory != MAP_FAILED) return static_cast<std::byte*>(memory);
   constexpr std::string_view message =
       "lockstep: cannot reserve address space; is there a limit on it?\n";

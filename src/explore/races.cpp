@@ -87,8 +87,7 @@ void check_word(Word& word, const PastAccess& now, const void* address) {
 void forget_atomics(Word& word, std::uintptr_t word_address, unsigned bytes) {
   for (unsigned i = 0; (word.atomics & bytes) != 0; ++i) {
     if ((word.atomics & bytes & (1U << i)) == 0) continue;
-    forget_atomic(
-        reinterpret_cast<const void*>(word_address + i));  // NOLINT(performance-no-int-to-ptr)
+    forget_atomic(reinterpret_cast<const void*>(word_address + i));
     word.atomics = static_cast<std::uint8_t>(word.atomics & ~(1U << i));
   }
 }

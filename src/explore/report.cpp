@@ -113,15 +113,13 @@ class Reporter {
 
   [[nodiscard]] std::string holder_of(const Step& wait) const {
     if (wait.object_kind != std::string_view("mutex")) return "";
-    const auto& steps = story_.steps;
-    const auto taken = std::find_if(steps.rbegin(), steps.rend(), [&](const Step& step) {
-      return step.object == wait.object && step.text.starts_with("lock");
-    });
-    const bool is_held =
-        taken != steps.rend() && std::none_of(steps.rbegin(), taken, [&](const Step& step) {
-          return step.object == wait.object && step.text.starts_with("unlock");
-        });
-    return is_held ? ", which " + name_of(taken->thread) + " holds" : "";
+    std::string holder;
+    for (const Step& step : story_.steps) {
+      if (step.object != wait.object) continue;
+      if (step.text.starts_with("lock")) holder = ", which " + name_of(step.thread) + " holds";
+      if (step.text.starts_with("unlock")) holder.clear();
+    }
+    return holder;
   }
 
   std::string text_of(const Step& step) {

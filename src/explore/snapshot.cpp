@@ -8,7 +8,6 @@
 
 #include "explore/memory.hpp"
 
-// NOLINTBEGIN(performance-no-int-to-ptr): the loader gives addresses as numbers
 namespace lockstep::explore {
 namespace {
 
@@ -96,4 +95,3 @@ void construct_statics(int argc, char** argv) {
 }
 
 }  // namespace lockstep::explore
-// NOLINTEND(performance-no-int-to-ptr)

@@ -98,7 +98,7 @@ void ThreadSlot::make_all() {
     mprotect(stacks, guard_bytes, PROT_NONE);
     slot.stack_ = {stacks + guard_bytes, stack_bytes - guard_bytes};
     slot.storage_ = {reinterpret_cast<std::byte*>(slot.thread_pointer_ - storage_bytes),
-                     storage_bytes};  // NOLINT(performance-no-int-to-ptr)
+                     storage_bytes};
     stacks += stack_bytes;
   }
   for (std::size_t i = 0; i < slots->size(); ++i) sem_wait(&parked);

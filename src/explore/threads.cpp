@@ -77,8 +77,7 @@ void destroy_key_values(FullThread& thread) {
 
 void thread_main() {
   FullThread& thread = self();
-  if (setjmp(thread.after_unwinding) ==
-      0) {  // NOLINT(modernize-avoid-setjmp-longjmp): as the C library does
+  if (setjmp(thread.after_unwinding) == 0) {
     mode = Mode::program;
     thread.result = thread.body(thread.argument);
   }
@@ -154,7 +153,6 @@ _Unwind_Reason_Code stop_at_thread_main(int /*version*/, _Unwind_Action actions,
                                         _Unwind_Exception_Class /*class*/,
                                         _Unwind_Exception* /*exception*/,
                                         _Unwind_Context* /*context*/, void* thread) {
-  // NOLINTNEXTLINE(modernize-avoid-setjmp-longjmp)
   if ((actions & _UA_END_OF_STACK) != 0)
     std::longjmp(static_cast<FullThread*>(thread)->after_unwinding, 1);
   return _URC_NO_REASON;

@@ -132,8 +132,8 @@ std::vector<bool> give_to_tests(const std::vector<int>& mutants, std::size_t job
   std::vector<int> with_control = mutants;
   with_control.push_back(none);
   std::vector<bool> failed = fork_each(with_control.size(), jobs, [&](std::size_t i) {
-    setenv("LOCKSTEP_MUTANT", std::to_string(with_control[i]).c_str(),
-           1);  // NOLINT(concurrency-mt-unsafe): one thread
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): one thread
+    setenv("LOCKSTEP_MUTANT", std::to_string(with_control[i]).c_str(), 1);
     return execl(program.c_str(), program.c_str(), "--gtest_fail_fast",
                  "--gtest_filter=-*Churn.*:*AtMost80Bytes*", nullptr);
   });

@@ -180,7 +180,7 @@ struct Platform {
     return ready();
   }
 
-  static void request_stop(std::stop_source source, Where where = Where::current()) {
+  static void request_stop(std::stop_source& source, Where where = Where::current()) {
     Scheduler::current().step(Op::store, Scheduler::current().stop_tokens(), where);
     log("request stop", where, false);
     source.request_stop();

@@ -111,7 +111,7 @@ struct NativePlatform {
     return ready() || spin.until(ready);
   }
 
-  static void request_stop(std::stop_source source) { source.request_stop(); }
+  static void request_stop(std::stop_source& source) { source.request_stop(); }
   static void observe(const Event& /*event*/) {}
 
   static constexpr std::size_t block_size = 256;
