@@ -9,3 +9,5 @@ set_target_properties(lockstep_kernel PROPERTIES POSITION_INDEPENDENT_CODE ON)
 # Every step goes through these.
 set_source_files_properties(operations.cpp recording.cpp scheduler.cpp strategies/blend.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+# Otherwise GCC inlines none of their functions in position-independent code.
+target_compile_options(lockstep_kernel PRIVATE -fno-semantic-interposition)

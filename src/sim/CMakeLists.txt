@@ -11,3 +11,5 @@ set(include ${CMAKE_CURRENT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${include}/lockstep)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include}/lockstep/sim SYMBOLIC)
 target_include_directories(lockstep_sim INTERFACE $<BUILD_INTERFACE:${include}>)
+
+target_compile_options(lockstep_sim PRIVATE -fno-semantic-interposition)  # As for the kernel.
