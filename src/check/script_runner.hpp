@@ -265,25 +265,21 @@ class ScriptRunner {
   void call(Pool& target, const Step& step) {
     try {
       call_unguarded(target, step);
-    } catch (const std::exception&) {
+    } catch (const std::exception& error) {
       P::note("the call throws");
-      judge_exception(step);
+      judge_exception(step, error);
     }
   }
 
-  /// Call in a `catch`. Only a fault that was injected, or the scenario itself, may cause one.
-  void judge_exception(const Step& step) const {
-    try {
-      throw;
-    } catch (const std::logic_error& error) {
+  /// Only a fault that was injected, or the scenario itself, may cause one.
+  void judge_exception(const Step& step, const std::exception& error) const {
+    if (dynamic_cast<const std::logic_error*>(&error) != nullptr) {
       const bool awaits =
           step.verb == Verb::await_termination || step.verb == Verb::await_termination_timed;
       if (!awaits || P::self() <= scenario_.clients.size())
         P::fail({"admission", std::string("a valid call was refused: ") + error.what()});
-    } catch (const std::exception& error) {
-      if (P::faults() == 0 && hooks_.rejections == 0) {
-        P::fail({"admission", std::string("a call threw for no reason: ") + error.what()});
-      }
+    } else if (P::faults() == 0 && hooks_.rejections == 0) {
+      P::fail({"admission", std::string("a call threw for no reason: ") + error.what()});
     }
   }
 
@@ -336,8 +332,8 @@ class ScriptRunner {
                                                           : give<true>(target, step);
       judge_.call_returned(record);
       lone_calls_.gave_task(target, before);
-    } catch (const std::exception&) {
-      judge_exception(step);
+    } catch (const std::exception& error) {
+      judge_exception(step, error);
       lone_calls_.kept_queue(target, before);
       const bool ran_here = scenario_.pool.rejection == Policy::caller_runs &&
                             record.turned_away != 0 && record.runs != 0;
