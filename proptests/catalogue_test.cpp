@@ -79,7 +79,9 @@ TEST(Alarms, EachIsTrippedByItsFault) {
     // One fault may trip several alarms, and only the first counts in each run.
     bool tripped = false;
     for (std::uint64_t seed = 1; seed <= 200 && !tripped; ++seed) {
-      const auto finding = sample({.seed = seed, .schedules = 20'000}).finding.value_or(Finding{});
+      const auto finding =
+          sample({.seed = seed, .schedules = 20'000, .follow_table = follows_table(entry.name)})
+              .finding.value_or(Finding{});
       tripped = finding.outcome.failure.value_or(kernel::Failure{}).message.find(entry.alarm) !=
                 std::string::npos;
     }
@@ -119,7 +121,7 @@ TEST(Entries, CoverEveryPromiseAndEveryGuardInTheSource) {
       ++guards;
     }
   }
-  EXPECT_GE(guards, guard_names.size());
+  EXPECT_GE(guards, guard_names().size());
 }
 
 TEST(Entries, BackOutShrinksToTwoTasksAndAShutdownOnOneScreen) {

@@ -128,7 +128,7 @@ chmod +x pan
   // Ignoring SIGCHLD is inherited, and must not stop us from seeing a child end.
   const auto finished = process::run(
       {"bash", "-c", "trap '' CHLD; PATH=$1:$PATH exec $0 prove --filter hand-off\\ shutdown_now",
-       LOCKSTEP_BUILD "/bin/lockstep", path("")});
+       built_command, path("")});
   expect(finished, 3, {"cut short", "did not finish"});
 }
 

@@ -10,6 +10,8 @@
 
 namespace lockstep::tests {
 
+inline const std::string built_command = LOCKSTEP_BUILD "/bin/lockstep";
+
 inline std::string repeat(const std::string& text, int times) {
   std::string all;
   for (int i = 0; i < times; ++i) all += text;

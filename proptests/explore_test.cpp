@@ -7,6 +7,7 @@ namespace lockstep::tests {
 namespace {
 
 const std::string subjects = LOCKSTEP_BUILD "/bin/explore-subjects";
+const std::string library_tests = LOCKSTEP_BUILD "/bin/explored-library-tests";
 
 struct Subject {
   std::string name;
@@ -109,8 +110,10 @@ TEST_F(Explore, FindsAUseAfterFreeIfExecuteDoesNotHoldItsPool) {
   const std::string holds = "execute_or_reject(*hold(),";
   header.replace(header.find(holds), holds.size(), "execute_or_reject(*core_,");
   check::write_file(path("changed/lockstep/thread_pool_executor.hpp"), header);
-  expect(run(search + process::Command{"--races", "ignore", "--", "-I", path("changed")}), 1,
-         {"use-after-free", "pool.cpp:"});
+  // The late access copies a struct into an argument, which GCC does not instrument.
+  expect(process::run(process::Command{"env", "CXX=clang++-19", built_command} + search +
+                      process::Command{"--races", "ignore", "--", "-I", path("changed")}),
+         1, {"use-after-free", "pool.cpp:"});
 }
 
 TEST_F(Explore, TheLibrarysOwnTestsPassCaseByCase) {
@@ -119,12 +122,10 @@ TEST_F(Explore, TheLibrarysOwnTestsPassCaseByCase) {
       "--gtest_filter=-*StillReturning:*PurgeRemoves*:*ManyCallers*:*FreesBlocks*:*MayEndItsThread:"
       "*CancellingAWorker*:*WaitReturnsOnly*:*WaitsForAHook*:*BlockDoesNotWake*:*ATimedBlock*:*"
       "ALongName*";
-  expect(run({"explore", LOCKSTEP_BUILD "/bin/explored-library-tests", "--seed", "1", "--schedules",
-              "60", "--jobs", "1", "--", filter}),
+  expect(run({"explore", library_tests, "--seed", "1", "--schedules", "60", "--jobs", "1", "--",
+              filter}),
          0, {"test cases", "No failure"});
-  const auto failing = json(
-      {"explore", LOCKSTEP_BUILD "/bin/explored-library-tests", "--", "--gtest_filter=*ALongName*"},
-      1);
+  const auto failing = json({"explore", library_tests, "--", "--gtest_filter=*ALongName*"}, 1);
   EXPECT_EQ(failing["test"], "Threads.ALongNameKeepsItsNumber");
 }
 

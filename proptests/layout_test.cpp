@@ -9,7 +9,7 @@ namespace lockstep::tests {
 namespace {
 
 TEST(Layout, AFolderIncludesOnlyThoseBelowIt) {
-  const std::vector<std::string> order{"support", "scenario",  "judge", "check",
+  const std::vector<std::string> order{"support", "scenario",  "table", "judge",  "check",
                                        "report",  "catalogue", "cli",   "conform"};
   std::map<std::string, std::set<std::string>> allowed{{"lockstep", {"lockstep"}},
                                                        {"kernel", {"strategies"}},

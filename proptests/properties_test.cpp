@@ -21,7 +21,8 @@ using kernel::Sampling;
 std::string report(const SearchResult& result) {
   if (!result.finding) return "";
   const Finding shrunk = shrink(*result.finding, /*harm_only=*/false, /*rename=*/false);
-  return text_report(replay({shrunk.scenario, "", shrunk.outcome.recording}), "./run");
+  return text_report(replay({shrunk.scenario, "", shrunk.outcome.recording, shrunk.kind()}),
+                     "./run");
 }
 
 void keeps_every_promise(Sampling sampling) {
@@ -56,8 +57,12 @@ TEST(Executor, ExercisesEveryTransitionAndGuard) {
     EXPECT_GT(result.coverage.transitions[i], 0U) << model::transition_names[i];
   }
   EXPECT_GT(result.coverage.blocks_freed, 0U);
-  for (std::size_t i = 0; i < guard_names.size(); ++i) {
-    EXPECT_GT(result.coverage.guards[i], 0U) << guard_names[i];
+  for (std::size_t i = 0; i < guard_names().size(); ++i) {
+    EXPECT_GT(result.coverage.guards()[i], 0U) << guard_names()[i];
+  }
+  const auto& rows = table::Table::shipped().rows;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    EXPECT_GT(result.coverage.rows[i], 0U) << "spec/algorithm.md:" << rows[i].source_line;
   }
 }
 

@@ -267,7 +267,11 @@ TEST(Sim, ACrashIsAFailureWithAToken) {
     EXPECT_EQ(result.kind, "crash");
     EXPECT_EQ(replay(result.token, crashes_by(crash)).report, result.report);
   }
-  const std::function<void()> recurse = [&] { recurse(); };
+  volatile int depth = 0;  // Written after the call, so that it cannot become a loop.
+  const std::function<void()> recurse = [&] {
+    recurse();
+    depth = 1;
+  };
   EXPECT_EQ(explore(recurse).kind, "crash");
 }
 

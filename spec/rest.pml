@@ -1,5 +1,4 @@
-/* The promises about rest. Spin's `timeout` holds only when no other thread can take a step, and a
- * timed wait always can. As in the C++ checker, the pool is judged, shut down and judged again. */
+/* The promises about rest, and the outcome that is compared with the C++. */
 
 #define ALIVE(w) worker[w].runs
 #define IN_TASK(w) (worker[w].lock == busy)
@@ -13,14 +12,18 @@ inline judge() {
   promise("core-floor", state != RUNNING || (count >= core_reached && IDLE_WORKERS <= MINIMUM))
 }
 
-/* A task that waits for a stop request has begun, and so counts as having run. */
-#define HAS_BEGUN(w) (worker[w].task == i && IN_TASK(w))
+inline judge_the_end() {
+  promise("terminates", state == TERMINATED);
+  for (i : 1 .. TASKS) { promise("one-fate", fate[i] != 0) };
+  i = 0
+}
 
+/* A task that waits for a stop request has begun, and so counts as having run. */
 inline print_outcome() {
   printf("outcome");
   for (i : 1 .. TASKS) {
     if
-    :: fate[i] == ran || ANY_WORKER(HAS_BEGUN) -> printf(" ran")
+    :: has_begun[i] -> printf(" ran")
     :: fate[i] == rejected -> printf(" rejected")
     :: fate[i] == taken_back -> printf(" taken-back")
     :: fate[i] == failed -> printf(" failed")
@@ -35,18 +38,4 @@ inline print_outcome() {
   :: else -> printf(" TERMINATED")
   fi;
   printf(" %d\n", count)
-}
-
-active proctype at_rest() {
-  LOCALS;
-  atomic {
-    timeout -> judge(); print_outcome();
-    released = true;
-    shutdown()
-  };
-  atomic {
-    timeout -> judge();
-    promise("terminates", state == TERMINATED);
-    for (i : 1 .. TASKS) { promise("one-fate", fate[i] != 0) }
-  }
 }

@@ -4,7 +4,8 @@ add_library(lockstep_check STATIC
   support/text_file.cpp
   scenario/generator.cpp scenario/read_files.cpp scenario/scenario.cpp scenario/smaller.cpp
   scenario/token.cpp scenario/validate.cpp scenario/write_files.cpp
-  judge/coverage.cpp judge/judge.cpp judge/keep_alive.cpp judge/monitor.cpp
+  table/nodes.cpp table/read.cpp
+  judge/coverage.cpp judge/follower.cpp judge/judge.cpp judge/keep_alive.cpp judge/monitor.cpp
   check/replay.cpp check/search.cpp check/shrink.cpp
   report/page.cpp report/markup.cpp report/report.cpp
   catalogue/catalogue.cpp catalogue/source_text.cpp)
@@ -12,12 +13,17 @@ target_include_directories(lockstep_check PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(lockstep_check PUBLIC
   lockstep_sim fmt::fmt nlohmann_json::nlohmann_json rapidcheck)
 lockstep_skip_optimising(support/json_input.cpp support/json_output.cpp scenario/read_files.cpp
-  scenario/write_files.cpp report/page.cpp report/report.cpp catalogue/catalogue.cpp)
+  scenario/write_files.cpp table/read.cpp report/page.cpp report/report.cpp
+  catalogue/catalogue.cpp)
 
-set(page ${CMAKE_CURRENT_SOURCE_DIR}/report/page.html)
-file(READ ${page} page_text)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
-file(CONFIGURE OUTPUT page.inc CONTENT "R\"page(@page_text@)page\"" @ONLY)
+# Makes NAME.inc, which holds the file's text as a string literal.
+function(lockstep_embed name file)
+  file(READ ${file} text)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(CONFIGURE OUTPUT ${name}.inc CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
+endfunction()
+lockstep_embed(page ${CMAKE_CURRENT_SOURCE_DIR}/report/page.html)
+lockstep_embed(algorithm ${PROJECT_SOURCE_DIR}/spec/algorithm.md)
 target_include_directories(lockstep_check PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 lockstep_add_both(simulate check/simulate.cpp check/allocations.cpp)

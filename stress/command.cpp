@@ -1,9 +1,15 @@
 // `lockstep stress`: round after round, under a watchdog.
 #include <fmt/format.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <condition_variable>
+#include <csignal>
 #include <cstdlib>
+#include <system_error>
 #include <thread>
 
 #include "cli/program.hpp"
@@ -13,8 +19,8 @@
 #include "support/json_output.hpp"
 
 // NOLINTBEGIN: ThreadSanitizer's own names
-extern "C" const char* __tsan_default_options() { return "halt_on_error=1:exitcode=1"; }
-extern "C" [[gnu::weak]] void __sanitizer_set_death_callback(void (*callback)());
+extern "C" const char* __tsan_default_options() { return "halt_on_error=1:exitcode=66"; }
+extern "C" [[gnu::weak]] void __tsan_init();
 // NOLINTEND
 
 namespace lockstep::stress {
@@ -25,7 +31,17 @@ using namespace std::chrono_literals;
 /// A round takes about a millisecond.
 constexpr auto hang = 20s;
 
-bool is_sanitized() { return &__sanitizer_set_death_callback != nullptr; }
+constexpr int sanitizer_status = 66;
+
+bool is_sanitized() { return &__tsan_init != nullptr; }
+
+/// Starts at 0, in memory that a forked child shares.
+std::atomic<std::uint64_t>& shared_counter() {
+  void* memory = mmap(nullptr, sizeof(std::atomic<std::uint64_t>), PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
+  return *new (memory) std::atomic<std::uint64_t>(0);
+}
 
 class Stress {
  public:
@@ -44,8 +60,7 @@ class Stress {
     for (std::uint64_t round = 0; round != a_.schedules && watch_.seconds() < seconds;
          rounds_.store(++round, relaxed)) {
       const auto seed = kernel::mix(a_.seed, round);
-      tasks_.fetch_add(
-          play(scenario(round), seed, is_recorded(round), check::counts_only_harm(bug_)), relaxed);
+      tasks_.fetch_add(play(scenario(round), seed, is_recorded(round), bug_), relaxed);
       progress.show(round, "rounds");
     }
   }
@@ -125,8 +140,8 @@ class Stress {
   const std::string bug_;
   std::vector<check::Scenario> given_;
   const cli::Stopwatch watch_;
-  std::atomic<std::uint64_t> rounds_{0};
-  std::atomic<std::uint64_t> tasks_{0};
+  std::atomic<std::uint64_t>& rounds_ = shared_counter();
+  std::atomic<std::uint64_t>& tasks_ = shared_counter();
 };
 
 const Stress* running = nullptr;
@@ -149,15 +164,26 @@ namespace {
 int run_stress(const Arguments& arguments) {
   static stress::Stress stress(arguments);
   stress::running = &stress;
-  if (stress::is_sanitized()) {
-    __sanitizer_set_death_callback([] {
-      stress.report(model::Breach{"sanitizer", "ThreadSanitizer's report is on standard error"});
-      std::fflush(stdout);
-    });
+  // The rounds run in a child, since ThreadSanitizer ends a process while holding its own locks.
+  // Any report of ours made in that process could wait for one of them for ever.
+  const pid_t child = fork();
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    stress.run();
+    stress.report(std::nullopt);
+    return exit_holds;
   }
-  stress.run();
-  stress.report(std::nullopt);
-  return exit_holds;
+  int status = 0;
+  if (child < 0 || waitpid(child, &status, 0) < 0)
+    throw std::system_error(errno, std::generic_category(), "the rounds could not be run");
+  if (WIFSIGNALED(status)) {
+    stress.report(model::Breach{"crash", fmt::format("it received signal {}", WTERMSIG(status))});
+  } else if (WEXITSTATUS(status) == stress::sanitizer_status) {
+    stress.report(model::Breach{"sanitizer", "ThreadSanitizer's report is on standard error"});
+  } else {
+    return WEXITSTATUS(status);
+  }
+  return exit_broken;
 }
 
 }  // namespace

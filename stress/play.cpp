@@ -2,16 +2,20 @@
 #include <algorithm>
 
 #include "check/run.hpp"
+#include "scenario/files.hpp"
 #include "stress/threaded.hpp"
 
 namespace lockstep::stress {
 
 std::uint64_t play(const check::Scenario& scenario, std::uint64_t seed, bool recorded,
-                   bool harm_only) {
+                   const std::string& bug) {
   check::Coverage unused;
   check::Monitor monitor(scenario, unused,
                          [&](const model::Breach& breach, check::Monitor::Harm harm) {
-                           if (!harm_only || harm == check::Monitor::Harm::visible) fail(breach);
+                           using enum check::Monitor::Harm;
+                           if (harm == off_table ? check::follows_table(bug)
+                                                 : harm == visible || !check::counts_only_harm(bug))
+                             fail(breach);
                          });
   Round round(seed, scenario.failing_thread_starts, recorded ? &monitor : nullptr);
   check::Run<Threaded> run(scenario, round.monitor);

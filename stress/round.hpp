@@ -68,7 +68,7 @@ class Round {
 
 /// Runs `scenario` once on real threads, and returns how many tasks it gave to the pool.
 std::uint64_t play(const check::Scenario& scenario, std::uint64_t seed, bool recorded,
-                   bool harm_only);
+                   const std::string& bug);
 
 /// Reports the round and ends the process: threads that are stuck cannot be taken back.
 [[noreturn]] void fail(const model::Breach& breach);

@@ -17,6 +17,7 @@ struct Claim {
   std::uint64_t states = 0;
   double seconds = 0;
   bool cut_short = false;  ///< It neither holds nor fails.
+  std::string detail{};    ///< A run or a state, to print below the table.
 };
 
 struct Job {
@@ -24,8 +25,11 @@ struct Job {
   std::function<std::vector<Claim>()> run;
 };
 
-/// The inductive proof about model/, with its controls.
-std::vector<Claim> prove_by_induction();
+/// A job with one claim, which gets its time.
+Job timed(std::string name, std::function<Claim()> function);
+
+/// The proof of spec/algorithm.md, with its controls.
+std::vector<Job> algorithm_jobs(bool full);
 
 /// Spin's runs, and the exhaustive searches that they are compared with.
 std::vector<Job> search_jobs(bool full);

@@ -24,10 +24,21 @@ check::JsonValue as_json(const Claim& claim) {
   check::JsonValue json = check::JsonValue::object();
   json.add("promise", claim.promise).add("method", claim.method).add("bounds", claim.bounds);
   json.add("result", claim.result).add("holds", claim.holds);
+  if (!claim.detail.empty()) json.add("detail", claim.detail);
   return json.add("states", claim.states).add("seconds", claim.seconds);
 }
 
 }  // namespace
+
+Job timed(std::string name, std::function<Claim()> function) {
+  return {std::move(name), [function = std::move(function)] {
+            const cli::Stopwatch watch;
+            Claim claim = function();
+            claim.seconds = watch.seconds();
+            return std::vector{claim};
+          }};
+}
+
 }  // namespace lockstep::proof
 
 namespace lockstep::cli {
@@ -35,8 +46,8 @@ namespace {
 
 int run_prove(const Arguments& arguments) {
   const Stopwatch watch;
-  std::vector<proof::Job> jobs = proof::search_jobs(arguments.full);
-  jobs.insert(jobs.begin(), {"induction", proof::prove_by_induction});
+  std::vector<proof::Job> jobs = proof::algorithm_jobs(arguments.full);
+  std::ranges::move(proof::search_jobs(arguments.full), std::back_inserter(jobs));
   std::erase_if(jobs, [&](const proof::Job& job) {
     return job.name.find(arguments.filter) == std::string::npos;
   });
@@ -52,6 +63,7 @@ int run_prove(const Arguments& arguments) {
 
   if (!arguments.json) proof::print_row({"promise", "method", "bounds", "result", true});
   check::JsonValue claims = check::JsonValue::list();
+  std::string details;
   bool any_fails = false;
   bool any_unfinished = false;
   try {
@@ -61,6 +73,10 @@ int run_prove(const Arguments& arguments) {
         any_unfinished = any_unfinished || claim.cut_short;
         claims.add(proof::as_json(claim));
         if (!arguments.json) proof::print_row(claim);
+        if (!claim.detail.empty())
+          details += fmt::format("\n{}, {}:\n{}", claim.promise,
+                                 claim.bounds == "none" ? "the table as it stands" : claim.bounds,
+                                 claim.detail);
       }
     }
   } catch (...) {
@@ -77,10 +93,12 @@ int run_prove(const Arguments& arguments) {
     fmt::print("{}\n", json.add("claims", claims).text());
   } else {
     fmt::print(
-        "\nA row of the matrix is core-max, queue and stopper, for two submitters. T: core workers "
+        "{}\nA row of the matrix is core-max, queue and stopper, for two submitters. T: core "
+        "workers "
         "time\n"
         "out. X: a task throws. F: a thread start fails. \"all\" is every promise that applies.\n"
         "{}, in {:.0f} s.\n",
+        details,
         any_fails        ? "A claim FAILS"
         : any_unfinished ? "A search did not finish"
                          : "Every claim holds, and every control was found",

@@ -10,6 +10,7 @@
 #include "cli/program.hpp"
 #include "scenario/files.hpp"
 #include "spec/proof/claim.hpp"
+#include "spec/proof/faults.hpp"
 #include "spec/proof/spin.hpp"
 
 namespace lockstep::proof {
@@ -88,37 +89,24 @@ constexpr std::array<Row, 6> heavy{{
 
 struct Control {
   std::string promise;
-  std::string name;
+  std::string fault;
   Row row;
-  Edit edit;
 };
 
 std::vector<Control> controls() {
   const Row one{1, 1, unbounded, shutdown};
   const Row one_now{1, 1, unbounded, shutdown_now};
   return {
-      {"no-stranding", "jdk-back-out", one, {"[last-slot-answers]", "added == backed_out || ", ""}},
-      {"one-fate",
-       "jdk-throws-yet-runs",
-       {0, 1, unbounded, shutdown_now, failing_start},
-       {"[throw-only-with-task]", "remove(t); fail_queue()", "settle(t, rejected)"}},
-      {"admission",
-       "offer in any run state",
-       {1, 1, hand_off, shutdown},
-       {"!done &&", " && state == RUNNING", ""}},
-      {"bounded", "no-reserve-by-cas", one, {"[reserve-by-cas]", "WORD_UNCHANGED", "true"}},
-      {"core-floor",
-       "no-retire-by-cas",
-       {1, 2, hand_off, shutdown_now},
-       {"[retire-by-cas]", "WORD_UNCHANGED", "true"}},
-      {"monotone",
-       "shutdown sets its state",
-       one_now,
-       {"inline advance", "state < target", "true"}},
-      {"terminates", "no-exit-terminates", one, {"[exit-terminates]", "try_terminate()", "skip"}},
-      {"quiet-end", "tidy with workers left", one_now, {"::", "seen_count > 0 ->", "false ->"}},
-      {"interrupts", "no-stop-recheck", one_now, {"[stop-recheck]", "state >= STOP", "false"}},
-      {"liveness", "no-shutdown-drains", one, {"[shutdown-drains]", "queued == 0", "true"}},
+      {"no-stranding", "the JDK's algorithm", one},
+      {"one-fate", "jdk-throws-yet-runs", {0, 1, unbounded, shutdown_now, failing_start}},
+      {"admission", "offer in any run state", {1, 1, hand_off, shutdown}},
+      {"bounded", "no-reserve-by-cas", one},
+      {"core-floor", "core workers retire", one_now},
+      {"monotone", "state-goes-back", one_now},
+      {"terminates", "no-exit-terminates", one},
+      {"quiet-end", "no-recheck-under-lock", one_now},
+      {"interrupts", "no-stop-recheck", one_now},
+      {"liveness", "no-shutdown-drains", one},
   };
 }
 
@@ -219,11 +207,12 @@ Claim search_code(const std::filesystem::path& file, std::size_t preemptions) {
 }
 
 Claim run_control(const Control& control) {
-  const SpinResult result = spin(control.row.scenario(), {{control.edit}, true});
+  const SpinResult result =
+      spin(control.row.scenario(), {&fault_named(control.fault), control.promise, true});
   const bool found = result.broken.contains(control.promise);
   return {control.promise,
           "Spin, control",
-          control.name,
+          control.fault,
           found ? "found" : "NOT found",
           found,
           result.states,
@@ -233,7 +222,8 @@ Claim run_control(const Control& control) {
 
 Claim drift_is_noticed() {
   const auto scenario = check::load_scenario(cli::data_folder() / "spec/scenarios/back-out.json");
-  const SpinResult spec = spin(scenario, {{{"::", "queued < CAPACITY", "false"}}});
+  const Fault never_queues{"", "", {{"execute.running", "| memory |", "| extra_worker |"}}};
+  const SpinResult spec = spin(scenario, {&never_queues});
   const bool differ = spec.outcomes != check::exhaust({.scenarios = {scenario}}, 3).outcomes;
   return {"(same outcomes)", "control", "a spec that never queues", differ ? "found" : "NOT found",
           differ && !spec.outcomes.empty()};
@@ -244,16 +234,6 @@ Claim limits_are_failures() {
   return {"(limits)", "control", "a depth limit of 50", noticed ? "found" : "NOT found", noticed};
 }
 
-template <class Function>
-Job timed(const std::string& name, const Function& function) {
-  return {name, [function] {
-            const cli::Stopwatch watch;
-            Claim claim = function();
-            claim.seconds = watch.seconds();
-            return std::vector{claim};
-          }};
-}
-
 }  // namespace
 
 std::vector<Job> search_jobs(bool full) {
@@ -261,7 +241,8 @@ std::vector<Job> search_jobs(bool full) {
   const auto add_rows = [&](std::span<const Row> rows, bool large) {
     for (const Row& row : rows) {
       jobs.push_back(timed(row.text(), [=] {
-        return verdict(row.text(), spin(row.scenario(), {{}, true, large}));
+        return verdict(row.text(),
+                       spin(row.scenario(), {.last_client_may_not_come = true, .large = large}));
       }));
     }
   };
@@ -278,7 +259,7 @@ std::vector<Job> search_jobs(bool full) {
   add_rows(pairwise, /*large=*/false);
   jobs.push_back(timed("the matrix", every_pair_is_covered));
   for (const Control& control : controls())
-    jobs.push_back(timed(control.name, [=] { return run_control(control); }));
+    jobs.push_back(timed("Spin control " + control.fault, [=] { return run_control(control); }));
   jobs.push_back(timed("same outcomes", drift_is_noticed));
   jobs.push_back(timed("limits", limits_are_failures));
   return jobs;

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <sstream>
-#include <utility>
 
 #include "cli/program.hpp"
 #include "process/child.hpp"
+#include "spec/proof/faults.hpp"
+#include "spec/proof/promela.hpp"
 #include "support/input_error.hpp"
 #include "support/text_file.hpp"
 
@@ -17,7 +17,7 @@ namespace {
 using check::Scenario;
 using check::Verb;
 
-constexpr std::array files{"state.pml", "pool.pml", "clients.pml", "rest.pml"};
+constexpr std::array files{"steps.pml", "rest.pml", "threads.pml"};
 constexpr std::size_t script_length = 16;
 /// Two searches at once stay within 8 GB.
 constexpr int megabytes = 3500;
@@ -73,37 +73,11 @@ std::string main_file(const Scenario& scenario, const SpinOptions& options) {
       "#define CORE {}\n#define MAX {}\n#define CAPACITY {}\n#define CORE_TIMES_OUT {}\n"
       "#define FAILING_STARTS {}\n#define TASKS {}\n#define THROWS(t) ({})\n"
       "#define WAITS_FOR_STOP(t) ({})\n#define CLIENTS {}\n#define SCRIPT(n) {}\n"
-      "#include \"pool.pml\"\n#include \"clients.pml\"\n#include \"rest.pml\"\n",
+      "#include \"steps.pml\"\n#include \"rest.pml\"\n#include \"threads.pml\"\n",
       pool.core, pool.max, pool.queue.value_or(255), pool.allow_core_timeout,
       scenario.failing_thread_starts, scenario.tasks.size(), tasks_that(Verb::throws, scenario),
       tasks_that(Verb::wait_for_stop, scenario), scenario.clients.size(),
       script(scenario, options.last_client_may_not_come));
-}
-
-/// Returns how many lines it changed.
-int apply(const Edit& edit, std::string& text) {
-  int changed = 0;
-  std::istringstream lines(std::exchange(text, ""));
-  for (std::string line; std::getline(lines, line); text += line + '\n') {
-    const std::size_t at = line.find(edit.find);
-    if (at == std::string::npos || line.find(edit.line) == std::string::npos) continue;
-    line.replace(at, edit.find.size(), edit.replace);
-    ++changed;
-  }
-  return changed;
-}
-
-void copy_spec(const std::filesystem::path& folder, const std::vector<Edit>& edits) {
-  std::vector<int> changed(edits.size());
-  for (const char* name : files) {
-    std::string text = check::read_file(cli::data_folder() / "spec" / name);
-    for (std::size_t i = 0; i < edits.size(); ++i) changed[i] += apply(edits[i], text);
-    check::write_file(folder / name, text);
-  }
-  for (std::size_t i = 0; i < edits.size(); ++i) {
-    if (changed[i] != 1)
-      throw check::InputError("a control no longer fits the spec: " + edits[i].find);
-  }
 }
 
 void run_tool(const process::Command& command, const std::filesystem::path& folder) {
@@ -111,7 +85,7 @@ void run_tool(const process::Command& command, const std::filesystem::path& fold
   if (finished.status != 0) throw check::InputError(command[0] + " failed:\n" + finished.output);
 }
 
-SpinResult read_report(process::Child& verifier) {
+SpinResult read_report(process::Child& verifier, const std::string& sought) {
   constexpr auto never = process::Clock::time_point::max();
   SpinResult result;
   bool clean = false;
@@ -129,6 +103,7 @@ SpinResult read_report(process::Child& verifier) {
     if (has("MEMLIM") || has("out of memory")) result.cut_short = "reached the memory limit";
     if (has("states, stored")) result.states = static_cast<std::uint64_t>(std::stod(line));
     if (line.ends_with("errors: 0")) clean = true;
+    if (result.broken.contains(sought)) return result;
   }
   const bool ended_well =
       verifier.finish(never) == 0 && clean && !stopped_early && result.states > 0;
@@ -143,8 +118,12 @@ SpinResult read_report(process::Child& verifier) {
 SpinResult spin(const Scenario& scenario, const SpinOptions& options) {
   const process::ScratchFolder scratch;
   const auto& folder = scratch.path();
-  copy_spec(folder, options.edits);
-  check::write_file(folder / "main.pml", main_file(scenario, options));
+  for (const char* name : files)
+    check::write_file(folder / name, check::read_file(cli::data_folder() / "spec" / name));
+  const Promela promela =
+      to_promela(options.fault != nullptr ? options.fault->plant() : table::Table::shipped());
+  check::write_file(folder / "lines.pml", promela.lines);
+  check::write_file(folder / "main.pml", promela.definitions + main_file(scenario, options));
   run_tool({"spin", "-a", "main.pml"}, folder);
   // Every step is a shared access, so partial-order reduction would have nothing to remove.
   run_tool(
@@ -154,9 +133,9 @@ SpinResult spin(const Scenario& scenario, const SpinOptions& options) {
   // -a looks for endless runs. -E accepts threads that wait at the end: rest.pml judges those.
   process::Child verifier(
       {folder / "pan", "-a", "-E", "-n", options.large ? "-w26" : "-w22",
-       fmt::format("-m{}", options.depth), options.edits.empty() ? "-c1" : "-c0"},
+       fmt::format("-m{}", options.depth), options.sought.empty() ? "-c1" : "-c0"},
       process::Errors::merged, folder);
-  return read_report(verifier);
+  return read_report(verifier, options.sought);
 }
 
 }  // namespace lockstep::proof

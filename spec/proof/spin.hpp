@@ -1,24 +1,20 @@
-// Runs Spin on spec/pool.pml, with a scenario as its settings and clients.
+// Runs Spin on the Promela that is generated from the table, with a scenario as its settings and
+// clients.
 #pragma once
 
 #include <cstdint>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "scenario/scenario.hpp"
 
 namespace lockstep::proof {
 
-/// Replaces `find` on the only line of the spec that has `line` in it.
-struct Edit {
-  std::string line;
-  std::string find;
-  std::string replace;
-};
+struct Fault;
 
 struct SpinOptions {
-  std::vector<Edit> edits{};  ///< With any, the search goes on past its first error.
+  const Fault* fault = nullptr;
+  std::string sought{};  ///< If set, the search goes on past other errors until this one.
   bool last_client_may_not_come = false;
   bool large = false;  ///< Worth compiling with optimisation.
   int depth = 100'000;

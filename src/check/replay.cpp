@@ -11,9 +11,11 @@ Replayed follow(const SavedRun& run, const kernel::Schedule& schedule) {
   Replayed replayed{run, {}, {}};
   kernel::Replay strategy(schedule);
   Coverage unused;
-  replayed.result =
-      simulate(run.scenario, strategy, unused,
-               {.harm_only = run.counts_only_harm(), .record = true, .trace = &replayed.trace});
+  replayed.result = simulate(run.scenario, strategy, unused,
+                             {.harm_only = run.counts_only_harm(),
+                              .follow_table = run.follows_table(),
+                              .record = true,
+                              .trace = &replayed.trace});
   replayed.is_same_run = kernel::fits(replayed.result, run.recording);
   replayed.run.recording = replayed.result.recording;
   replayed.run.promise = replayed.result.failure ? replayed.result.failure->kind : "";
@@ -22,8 +24,9 @@ Replayed follow(const SavedRun& run, const kernel::Schedule& schedule) {
 
 kernel::Program program_of(const SavedRun& run, Coverage& coverage) {
   return [&](kernel::Strategy& strategy) {
-    return simulate(run.scenario, strategy, coverage,
-                    {.harm_only = run.counts_only_harm(), .record = true});
+    return simulate(
+        run.scenario, strategy, coverage,
+        {.harm_only = run.counts_only_harm(), .follow_table = run.follows_table(), .record = true});
   };
 }
 

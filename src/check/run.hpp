@@ -68,7 +68,8 @@ class Run {
       P::note("end of the scenario");
       if (!blocked.empty() || P::failed()) runner_.sync.release();
       {
-        const typename detail::Threads<P>::Inside inside(*hooks_.core->threads);
+        const typename detail::Threads<P>::Inside inside(*hooks_.core->threads,
+                                                         detail::Entry::shutdown);
         hooks_.core->shutdown();
       }
       rest();
@@ -86,7 +87,11 @@ class Run {
 
   void free_everything() {
     runner_.sync.release();
-    runner_.shutdown_now([this] { return hooks_.core->shutdown_now(); });
+    runner_.shutdown_now([this] {
+      const typename detail::Threads<P>::Inside inside(*hooks_.core->threads,
+                                                       detail::Entry::shutdown_now);
+      return hooks_.core->shutdown_now();
+    });
     for (std::size_t task = 0; task < hooks_.scenario.tasks.size(); ++task) {
       const auto future = runner_.sync.await_receipt(task).future;
       if (future.valid()) runner_.cancel(task, future, /*request_stop=*/true);

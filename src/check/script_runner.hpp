@@ -1,6 +1,8 @@
 // Performs a scenario's steps against the pool, as its clients and its tasks.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <memory>
 #include <stop_token>
@@ -43,6 +45,7 @@ class ScriptRunner {
 
   void perform(std::size_t script, const std::stop_token& stop = {}) {
     const Steps& steps = scenario_.script(script);
+    if (script < scenario_.clients.size()) client_threads_[script].set(static_cast<int>(P::self()));
     for (std::size_t index = 0; index < steps.size(); ++index) {
       const Step& step = steps[index];
       positions.enter(script, index);
@@ -203,12 +206,18 @@ class ScriptRunner {
 
   void destroy() {
     std::shared_ptr<Pool> last = hold_pool(/*last_time=*/true);
-    const bool must_wait = P::counts_switches && last.use_count() == 1 &&
-                           P::self() <= scenario_.clients.size() && !is_in_task();
+    const bool must_wait =
+        P::counts_switches && last.use_count() == 1 && is_client() && !is_in_task();
     last.reset();
     if (must_wait && (hooks_.workers != 0 || judge_.terminated_hooks == 0)) {
       P::fail({"terminates", "the destructor returned before the pool's threads had ended"});
     }
+  }
+
+  /// On real threads a worker may start before the last client does, so numbers do not tell.
+  [[nodiscard]] bool is_client() const {
+    return std::ranges::count(client_threads_, static_cast<int>(P::self()),
+                              [](const RelaxedCounter& thread) -> int { return thread; }) != 0;
   }
 
   /// Of a client's thread, which may be running a task under caller-runs.
@@ -276,7 +285,7 @@ class ScriptRunner {
     if (dynamic_cast<const std::logic_error*>(&error) != nullptr) {
       const bool awaits =
           step.verb == Verb::await_termination || step.verb == Verb::await_termination_timed;
-      if (!awaits || P::self() <= scenario_.clients.size())
+      if (!awaits || is_client())
         P::fail({"admission", std::string("a valid call was refused: ") + error.what()});
     } else if (P::faults() == 0 && hooks_.rejections == 0) {
       P::fail({"admission", std::string("a call threw for no reason: ") + error.what()});
@@ -378,6 +387,7 @@ class ScriptRunner {
   Judge& judge_;
   LoneCalls<P> lone_calls_;
   std::vector<bool> wanted_;  ///< Whether anyone needs the task's receipt.
+  std::array<RelaxedCounter, limit::clients> client_threads_;
   bool may_destroy_ = false;
   detail::Mutex<P> pool_mutex_;
 };

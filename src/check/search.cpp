@@ -103,7 +103,9 @@ SearchResult sample_batch(const SearchOptions& options, std::uint64_t batch) {
         options.clock.value_or(i % 3 == 2 ? kernel::Clock::ordered : kernel::Clock::any);
     result.count(scenario, index,
                  simulate(scenario, *strategy, result.coverage,
-                          {.harm_only = options.harm_only, .want_outcome = options.want_outcomes}));
+                          {.harm_only = options.harm_only,
+                           .follow_table = options.follow_table,
+                           .want_outcome = options.want_outcomes}));
   }
   return result;
 }
@@ -158,7 +160,8 @@ SearchResult exhaust(const SearchOptions& options, std::size_t preemptions, bool
   const Budget budget(options);
   return Dispatcher(options, options.scenarios.size(), 0, budget).run([&](std::uint64_t index) {
     const Scenario& scenario = options.scenarios[index];
-    const RunOptions run{.harm_only = options.harm_only, .want_outcome = true};
+    const RunOptions run{
+        .harm_only = options.harm_only, .follow_table = options.follow_table, .want_outcome = true};
     SearchResult result;
     result.scenarios = 1;
     for (const auto clock : {kernel::Clock::any, kernel::Clock::ordered}) {

@@ -26,6 +26,7 @@ struct SearchOptions {
   std::uint64_t shard = 0;
   std::uint64_t shards = 1;
   bool harm_only = false;
+  bool follow_table = true;
   bool want_outcomes = false;  ///< An exhaustive search always collects them.
   std::function<void(std::uint64_t schedules)> progress{};
   std::optional<kernel::Clock> clock{};  ///< By default, both.
@@ -35,6 +36,8 @@ struct SearchOptions {
 struct Finding {
   Scenario scenario;
   kernel::Outcome outcome;
+
+  [[nodiscard]] std::string kind() const { return outcome.failure ? outcome.failure->kind : ""; }
 };
 
 struct SearchResult {

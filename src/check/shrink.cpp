@@ -3,6 +3,7 @@
 #include "check/search.hpp"
 #include "kernel/crash.hpp"
 #include "kernel/strategies/replay.hpp"
+#include "scenario/files.hpp"
 #include "scenario/generator.hpp"
 
 namespace lockstep::check {
@@ -16,7 +17,8 @@ class Shrinker {
   Shrinker(Finding finding, bool harm_only)
       : best_(std::move(finding)),
         harm_only_(harm_only),
-        mute_(best_.outcome.failure && best_.outcome.failure->kind == kernel::crash) {}
+        follow_table_(fails_with(off_table)),
+        mute_(fails_with(kernel::crash)) {}
 
   Finding run(bool rename) {
     // A quick pass removes most of what does not matter, which makes the patient one cheap.
@@ -42,8 +44,13 @@ class Shrinker {
  private:
   static constexpr std::int64_t step_budget = 12'000'000;
 
+  [[nodiscard]] bool fails_with(std::string_view kind) const {
+    return best_.outcome.failure && best_.outcome.failure->kind == kind;
+  }
+
   Outcome once(const Scenario& scenario, Strategy& strategy) {
-    Outcome outcome = simulate(scenario, strategy, unused_, {.harm_only = harm_only_});
+    Outcome outcome = simulate(scenario, strategy, unused_,
+                               {.harm_only = harm_only_, .follow_table = follow_table_});
     steps_left_ -= static_cast<std::int64_t>(outcome.steps);
     return outcome;
   }
@@ -88,6 +95,7 @@ class Shrinker {
 
   Finding best_;
   const bool harm_only_;
+  const bool follow_table_;
   const kernel::MuteErrors mute_;
   Coverage unused_;
   std::uint64_t seed_ = 0;

@@ -122,6 +122,7 @@ RunResult simulate(const Scenario& scenario, kernel::Strategy& strategy, Coverag
                    const RunOptions& options) {
   RunResult result;
   Monitor monitor(scenario, coverage, [&](const model::Breach& breach, Monitor::Harm harm) {
+    if (harm == Monitor::Harm::off_table && !options.follow_table) return;
     if (harm == Monitor::Harm::internal && !Simulated::failed()) result.model_objected = true;
     if (harm == Monitor::Harm::visible || !options.harm_only) Simulated::fail(breach);
   });

@@ -12,6 +12,8 @@ namespace lockstep::check {
 struct RunOptions {
   /// Let a step that the model refuses pass, and fail only on harm that a user would see.
   bool harm_only = false;
+  /// Unless `harm_only`, fail when a thread leaves its lines in spec/algorithm.md.
+  bool follow_table = true;
   bool want_outcome = false;
   bool record = false;
   kernel::Trace* trace = nullptr;

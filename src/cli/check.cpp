@@ -37,6 +37,7 @@ class Check {
                  .shard = a_.shard,
                  .shards = a_.shards,
                  .harm_only = check::counts_only_harm(bug_),
+                 .follow_table = check::follows_table(bug_),
                  .spurious_wake = true} {
     if (!a_.clock.empty())
       options_.clock = a_.clock == "any" ? kernel::Clock::any : kernel::Clock::ordered;
@@ -49,7 +50,7 @@ class Check {
     if (result_.finding) {
       const auto shrunk =
           check::shrink(*result_.finding, options_.harm_only, options_.scenarios.empty());
-      failure = check::replay({shrunk.scenario, bug_, shrunk.outcome.recording});
+      failure = check::replay({shrunk.scenario, bug_, shrunk.outcome.recording, shrunk.kind()});
       if (!failure->result.failure) {
         throw std::runtime_error("a run failed but did not fail again when replayed: " +
                                  shrunk.outcome.failure.value_or(kernel::Failure{}).message);
@@ -90,7 +91,18 @@ class Check {
       if (!a_.time && !a_.schedules) options_.time = Seconds(bug_.empty() ? 10 : 30);
       result_ = check::sample(options_);
     }
+    if (result_.finding && result_.finding->kind() == check::off_table && bug_.empty())
+      prefer_broken_promise();
     seconds_ = watch.seconds();
+  }
+
+  /// A wrong edit to the executor leaves the table at once. What it breaks, if anything, says more.
+  void prefer_broken_promise() {
+    check::SearchOptions options = options_;
+    options.follow_table = false;
+    auto result =
+        is_exhaustive() ? check::exhaust(options, a_.preemptions) : check::sample(options);
+    if (result.finding) result_ = std::move(result);
   }
 
   [[nodiscard]] std::string summary() const {
@@ -145,7 +157,7 @@ class Check {
     if (result_.blocked > 0 && !options_.scenarios.empty())
       json.add("blocked", result_.first_blocked);
     json.add("transitions", json_counts(model::transition_names, result_.coverage.transitions));
-    json.add("guards", json_counts(check::guard_names, result_.coverage.guards));
+    json.add("guards", json_counts(check::guard_names(), result_.coverage.guards()));
     fmt::print("{}\n", json.text());
   }
 

@@ -7,6 +7,7 @@
 
 #include "lockstep/detail/pool/control_word.hpp"
 #include "model/invariants.hpp"
+#include "scenario/files.hpp"
 #include "sim/pool_events.hpp"
 
 namespace lockstep::check {
@@ -44,6 +45,7 @@ Monitor::Monitor(const Scenario& scenario, Coverage& coverage, Alarm alarm)
     : scenario_(scenario),
       coverage_(coverage),
       alarm_(std::move(alarm)),
+      follower_(scenario.pool.grow_before_queueing, coverage),
       model_(model::initial<std::int64_t>(
           0, scenario.pool.queue.value_or(std::numeric_limits<std::uint32_t>::max()),
           scenario.pool.max)),
@@ -82,8 +84,10 @@ void Monitor::settle(Thread& thread) {
 }
 
 void Monitor::on_event(ThreadId id, const Event& event) {
+  if (auto departure = follower_.see(id, event))
+    alarm_({std::string(off_table), std::move(*departure)}, Harm::off_table);
+  if (sim::detail::only_marks_a_line(event.kind)) return;
   Thread& self = thread(id);
-  self.spotter.see(event, model_, coverage_);
   if (lone_caller_ != id) lone_caller_.reset();
 
   using enum EventKind;
@@ -110,6 +114,8 @@ void Monitor::on_event(ThreadId id, const Event& event) {
       self.timed_out = false;
       break;
     case finish: fire(Transition::finish); break;
+    case pass_on: ++coverage_.wake_ups_passed_on; break;
+    case free_block: ++coverage_.blocks_freed; break;
     default:
       if (sim::detail::is_about_control_word(event.kind)) {
         on_word(self, event);
@@ -244,7 +250,6 @@ void Monitor::task_rejected(ThreadId id) { route(id, model::Route::reject); }
 
 void Monitor::leaves(ThreadId id) {
   Thread& self = thread(id);
-  self.spotter.reset();
   if (lone_caller_ == id) lone_caller_.reset();
   if (std::exchange(self.owes_successor, false)) {
     alarm_({"core-floor", "a worker that its task killed was not replaced"}, Harm::visible);

@@ -1,4 +1,5 @@
-// Keeps the model in step with the executor: each event must be a transition that it allows.
+// Keeps the model in step with the executor: each event must be a transition that it allows, and
+// the next step of its thread in spec/algorithm.md.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "judge/coverage.hpp"
+#include "judge/follower.hpp"
 #include "lockstep/run_state.hpp"
 #include "model/promises.hpp"
 #include "scenario/scenario.hpp"
@@ -27,8 +29,8 @@ struct PoolState {
 /// Calls must come one at a time, in the order that things happened.
 class Monitor {
  public:
-  /// Whether a user would see the breach, or only the model does.
-  enum class Harm : std::uint8_t { visible, internal };
+  /// Whether a user would see the breach, or only the model does, or only spec/algorithm.md.
+  enum class Harm : std::uint8_t { visible, internal, off_table };
   using Alarm = std::function<void(const model::Breach&, Harm)>;
 
   Monitor(const Scenario& scenario, Coverage& coverage, Alarm alarm);
@@ -63,7 +65,6 @@ class Monitor {
     std::int64_t count_seen = 0;
     /// Its task killed it, and it has seen no reason not to start a successor.
     bool owes_successor = false;
-    GuardSpotter spotter;
   };
 
   Thread& thread(ThreadId id);
@@ -78,6 +79,7 @@ class Monitor {
   const Scenario& scenario_;
   Coverage& coverage_;
   Alarm alarm_;
+  Follower follower_;
   model::State<std::int64_t> model_;
   std::int64_t core_;
   std::int64_t max_;

@@ -34,6 +34,7 @@ struct PoolAccess;
 template <detail::Platform P, detail::WorkQueue<P> Queue = detail::TunedQueue<P>>
 class BasicThreadPoolExecutor {
   using Executor = detail::Executor<P, Queue>;
+  using Entry = detail::Entry;
 
  public:
   template <class T>
@@ -114,13 +115,13 @@ class BasicThreadPoolExecutor {
   // ---- Stopping ----
 
   void shutdown() {
-    if (!core_->threads->were_lost_in_fork()) Call(hold())->shutdown();
+    if (!core_->threads->were_lost_in_fork()) Call(hold(), Entry::shutdown)->shutdown();
   }
 
   /// Also sets running tasks' stop tokens, and returns the queued tasks to be run or dropped.
   std::vector<Task> shutdown_now() {
     if (core_->threads->were_lost_in_fork()) return {};
-    return Call(hold())->shutdown_now();
+    return Call(hold(), Entry::shutdown_now)->shutdown_now();
   }
 
   /// Whether the pool terminated in time. Throws `std::logic_error` if it would wait for itself.
@@ -143,10 +144,10 @@ class BasicThreadPoolExecutor {
 
   // ---- Settings. A setter that throws `std::invalid_argument` has changed nothing. ----
 
-  void set_core_pool_size(std::size_t size) { detail::set_core(*Call(hold()), size); }
-  void set_maximum_pool_size(std::size_t size) { detail::set_max(*Call(hold()), size); }
-  void set_keep_alive_time(Timeout keep_alive) { detail::set_keep_alive(*hold(), keep_alive); }
-  void allow_core_thread_timeout(bool allow) { detail::allow_core_timeout(*hold(), allow); }
+  void set_core_pool_size(std::size_t size) { detail::set_core(*setter(), size); }
+  void set_maximum_pool_size(std::size_t size) { detail::set_max(*setter(), size); }
+  void set_keep_alive_time(Timeout keep_alive) { detail::set_keep_alive(*setter(), keep_alive); }
+  void allow_core_thread_timeout(bool allow) { detail::allow_core_timeout(*setter(), allow); }
 
   void set_thread_factory(ThreadFactory factory) {
     if (!factory) throw std::invalid_argument("thread_factory is empty");
@@ -172,10 +173,10 @@ class BasicThreadPoolExecutor {
     return *hold()->callbacks.rejection_handler.get();
   }
 
-  bool prestart_core_thread() { return detail::prestart(*Call(hold())); }
+  bool prestart_core_thread() { return detail::prestart(*hold()); }
 
   std::size_t prestart_all_core_threads() {
-    const Call core(hold());
+    const auto core = hold();
     std::size_t started = 0;
     // Bounded, because workers that may time out can leave as fast as they are started.
     for (const std::size_t most = core->limits.sizes().core;
@@ -226,8 +227,8 @@ class BasicThreadPoolExecutor {
   /// For a call that may hold a slot or owe the pool its termination while it runs the user's code.
   class Call {
    public:
-    explicit Call(std::shared_ptr<Executor> core)
-        : core_(std::move(core)), inside_(*core_->threads) {}
+    Call(std::shared_ptr<Executor> core, Entry entry)
+        : core_(std::move(core)), inside_(*core_->threads, entry) {}
     Executor& operator*() const { return *core_; }
     Executor* operator->() const { return core_.get(); }
 
@@ -236,8 +237,10 @@ class BasicThreadPoolExecutor {
     const typename detail::Threads<P>::Inside inside_;
   };
 
+  [[nodiscard]] Call setter() const { return {hold(), Entry::setter}; }
+
   static bool remove(const std::shared_ptr<Executor>& core, Ticket ticket) {
-    const Task task = Call(core)->remove(ticket);
+    const Task task = Call(core, Entry::take_back)->remove(ticket);
     return static_cast<bool>(task);
   }
 

@@ -25,6 +25,14 @@ inline bool counts_only_harm(std::string_view bug) {
   return !bug.empty() && !bug.starts_with("alarm-");
 }
 
+/// The kind of failure in which a thread leaves its lines in spec/algorithm.md.
+inline constexpr std::string_view off_table = "off-table";
+
+/// Nearly every planted bug leaves the table, and that would hide what it is there to show.
+inline bool follows_table(std::string_view bug) {
+  return bug.empty() || bug.starts_with("alarm-off-table");
+}
+
 /// All that it takes to repeat one run.
 struct SavedRun {
   Scenario scenario;
@@ -34,6 +42,10 @@ struct SavedRun {
   bool operator==(const SavedRun&) const = default;
 
   [[nodiscard]] bool counts_only_harm() const { return check::counts_only_harm(bug); }
+  /// A run that broke a promise still shows that promise after a read is added to the executor.
+  [[nodiscard]] bool follows_table() const {
+    return check::follows_table(bug) && (promise.empty() || promise == off_table);
+  }
 };
 
 // These throw `InputError` with the place and the cause. Those that take a path name it too.

@@ -60,6 +60,8 @@ void PoolEvents::observe(const Event& event) {
 void PoolEvents::add_row(const Event& event) {
   using enum EventKind;
   const EventKind kind = event.kind;
+  // The platform logs each lock, and the client each call.
+  if (kind == call_begins || kind == call_ends || kind == lock_main || kind == unlock_main) return;
   if (is_about_control_word(kind)) {
     trace_->columns[0].value = to_string(word_of(event).state);
     trace_->columns[1].value = std::to_string(word_of(event).count);
@@ -69,7 +71,8 @@ void PoolEvents::add_row(const Event& event) {
   trace_->columns[2].value = std::to_string(queued_);
   // The kernel has a row of its own for a timeout.
   const bool routine = kind == read_bound || kind == read_limits || kind == lock ||
-                       kind == pass_on || kind == free_block || kind == timed_out;
+                       kind == pass_on || kind == free_block || kind == timed_out ||
+                       only_marks_a_line(kind);
   kernel::Scheduler::current().log(describe(event), event.where, !routine);
 }
 
@@ -121,8 +124,12 @@ std::string PoolEvents::describe(const Event& event) const {
     case skip_unborn: return "skip new " + worker;
     case skip_busy: return "skip busy " + worker;
     case clear_interrupt: return "clear the interrupt";
+    case already_advanced: return "already " + std::string(to_string(word_of(event).state));
+    case join_set: return "join the set";
+    case leave_set: return "leave the set";
+    case start_thread: return "start a thread";
+    default: return "";
   }
-  return "";
 }
 
 }  // namespace lockstep::sim::detail

@@ -24,6 +24,14 @@ constexpr bool is_about_control_word(EventKind kind) {
          kind == tidy_lost;
 }
 
+/// Whether the event changes nothing in the model.
+constexpr bool only_marks_a_line(EventKind kind) {
+  using enum EventKind;
+  return kind == call_begins || kind == call_ends || kind == already_advanced ||
+         kind == lock_main || kind == unlock_main || kind == join_set || kind == leave_set ||
+         kind == start_thread;
+}
+
 /// The events that stored schedules are tied to. Reads are left out, so that adding one to the code
 /// moves none of these. Tokens hold the values and saved runs the names: add only to the end.
 enum class Anchor : std::uint8_t {

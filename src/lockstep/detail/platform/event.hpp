@@ -8,6 +8,19 @@ namespace lockstep::detail {
 
 using Where = std::source_location;
 
+/// The ways into the algorithm.
+enum class Entry : std::uint8_t {
+  execute,
+  shutdown,
+  shutdown_now,
+  take_back,
+  take_oldest,
+  prestart,
+  setter,
+  worker,
+  worker_with_task,
+};
+
 enum class EventKind : std::uint8_t {
   // The control word. `value` is the word that was read or written.
   read_word,
@@ -21,7 +34,7 @@ enum class EventKind : std::uint8_t {
   advance,
   tidy_lost,
   // The limits.
-  read_bound,   // `value` is the core or maximum size
+  read_bound,   // `value` is the size: core if `other` is 0, and otherwise the maximum
   read_limits,  // `value` is the minimum, `other` the maximum
   set_limits,   // `value` is the core size, `other` the maximum
   // The queue. `value` is the task's tag, where there is a task.
@@ -46,6 +59,15 @@ enum class EventKind : std::uint8_t {
   skip_unborn,
   skip_busy,
   clear_interrupt,
+  // The rest change nothing in the model. They tell the checker which line a thread is at.
+  call_begins,  // `value` is an `Entry`
+  call_ends,
+  already_advanced,  // `value` is a word with the state that was asked for
+  lock_main,
+  unlock_main,
+  join_set,
+  leave_set,     // `value` is 1 if the worker was in the set
+  start_thread,  // `value` is 1 if it has a first task
 };
 
 struct Event {

@@ -15,7 +15,8 @@ namespace lockstep::detail {
 
 template <Platform P>
 struct LOCKSTEP_LOCKING(capability("mutex")) Mutex {
-  typename P::Mutex raw;
+  typename P::Mutex raw{};
+  bool is_main_lock = false;  ///< If so, the checker is told of each use.
 };
 
 template <Platform P>
@@ -25,10 +26,14 @@ class LOCKSTEP_LOCKING(scoped_lockable) Lock {
       LOCKSTEP_LOCKING(acquire_capability(mutex))
       : mutex_(mutex) {
     mutex_.raw.lock(where);
+    report(EventKind::lock_main, where);
   }
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
-  ~Lock() LOCKSTEP_LOCKING(release_capability()) { mutex_.raw.unlock(); }
+  ~Lock() LOCKSTEP_LOCKING(release_capability()) {
+    report(EventKind::unlock_main, {});
+    mutex_.raw.unlock();
+  }
 
   /// False once `deadline` is past. It may also return for no reason.
   bool wait(typename P::Condition& condition, Instant deadline = never,
@@ -37,6 +42,10 @@ class LOCKSTEP_LOCKING(scoped_lockable) Lock {
   }
 
  private:
+  void report(EventKind kind, Where where) const {
+    if (mutex_.is_main_lock) P::observe({kind, where});
+  }
+
   Mutex<P>& mutex_;
 };
 

@@ -36,14 +36,14 @@ class HandlerContext final : public RejectionContext {
   }
 
   Task take_oldest() override {
-    const typename Threads<P>::Inside inside(*pool_.threads);
+    const typename Threads<P>::Inside inside(*pool_.threads, Entry::take_oldest);
     Task task = pool_.queue.remove_head();
     pool_.try_terminate();
     return task;
   }
 
   Admission admit(Task& task) {
-    const typename Threads<P>::Inside inside(*pool_.threads);
+    const typename Threads<P>::Inside inside(*pool_.threads, Entry::execute);
     const Admission admission = pool_.execute(task);
     if (admission.accepted) ticket_ = admission.ticket;
     return admission;

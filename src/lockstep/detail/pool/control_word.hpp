@@ -67,6 +67,7 @@ class ControlWord {
         return;
       }
     }
+    report(EventKind::already_advanced, Word{target, 0}.pack(), where);
   }
 
  private:

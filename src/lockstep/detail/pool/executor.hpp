@@ -5,8 +5,8 @@
 //   RUNNING     accepts tasks
 //   SHUTDOWN    refuses tasks and finishes the queue                   after `shutdown`
 //   STOP        refuses tasks, drains the queue, interrupts workers    after `shutdown_now`
-//   TIDYING     runs the `terminated` hook                             once no work or worker is
-//   left TERMINATED  wakes `await_termination`
+//   TIDYING     runs the `terminated` hook                             with no work or worker left
+//   TERMINATED  wakes `await_termination`
 //
 // A task goes to the first of these that takes it:
 //
@@ -20,7 +20,7 @@
 //
 // To port this, also read control_word.hpp, worker.hpp and queue/plain_queue.hpp. A name in
 // [brackets] is a guard: docs/porting.md lists them, and `./run bugs no-GUARD` shows the pool
-// without one.
+// without one. spec/algorithm.md gives the same algorithm step by step, and must change with it.
 #pragma once
 
 #include <cstddef>
@@ -211,8 +211,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
     if (control.load().count == 0 && !queue.empty()) add_idle_worker(Bound::max);
   }
 
-  /// [fail-when-no-thread] No worker is left and none can start, so these tasks would wait for
-  /// ever.
+  /// [fail-when-no-thread] No worker is left and none can start, so nobody would run these tasks.
   void fail_queue(const SharedException& cause) {
     while (control.load().count == 0) {
       Task task = queue.remove_head();
@@ -255,8 +254,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
         worker.interrupt();
       } else if (worker.clear_interrupt()) {
         // [clear-stale-interrupt] That flag was set to end our wait, just before we took the lock.
-        // [stop-recheck] Or `shutdown_now` set it just after we read the state, and we must restore
-        // it.
+        // [stop-recheck] Or `shutdown_now` set it just after we read the state, so we restore it.
         if (control.load().is_stopping()) worker.interrupt();
       }
       const std::exception_ptr error = run_task(worker, task);
@@ -349,8 +347,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
     for (;;) {
       const Word word = control.load();
       if (word.is_running() || word.state >= RunState::tidying) return;
-      // [terminate-waits-for-queue] The count is zero between a caller's offer and its
-      // `add_worker`.
+      // [terminate-waits-for-queue] The count may be zero while a caller is about to add a worker.
       if (word.is_shutdown() && !queue.empty()) return;
 
       const Lock lock(main_lock_);
@@ -441,7 +438,8 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
   Added start_thread(const WorkerPtr& worker) {
     // Each thread shares in owning the executor, so a task may destroy the pool that runs it.
     auto body = [self = this->shared_from_this(), worker] { self->work(worker); };
-    threads->start(worker->setup.name, limits.max_unreported(), std::move(body));
+    const Entry entry = worker->first_task ? Entry::worker_with_task : Entry::worker;
+    threads->start(worker->setup.name, entry, limits.max_unreported(), std::move(body));
     return Added::started;
   }
 
@@ -474,8 +472,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
     }
   }
 
-  /// A task or hook called `pthread_exit`. That is an abrupt exit after which the thread cannot
-  /// stay.
+  /// A task or hook called `pthread_exit`. That is an abrupt exit, and the thread cannot stay.
   void thread_was_ended(const WorkerPtr& worker) {
     if (worker->is_busy()) worker->finish();
     const SharedException cause = thread_ended_error();
@@ -492,8 +489,8 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
   }
 
   Atomic<P, std::uint64_t> threads_made_{0};
-  Mutex<P> main_lock_;
-  WorkerSet<Worker> workers_ LOCKSTEP_GUARDED_BY(main_lock_);
+  Mutex<P> main_lock_{.is_main_lock = true};
+  WorkerSet<P, Worker> workers_ LOCKSTEP_GUARDED_BY(main_lock_);
   typename P::Condition terminated_;
 };
 

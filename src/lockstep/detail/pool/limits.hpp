@@ -68,7 +68,7 @@ class Limits {
   [[nodiscard]] std::size_t of(Bound bound, Where where = Where::current()) const {
     const Sizes now = unpack(sizes_.load());
     const std::size_t limit = bound == Bound::core ? now.core : now.max;
-    P::observe({EventKind::read_bound, where, std::int64_t(limit)});
+    P::observe({EventKind::read_bound, where, std::int64_t(limit), bound == Bound::max});
     return limit;
   }
 

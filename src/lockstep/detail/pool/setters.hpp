@@ -53,6 +53,7 @@ void allow_core_timeout(Executor<P, Queue>& pool, bool allow) {
 
 template <Platform P, class Queue>
 bool prestart(Executor<P, Queue>& pool) {
+  const typename Threads<P>::Inside inside(*pool.threads, Entry::prestart);
   const Start start = pool.add_idle_worker(Bound::core);
   if (start.thrown) std::rethrow_exception(start.thrown.get());
   return start.outcome == Added::started;

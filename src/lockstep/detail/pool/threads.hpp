@@ -26,12 +26,16 @@ class Threads : public std::enable_shared_from_this<Threads<P>> {
   /// user's code that it runs meanwhile must not wait for that termination in turn.
   class Inside {
    public:
-    explicit Inside(const Threads& threads) : slot_(threads.slot_()), mark_{&threads, slot_} {
+    Inside(const Threads& threads, Entry entry) : slot_(threads.slot_()), mark_{&threads, slot_} {
       slot_ = &mark_;
+      P::observe({EventKind::call_begins, {}, static_cast<std::int64_t>(entry)});
     }
     Inside(const Inside&) = delete;
     Inside& operator=(const Inside&) = delete;
-    ~Inside() { slot_ = mark_.outer; }
+    ~Inside() {
+      P::observe({EventKind::call_ends, {}});
+      slot_ = mark_.outer;
+    }
 
    private:
     const void*& slot_;
@@ -45,14 +49,15 @@ class Threads : public std::enable_shared_from_this<Threads<P>> {
 
   /// `most_workers` is the pool's maximum size.
   template <class Body>
-  void start(const std::string& name, std::size_t most_workers, Body body) {
+  void start(const std::string& name, Entry entry, std::size_t most_workers, Body body,
+             Where where = Where::current()) {
     forks_.arm();
     // Allocated here and spliced in later, so that nothing can fail once the thread runs.
     std::list<Thread> added(1);
     const auto handle = added.begin();
-    Task run = [this, most_workers, body = std::move(body)] {
+    Task run = [this, entry, most_workers, body = std::move(body)] {
       slot_() = &own_thread_;
-      const Inside inside(*this);
+      const Inside inside(*this, entry);
       wait_for_ending_threads(most_workers);
       body();
     };
@@ -61,6 +66,7 @@ class Threads : public std::enable_shared_from_this<Threads<P>> {
     const Lock lock(mutex_);
     *handle = P::start_thread(name, std::move(run), std::move(last));
     live_.splice(live_.end(), added);
+    P::observe({EventKind::start_thread, where, entry == Entry::worker_with_task});
   }
 
   void join_all() { take_last_when_all_end().join(); }

@@ -20,18 +20,21 @@ struct WorkerCounts {
 };
 
 /// What the main lock guards: the workers, the largest size so far and the completed count.
-template <class Worker>
+template <Platform P, class Worker>
 class WorkerSet {
  public:
-  void add(const std::shared_ptr<Worker>& worker, bool with_task) {
+  void add(const std::shared_ptr<Worker>& worker, bool with_task, Where where = Where::current()) {
     worker->joined_with_task = with_task;
     list_.add(worker->set_entry, worker);
     largest_ = std::max(largest_, list_.members().size());
+    P::observe({EventKind::join_set, where});
   }
 
   /// Does nothing if the worker is not in the set.
-  void remove(Worker& worker) {
-    if (list_.remove(worker.set_entry)) completed_ += worker.take_completed();
+  void remove(Worker& worker, Where where = Where::current()) {
+    const bool was_member = list_.remove(worker.set_entry) != nullptr;
+    P::observe({EventKind::leave_set, where, was_member});
+    if (was_member) completed_ += worker.take_completed();
   }
 
   void interrupt_idle(Where where = Where::current()) {

@@ -80,7 +80,9 @@ class PlainQueue {
     Node node;
     const Lock lock(mutex_);
     const auto found = queued_.find(ticket);
-    return found == queued_.end() ? Task() : extract(found, node, EventKind::remove, where);
+    if (found != queued_.end()) return extract(found, node, EventKind::remove, where);
+    P::observe({EventKind::remove_missed, where});
+    return {};
   }
 
   Task remove_head(Where where = Where::current()) {

@@ -1,0 +1,111 @@
+// Gives each chain of calls its own copy of a function's lines, so a thread's place is one number.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "support/input_error.hpp"
+#include "table/table.hpp"
+
+namespace lockstep::table {
+namespace {
+
+constexpr std::size_t most_nodes = 20'000;
+constexpr std::size_t deepest_call = 16;
+
+}  // namespace
+
+void Table::expand_calls() {
+  const auto add_start = [this](std::string_view function) {
+    const auto line = std::ranges::find(lines, function, &Line::function);
+    if (line == lines.end())
+      throw check::InputError(fmt::format("algorithm.md: there is no function {}", function));
+    starts_.push_back({function, add_nodes(std::size_t(line - lines.begin()), returned)});
+  };
+  add_start("worker");
+  std::ranges::for_each(public_functions, add_start);
+  find_live();
+
+  for (const Start& start : starts_) {
+    const Cursor first = enter(start.function, 0);
+    if (line_at(first.node).op == Op::none) {
+      throw check::InputError(fmt::format("algorithm.md: {} begins with no step", start.function));
+    }
+    if (const Bits unread = node(start.node).live & all_values) {
+      throw check::InputError(fmt::format("algorithm.md: {} may use {} before it has read it",
+                                          start.function,
+                                          value_names[std::size_t(std::countr_zero(unread))]));
+    }
+  }
+}
+
+NodeId Table::add_nodes(std::size_t first_line, NodeId caller) {
+  const std::string& function = lines[first_line].function;
+  std::size_t depth = 0;
+  for (NodeId outer = caller; outer != returned; outer = node(outer).caller) ++depth;
+  if (depth > deepest_call || nodes.size() > most_nodes) {
+    throw check::InputError(
+        fmt::format("algorithm.md: {} calls itself, or the calls nest too deeply", function));
+  }
+  const std::size_t first = nodes.size();
+  for (std::size_t line = first_line; line < lines.size() && lines[line].function == function;
+       ++line) {
+    nodes.push_back({.line = line, .caller = caller});
+  }
+  for (std::size_t id = first, end = nodes.size(); id < end; ++id) {
+    const Line& line = lines[nodes[id].line];
+    if (line.op != Op::call) continue;
+    const NodeId callee = add_nodes(line.callee, static_cast<NodeId>(id));
+    nodes[id].callee = callee;
+  }
+  return static_cast<NodeId>(first);
+}
+
+void Table::find_live() {
+  const auto used_by = [this](const Row& row) {
+    Bits used = row.asks.on | row.asks.off | row.comparisons;
+    for (std::size_t i = 0; i < comparisons.size(); ++i) {
+      if ((row.comparisons & bit(first_comparison + i)) == 0) continue;
+      used |= bit(comparisons[i].left) | bit(comparisons[i].right.value_or(comparisons[i].left));
+    }
+    return used;
+  };
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (auto id = static_cast<NodeId>(nodes.size()); id-- > 0;) {
+      Node& here = nodes[static_cast<std::size_t>(id)];
+      const Line& line = lines[here.line];
+      Bits in_rows = 0;
+      for (std::size_t index = line.first_row; index < line.end_row; ++index) {
+        const Row& row = rows[index];
+        Bits later = 0;
+        if (row.then == Row::Then::go) later = node(sibling(id, row.target)).live;
+        if (row.then == Row::Then::give_result && here.caller != returned)
+          later = node(here.caller).live_in_rows;
+        in_rows |= used_by(row) | (later & ~(row.changes.on | row.changes.off));
+      }
+      // The proof decides every comparison when the word is read, since the sizes never change.
+      const OpInfo& op = info(line.op);
+      const Bits replaced = op.gives | ((op.gives & word) != 0 ? all_comparisons : 0);
+      const Bits live = line.op == Op::call
+                            ? node(here.callee).live & ~(line.arguments.on | line.arguments.off)
+                            : (in_rows & ~replaced) | op.needs;
+      changed = changed || live != here.live || in_rows != here.live_in_rows;
+      here.live = live;
+      here.live_in_rows = in_rows;
+    }
+  }
+}
+
+Cursor Table::enter(std::string_view function, Bits with_flags) const {
+  Cursor cursor{std::ranges::find(starts_, function, &Start::function)->node, with_flags};
+  descend(cursor);
+  return cursor;
+}
+
+std::string Table::path_to(NodeId id) const {
+  if (id < 0) return id == returned ? "the end of its call" : "outside the table";
+  const NodeId caller = node(id).caller;
+  return (caller == returned ? "" : path_to(caller) + " > ") + line_at(id).full_name();
+}
+
+}  // namespace lockstep::table
