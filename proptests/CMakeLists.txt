@@ -52,9 +52,9 @@ lockstep_add_tests(property-tests OPTIMISED SOURCES model_test.cpp properties_te
 lockstep_add_tests(catalogue-tests SOURCES catalogue_test.cpp
   LINKS simulate_bugs QUICK *Pinned*:Entries.*:Alarms.* SLOW -*Pinned*:Entries.*:Alarms.*)
 lockstep_add_tests(command-tests
-  SOURCES cli_test.cpp conform_test.cpp docs_test.cpp input_test.cpp layout_test.cpp
+  SOURCES cli_test.cpp conform_test.cpp docs_test.cpp input_test.cpp layout_test.cpp table_test.cpp
   LINKS lockstep_check lockstep_process
-  QUICK Cli.*:Docs.*:Input.*:Layout.* SLOW -Cli.*:Docs.*:Input.*:Layout.*)
+  QUICK AlgorithmTable.*:Cli.*:Docs.*:Input.*:Layout.* SLOW -AlgorithmTable.*:Cli.*:Docs.*:Input.*:Layout.*)
 add_dependencies(command-tests lockstep-cli lockstep-bugs)
 
 if(TARGET lockstep_explore)

@@ -89,6 +89,13 @@ TEST(Alarms, EachIsTrippedByItsFault) {
   }
 }
 
+TEST(Alarms, TwoSwappedReadsAreCaughtThoughNoPromiseBreaks) {
+  ASSERT_TRUE(switch_on("alarm-off-table"));
+  EXPECT_FALSE(sample({.seed = 1, .schedules = 50'000, .follow_table = false}).finding);
+  const auto finding = sample({.seed = 1, .schedules = 50'000}).finding.value_or(Finding{});
+  EXPECT_EQ(finding.outcome.failure.value_or(kernel::Failure{}).kind, "off-table");
+}
+
 TEST(Alarms, EachInTheMonitorHasAFault) {
   const std::string monitor = read_file("src/judge/monitor.cpp");
   std::ptrdiff_t alarms = 0;

@@ -61,7 +61,7 @@ class Judge {
   /// When no thread can move. `rest` has what only the caller can know; the rest is filled in here.
   [[nodiscard]] std::optional<model::Breach> at_rest(model::Rest rest) const;
 
-  /// Each task's fate, the run state and the worker count, as spec/pool.pml prints them.
+  /// Each task's fate, the run state and the worker count, as spec/rest.pml prints them.
   [[nodiscard]] std::string outcome(int run_state, int workers) const;
 
   [[nodiscard]] int ceiling() const { return ceiling_; }
