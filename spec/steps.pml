@@ -4,10 +4,10 @@
  * `./run prove` defines the settings (CORE, MAX, CAPACITY, CORE_TIMES_OUT, FAILING_STARTS, TASKS,
  * THROWS, WAITS_FOR_STOP, CLIENTS, SCRIPT) and the answers, and generates lines.pml from the table. */
 
-/* Each thread is one atomic block, which `step` breaks: a rendezvous hands control over. So others
- * can move exactly where a `step` is written, and local work in between costs no states. */
+/* Each thread is one atomic block, which a rendezvous breaks by handing control over. So local work
+ * costs no states. Nobody could tell if a lock were taken later, so taking one is not `seen`. */
 chan scheduler = [0] of { bit };
-#define step scheduler ! 0
+#define let_others_move if :: seen -> seen = false; scheduler ! 0 :: else fi
 
 #define check(kind, name, holds) \
   if :: holds :: else -> printf(kind); printf(name); printf("\n"); assert(false); false fi
@@ -63,7 +63,7 @@ bool released;    /* The scenario is over, so no task waits for a stop request a
 /* Each is cleared once it is dead: a stale value would make one state look like many. */
 #define LOCALS \
   byte answer, seen_state, seen_count, task, own, head, untried, i; byte made = NO_WORKER; \
-  bool start_threw, task_threw
+  bool start_threw, task_threw, seen
 
 /* ---- The control word ---- */
 
@@ -153,7 +153,7 @@ inline take_or_time_out() { wait_for_task(true) }
 /* ---- The main lock and the set of workers ---- */
 
 inline lock_main() { !main_lock -> main_lock = true }
-inline unlock_main() { main_lock = false }
+inline unlock_main() { main_lock = false; seen = true }
 
 inline free_worker(w) {
   worker[w].in_use = false; worker[w].runs = false; worker[w].interrupted = false;

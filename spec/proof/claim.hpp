@@ -23,6 +23,7 @@ struct Claim {
 struct Job {
   std::string name;
   std::function<std::vector<Claim>()> run;
+  bool is_long = false;  ///< It runs only with `--full`, or if `--filter` asks for it.
 };
 
 /// A job with one claim, which gets its time.

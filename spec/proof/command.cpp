@@ -49,6 +49,7 @@ int run_prove(const Arguments& arguments) {
   std::vector<proof::Job> jobs = proof::algorithm_jobs(arguments.full);
   std::ranges::move(proof::search_jobs(arguments.full), std::back_inserter(jobs));
   std::erase_if(jobs, [&](const proof::Job& job) {
+    if (arguments.filter.empty()) return job.is_long && !arguments.full;
     return job.name.find(arguments.filter) == std::string::npos;
   });
   if (jobs.empty())

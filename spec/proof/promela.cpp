@@ -90,13 +90,15 @@ class Generator {
            ((live & bit(table::count)) == 0 ? "seen_count = 0; " : "");
   }
 
-  /// Nobody could tell if the lock were taken later, so the two can be one step.
-  [[nodiscard]] bool only_follows_lock(std::size_t line) const {
-    return label(line).starts_with("line_") &&
-           std::ranges::all_of(table_.rows, [&](const Row& row) {
-             return row.then != Row::Then::go || row.target != line ||
-                    table_.lines[row.line].op == Op::lock_main;
-           });
+  [[nodiscard]] std::string before_race(std::size_t index) const {
+    const Op op = table_.lines[index].op;
+    const bool in_list = op == Op::interrupt_idle || op == Op::interrupt_begun;
+    const std::string pause = fmt::format("{}let_others_move{}", forget_all_but(live_[index]),
+                                          op == Op::lock_main ? "" : "; seen = true");
+    // The end of the list is the thread's own business.
+    if (in_list) return fmt::format("if :: untried != 0 -> {} :: else fi;\n  ", pause);
+    return fmt::format("{}{}{};\n  ", op == Op::stop ? "" : "untried = 0; ",
+                       is_take(op) ? "before_take(); " : "", pause);
   }
 
   [[nodiscard]] std::string line_text(std::size_t index) const {
@@ -109,12 +111,7 @@ class Generator {
           fmt::format("{}from_{} = {}; goto enter_{};\nrows_{}:\n  ", set(line.arguments), callee,
                       std::ranges::find(callers, index) - callers.begin() + 1, callee, index);
     } else if (line.op != Op::none) {
-      if (info(line.op).can_race && !only_follows_lock(index)) {
-        const bool in_list = line.op == Op::interrupt_idle || line.op == Op::interrupt_begun;
-        const bool keeps_list = in_list || line.op == Op::stop;
-        text += forget_all_but(live_[index]) + (keeps_list ? "" : "untried = 0; ") +
-                (is_take(line.op) ? "before_take(); " : "") + "step;\n  ";
-      }
+      if (info(line.op).can_race) text += before_race(index);
       text += identifier(info(line.op).name, false) + "();\n  ";
     }
     return text + rows_text(line, line.first_row) + ";\n";

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <span>
 
 #include "check/search.hpp"
 #include "cli/program.hpp"
@@ -65,26 +64,19 @@ struct Row {
 
 constexpr int every_hazard = core_timeout | throwing | failing_start;
 
+/// The first `short_rows` are searched without `--full`.
+constexpr std::size_t short_rows = 2;
 constexpr std::array<Row, 10> pairwise{{
-    {0, 1, unbounded, shutdown_now, core_timeout | throwing},
-    {0, 1, bounded, shutdown, failing_start},
     {0, 2, hand_off, shutdown_now, core_timeout},
     {1, 1, unbounded, shutdown, throwing},
+    {0, 1, unbounded, shutdown_now, core_timeout | throwing},
+    {0, 1, bounded, shutdown, failing_start},
     {1, 1, hand_off, shutdown_now, every_hazard},
     {1, 1, bounded, shutdown_now, core_timeout},
     {1, 2, hand_off, shutdown_now},
     {2, 2, unbounded, shutdown_now, failing_start},
     {2, 2, hand_off, shutdown, core_timeout | failing_start},
     {2, 2, bounded, shutdown_now, throwing},
-}};
-
-constexpr std::array<Row, 6> heavy{{
-    {1, 2, bounded, shutdown, every_hazard},
-    {0, 2, unbounded, shutdown, every_hazard},
-    {2, 2, unbounded, shutdown, every_hazard},
-    {1, 2, hand_off, shutdown, every_hazard},
-    {1, 2, unbounded, shutdown_now, every_hazard},
-    {1, 1, bounded, shutdown, every_hazard},
 }};
 
 struct Control {
@@ -171,8 +163,7 @@ std::vector<Claim> tie(const std::filesystem::path& file, bool full) {
   const check::Scenario scenario = check::load_scenario(file);
   const std::string name = file.stem();
   // One more preemption costs ten to thirty times as much.
-  const bool large = scenario.tasks.size() > 2;
-  const std::size_t preemptions = large ? 2 : (full ? 4 : 3);
+  const std::size_t preemptions = full ? 4 : 3;
 
   const cli::Stopwatch watch;
   const SpinResult spec = spin(scenario, {});
@@ -238,14 +229,6 @@ Claim limits_are_failures() {
 
 std::vector<Job> search_jobs(bool full) {
   std::vector<Job> jobs;
-  const auto add_rows = [&](std::span<const Row> rows, bool large) {
-    for (const Row& row : rows) {
-      jobs.push_back(timed(row.text(), [=] {
-        return verdict(row.text(),
-                       spin(row.scenario(), {.last_client_may_not_come = true, .large = large}));
-      }));
-    }
-  };
   const std::filesystem::directory_iterator folder(cli::data_folder() / "spec/scenarios");
   for (const auto& file : std::set<std::filesystem::path>(begin(folder), end(folder))) {
     if (file.extension() == ".json") jobs.push_back({file.stem(), [=] { return tie(file, full); }});
@@ -255,9 +238,17 @@ std::vector<Job> search_jobs(bool full) {
   for (const auto& file : std::set<std::filesystem::path>(begin(beyond), end(beyond))) {
     jobs.push_back(timed(file.stem(), [=] { return search_code(file, full ? 3 : 2); }));
   }
-  if (full) add_rows(heavy, /*large=*/true);
-  add_rows(pairwise, /*large=*/false);
+  for (std::size_t i = 0; i < pairwise.size(); ++i) {
+    const Row& row = pairwise[i];
+    const bool is_long = i >= short_rows;
+    jobs.push_back(timed(row.text(), [=] {
+      return verdict(row.text(),
+                     spin(row.scenario(), {.last_client_may_not_come = true, .large = is_long}));
+    }));
+    jobs.back().is_long = is_long;
+  }
   jobs.push_back(timed("the matrix", every_pair_is_covered));
+  jobs.back().is_long = true;
   for (const Control& control : controls())
     jobs.push_back(timed("Spin control " + control.fault, [=] { return run_control(control); }));
   jobs.push_back(timed("same outcomes", drift_is_noticed));

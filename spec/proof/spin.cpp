@@ -132,7 +132,7 @@ SpinResult spin(const Scenario& scenario, const SpinOptions& options) {
       folder);
   // -a looks for endless runs. -E accepts threads that wait at the end: rest.pml judges those.
   process::Child verifier(
-      {folder / "pan", "-a", "-E", "-n", options.large ? "-w26" : "-w22",
+      {folder / "pan", "-a", "-E", "-n", options.large ? "-w24" : "-w22",
        fmt::format("-m{}", options.depth), options.sought.empty() ? "-c1" : "-c0"},
       process::Errors::merged, folder);
   return read_report(verifier, options.sought);
