@@ -50,7 +50,12 @@ RC_GTEST_PROP(Runs, SurviveATokenAndAFileAndReplayAlike, (std::uint64_t seed)) {
 }
 
 TEST(Executor, ExercisesEveryTransitionAndGuard) {
-  const SearchResult result = sample({.seed = 1, .schedules = 200'000});
+  SearchResult result = sample({.seed = 1, .schedules = 200'000});
+  // Generated scenarios seldom stop a pool just as a worker becomes its own replacement.
+  result.append(
+      sample({.scenarios = {load_scenario("proptests/scenarios/stop-while-carrying-on.json")},
+              .seed = 1,
+              .schedules = 20'000}));
   EXPECT_EQ(report(result), "");
   std::cout << coverage_report(result.coverage);
   for (std::size_t i = 0; i < model::transition_names.size(); ++i) {

@@ -48,7 +48,8 @@ TEST(AlgorithmTable, NamesTheCauseAndTheLineOfAMistake) {
       {R"(\| \| \| no \| read_again \| \|\n)", "", "no row is sure to match"},
       {R"(\| reject task \| \|)", "| reject task |", "five cells"},
       // A guard may use only what its own thread has read.
-      {R"(\| read \| read word \| \| core)", "| read | read queue | | core", "count"},
+      {R"(\| read \| read word \| \| core)", "| read | read queue | | core",
+       "before it has read it"},
   }};
   for (const auto& [pattern, replacement, cause] : mistakes) {
     try {

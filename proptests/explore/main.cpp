@@ -1,6 +1,13 @@
+#include <cstring>
+
 #include "subjects.hpp"
 
 int main(int argc, char** argv) {
-  if (argc < 2) return 2;
-  subjects::programs().at(argv[1])(argc > 2);
+  for (const auto* program = subjects::Program::first; program != nullptr && argc > 1;
+       program = program->next) {
+    if (std::strcmp(program->name, argv[1]) != 0) continue;
+    program->body(argc > 2);
+    return 0;
+  }
+  return 2;
 }

@@ -19,12 +19,18 @@ using namespace std::chrono_literals;
 using std::memory_order_acq_rel, std::memory_order_acquire, std::memory_order_relaxed,
     std::memory_order_release, std::memory_order_seq_cst;
 
-using Program = void (*)(bool fixed);
+/// A list, because every schedule constructs the statics anew, and a map would take most of its
+/// time.
+struct Program {
+  Program(const char* its_name, void (*its_body)(bool fixed)) : name(its_name), body(its_body) {
+    first = this;
+  }
 
-inline std::map<std::string, Program>& programs() {
-  static std::map<std::string, Program> all;
-  return all;
-}
+  static inline const Program* first = nullptr;
+  const char* name;
+  void (*body)(bool fixed);
+  const Program* next = first;
+};
 
 /// Runs each on a thread of its own, and joins them.
 void together(auto... bodies) { const std::jthread threads[]{std::jthread(bodies)...}; }
@@ -33,8 +39,8 @@ void together(auto... bodies) { const std::jthread threads[]{std::jthread(bodies
 
 // The tests find these in the source. A BUG must fail as `kind` unless it is fixed, and a CORRECT
 // program must pass.
-#define CORRECT(name)                                                   \
-  void name(bool fixed);                                                \
-  const bool name##_is_listed = programs().emplace(#name, name).second; \
+#define CORRECT(name)                        \
+  void name(bool fixed);                     \
+  const Program name##_program(#name, name); \
   void name([[maybe_unused]] bool fixed)
 #define BUG(name, kind) CORRECT(name)

@@ -65,6 +65,14 @@ void on_race(const PastAccess& earlier, const PastAccess& now, const void* addre
 }
 
 void check_word(Word& word, const PastAccess& now, const void* address) {
+  for (PastAccess& past : word.accesses) {
+    // Whatever races with a repeat of an access would have been reported for the first.
+    if (past.time == now.time && past.thread == now.thread && past.kind == now.kind &&
+        past.bytes == now.bytes && run.options->report_races) {
+      past = now;
+      return;
+    }
+  }
   PastAccess* slot = nullptr;
   PastAccess* oldest = word.accesses.data();
   for (PastAccess& past : word.accesses) {

@@ -28,12 +28,14 @@ void Table::expand_calls() {
 
   for (const Start& start : starts_) {
     const Cursor first = enter(start.function, 0);
+    const int line = rows[line_at(start.node).first_row].source_line;
     if (line_at(first.node).op == Op::none) {
-      throw check::InputError(fmt::format("algorithm.md: {} begins with no step", start.function));
+      throw check::InputError(
+          fmt::format("algorithm.md:{}: {} begins with no step", line, start.function));
     }
     if (const Bits unread = node(start.node).live & all_values) {
-      throw check::InputError(fmt::format("algorithm.md: {} may use {} before it has read it",
-                                          start.function,
+      throw check::InputError(fmt::format("algorithm.md:{}: {} may use {} before it has read it",
+                                          line, start.function,
                                           value_names[std::size_t(std::countr_zero(unread))]));
     }
   }
