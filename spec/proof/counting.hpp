@@ -56,8 +56,8 @@ class Counting {
   Counts add_counters(z3::solver& solver);
   Counts take(const Counts& before, const Step& step, const std::optional<Move>& other,
               z3::solver& solver);
-  z3::expr bounds(const Counts& counts) const;
-  std::string describe(const Counts& counts, const z3::model& model) const;
+  [[nodiscard]] z3::expr bounds(const Counts& counts) const;
+  [[nodiscard]] std::string describe(const Counts& counts, const z3::model& model) const;
 
   std::vector<std::string> names_;
   std::vector<Signature> signatures_ = std::vector<Signature>(places.places.size());

@@ -89,6 +89,7 @@ class Measure {
         fmt::format("In {} with {} queue, ", table::state_names[std::size_t(state)],
                     is_empty ? "an empty" : "a non-empty");
     std::vector<bool> stays;
+    stays.reserve(graph_.effects.size());
     for (const Effect& effect : graph_.effects) {
       stays.push_back(graph_.meaning.is_possible(phase && effect.allowed &&
                                                  effect.after.state == state &&

@@ -120,10 +120,10 @@ class Generator {
   [[nodiscard]] std::string rows_text(const Line& line, std::size_t index) const {
     const Row& row = table_.rows[index];
     if (row.is_outside_proof()) return rows_text(line, index + 1);
-    const std::string then =
-        set(row.changes) + (row.then == Row::Then::go ? "skip; goto " + label(row.target)
-                                                      : fmt::format("answer = {}; goto leave_{}",
-                                                                    row.target, line.function));
+    std::string then = set(row.changes) +
+                       (row.then == Row::Then::go
+                            ? "skip; goto " + label(row.target)
+                            : fmt::format("answer = {}; goto leave_{}", row.target, line.function));
     const std::vector<std::string> tests = conditions(line, row);
     // The reader has made sure that some row matches, so the last needs no test.
     if (tests.empty() || index + 1 == line.end_row) return then;

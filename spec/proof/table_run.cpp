@@ -117,7 +117,8 @@ class TableRun {
       }
       if (trace_ != nullptr) log(line, answer);
       require(state_ >= state_before, "monotone", "the run state went back");
-      require(count_ >= 0 && count_ <= scenario_.pool.max, "bounded", "the count is out of range");
+      require(count_ >= 0 && std::cmp_less_equal(count_, scenario_.pool.max), "bounded",
+              "the count is out of range");
       if (answer == Answer::queued || answer == Answer::handed || answer == Answer::interrupted)
         scheduler().quietly([this] { scheduler().notify(changed_, /*all=*/true, {}); });
       table_.advance(

@@ -113,11 +113,13 @@ Group will_act(Counting& counting, const std::string& name, bool may_pass_on,
                const std::function<z3::expr(const Shared&)>& situation) {
   Places& graph = counting.places;
   std::vector<bool> lasts;
+  lasts.reserve(graph.effects.size());
   for (const Effect& effect : graph.effects) {
     lasts.push_back(graph.meaning.is_possible(effect.allowed && situation(graph.meaning.before) &&
                                               situation(effect.after)));
   }
   std::vector<bool> acts;
+  acts.reserve(graph.places.size());
   for (const Place& place : graph.places)
     acts.push_back(!place.has_ended() && !graph.is_asleep(place));
   for (bool changed = true; std::exchange(changed, false);) {

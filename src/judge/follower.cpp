@@ -7,7 +7,6 @@
 namespace lockstep::check {
 namespace {
 
-using detail::Entry;
 using detail::Event;
 using detail::EventKind;
 using table::Answer;
