@@ -13,9 +13,10 @@
 namespace lockstep::model {
 
 /// Tokens store these by position: add to the end.
-inline constexpr std::array<std::string_view, 10> promise_names{
-    "one-fate", "no-stranding", "admission", "bounded",    "core-floor",
-    "monotone", "terminates",   "quiet-end", "interrupts", "futures-complete"};
+inline constexpr std::array<std::string_view, 13> promise_names{
+    "one-fate", "no-stranding", "admission",    "bounded",    "core-floor",
+    "monotone", "terminates",   "quiet-end",    "interrupts", "futures-complete",
+    "on-time",  "in-sequence",  "waits-for-all"};
 
 struct Breach {
   std::string promise;
@@ -74,6 +75,7 @@ struct Rest {
   int terminated_hooks = 0;
   int awaiting_termination = 0;
   bool timeouts_pending = false;  ///< No thread can move until the clock does.
+  std::int64_t not_yet_due = 0;   ///< Of the queued tasks.
 };
 
 inline std::optional<Breach> judge(const Rest& rest) {
@@ -86,7 +88,7 @@ inline std::optional<Breach> judge(const Rest& rest) {
   };
   if (rest.queued > 0) {
     if (rest.workers == 0) return queued("with no worker, and none will ever start");
-    if (idle > 0) return queued("while a worker sleeps");
+    if (idle > 0 && rest.queued > rest.not_yet_due) return queued("while a worker sleeps");
     if (rest.grows_first && rest.run_state == running && rest.workers < rest.max) {
       return queued("though the pool should have grown");
     }
@@ -94,7 +96,8 @@ inline std::optional<Breach> judge(const Rest& rest) {
   if (rest.workers > rest.ceiling) {
     return Breach{"bounded", to_string(rest.workers) + " workers are alive, above the maximum"};
   }
-  if (rest.run_state != running && rest.in_task == 0 && rest.run_state != terminated) {
+  if (rest.run_state != running && rest.in_task + rest.not_yet_due == 0 &&
+      rest.run_state != terminated) {
     return Breach{"terminates", "the pool is shut down and no task runs, yet it never terminates"};
   }
   if (rest.terminated_hooks != (rest.run_state == terminated ? 1 : 0)) {

@@ -288,5 +288,37 @@ TEST(Sim, AnExhaustiveSearchTakesASpuriousWakeUpIfAsked) {
             "assertion");
 }
 
+/// When each of four runs begins, in milliseconds, if the second takes 25 ms and the others 1.
+void expect_starts(const std::vector<std::int64_t>& expected, const auto& schedule) {
+  const Result result = explore(
+      [&] {
+        std::vector<std::int64_t> starts;
+        ScheduledThreadPoolExecutor pool(
+            {.core_pool_size = 2, .error_handler = [](const auto&) {}});
+        const auto origin = now();
+        schedule(pool, [&] {
+          starts.push_back((now() - origin) / 1ms);
+          if (starts.size() == 4) throw std::exception();
+          this_thread::sleep_for(starts.size() == 2 ? 25ms : 1ms);
+        }).wait();
+        require(starts == expected, testing::PrintToString(starts));
+      },
+      {.schedules = 50});
+  EXPECT_TRUE(result) << result.report;
+}
+
+TEST(Sim, PeriodicTasksKeepTheirExactTimes) {
+  using Pool = ScheduledThreadPoolExecutor;
+  expect_starts({5, 15, 40, 41}, [](Pool& pool, Task task) {
+    return pool.schedule_at_fixed_rate(std::move(task), 5ms, 10ms);
+  });
+  expect_starts({5, 15, 45, 55}, [](Pool& pool, Task task) {
+    return pool.schedule_at_fixed_rate(std::move(task), 5ms, 10ms, MissedRuns::skip);
+  });
+  expect_starts({5, 16, 51, 62}, [](Pool& pool, Task task) {
+    return pool.schedule_with_fixed_delay(std::move(task), 5ms, 10ms);
+  });
+}
+
 }  // namespace
 }  // namespace lockstep::sim

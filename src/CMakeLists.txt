@@ -6,6 +6,7 @@ add_library(lockstep_check STATIC
   scenario/token.cpp scenario/validate.cpp scenario/write_files.cpp
   table/nodes.cpp table/read.cpp
   judge/coverage.cpp judge/follower.cpp judge/judge.cpp judge/keep_alive.cpp judge/monitor.cpp
+  judge/timer_judge.cpp
   check/replay.cpp check/search.cpp check/shrink.cpp
   report/page.cpp report/markup.cpp report/report.cpp
   catalogue/catalogue.cpp catalogue/source_text.cpp)

@@ -166,7 +166,8 @@ struct Threaded {
         })};
   }
 
-  static Thread start_thread(const std::string& name, Task body, Task last) {
+  static Thread start_thread(const std::string& name, Task body, Task last,
+                             std::size_t /*stack_size*/) {
     step();
     if (start_fails())
       throw std::system_error(std::make_error_code(std::errc::resource_unavailable_try_again));

@@ -7,11 +7,11 @@ if(PROJECT_IS_TOP_LEVEL)
   enable_testing()
 endif()
 
-foreach(example first cancel back_pressure own_queue)
+foreach(example first cancel back_pressure own_queue service)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE lockstep::lockstep)
   target_compile_options(${example} PRIVATE -O0)
-  add_test(NAME Example.${example} COMMAND ${example})
+  add_test(NAME Example.${example} COMMAND ${example} --stop-soon)
 endforeach()
 
 # Each of these has a bug, unless FIXED is defined.

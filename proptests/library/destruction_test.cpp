@@ -104,17 +104,15 @@ TEST_F(Destruction, ByAStopCallback) {
   TearDown();
 }
 
-TEST_F(Destruction, ByATaskThatPurgeDestroys) {
-  auto& pool = make({.core_pool_size = 1});
+TEST_F(Destruction, ByATaskThatCancelDestroys) {
+  auto& pool = make({.core_pool_size = 1, .remove_on_cancel = true});
   Occupant occupant(pool);
-  pool.submit([last = std::shared_ptr<void>(nullptr,
-                                            [&](void*) {
-                                              occupant.release();
-                                              destroy();
-                                            })] {})
-      .cancel();
-  pool.submit([] {}).cancel();
-  EXPECT_EQ(pool.purge(), 1U);
+  const auto release_and_destroy = [&](void*) {
+    occupant.release();
+    destroy();
+  };
+  EXPECT_TRUE(
+      pool.submit([last = std::shared_ptr<void>(nullptr, release_and_destroy)] {}).cancel());
 }
 
 TEST_F(Destruction, ByAFactoryThatASetterReplaces) {

@@ -35,7 +35,7 @@ class Gate {
 /// Keeps one worker inside a task until it is released or destroyed.
 class Occupant {
  public:
-  explicit Occupant(ThreadPoolExecutor& pool) {
+  explicit Occupant(auto& pool) {
     std::promise<void> entered;
     const auto inside = entered.get_future();
     pool.execute([gate = gate_, entered = std::move(entered)]() mutable {
@@ -127,7 +127,7 @@ inline std::string thread_folder(pid_t thread) {
 }
 inline bool is_asleep(pid_t thread) { return status("State", thread_folder(thread)) == "S"; }
 
-inline void finish(ThreadPoolExecutor& pool) {
+void finish(auto& pool) {
   pool.shutdown();
   EXPECT_TRUE(pool.await_termination());
 }

@@ -4,12 +4,14 @@
 #include <optional>
 #include <vector>
 
+#include "lockstep/detail/queue/delay_queue.hpp"
 #include "lockstep/detail/queue/plain_queue.hpp"
 #include "lockstep/detail/queue/tuned_queue.hpp"
+#include "scenario/scenario.hpp"
 
 namespace lockstep::check {
 
-/// Passes every call to one of the library's two queues, chosen when it is made. So the executor
+/// Passes every call to one of the library's queues, chosen when it is made. So the executor
 /// and all that drives it are compiled once, and not once for each queue.
 template <detail::Platform P>
 class EitherQueue {
@@ -17,6 +19,7 @@ class EitherQueue {
 
   template <class Call>
   decltype(auto) on_queue(const Call& call) {
+    if (delay_) return call(*delay_);
     return plain_ ? call(*plain_) : call(*tuned_);  // NOLINT(bugprone-unchecked-optional-access)
   }
 
@@ -24,15 +27,20 @@ class EitherQueue {
   using Waiter = typename detail::TunedQueue<P>::Waiter;
 
   /// Set it just before making a pool on this thread.
-  static inline thread_local bool next_is_plain = false;
+  static inline thread_local const PoolSpec* next = nullptr;
 
   EitherQueue(const Options& options, detail::BlockedCallers<P>& blocked_callers) {
-    if (next_is_plain) {
+    if (next->scheduled) {
+      delay_.emplace(options, blocked_callers);
+    } else if (next->plain_queue) {
       plain_.emplace(options, blocked_callers);
     } else {
       tuned_.emplace(options, blocked_callers);
     }
   }
+
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only a scheduled pool asks
+  operator detail::DelayQueue<P>&() { return *delay_; }
 
   std::optional<Ticket> offer(Task& task, Where where = Where::current()) {
     return on_queue([&](auto& queue) { return queue.offer(task, where); });
@@ -63,6 +71,7 @@ class EitherQueue {
   }
 
  private:
+  std::optional<detail::DelayQueue<P>> delay_;
   std::optional<detail::PlainQueue<P>> plain_;
   std::optional<detail::TunedQueue<P>> tuned_;
 };

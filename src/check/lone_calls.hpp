@@ -72,8 +72,8 @@ class LoneCalls {
     const auto unknown = count_queued([](std::int64_t tag) { return tag == 0; });
     const auto cancelled = count_queued([this](std::int64_t tag) {
       if (tag == 0) return false;
-      const auto future = sync_.peek(static_cast<std::size_t>(tag - 1)).future;
-      return future.valid() && future.is_cancelled();
+      const auto state = sync_.peek(static_cast<std::size_t>(tag - 1)).state();
+      return state && state->is_cancelled();
     });
     const auto purged = static_cast<std::int64_t>(in_pool([&] { return pool.purge(); }));
     if (!alone_since(before)) return;
@@ -185,6 +185,7 @@ class LoneCalls {
   static void call_setter(Pool& pool, const Step& step) {
     switch (step.verb) {
       case Verb::set_core: pool.set_core_pool_size(step.first); break;
+      case Verb::set_sizes: pool.set_pool_sizes(step.first, step.first); break;
       case Verb::set_max: pool.set_maximum_pool_size(step.first); break;
       case Verb::set_keep_alive:
         pool.set_keep_alive_time(std::chrono::milliseconds(step.first));
@@ -203,6 +204,7 @@ class LoneCalls {
     };
     switch (step.verb) {
       case Verb::set_core: raise(state.settings.core, true); break;
+      case Verb::set_sizes: raise(state.settings.core, true); [[fallthrough]];
       case Verb::set_max:
         raise(state.settings.max, hooks_.scenario.pool.grow_before_queueing);
         break;

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <memory>
 #include <new>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -12,14 +13,9 @@
 #include "check/test_platform.hpp"
 #include "judge/judge.hpp"
 #include "judge/monitor.hpp"
+#include "judge/timer_judge.hpp"
 #include "lockstep/priority_queue.hpp"
-#include "lockstep/thread_pool_executor.hpp"
-
-namespace lockstep::detail {
-struct PoolAccess {
-  static auto core(const auto& pool) { return pool.core_; }
-};
-}  // namespace lockstep::detail
+#include "lockstep/scheduled_thread_pool_executor.hpp"
 
 namespace lockstep::check {
 
@@ -32,32 +28,41 @@ template <TestPlatform P>
 class PoolHooks {
  public:
   using Pool = BasicThreadPoolExecutor<P, EitherQueue<P>>;
+  using ScheduledPool = BasicScheduledThreadPoolExecutor<P, EitherQueue<P>>;
 
   /// With no monitor, only the judge's promises are checked.
   PoolHooks(const Scenario& watched, Monitor* model)
       : scenario(watched),
         judge(watched.pool, [](const model::Breach& breach) { P::fail(breach); }),
+        timers(watched),
         monitor(model) {
     for (const TaskSpec& task : scenario.tasks) judge.add_task(task.name);
-    scenario.for_each(Verb::set_max,
-                      [this](const Step& step) { judge.allow_max(int(step.first)); });
+    for (std::size_t i = 0; i < scenario.scripts(); ++i) {
+      for (const Step& step : scenario.script(i)) {
+        if (step.verb == Verb::set_max || step.verb == Verb::set_sizes)
+          judge.allow_max(int(step.first));
+        for (const std::uint32_t task : step.started()) judge.tasks[task].start = step;
+      }
+    }
   }
 
   const Scenario& scenario;
   Judge judge;
+  TimerJudge timers;
   Monitor* const monitor;
   std::shared_ptr<detail::Executor<P, EitherQueue<P>>> core;
   RelaxedCounter workers, peak_count, tasks_taken;
-  /// Times that the error handler was told `std::bad_alloc`, which names no task.
-  RelaxedCounter failures_for_no_memory;
+  /// Threads on which the error handler was told `std::bad_alloc`, which names no task. It is the
+  /// next that they destroy. Only the simulator fails allocations, so this needs no lock.
+  std::set<ThreadId> failing_for_no_memory;
   /// Exceptions that have no caller or future to go to, less those that the error handler has had.
   RelaxedCounter errors_to_report;
   RelaxedCounter threads_ended_by_tasks, rejections, factory_throws;
   RelaxedCounter moved_from_tasks;  ///< That have yet to be destroyed.
 
   std::shared_ptr<Pool> make_pool() {
-    EitherQueue<P>::next_is_plain = scenario.pool.plain_queue;
-    auto pool = std::make_shared<Pool>(options());
+    EitherQueue<P>::next = &scenario.pool;
+    auto pool = scenario.pool.scheduled ? make_scheduled_pool() : std::make_shared<Pool>(options());
     core = detail::PoolAccess::core(*pool);
     return pool;
   }
@@ -132,6 +137,19 @@ class PoolHooks {
     RejectionContext& pool_;
   };
 
+  std::shared_ptr<Pool> make_scheduled_pool() {
+    const std::shared_ptr<ScheduledPool> pool(
+        new ScheduledPool(options()), [this](ScheduledPool* last) {
+          timers.shutdown_begins(quiet_now(), /*destroys=*/true);
+          delete last;
+        });
+    P::quietly([&] {
+      if (scenario.pool.drop_delayed_at_shutdown) pool->set_run_delayed_after_shutdown(false);
+      if (scenario.pool.periodic_after_shutdown) pool->set_run_periodic_after_shutdown(true);
+    });
+    return pool;
+  }
+
   Options options() {
     const PoolSpec& pool = scenario.pool;
     Options options{.core_pool_size = pool.core,
@@ -152,6 +170,13 @@ class PoolHooks {
       after_execute(task.tag(), error != nullptr);
     };
     options.terminated = [this] { on_terminated(); };
+    options.remove_on_cancel = pool.remove_on_cancel;
+    if (pool.decorated) {
+      options.decorator = [](Task task) {
+        return Task([task = std::move(task)]() mutable { task(); });
+      };
+      options.on_queue_time = [](const Task& /*task*/, std::chrono::nanoseconds /*waited*/) {};
+    }
     return options;
   }
 
@@ -249,7 +274,7 @@ class PoolHooks {
       errors_to_report.add(-1);
       P::note("error handler is told");
     } catch (const std::bad_alloc&) {
-      failures_for_no_memory.add();
+      failing_for_no_memory.insert(P::self());
     } catch (...) {
       if (threads_ended_by_tasks.add(-1) >= 0) return;
       P::fail({"exception", "the error handler was told: " + detail::describe(error)});

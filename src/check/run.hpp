@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "check/futures_at_rest.hpp"
 #include "check/pool_hooks.hpp"
 #include "check/script_runner.hpp"
 
@@ -52,10 +53,10 @@ class Run {
   [[nodiscard]] const PoolHooks<P>* hooks() const { return hooks_.core ? &hooks_ : nullptr; }
   [[nodiscard]] const Judge& judge() const { return hooks_.judge; }
 
-  /// Call quietly, when no thread can move.
-  void judge_rest(bool timeouts_pending) {
+  /// Call quietly, when no thread can move. `next` is when the first pending timeout is due.
+  void judge_rest(detail::Instant next) {
     if (P::failed()) return;
-    if (const auto breach = find_breach(timeouts_pending)) P::fail(*breach);
+    if (const auto breach = find_breach(next)) P::fail(*breach);
     if (hooks_.monitor != nullptr) hooks_.monitor->at_rest(hooks_.workers);
   }
 
@@ -93,34 +94,36 @@ class Run {
       return hooks_.core->shutdown_now();
     });
     for (std::size_t task = 0; task < hooks_.scenario.tasks.size(); ++task) {
-      const auto future = runner_.sync.await_receipt(task).future;
-      if (future.valid()) runner_.cancel(task, future, /*request_stop=*/true);
+      if (const auto future = runner_.sync.await_receipt(task).state())
+        runner_.cancel(task, *future, /*request_stop=*/true);
     }
+    P::request_stop(runner_.last_resort);
     rest();
   }
 
   void rest() {
     P::await_rest();
-    P::quietly([this] { judge_rest(/*timeouts_pending=*/false); });
+    P::quietly([this] { judge_rest(detail::never); });
   }
 
-  std::optional<model::Breach> find_breach(bool timeouts_pending) {
-    if (auto breach = judge_futures()) return breach;
+  std::optional<model::Breach> find_breach(detail::Instant next) {
+    FuturesAtRest<P> futures(hooks_, runner_.sync, runner_.positions);
+    if (auto breach = futures.judge_futures()) return breach;
     const PoolState pool = hooks_.peek();
     state_ = pool.run_state;
     const detail::Sizes sizes = hooks_.core->limits.sizes();
     const bool starts_work = P::faults() == 0;
-    const model::Rest rest{
-        .run_state = static_cast<int>(pool.run_state),
-        .queued = pool.queued,
-        .workers = hooks_.workers,
-        .core = std::int64_t(sizes.core),
-        .max = std::int64_t(sizes.max),
-        .floor = starts_work ? std::min<int>(lowest_core(), hooks_.peak_count) : 0,
-        .core_times_out = sizes.core_times_out,
-        .grows_first = hooks_.scenario.pool.grow_before_queueing && starts_work,
-        .terminated_hooks = hooks_.judge.terminated_hooks,
-        .timeouts_pending = timeouts_pending};
+    model::Rest rest{.run_state = static_cast<int>(pool.run_state),
+                     .queued = pool.queued,
+                     .workers = hooks_.workers,
+                     .core = std::int64_t(sizes.core),
+                     .max = std::int64_t(sizes.max),
+                     .floor = starts_work ? std::min<int>(lowest_core(), hooks_.peak_count) : 0,
+                     .core_times_out = sizes.core_times_out,
+                     .grows_first = hooks_.scenario.pool.grow_before_queueing && starts_work,
+                     .terminated_hooks = hooks_.judge.terminated_hooks,
+                     .timeouts_pending = next != detail::never};
+    if (auto breach = judge_timers(next, rest.not_yet_due)) return breach;
     if (auto breach = hooks_.judge.at_rest(rest)) return breach;
     if (auto breach = judge_counters()) return breach;
     if (hooks_.errors_to_report != 0 || (hooks_.threads_ended_by_tasks > 0 && P::faults() == 0)) {
@@ -131,15 +134,31 @@ class Run {
       return model::Breach{"one-fate",
                            "the pool keeps a moved-from task, and whatever that still owns"};
     }
-    return judge_waits();
+    return futures.judge_waits(pool);
+  }
+
+  /// With no monitor there is no ordered clock either, so no timer is pending at a rest.
+  std::optional<model::Breach> judge_timers(detail::Instant next, std::int64_t& not_yet_due) const {
+    if (hooks_.monitor == nullptr || !hooks_.scenario.pool.scheduled) return std::nullopt;
+    for (const std::int64_t tag : hooks_.monitor->queued_tags()) {
+      const auto task = static_cast<std::size_t>(tag - 1);
+      if (tag == 0 || !is_timer(hooks_.judge.tasks[task].start.verb)) continue;
+      if (hooks_.timers.due(task) >= next) {
+        ++not_yet_due;
+      } else if (hooks_.workers > hooks_.judge.in_task) {
+        return model::Breach{
+            "on-time", "a worker sleeps past the time of task " + hooks_.judge.tasks[task].name};
+      }
+    }
+    return std::nullopt;
   }
 
   /// The fewest workers that the scenario's settings ever ask the pool to keep.
   [[nodiscard]] int lowest_core() const {
     const Scenario& scenario = hooks_.scenario;
     std::uint32_t lowest = scenario.pool.allow_core_timeout ? 0 : scenario.pool.core;
-    scenario.for_each(Verb::set_core,
-                      [&](const Step& step) { lowest = std::min(lowest, step.first); });
+    for (const Verb setter : {Verb::set_core, Verb::set_sizes})
+      scenario.for_each(setter, [&](const Step& step) { lowest = std::min(lowest, step.first); });
     scenario.for_each(Verb::allow_core_timeout, [&](const Step& step) {
       if (step.first != 0) lowest = 0;
     });
@@ -162,53 +181,6 @@ class Run {
     };
     return model::Breach{"bounded",
                          "the pool counts " + text(said) + ", but there are " + text(seen)};
-  }
-
-  std::optional<model::Breach> judge_futures() {
-    for (std::size_t task = 0; task < hooks_.scenario.tasks.size(); ++task) {
-      TaskRecord& record = hooks_.judge.tasks[task];
-      if (record.destroyed == 0) continue;
-      const auto future = runner_.sync.peek(task).future;
-      if (!future.valid()) continue;
-      if (!future.is_done()) {
-        return model::Breach{
-            "futures-complete",
-            "task " + record.name + " is gone, but its future is pending for ever"};
-      }
-      if (record.refusal == failed && P::faults() == 0 && future.is_cancelled() &&
-          record.excused == 0) {
-        return model::Breach{
-            "futures-complete",
-            "task " + record.name + " was failed, but its future does not say why"};
-      }
-      // Being told of a failed start through the future is a fate.
-      const bool told = record.runs == 0 && !future.is_cancelled() && P::faults() > 0;
-      if (told && detail::attempt([&] { future.get(); })) record.refusal.set(failed);
-    }
-    return std::nullopt;
-  }
-
-  /// A wait that should have ended is the pool's fault, and not the scenario's.
-  std::optional<model::Breach> judge_waits() {
-    const Judge& judge = hooks_.judge;
-    for (std::size_t script = 0; script < hooks_.scenario.scripts(); ++script) {
-      const Step* step = runner_.positions.current_step(script);
-      if (step == nullptr) continue;
-      if (step->verb == Verb::get || step->verb == Verb::get_timed) {
-        const auto future = runner_.sync.peek(step->first).future;
-        if (future.valid() && future.is_done()) {
-          return model::Breach{"futures-complete", "a future is done, yet get still waits for it"};
-        }
-      }
-      if (step->verb == Verb::wait_for_stop) {
-        const TaskRecord& task = judge.tasks[script - hooks_.scenario.clients.size()];
-        if (judge.stop_is_due(task)) {
-          return model::Breach{
-              "interrupts", "a stop request has been made, yet task " + task.name + " sees none"};
-        }
-      }
-    }
-    return std::nullopt;
   }
 
   PoolHooks<P> hooks_;

@@ -14,11 +14,12 @@
 #include "check/pool_hooks.hpp"
 #include "check/script_positions.hpp"
 #include "check/script_sync.hpp"
+#include "check/service_steps.hpp"
 
 namespace lockstep::check {
 
 template <TestPlatform P>
-class ScriptRunner {
+class ScriptRunner final : TaskScripts {
  public:
   using Pool = typename PoolHooks<P>::Pool;
 
@@ -29,10 +30,16 @@ class ScriptRunner {
         scenario_(hooks.scenario),
         judge_(hooks.judge),
         lone_calls_(hooks, sync),
-        wanted_(scenario_.tasks.size()) {
+        service_(hooks, sync, *this),
+        wanted_(scenario_.tasks.size()),
+        shared_(scenario_.tasks.size()) {
     for (std::size_t i = 0; i < scenario_.scripts(); ++i) {
       for (const Step& step : scenario_.script(i)) {
-        if (step.refers_to_task() || step.verb == Verb::submit) wanted_[step.first] = true;
+        if (gives_future(step.verb)) wanted_[step.started()[0]] = true;
+        for (const std::uint32_t task : step.referred()) {
+          wanted_[task] = true;
+          if (names_two_tasks(step.verb)) shared_[task] = true;
+        }
         may_destroy_ = may_destroy_ || step.verb == Verb::destroy;
       }
     }
@@ -40,6 +47,8 @@ class ScriptRunner {
 
   ScriptSync<P> sync;
   ScriptPositions positions;
+  /// Ends each `await_end`, which cancelling does not: a task may be waiting for its own end.
+  std::stop_source last_resort;
   /// The scenario's own reference. Each step holds another, so any thread may drop the last.
   std::shared_ptr<Pool> pool;
 
@@ -72,7 +81,7 @@ class ScriptRunner {
     judge_.stop_returned.set();
   }
 
-  void cancel(std::size_t task, const BasicFuture<P, Result>& future, bool request_stop) {
+  void cancel(std::size_t task, detail::Completion<P>& future, bool request_stop) {
     TaskRecord& record = judge_.tasks[task];
     if (request_stop) record.stop_allowed.set();
     P::fence();
@@ -86,86 +95,83 @@ class ScriptRunner {
     if (!cancelled) return;
     if (request_stop) record.stop_due.set();
     record.excused.set();
-    if (record.given_to_worker == 0 && record.turned_away == 0)
+    record.cancelled.set();
+    // Cancelling does not stop a coroutine.
+    if (record.given_to_worker == 0 && record.turned_away == 0 &&
+        record.start.verb != Verb::resume_on)
       hooks_.refuse(tag_of(task), taken_back);
   }
 
  private:
   static constexpr std::chrono::milliseconds patience{10};
 
-  /// A task's callable. One with no steps takes no stop token, so that both kinds are checked.
-  template <bool TakesToken>
-  class Body {
-   public:
-    Body(ScriptRunner& runner, std::uint32_t task) : runner_(&runner), task_(task) {
-      runner_->judge_.tasks[task_].created.set();
-      if (Monitor* monitor = runner_->hooks_.monitor) monitor->task_created();
-    }
-    Body(Body&& other) noexcept
-        : runner_(std::exchange(other.runner_, nullptr)), task_(other.task_) {
-      other.moved_from_count_ = &runner_->hooks_.moved_from_tasks;
-      other.moved_from_count_->add();
-    }
-    Body& operator=(Body&&) = delete;
-    ~Body() {
-      if (runner_ != nullptr) runner_->destroyed(task_);
-      if (moved_from_count_ != nullptr) moved_from_count_->add(-1);
-    }
+  void created(std::uint32_t task) override { judge_.tasks[task].created.set(); }
+  RelaxedCounter& moved_from_tasks() override { return hooks_.moved_from_tasks; }
 
-    Result operator()()
-      requires(!TakesToken)
-    {
-      return runner_->run(task_, {});
-    }
-    Result operator()(const std::stop_token& stop)
-      requires TakesToken
-    {
-      return runner_->run(task_, stop);
-    }
-
-   private:
-    ScriptRunner* runner_;
-    std::uint32_t task_;
-    RelaxedCounter* moved_from_count_ = nullptr;
-  };
-
-  static std::uint32_t tag_of(std::size_t task) { return static_cast<std::uint32_t>(task + 1); }
-
-  void reached() const {
-    if (hooks_.monitor != nullptr) hooks_.monitor->task_reached(P::self());
-  }
-
-  void destroyed(std::uint32_t task) {
+  void destroyed(std::uint32_t task) override {
     const NotInPool ours;
     TaskRecord& record = judge_.tasks[task];
-    if (record.runs == 0) reached();
-    if (record.runs == 0 && hooks_.failures_for_no_memory > 0) {
-      hooks_.failures_for_no_memory.add(-1);
+    if (record.running != 0)
+      P::fail({"futures-complete", "task " + record.name + " was destroyed while it ran"});
+    if (hooks_.failing_for_no_memory.contains(P::self())) {
+      hooks_.failing_for_no_memory.erase(P::self());
       hooks_.refuse(tag_of(task), failed);
     }
+    if (record.start.verb == Verb::schedule && hooks_.timers.may_drop_delayed())
+      record.excused.set();
     record.destroyed.set();
   }
 
-  /// Only where a worker called the task itself. Under caller-runs the step does nothing.
+  /// Only where a worker called the task itself. Otherwise the step does nothing.
   void end_worker_thread(std::size_t script) {
-    if (judge_.tasks[script - scenario_.clients.size()].given_to_worker == 0) return;
+    const TaskRecord& task = judge_.tasks[script - scenario_.clients.size()];
+    if (task.given_to_worker == 0 || task.start.verb == Verb::resume_on) return;
     positions.finish(script);
     judge_.worker_finishes();
     hooks_.threads_ended_by_tasks.add();
     P::end_thread();
   }
 
-  Result run(std::uint32_t task, const std::stop_token& stop) {
+  Result run(std::uint32_t task, const std::stop_token& stop) override {
     const NotInPool ours;
     TaskRecord& record = judge_.tasks[task];
     if (P::tracing()) P::note("run " + record.name);
-    if (record.runs == 0) reached();
+    const Counted running(record.running);
+    record.thread.set(static_cast<int>(P::self()));
+    if (is_continuation(record.start.verb)) service_.continuation_runs(record);
+    if (is_timer(record.start.verb)) {
+      if (record.running > 1) P::fail({"on-time", "two runs of task " + record.name + " overlap"});
+      if (const auto breach =
+              hooks_.timers.run_begins(task, hooks_.quiet_now(), P::clock_is_ordered()))
+        P::fail(*breach);
+    }
+    if (is_periodic(record.start.verb)) {
+      run_periodic(task, stop);
+    } else {
+      run_steps(task, stop);
+    }
+    return task;
+  }
+
+  /// Only its first run performs its steps.
+  void run_periodic(std::uint32_t task, const std::stop_token& stop) {
+    try {
+      if (hooks_.timers.runs(task) == 1) run_steps(task, stop);
+      if (hooks_.timers.runs(task) >= TimerJudge::last_run) throw Planned();
+    } catch (const Planned&) {
+      hooks_.errors_to_report.add();
+      throw;
+    }
+    hooks_.timers.run_ends(task, hooks_.quiet_now());
+  }
+
+  void run_steps(std::uint32_t task, const std::stop_token& stop) {
+    TaskRecord& record = judge_.tasks[task];
     judge_.task_runs(record);
     check_stop(record, stop);
     perform(scenario_.clients.size() + task, stop);
     check_stop(record, stop);
     record.returned.set();
-    return task;
   }
 
   void check_stop(const TaskRecord& task, const std::stop_token& stop) const {
@@ -186,11 +192,18 @@ class ScriptRunner {
       case Verb::wait_for_stop: sync.wait_for_stop(stop); break;
       case Verb::get:
       case Verb::get_timed:
+      case Verb::get_or_stop:
+        if (const auto future = sync.await_receipt(step.first).future; future.valid())
+          get(future, step, stop);
+        break;
       case Verb::cancel:
       case Verb::cancel_quietly:
-        if (const auto future = sync.await_receipt(step.first).future; future.valid())
-          use(future, step);
+        if (const auto future = sync.await_receipt(step.first).state())
+          cancel(step.first, *future, step.verb == Verb::cancel);
         break;
+      case Verb::await_end: await_end(step.first); break;
+      case Verb::when_all:
+      case Verb::when_any: service_.wait_for_two(step); break;
       case Verb::end_thread: break;
       case Verb::destroy: destroy(); break;
       default:
@@ -198,8 +211,8 @@ class ScriptRunner {
           call(*pool, step);
         } else if (const auto held = hold_pool(/*last_time=*/false)) {
           call(*held, step);
-        } else if (info(step.verb).operand == Operand::new_task) {
-          sync.post(step.first, {});
+        } else if (const auto started = step.started(); started.size() == 1) {
+          sync.post(started[0], {});
         }
     }
   }
@@ -238,29 +251,44 @@ class ScriptRunner {
     }
   }
 
-  void use(const BasicFuture<P, Result>& future, const Step& step) {
-    if (step.verb == Verb::cancel || step.verb == Verb::cancel_quietly) {
-      cancel(step.first, future, step.verb == Verb::cancel);
-      return;
-    }
-    const Timeout timeout = step.verb == Verb::get ? Timeout::forever() : patience;
+  void await_end(std::uint32_t task) {
+    const auto receipt = sync.await_receipt(task);
+    if (!receipt.state()) return;
+    const std::stop_token stop = last_resort.get_token();
+    const bool ended =
+        receipt.future.valid() ? receipt.future.await_end(stop) : receipt.periodic.await_end(stop);
+    if (ended ? judge_.tasks[task].destroyed == 0 : !stop.stop_requested())
+      P::fail({"waits-for-all", "await_end returned before its task had ended"});
+  }
+
+  void get(const BasicFuture<P, Result>& future, const Step& step, const std::stop_token& stop) {
+    const Timeout timeout = step.verb == Verb::get_timed ? patience : Timeout::forever();
     const detail::Instant start = hooks_.quiet_now();
     TaskRecord& record = judge_.tasks[step.first];
     bool is_right = false;
     try {
-      is_right = future.get(timeout) == step.first && record.returned != 0 &&
-                 record.results_taken.add() == 1;
+      const Result value =
+          future.get({timeout, step.verb == Verb::get_or_stop ? stop : std::stop_token()});
+      const bool was_passed_on = record.start.verb == Verb::recover && record.runs == 0;
+      is_right = (value == step.first) != was_passed_on && judge_.tasks[value].returned != 0 &&
+                 (record.results_taken.add() == 1 || shared_[step.first]);
+    } catch (const WaitStopped&) {
+      P::note("get throws: stopped");
+      if (!stop.stop_requested())
+        P::fail({"interrupts", "a wait was stopped, and nobody had asked"});
+      return;
     } catch (const TimeoutError&) {
       hooks_.judge_timeout(start, timeout, "futures-complete");
       return;
     } catch (const TaskCancelled&) {
       P::note("get throws: cancelled");
-      if (!future.is_cancelled())
+      if (!future.is_cancelled() && record.start.verb != Verb::resume_on)
         P::fail({"futures-complete", "get says that a future was cancelled, but it was not"});
       return;
     } catch (const std::future_error&) {
       // On real threads, the one who has the result may not have counted it yet.
-      is_right = record.results_taken != 0 || !P::counts_switches;
+      is_right = record.results_taken != 0 || !P::counts_switches ||
+                 (is_continuation(record.start.verb) && record.runs == 0);
     } catch (const std::exception&) {
       P::note("get throws");
       is_right = record.returned == 0;
@@ -283,8 +311,8 @@ class ScriptRunner {
   /// Only a fault that was injected, or the scenario itself, may cause one.
   void judge_exception(const Step& step, const std::exception& error) const {
     if (dynamic_cast<const std::logic_error*>(&error) != nullptr) {
-      const bool awaits =
-          step.verb == Verb::await_termination || step.verb == Verb::await_termination_timed;
+      const bool awaits = step.verb == Verb::wait_idle || step.verb == Verb::await_termination ||
+                          step.verb == Verb::await_termination_timed;
       if (!awaits || is_client())
         P::fail({"admission", std::string("a valid call was refused: ") + error.what()});
     } else if (P::faults() == 0 && hooks_.rejections == 0) {
@@ -295,12 +323,21 @@ class ScriptRunner {
   void call_unguarded(Pool& target, const Step& step) {
     switch (step.verb) {
       case Verb::execute:
+      case Verb::try_execute:
       case Verb::submit: give(target, step); break;
+      case Verb::schedule:
+      case Verb::fixed_rate:
+      case Verb::fixed_delay: schedule(target, step); break;
+      case Verb::then:
+      case Verb::recover:
+      case Verb::resume_on: continue_with(target, step); break;
+      case Verb::group: service_.run_group(target, step); break;
+      case Verb::wait_idle: service_.wait_idle(target); break;
       case Verb::remove:
         if (lone_calls_.remove(target, step.first)) hooks_.refuse(tag_of(step.first), taken_back);
         break;
       case Verb::shutdown:
-        in_pool([&] { target.shutdown(); });
+        shutdown(target);
         P::fence();
         judge_.shutdown_returned.set();
         break;
@@ -311,6 +348,7 @@ class ScriptRunner {
       case Verb::await_termination_timed: await_termination(target, patience); break;
       case Verb::set_core:
       case Verb::set_max:
+      case Verb::set_sizes:
       case Verb::set_keep_alive:
       case Verb::allow_core_timeout: lone_calls_.set(target, step); break;
       case Verb::prestart: lone_calls_.prestart(target); break;
@@ -318,6 +356,40 @@ class ScriptRunner {
       case Verb::counters: lone_calls_.counters(target); break;
       default: invoke(target, step);
     }
+  }
+
+  void shutdown(Pool& target) {
+    if (scenario_.pool.scheduled) {
+      hooks_.timers.shutdown_begins(hooks_.quiet_now(), /*destroys=*/false);
+      in_pool([&] { static_cast<PoolHooks<P>::ScheduledPool&>(target).shutdown(); });
+    } else {
+      in_pool([&] { target.shutdown(); });
+    }
+  }
+
+  void schedule(Pool& target, const Step& step) {
+    TaskRecord& record = judge_.tasks[step.first];
+    judge_.call_begins(record);
+    P::fence();
+    typename ScriptSync<P>::Receipt receipt;
+    try {
+      receipt = service_.schedule(target, step);
+      judge_.call_returned(record);
+    } catch (const std::exception& error) {
+      judge_exception(step, error);
+      hooks_.refuse(tag_of(step.first), rejected);
+    }
+    sync.post(step.first, std::move(receipt));
+  }
+
+  void continue_with(Pool& target, const Step& step) {
+    typename ScriptSync<P>::Receipt receipt;
+    try {
+      receipt = service_.continue_with(target, step);
+    } catch (const std::exception& error) {
+      judge_exception(step, error);
+    }
+    sync.post(step.started()[0], std::move(receipt));
   }
 
   void await_termination(Pool& target, Timeout timeout) {
@@ -354,21 +426,33 @@ class ScriptRunner {
   template <bool TakesToken>
   typename ScriptSync<P>::Receipt give(Pool& target, const Step& step) {
     const TaskOptions options{scenario_.tasks[step.first].priority(), tag_of(step.first)};
-    Body<TakesToken> body(*this, step.first);
+    TaskBody<TakesToken> body(*this, step.first);
     if (hooks_.monitor != nullptr) hooks_.monitor->execute_begins(P::self());
     const kernel::AllocationsMayFail in_pool(true);
     if (step.verb == Verb::execute) return {target.execute(std::move(body), options), {}};
+    if (step.verb == Verb::try_execute) {
+      const auto handle = target.try_execute(Task(std::move(body), options));
+      if (!handle) turn_away(step.first);
+      return {handle.value_or(TaskHandle()), {}};
+    }
     auto future = target.submit(std::move(body), options);
     return {future.handle(), future};
   }
 
+  void turn_away(std::uint32_t task) {
+    const NotInPool ours;
+    if (hooks_.monitor != nullptr) hooks_.monitor->task_rejected(P::self());
+    judge_.tasks[task].turned_away.set();
+    hooks_.refuse(tag_of(task), rejected);
+  }
+
   void invoke(Pool& target, const Step& step) {
-    std::vector<Body<true>> bodies;
+    std::vector<TaskBody<true>> bodies;
     for (const std::uint32_t task : step.started()) {
       // The call may cancel either of them, and keeps their futures to itself.
       judge_.tasks[task].excused.set();
       judge_.tasks[task].stop_allowed.set();
-      bodies.emplace_back(*this, task);
+      bodies.emplace_back(static_cast<TaskScripts&>(*this), task);
     }
     const bool timed = step.verb == Verb::invoke_all_timed || step.verb == Verb::invoke_any_timed;
     const Timeout timeout = timed ? patience : Timeout::forever();
@@ -386,7 +470,9 @@ class ScriptRunner {
   const Scenario& scenario_;
   Judge& judge_;
   LoneCalls<P> lone_calls_;
+  ServiceSteps<P> service_;
   std::vector<bool> wanted_;  ///< Whether anyone needs the task's receipt.
+  std::vector<bool> shared_;  ///< Whether a step may share its value, so that `get` copies it.
   std::array<RelaxedCounter, limit::clients> client_threads_;
   bool may_destroy_ = false;
   detail::Mutex<P> pool_mutex_;

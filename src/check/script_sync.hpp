@@ -20,11 +20,18 @@ using Result = std::uint32_t;
 template <TestPlatform P>
 class ScriptSync {
  public:
-  /// What `execute` or `submit` returned. Both are empty if the call threw.
+  /// What the call that gave a task to the pool returned. It is empty if the call threw.
   struct Receipt {
     TaskHandle handle;
     BasicFuture<P, Result> future;
+    BasicFuture<P, void> periodic{};  ///< In place of `future`.
     bool posted = false;
+
+    /// Of whichever future it has, if any.
+    [[nodiscard]] std::shared_ptr<detail::Completion<P>> state() const {
+      if (periodic.valid()) return detail::HandleAccess::state(periodic);
+      return future.valid() ? detail::HandleAccess::state(future) : nullptr;
+    }
   };
 
   explicit ScriptSync(const Scenario& scenario)

@@ -28,10 +28,6 @@ struct Simulated : sim::detail::Platform {
   static void quietly(Action action) {
     scheduler().quietly(action);
   }
-  template <class Action>
-  static void may_block(Action action) {
-    action();
-  }
   static void fence() {}
 
   /// An exception of no language that C++ knows, which is how the C library's unwinding looks.
@@ -98,8 +94,11 @@ class Watcher final : public kernel::Observer, public sim::detail::PoolEvents {
 
   void before_clock_moves(detail::Instant next) override {
     if (run_.hooks() == nullptr) return;
-    run_.judge_rest(/*timeouts_pending=*/true);
-    const auto minimum = static_cast<std::int64_t>(run_.hooks()->core->limits.sizes().minimum());
+    run_.judge_rest(next);
+    auto& pool = *run_.hooks()->core;
+    // One worker stays for a timer that is not yet due.
+    const auto minimum = static_cast<std::int64_t>(
+        std::max(pool.limits.sizes().minimum(), std::min<std::size_t>(pool.queue.size(), 1)));
     report(keep_alive_.before_clock_moves(next, keep_alive(), minimum));
   }
 

@@ -30,6 +30,7 @@ void Judge::call_returned(TaskRecord& task) const {
 }
 
 void Judge::refuse(TaskRecord& task, Refusal how) const {
+  if (is_periodic(task.start.verb)) return;  // That only ends its later runs.
   task.refusal.set(how);
   judge_fate(task);
 }
@@ -44,6 +45,8 @@ void Judge::worker_takes(TaskRecord* task) {
 
 void Judge::task_runs(TaskRecord& task) const {
   task.runs.add();
+  if (task.said_to_be_over != 0)
+    report_({"waits-for-all", "wait_idle returned before task " + task.name + " had begun"});
   judge_fate(task);
 }
 
@@ -53,6 +56,7 @@ void Judge::judge_fate(const TaskRecord& task) const {
 }
 
 bool Judge::stop_is_due(const TaskRecord& task) const {
+  if (is_continuation(task.start.verb)) return false;  // It has no stop token.
   return (stop_returned != 0 && task.given_to_worker != 0) || task.stop_due != 0;
 }
 

@@ -28,6 +28,12 @@ struct TaskRecord {
   RelaxedCounter given_to_worker;
   RelaxedCounter stop_allowed;  ///< Someone has asked to cancel it with a stop request.
   RelaxedCounter stop_due;      ///< And that call has returned true.
+  RelaxedCounter cancelled;     ///< A call to cancel it has returned true.
+  RelaxedCounter running;
+  RelaxedCounter thread;           ///< That runs it.
+  RelaxedCounter calling_thread;   ///< That put it in a group.
+  RelaxedCounter said_to_be_over;  ///< By `wait_idle`.
+  Step start;                      ///< The step that gives it to the pool.
 };
 
 /// Any thread may call any function but `add_task`. Those that return nothing give a breach to the

@@ -46,7 +46,8 @@ std::optional<model::Breach> KeepAliveJudge::on_event(kernel::ThreadId thread,
       }
       break;
     case timed_out:
-      if (!self || now - self->since >= self->shortest_keep_alive) break;
+      // A setter may have stored a new keep-alive, and not yet have reported it.
+      if (!self || now - self->since >= std::min(self->shortest_keep_alive, keep_alive)) break;
       return model::Breach{
           "core-floor",
           fmt::format("a worker timed out after {}, before its keep-alive of {}",

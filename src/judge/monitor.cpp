@@ -50,7 +50,10 @@ Monitor::Monitor(const Scenario& scenario, Coverage& coverage, Alarm alarm)
           0, scenario.pool.queue.value_or(std::numeric_limits<std::uint32_t>::max()),
           scenario.pool.max)),
       core_(scenario.pool.core),
-      max_(scenario.pool.max) {
+      max_(scenario.pool.max),
+      ranks_(scenario.tasks.size() + 1) {
+  for (std::size_t i = 0; scenario.pool.priority_queue && i < scenario.tasks.size(); ++i)
+    ranks_[i + 1] = -scenario.tasks[i].priority();
   threads_.reserve(8);
 }
 
@@ -86,8 +89,9 @@ void Monitor::settle(Thread& thread) {
 void Monitor::on_event(ThreadId id, const Event& event) {
   if (auto departure = follower_.see(id, event))
     alarm_({std::string(off_table), std::move(*departure)}, Harm::off_table);
-  if (sim::detail::only_marks_a_line(event.kind)) return;
   Thread& self = thread(id);
+  count_held_tasks(self, event);
+  if (sim::detail::only_marks_a_line(event.kind)) return;
   if (lone_caller_ != id) lone_caller_.reset();
 
   using enum EventKind;
@@ -109,10 +113,7 @@ void Monitor::on_event(ThreadId id, const Event& event) {
       if (max_ > model_.ceiling) fire(Transition::raise_max, max_);
       break;
     case begin: fire(event.value < 0 ? Transition::start : Transition::start_with_task); break;
-    case lock:
-      self.about_to_run = true;
-      self.timed_out = false;
-      break;
+    case lock: self.timed_out = false; break;
     case finish: fire(Transition::finish); break;
     case pass_on: ++coverage_.wake_ups_passed_on; break;
     case free_block: ++coverage_.blocks_freed; break;
@@ -122,6 +123,24 @@ void Monitor::on_event(ThreadId id, const Event& event) {
       } else {
         on_queue(self, event);
       }
+  }
+}
+
+void Monitor::count_held_tasks(Thread& thread, const Event& event) {
+  using detail::Entry;
+  using enum EventKind;
+  if (event.kind == call_begins) {
+    const auto entry = static_cast<Entry>(event.value);
+    const bool is_new = entry == Entry::execute || entry == Entry::timer;
+    if (is_new) fire(Transition::call);
+    thread.holds_task =
+        thread.holds_task << 1U | (is_new || entry == Entry::worker_with_task ? 1U : 0U);
+  } else if (event.kind == call_ends) {
+    if ((thread.holds_task & 1U) != 0) fire(Transition::drop);
+    thread.holds_task >>= 1U;
+  } else if (event.kind == enqueue || event.kind == hand_off || event.kind == begin ||
+             (event.kind == start_thread && event.value != 0)) {
+    thread.holds_task &= ~std::uint64_t{1};
   }
 }
 
@@ -158,9 +177,8 @@ void Monitor::on_word(Thread& thread, const Event& event) {
 }
 
 void Monitor::on_queue(Thread& thread, const Event& event) {
-  const auto priority = [this](std::int64_t tag) {
-    const bool counts = scenario_.pool.priority_queue && tag > 0;
-    return counts ? scenario_.tasks[static_cast<std::size_t>(tag - 1)].priority() : 0;
+  const auto rank = [this](std::int64_t tag) -> std::int64_t& {
+    return ranks_[static_cast<std::size_t>(tag) % ranks_.size()];
   };
   using enum EventKind;
   switch (event.kind) {
@@ -168,9 +186,9 @@ void Monitor::on_queue(Thread& thread, const Event& event) {
       fire(Transition::enqueue);
       ++thread.offering;
       thread.offered_tag = event.value;
-      queue_.insert(
-          std::ranges::upper_bound(queue_, priority(event.value), std::greater(), priority),
-          event.value);
+      has_queued_untagged_ = has_queued_untagged_ || event.value == 0;
+      if (scenario_.pool.scheduled) rank(event.value) = event.other;
+      queue_.insert(std::ranges::upper_bound(queue_, rank(event.value), {}, rank), event.value);
       break;
     case hand_off: fire(Transition::hand_off); break;
     case take:
@@ -181,6 +199,7 @@ void Monitor::on_queue(Thread& thread, const Event& event) {
       const bool own = thread.offering > 0 && thread.offered_tag == event.value;
       if (own) --thread.offering;
       fire(own ? Transition::withdraw : Transition::remove);
+      fire(Transition::drop);
       dequeue(event.value, /*must_be_next=*/false);
       break;
     }
@@ -204,8 +223,12 @@ void Monitor::dequeue(std::int64_t tag, bool must_be_next) {
     return;
   }
   // The tasks of invoke_all and invoke_any all have tag 0, so a removal cannot say which one went.
-  if (must_be_next && found != queue_.begin() && std::ranges::count(queue_, 0) == 0) {
-    alarm_({"admission", "a task was taken out of its turn"}, Harm::internal);
+  // In a scheduled pool they also share one rank, which misplaces the others from then on.
+  const bool is_order_known =
+      std::ranges::count(queue_, 0) == 0 && (!scenario_.pool.scheduled || !has_queued_untagged_);
+  if (must_be_next && found != queue_.begin() && is_order_known) {
+    alarm_({scenario_.pool.scheduled ? "on-time" : "admission", "a task was taken out of its turn"},
+           Harm::internal);
   }
   queue_.erase(found);
 }
@@ -236,12 +259,6 @@ void Monitor::compare(const PoolState& executor) {
   alarm_({promise,
           fmt::format("the executor is {}, but the model is {}", text(executor), text(model))},
          Harm::internal);
-}
-
-void Monitor::task_created() { fire(Transition::call); }
-
-void Monitor::task_reached(ThreadId id) {
-  if (!std::exchange(thread(id).about_to_run, false)) fire(Transition::drop);
 }
 
 void Monitor::execute_begins(ThreadId id) { lone_caller_ = id; }

@@ -39,9 +39,6 @@ class Monitor {
   /// After each step.
   void compare(const PoolState& executor);
 
-  void task_created();
-  /// A task's callable is being called, or destroyed uncalled.
-  void task_reached(ThreadId id);
   void execute_begins(ThreadId id);
   void task_rejected(ThreadId id);
   /// The thread has returned from the pool's code, or is about to end.
@@ -61,7 +58,8 @@ class Monitor {
     std::int64_t maximum = 0;
     std::int64_t queue_seen = 0;
     bool timed_out = false;
-    bool about_to_run = false;
+    /// A bit for each call that it is in, innermost lowest: whether that call still has its task.
+    std::uint64_t holds_task = 0;
     std::int64_t count_seen = 0;
     /// Its task killed it, and it has seen no reason not to start a successor.
     bool owes_successor = false;
@@ -71,6 +69,7 @@ class Monitor {
   void fire(model::Transition transition, std::int64_t seen = 0);
   void release(Thread& thread, model::Transition transition, std::int64_t seen = 0);
   void settle(Thread& thread);
+  void count_held_tasks(Thread& thread, const detail::Event& event);
   void on_word(Thread& thread, const detail::Event& event);
   void on_queue(Thread& thread, const detail::Event& event);
   void dequeue(std::int64_t tag, bool must_be_next);
@@ -83,7 +82,9 @@ class Monitor {
   model::State<std::int64_t> model_;
   std::int64_t core_;
   std::int64_t max_;
-  std::deque<std::int64_t> queue_;  ///< Tags, in the order that they should be taken.
+  std::deque<std::int64_t> queue_;   ///< Tags, in the order that they should be taken.
+  std::vector<std::int64_t> ranks_;  ///< By tag. The lowest is taken first.
+  bool has_queued_untagged_ = false;
   std::vector<Thread> threads_;
   std::optional<ThreadId> lone_caller_;  ///< In `execute`, with no other thread's event since.
 };

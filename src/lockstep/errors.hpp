@@ -53,6 +53,12 @@ class TaskCancelled : public std::runtime_error {
   TaskCancelled() : std::runtime_error("the task was cancelled, or dropped before it ran") {}
 };
 
+/// A wait for a result was ended by its stop token. The task itself goes on.
+class WaitStopped : public std::runtime_error {
+ public:
+  WaitStopped() : std::runtime_error("the wait for a task was asked to stop") {}
+};
+
 /// A timed `get` or `invoke_any` ran out of time.
 class TimeoutError : public std::runtime_error {
  public:

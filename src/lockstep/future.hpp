@@ -11,12 +11,14 @@
 #include "lockstep/detail/pool/pool_id.hpp"
 #include "lockstep/errors.hpp"
 #include "lockstep/task_queue.hpp"
-#include "lockstep/timeout.hpp"
+#include "lockstep/wait_limit.hpp"
 
 namespace lockstep {
 
 namespace detail {
 struct HandleAccess;
+template <Platform P, class T>
+struct Continuation;
 }  // namespace detail
 
 /// Names a task to `remove`. It owns nothing, and is safe to keep after its task or pool is gone.
@@ -37,38 +39,72 @@ class TaskHandle {
 template <detail::Platform P, class T>
 class BasicFuture {
   using Where = detail::Where;
+  using Stage = detail::Completion<P>::Stage;
 
  public:
   BasicFuture() = default;
 
+  // NOLINTBEGIN(modernize-use-nodiscard): a caller may only want to wait
+
   /// Waits, then returns the result or throws the task's exception or `TaskCancelled`. A value is
   /// moved out, so a second `get` of it throws `std::future_error`.
-  T get(Where where = Where::current()) const {  // NOLINT(modernize-use-nodiscard): may only wait
-    return get(Timeout::forever(), where);
+  T get(Where where = Where::current()) const { return get(WaitLimit(), where); }
+
+  /// The same, but throws `TimeoutError` or `WaitStopped` if `limit` ends the wait.
+  T get(const WaitLimit& limit, Where where = Where::current()) const {
+    wait_or_throw(limit, where);
+    return state()->take();
   }
 
-  /// The same, but throws `TimeoutError` if `patience` runs out.
-  T get(Timeout patience, Where where = Where::current()) const {  // NOLINT(*-use-nodiscard)
-    if (!wait_for(patience, where)) throw TimeoutError();
-    return state().take_result();
+  /// Like `get`, but the value stays in place for every copy of the future, and for as long as one
+  /// exists. After this, `get` gives a copy.
+  const detail::OrMonostate<T>& read(const WaitLimit& limit = {},
+                                     Where where = Where::current()) const {
+    wait_or_throw(limit, where);
+    return state()->read();
   }
 
-  void wait(Where where = Where::current()) const { state().wait(detail::never, where); }
+  void wait(Where where = Where::current()) const { reach(Stage::done, {}, where); }
 
   /// Whether the future is done.
+  [[nodiscard]] bool wait(const WaitLimit& limit, Where where = Where::current()) const {
+    return reach(Stage::done, limit, where);
+  }
   [[nodiscard]] bool wait_for(Timeout patience, Where where = Where::current()) const {
-    if (!(Timeout::zero() < patience)) return is_done();
-    return state().wait(detail::deadline_after<P>(patience), where);
+    return wait(patience, where);
   }
 
-  /// False if the future is already done. Otherwise it is done at once, and its task never starts.
-  /// A task that is running goes on, its result unused; `request_stop` sets its stop token.
+  /// Like `wait`, but for a cancelled task it also waits until that has returned and its captures
+  /// are destroyed.
+  bool await_end(const WaitLimit& limit = {}, Where where = Where::current()) const {
+    return reach(Stage::ended, limit, where);
+  }
+
+  // NOLINTEND(modernize-use-nodiscard)
+
+  /// A future of `next(value)`, which is given to `pool` when this one has its value. If this one
+  /// fails or is cancelled, or `pool` refuses, the new one has that cause. Needs compose.hpp.
+  template <class Pool, class F>
+  auto then(Pool& pool, F next, TaskOptions options = {}) const {
+    return detail::Continuation<P, T>::then(*this, pool, std::move(next), options);
+  }
+
+  /// A future of this one's value, or else of `handler(std::exception_ptr)`, run by `pool`.
+  template <class Pool, class F>
+  BasicFuture recover(Pool& pool, F handler, TaskOptions options = {}) const {
+    return detail::Continuation<P, T>::recover(*this, pool, std::move(handler), options);
+  }
+
+  /// False if the future is already done. Otherwise it is done at once. A task that has not started
+  /// never will, and this call destroys its callable. One that is running goes on, its result
+  /// unused; `request_stop` sets its stop token.
   bool cancel(bool request_stop = true) const {  // NOLINT(modernize-use-nodiscard)
-    return state().cancel(request_stop);
+    // A copy, because the callable's destructor may destroy this future.
+    return std::shared_ptr(state())->cancel(request_stop);
   }
 
-  [[nodiscard]] bool is_done() const { return state().is_done(); }
-  [[nodiscard]] bool is_cancelled() const { return state().is_cancelled(); }
+  [[nodiscard]] bool is_done() const { return state()->is_done(); }
+  [[nodiscard]] bool is_cancelled() const { return state()->is_cancelled(); }
   [[nodiscard]] bool valid() const noexcept { return state_ != nullptr; }
   [[nodiscard]] TaskHandle handle() const noexcept { return handle_; }
 
@@ -79,9 +115,22 @@ class BasicFuture {
   BasicFuture(std::shared_ptr<State> state, TaskHandle handle)
       : state_(std::move(state)), handle_(handle) {}
 
-  [[nodiscard]] State& state() const {
+  [[nodiscard]] const std::shared_ptr<State>& state() const {
     if (!state_) throw std::future_error(std::future_errc::no_state);
-    return *state_;
+    return state_;
+  }
+
+  // NOLINTNEXTLINE(modernize-use-nodiscard): with no limit it is always true
+  bool reach(Stage stage, const WaitLimit& limit, Where where) const {
+    if (!detail::allows_waiting(limit)) return state()->has_reached(stage);
+    const auto deadline = detail::Deadline<P>::of(limit);
+    const detail::WakeOnStop<P> wake(deadline, state());
+    return state_->wait(stage, deadline, where);
+  }
+
+  void wait_or_throw(const WaitLimit& limit, Where where) const {
+    if (!reach(Stage::done, limit, where))
+      detail::Deadline<P>{.stop = limit.stop_token()}.throw_why();
   }
 
   std::shared_ptr<State> state_;
@@ -97,6 +146,11 @@ struct HandleAccess {
   template <Platform P, class T>
   static BasicFuture<P, T> future(std::shared_ptr<FutureState<P, T>> state, TaskHandle handle) {
     return {std::move(state), handle};
+  }
+
+  template <Platform P, class T>
+  static const std::shared_ptr<FutureState<P, T>>& state(const BasicFuture<P, T>& future) {
+    return future.state();
   }
 };
 }  // namespace detail

@@ -5,32 +5,22 @@
 #ifdef LOCKSTEP_CAN_COMPILE
 
 #include <chrono>
-#include <cstddef>
+#include <thread>  // Programs rely on getting it from here.
 
-#include "lockstep/detail/platform/native_platform.hpp"
+#include "lockstep/compose.hpp"
+#include "lockstep/coroutine.hpp"
+#include "lockstep/pool.hpp"
 #include "lockstep/priority_queue.hpp"
-#include "lockstep/thread_pool_executor.hpp"
+#include "lockstep/scheduled_thread_pool_executor.hpp"
+#include "lockstep/task_group.hpp"
 
 namespace lockstep {
 
-using ThreadPoolExecutor = BasicThreadPoolExecutor<detail::NativePlatform>;
+using ScheduledThreadPoolExecutor = BasicScheduledThreadPoolExecutor<detail::NativePlatform>;
 using PriorityQueue = BasicPriorityQueue<detail::NativePlatform>;
+using TaskGroup = BasicTaskGroup<detail::NativePlatform>;
 template <class T>
-using Future = BasicFuture<detail::NativePlatform, T>;
-
-/// `size` workers and an unbounded queue.
-inline ThreadPoolExecutor fixed_thread_pool(std::size_t size) {
-  return ThreadPoolExecutor({.core_pool_size = size, .maximum_pool_size = size});
-}
-
-/// One worker, so tasks run one at a time and in order.
-inline ThreadPoolExecutor single_thread_executor() { return fixed_thread_pool(1); }
-
-/// No queue: a new worker whenever none is idle, which retires after a minute with no task.
-inline ThreadPoolExecutor cached_thread_pool() {
-  return ThreadPoolExecutor(
-      {.core_pool_size = 0, .maximum_pool_size = max_workers, .queue_capacity = 0});
-}
+using CompletionQueue = BasicCompletionQueue<detail::NativePlatform, T>;
 
 }  // namespace lockstep
 

@@ -67,6 +67,14 @@ struct Options {
   /// `error` is what the task threw, or null. A task from `submit` keeps its own in its future.
   std::function<void(const Task&, const std::exception_ptr& error)> after_execute{};
   std::function<void()> terminated{};
+  /// Cancelling a future takes its task out of the queue, and so frees its place.
+  bool remove_on_cancel = false;
+  /// Of each worker's stack, in bytes. 0 is the system's default. Only POSIX systems honour it.
+  std::size_t stack_size = 0;
+  /// Called on the submitting thread. The pool runs what it returns, which should call `task`.
+  std::function<Task(Task task)> decorator{};
+  /// Called just before a task runs, with how long it has been ready to.
+  std::function<void(const Task&, std::chrono::nanoseconds waited)> on_queue_time{};
 };
 
 }  // namespace lockstep

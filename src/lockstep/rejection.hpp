@@ -8,7 +8,7 @@
 
 #include "lockstep/errors.hpp"
 #include "lockstep/task.hpp"
-#include "lockstep/timeout.hpp"
+#include "lockstep/wait_limit.hpp"
 
 namespace lockstep {
 
@@ -26,6 +26,11 @@ class RejectionContext {
   /// and waits up to `patience` for room. False, with `task` intact, if time runs out, the pool
   /// is shut down or the thread factory gives nothing.
   [[nodiscard]] virtual bool offer(Task& task, Timeout patience) = 0;
+
+  /// The same, with a limit that may be a time point or hold a stop token.
+  [[nodiscard]] virtual bool offer_until(Task& task, const WaitLimit& limit) {
+    return offer(task, limit.time_left());
+  }
 
   /// Takes out the task that would run next. Empty if the queue is.
   virtual Task take_oldest() = 0;
@@ -71,10 +76,10 @@ inline RejectionHandler discard_oldest() {
   };
 }
 
-/// Back-pressure: waits for room. Throws `RejectedExecution` on timeout or shutdown.
-inline RejectionHandler block(Timeout patience = Timeout::forever()) {
-  return [patience](Task task, RejectionContext& pool) {
-    if (!pool.offer(task, patience)) detail::throw_rejected(pool);
+/// Back-pressure: waits for room. Throws `RejectedExecution` at the limit or at shutdown.
+inline RejectionHandler block(const WaitLimit& limit = {}) {
+  return [limit](Task task, RejectionContext& pool) {
+    if (!pool.offer_until(task, limit)) detail::throw_rejected(pool);
   };
 }
 

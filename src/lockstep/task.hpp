@@ -108,6 +108,11 @@ struct TaskAccess {
   }
   /// Whether resetting this moved-from task would run the user's code.
   static bool holds_moved_from(const Task& task) { return task.operations_ != nullptr; }
+  /// Whether it has run, and put an exception in its future.
+  static bool has_failed(const Task& task) {
+    const auto ask = task.operations_->has_failed;
+    return ask != nullptr && ask(task.bytes_.data());
+  }
   /// Gives `error` to the task's future. False if it has none.
   static bool fail(Task& task, const std::exception_ptr& error) {
     return task.operations_->fail(task.bytes_.data(), error);

@@ -7,9 +7,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <ostream>
 #include <ranges>
 #include <stdexcept>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -19,6 +21,7 @@
 #include "lockstep/detail/pool/executor.hpp"
 #include "lockstep/detail/pool/setters.hpp"
 #include "lockstep/detail/queue/tuned_queue.hpp"
+#include "lockstep/detail/task/bound_call.hpp"
 #include "lockstep/future.hpp"
 #include "lockstep/options.hpp"
 #include "lockstep/summary.hpp"
@@ -26,8 +29,11 @@
 namespace lockstep {
 
 namespace detail {
-struct PoolAccess;
-}
+struct PoolAccess {
+  static auto core(const auto& pool) { return pool.core_; }
+  static auto hold(const auto& pool) { return pool.hold(); }
+};
+}  // namespace detail
 
 /// The pool's public face; the algorithm is in detail/pool/executor.hpp. Every function may be
 /// called from any thread, tasks and hooks included. docs/api.md is the reference.
@@ -59,7 +65,7 @@ class BasicThreadPoolExecutor {
     const auto error = detail::attempt([&] {
       shutdown();
       if (threads.caller_is_inside() || threads.caller_is_pool_thread()) return;
-      core_->await_termination(detail::never);
+      core_->await_termination({});
       threads.join_all();
     });
     if (error) core_->callbacks.report(error);
@@ -83,23 +89,41 @@ class BasicThreadPoolExecutor {
     return detail::submit(*core, detail::make_job<P>(std::forward<F>(callable)), options);
   }
 
-  /// Submits each callable and waits for all. At the timeout, the rest are cancelled.
+  /// Copies or moves the arguments, as `std::jthread` does.
+  template <class F, class... Arguments,
+            class Bound = detail::BoundCall<std::decay_t<F>, std::decay_t<Arguments>...>>
+    requires(sizeof...(Arguments) > 0 &&
+             !(std::is_same_v<std::decay_t<Arguments>, TaskOptions> && ...) &&
+             detail::Runnable<Bound>)
+  auto submit(F&& function, Arguments&&... arguments) {
+    if (detail::is_null(function)) throw std::invalid_argument("the task is empty");
+    return submit(Bound{std::forward<F>(function), {std::forward<Arguments>(arguments)...}});
+  }
+
+  /// Waits up to `limit` for room, and never calls the rejection handler. If it gives nothing,
+  /// `task` is intact.
+  [[nodiscard]] std::optional<TaskHandle> try_execute(Task&& task,
+                                                      const WaitLimit& limit = Timeout::zero()) {
+    return detail::try_execute(*hold(), task, limit);
+  }
+
+  /// Submits each callable and waits for all. At the limit, the rest are cancelled.
   template <std::ranges::input_range Range>
-  auto invoke_all(Range&& callables, Timeout patience = Timeout::forever()) {
-    return detail::invoke_all(*hold(), std::forward<Range>(callables), patience);
+  auto invoke_all(Range&& callables, const WaitLimit& limit = {}) {
+    return detail::invoke_all(*hold(), std::forward<Range>(callables), limit);
   }
 
   /// The result of the first callable to return; the others are cancelled or never submitted. If
   /// none returns, throws what the last one's `get` throws.
   template <std::ranges::input_range Range>
-  auto invoke_any(Range&& callables, Timeout patience = Timeout::forever()) {
-    return detail::invoke_any(*hold(), std::forward<Range>(callables), patience);
+  auto invoke_any(Range&& callables, const WaitLimit& limit = {}, Losers losers = Losers::run_on) {
+    return detail::invoke_any(*hold(), std::forward<Range>(callables), limit, losers);
   }
 
   /// Destroys the task, if it is still queued.
   bool remove(TaskHandle task) {
     if (!detail::HandleAccess::is_from(core_->id, task)) return false;
-    return remove(hold(), detail::HandleAccess::ticket(task));
+    return detail::take_back(*hold(), detail::HandleAccess::ticket(task));
   }
 
   /// Removes the queued tasks whose futures were cancelled, and says how many.
@@ -107,9 +131,16 @@ class BasicThreadPoolExecutor {
     const auto core = hold();
     std::size_t removed = 0;
     for (const Ticket ticket : core->queue.find_cancelled()) {
-      if (remove(core, ticket)) ++removed;
+      if (detail::take_back(*core, ticket)) ++removed;
     }
     return removed;
+  }
+
+  /// Waits until no task is queued or running, those that tasks gave to the pool included. False if
+  /// `limit` came first. Throws `std::logic_error` if it would wait for itself.
+  bool wait_idle(const WaitLimit& limit = {}) {
+    if (detail::allows_waiting(limit)) refuse_to_wait_for_self("wait_idle");
+    return detail::wait_idle(hold(), detail::Deadline<P>::of(limit));
   }
 
   // ---- Stopping ----
@@ -125,13 +156,13 @@ class BasicThreadPoolExecutor {
   }
 
   /// Whether the pool terminated in time. Throws `std::logic_error` if it would wait for itself.
-  bool await_termination(Timeout patience = Timeout::forever()) {
-    if (!(Timeout::zero() < patience)) return is_terminated();
-    if (core_->threads->caller_is_inside()) {
-      throw std::logic_error(
-          "await_termination in one of the pool's tasks or hooks would never end");
-    }
-    return hold()->await_termination(detail::deadline_after<P>(patience));
+  bool await_termination(const WaitLimit& limit = {}) {
+    if (!detail::allows_waiting(limit)) return is_terminated();
+    refuse_to_wait_for_self("await_termination");
+    const auto core = hold();
+    const auto deadline = detail::Deadline<P>::of(limit);
+    const detail::WakeOnStop<P> wake(deadline, core);
+    return core->await_termination(deadline);
   }
 
   [[nodiscard]] RunState run_state() const { return core_->control.load().state; }
@@ -144,8 +175,11 @@ class BasicThreadPoolExecutor {
 
   // ---- Settings. A setter that throws `std::invalid_argument` has changed nothing. ----
 
-  void set_core_pool_size(std::size_t size) { detail::set_core(*setter(), size); }
-  void set_maximum_pool_size(std::size_t size) { detail::set_max(*setter(), size); }
+  void set_core_pool_size(std::size_t size) { detail::set_sizes(*setter(), size, {}); }
+  void set_maximum_pool_size(std::size_t size) { detail::set_sizes(*setter(), {}, size); }
+  void set_pool_sizes(std::size_t core, std::size_t max) {
+    detail::set_sizes(*setter(), core, max);
+  }
   void set_keep_alive_time(Timeout keep_alive) { detail::set_keep_alive(*setter(), keep_alive); }
   void allow_core_thread_timeout(bool allow) { detail::allow_core_timeout(*setter(), allow); }
 
@@ -210,6 +244,11 @@ class BasicThreadPoolExecutor {
     return workers.completed + workers.active + workers.starting_with_task + core->queue.size();
   }
 
+  /// Tasks that were not accepted, or that a rejection handler took out of the queue.
+  [[nodiscard]] std::uint64_t rejected_task_count() const { return core_->tasks.rejected.load(); }
+  /// Accepted tasks that threw on a worker, or that the pool had to fail.
+  [[nodiscard]] std::uint64_t failed_task_count() const { return core_->tasks.failed.load(); }
+
   friend std::ostream& operator<<(std::ostream& out, const BasicThreadPoolExecutor& pool) {
     return out << pool.summary();
   }
@@ -237,12 +276,12 @@ class BasicThreadPoolExecutor {
     const typename detail::Threads<P>::Inside inside_;
   };
 
-  [[nodiscard]] Call setter() const { return {hold(), Entry::setter}; }
-
-  static bool remove(const std::shared_ptr<Executor>& core, Ticket ticket) {
-    const Task task = Call(core, Entry::take_back)->remove(ticket);
-    return static_cast<bool>(task);
+  void refuse_to_wait_for_self(const std::string& call) const {
+    if (core_->threads->caller_is_inside())
+      throw std::logic_error(call + " in one of the pool's tasks or hooks would never end");
   }
+
+  [[nodiscard]] Call setter() const { return {hold(), Entry::setter}; }
 
   std::shared_ptr<Executor> core_;
 };

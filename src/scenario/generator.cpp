@@ -8,6 +8,7 @@
 #include <rapidcheck/seq/Create.h>
 #include <rapidcheck/shrinkable/Create.h>
 
+#include <algorithm>
 #include <initializer_list>
 
 namespace lockstep::check {
@@ -53,6 +54,21 @@ constexpr std::array<Ingredient, verbs.size()> ingredients{{
     {Verb::throw_after, 4, 0, 3},
     {Verb::priority, 0, 0, 6},
     {Verb::end_thread, 6, 0, 4},
+    {Verb::schedule, 0, 12, 2},
+    {Verb::fixed_rate, 0, 5, 1},
+    {Verb::fixed_delay, 0, 5, 1},
+    {Verb::delay, 0, 0, 8},
+    {Verb::then, 5, 6, 1},
+    {Verb::recover, 3, 6, 1},
+    {Verb::when_all, 2, 4, 1},
+    {Verb::when_any, 2, 4, 1},
+    {Verb::resume_on, 4, 6, 1},
+    {Verb::group, 4, 4, 4},
+    {Verb::wait_idle, 6, 4, 0},
+    {Verb::get_or_stop, 4, 0, 8},
+    {Verb::await_end, 3, 3, 1},
+    {Verb::set_sizes, 4, 3, 1},
+    {Verb::try_execute, 3, 6, 1},
 }};
 
 constexpr std::size_t most_tasks = 7;
@@ -64,9 +80,13 @@ class Builder {
   Scenario build() {
     draw_pool();
     for (const Ingredient& ingredient : ingredients) {
-      const bool needed = ingredient.verb == Verb::priority && scenario_.pool.priority_queue;
-      if (chance(ingredient.percent) || needed) mix_.push_back(ingredient);
+      if (chance(percent_for(ingredient))) mix_.push_back(ingredient);
     }
+    const auto needs_future = [](const Ingredient& each) {
+      return each.verb != Verb::remove && !Step{each.verb}.referred().empty();
+    };
+    if (std::ranges::any_of(mix_, needs_future) && chance(60))
+      mix_.push_back(ingredients[static_cast<std::size_t>(Verb::submit)]);
     scenario_.gates = {"g", "h"};
     const std::uint32_t longest = one_of({2, 2, 3, 3, 4});
     scenario_.clients.resize(one_of({1, 2, 2, 2, 2, 3, 3, 3, 4}));
@@ -81,7 +101,8 @@ class Builder {
       scenario_.tasks[task].steps = std::move(body);
     }
     aim_references();
-    scenario_.pool.plain_queue = chance(25) && !scenario_.pool.priority_queue;
+    scenario_.pool.plain_queue =
+        chance(25) && !scenario_.pool.priority_queue && !scenario_.pool.scheduled;
     scenario_.pool.on_start_throws = chance(40) && scenario_.failing_thread_starts > 0;
     if (chance(8)) scenario_.failing_allocations = one_of({1, 1, 2, 3});
     return tidy(scenario_, /*rename=*/true);
@@ -98,6 +119,14 @@ class Builder {
     return values.begin()[below(values.size())];
   }
 
+  [[nodiscard]] std::uint32_t percent_for(const Ingredient& ingredient) const {
+    const Verb verb = ingredient.verb;
+    if (verb == Verb::priority && scenario_.pool.priority_queue) return 100;
+    if (!scenario_.pool.scheduled) return ingredient.percent;
+    if (is_periodic(verb) || verb == Verb::cancel) return 35;
+    return verb == Verb::schedule || verb == Verb::delay ? 80 : ingredient.percent;
+  }
+
   void draw_pool() {
     PoolSpec& pool = scenario_.pool;
     pool.max = one_of({1, 1, 1, 2, 2, 2, 3});
@@ -112,6 +141,12 @@ class Builder {
     pool.priority_queue = chance(8) && pool.queue != 0U;
     pool.terminated_throws = chance(3);
     if (chance(25)) scenario_.failing_thread_starts = one_of({1, 1, 2, 3});
+    pool.remove_on_cancel = chance(20);
+    pool.decorated = chance(5);
+    pool.scheduled =
+        !pool.queue && !pool.priority_queue && !pool.grow_before_queueing && chance(25);
+    pool.periodic_after_shutdown = pool.scheduled && chance(30);
+    pool.drop_delayed_at_shutdown = pool.scheduled && chance(30);
   }
 
   Steps draw_steps(std::uint32_t count, std::uint32_t Ingredient::* weight) {
@@ -132,6 +167,7 @@ class Builder {
     switch (info(verb).operand) {
       case Operand::new_task: return {verb, new_task(verb)};
       case Operand::two_new_tasks: return {verb, new_task(verb), new_task(verb)};
+      case Operand::future_and_new_task: return {verb, 0, new_task(verb)};
       case Operand::gate: return {verb, one_of({0, 0, 1})};
       case Operand::size: return {verb, below(4)};
       case Operand::number: return {verb, one_of({1, 10, 20})};
@@ -143,18 +179,24 @@ class Builder {
   std::uint32_t new_task(Verb verb) {
     const auto task = static_cast<std::uint32_t>(scenario_.tasks.size());
     scenario_.tasks.emplace_back();
-    if (verb == Verb::submit) submitted_.push_back(task);
+    if (gives_future(verb)) submitted_.push_back(task);
     return task;
   }
 
-  /// Points `get`, `cancel` and `remove` at a task. `tidy` drops those that have none to suit them.
+  /// Points `get`, `cancel` and the like at a task. `tidy` drops those that have none to suit them.
   void aim_references() {
     for (std::size_t i = 0; i < scenario_.scripts(); ++i) {
       for (Step& step : scenario_.script(i)) {
-        if (!step.refers_to_task() || scenario_.tasks.empty()) continue;
-        const bool needs_future = info(step.verb).operand == Operand::future && !submitted_.empty();
-        step.first =
-            needs_future ? submitted_[below(submitted_.size())] : below(scenario_.tasks.size());
+        if (step.referred().empty() || scenario_.tasks.empty()) continue;
+        const auto draw = [&] {
+          const bool needs_future = step.verb != Verb::remove && !submitted_.empty();
+          return needs_future ? submitted_[below(submitted_.size())]
+                              : below(scenario_.tasks.size());
+        };
+        step.first = draw();
+        // A continuation follows an earlier task, so that none waits for itself.
+        if (!step.started().empty() && step.first >= step.second) step.first = submitted_[0];
+        if (step.referred().size() == 2) step.second = draw();
       }
     }
   }

@@ -23,6 +23,6 @@ std::vector<Scenario> smaller(const Scenario& scenario);
 
 /// Numbers tasks and gates in order of first use, as reading a file does. Drops tasks that nothing
 /// starts and steps that cannot apply. With `rename`, tasks become a, b, c and so on.
-Scenario tidy(const Scenario& scenario, bool rename);
+Scenario tidy(Scenario scenario, bool rename);
 
 }  // namespace lockstep::check

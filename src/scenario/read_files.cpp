@@ -98,6 +98,8 @@ class ScenarioReader {
     };
     switch (info(verb).operand) {
       case Operand::none: takes(0, "nothing after it"); return {verb};
+      case Operand::two_futures:
+      case Operand::future_and_new_task:
       case Operand::two_new_tasks:
         takes(2, "the names of two tasks");
         return {verb, task(words[1]), task(words[2])};

@@ -10,7 +10,18 @@ namespace lockstep::check {
 std::vector<std::uint32_t> Step::started() const {
   if (info(verb).operand == Operand::new_task) return {first};
   if (info(verb).operand == Operand::two_new_tasks) return {first, second};
+  if (info(verb).operand == Operand::future_and_new_task) return {second};
   return {};
+}
+
+std::vector<std::uint32_t> Step::referred() const {
+  switch (info(verb).operand) {
+    case Operand::future:
+    case Operand::task:
+    case Operand::future_and_new_task: return {first};
+    case Operand::two_futures: return {first, second};
+    default: return {};
+  }
 }
 
 bool TaskSpec::has(Verb verb) const {
@@ -20,6 +31,11 @@ bool TaskSpec::has(Verb verb) const {
 std::int32_t TaskSpec::priority() const {
   const auto step = std::ranges::find(steps, Verb::priority, &Step::verb);
   return step == steps.end() ? 0 : static_cast<std::int32_t>(step->first);
+}
+
+std::uint32_t TaskSpec::delay_ms() const {
+  const auto step = std::ranges::find(steps, Verb::delay, &Step::verb);
+  return step == steps.end() ? 10 : step->first;
 }
 
 const Steps& Scenario::script(std::size_t index) const {
@@ -40,6 +56,8 @@ std::string Scenario::text(const Step& step) const {
   const std::string_view verb = info(step.verb).name;
   switch (info(step.verb).operand) {
     case Operand::none: return std::string(verb);
+    case Operand::two_futures:
+    case Operand::future_and_new_task:
     case Operand::two_new_tasks:
       return fmt::format("{} {} {}", verb, tasks[step.first].name, tasks[step.second].name);
     case Operand::gate: return fmt::format("{} {}", verb, gates[step.first]);

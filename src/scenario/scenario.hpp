@@ -49,6 +49,21 @@ enum class Verb : std::uint8_t {
   throw_after,
   priority,
   end_thread,
+  schedule,
+  fixed_rate,
+  fixed_delay,
+  delay,
+  then,
+  recover,
+  when_all,
+  when_any,
+  resume_on,
+  group,
+  wait_idle,
+  get_or_stop,
+  await_end,
+  set_sizes,
+  try_execute,
 };
 
 inline constexpr std::array<std::string_view, 6> policy_names{
@@ -63,7 +78,9 @@ enum class Operand : std::uint8_t {
   gate,
   size,
   number,
-  flag
+  flag,
+  two_futures,
+  future_and_new_task,
 };
 
 struct VerbInfo {
@@ -72,7 +89,7 @@ struct VerbInfo {
   bool task_only = false;
 };
 
-inline constexpr std::array<VerbInfo, 32> verbs{{
+inline constexpr std::array<VerbInfo, 47> verbs{{
     {"execute", Operand::new_task},
     {"submit", Operand::new_task},
     {"get", Operand::future},
@@ -105,9 +122,52 @@ inline constexpr std::array<VerbInfo, 32> verbs{{
     {"throw_after", Operand::none, true},
     {"priority", Operand::number, true},
     {"end_thread", Operand::none, true},
+    {"schedule", Operand::new_task},
+    {"fixed_rate", Operand::new_task},
+    {"fixed_delay", Operand::new_task},
+    {"delay", Operand::number, true},
+    {"then", Operand::future_and_new_task},
+    {"recover", Operand::future_and_new_task},
+    {"when_all", Operand::two_futures},
+    {"when_any", Operand::two_futures},
+    {"resume_on", Operand::new_task},
+    {"group", Operand::two_new_tasks},
+    {"wait_idle"},
+    {"get_or_stop", Operand::future, true},
+    {"await_end", Operand::future},
+    {"set_sizes", Operand::size},
+    {"try_execute", Operand::new_task},
 }};
 
 constexpr const VerbInfo& info(Verb verb) { return verbs[static_cast<std::size_t>(verb)]; }
+
+constexpr bool names_two_tasks(Verb verb) {
+  const Operand operand = info(verb).operand;
+  return operand == Operand::two_new_tasks || operand == Operand::two_futures ||
+         operand == Operand::future_and_new_task;
+}
+
+constexpr bool is_periodic(Verb verb) {
+  return verb == Verb::fixed_rate || verb == Verb::fixed_delay;
+}
+constexpr bool is_timer(Verb verb) { return verb == Verb::schedule || is_periodic(verb); }
+/// Whether the task may have its result, or its error, without running.
+constexpr bool is_continuation(Verb verb) {
+  return verb == Verb::then || verb == Verb::recover || verb == Verb::resume_on;
+}
+constexpr bool gives_future(Verb verb) {
+  return verb == Verb::submit || is_timer(verb) || is_continuation(verb);
+}
+
+/// Whether the step `user` can name a task that `start` gave to the pool.
+constexpr bool can_refer(Verb user, Verb start) {
+  if (user == Verb::remove)
+    return start == Verb::execute || start == Verb::submit || start == Verb::try_execute ||
+           is_timer(start);
+  const bool needs_value =
+      user != Verb::cancel && user != Verb::cancel_quietly && user != Verb::await_end;
+  return gives_future(start) && !(needs_value && is_periodic(start));
+}
 
 struct Step {
   Verb verb{};
@@ -117,13 +177,12 @@ struct Step {
 
   /// The tasks that this step gives to the pool.
   [[nodiscard]] std::vector<std::uint32_t> started() const;
-  /// Whether it needs a task that another step gives to the pool.
-  [[nodiscard]] bool refers_to_task() const {
-    return info(verb).operand == Operand::future || info(verb).operand == Operand::task;
-  }
+  /// The tasks that it needs, and that other steps give to the pool.
+  [[nodiscard]] std::vector<std::uint32_t> referred() const;
   /// Whether it only describes its task, and does nothing when its turn comes.
   [[nodiscard]] bool is_task_setting() const {
-    return verb == Verb::throw_before || verb == Verb::throw_after || verb == Verb::priority;
+    return verb == Verb::throw_before || verb == Verb::throw_after || verb == Verb::priority ||
+           verb == Verb::delay;
   }
 };
 using Steps = std::vector<Step>;
@@ -141,17 +200,27 @@ struct PoolSpec {
   bool terminated_throws = false;
   bool plain_queue = false;
   bool on_start_throws = false;  ///< A start that fails may also do so in its `on_start` hook.
+  bool scheduled = false;
+  bool periodic_after_shutdown = false;
+  bool drop_delayed_at_shutdown = false;
+  bool remove_on_cancel = false;
+  bool decorated = false;
   bool operator==(const PoolSpec&) const = default;
 };
 
 /// Tokens store these as bits, in this order: add to the end.
-inline constexpr std::array<std::pair<std::string_view, bool PoolSpec::*>, 6> pool_flags{{
+inline constexpr std::array<std::pair<std::string_view, bool PoolSpec::*>, 11> pool_flags{{
     {"allow_core_timeout", &PoolSpec::allow_core_timeout},
     {"grow_before_queueing", &PoolSpec::grow_before_queueing},
     {"priority_queue", &PoolSpec::priority_queue},
     {"terminated_throws", &PoolSpec::terminated_throws},
     {"plain_queue", &PoolSpec::plain_queue},
     {"on_start_throws", &PoolSpec::on_start_throws},
+    {"scheduled", &PoolSpec::scheduled},
+    {"periodic_after_shutdown", &PoolSpec::periodic_after_shutdown},
+    {"drop_delayed_at_shutdown", &PoolSpec::drop_delayed_at_shutdown},
+    {"remove_on_cancel", &PoolSpec::remove_on_cancel},
+    {"decorated", &PoolSpec::decorated},
 }};
 
 struct TaskSpec {
@@ -161,6 +230,7 @@ struct TaskSpec {
 
   [[nodiscard]] bool has(Verb verb) const;
   [[nodiscard]] std::int32_t priority() const;
+  [[nodiscard]] std::uint32_t delay_ms() const;
 };
 
 struct Scenario {

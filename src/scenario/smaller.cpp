@@ -41,6 +41,30 @@ std::map<std::uint32_t, Verb> starts_of(const Scenario& scenario) {
   return starts;
 }
 
+/// Drops the steps that name a task which cannot serve them. Each may have started another.
+void drop_loose_references(Scenario& scenario) {
+  for (std::size_t dropped = 1; dropped != 0;) {
+    dropped = 0;
+    const std::map<std::uint32_t, Verb> starts = starts_of(scenario);
+    for (std::size_t i = 0; i < scenario.scripts(); ++i) {
+      dropped += std::erase_if(scenario.script(i), [&](const Step& step) {
+        return std::ranges::any_of(step.referred(), [&](std::uint32_t task) {
+          return !starts.contains(task) || !can_refer(step.verb, starts.at(task));
+        });
+      });
+    }
+  }
+}
+
+void drop_timers(Scenario& scenario) {
+  scenario.pool.periodic_after_shutdown = scenario.pool.drop_delayed_at_shutdown = false;
+  for (std::size_t i = 0; i < scenario.scripts(); ++i) {
+    for (Step& step : scenario.script(i)) {
+      if (is_timer(step.verb)) step.verb = Verb::submit;
+    }
+  }
+}
+
 using Edit = std::function<void(Scenario&)>;
 
 void add_script_edits(const Scenario& scenario, std::size_t script, std::vector<Edit>& edits) {
@@ -58,6 +82,12 @@ void add_script_edits(const Scenario& scenario, std::size_t script, std::vector<
 
 Verb plainer(Verb verb) {
   switch (verb) {
+    case Verb::fixed_rate:
+    case Verb::fixed_delay: return Verb::schedule;
+    case Verb::schedule:
+    case Verb::resume_on: return Verb::submit;
+    case Verb::try_execute:
+    case Verb::group:
     case Verb::submit:
     case Verb::invoke_all:
     case Verb::invoke_any: return Verb::execute;
@@ -65,6 +95,7 @@ Verb plainer(Verb verb) {
     case Verb::invoke_any_timed: return Verb::invoke_any;
     case Verb::shutdown_now:
     case Verb::destroy: return Verb::shutdown;
+    case Verb::get_or_stop:
     case Verb::get_timed: return Verb::get;
     case Verb::throw_before:
     case Verb::throw_after: return Verb::throws;
@@ -139,22 +170,17 @@ void add_setting_edits(std::vector<Edit>& edits) {
 
 }  // namespace
 
-Scenario tidy(const Scenario& scenario, bool rename) {
-  const std::map<std::uint32_t, Verb> starts = starts_of(scenario);
+Scenario tidy(Scenario scenario, bool rename) {
+  if (!scenario.pool.scheduled) drop_timers(scenario);
+  drop_loose_references(scenario);
   Renumbering tasks;
   Renumbering gates;
   const auto copy = [&](const Steps& steps) {
     Steps kept;
     for (Step step : steps) {
-      const Operand operand = info(step.verb).operand;
-      if (step.refers_to_task()) {
-        const auto start = starts.find(step.first);
-        const Verb how = start == starts.end() ? Verb::sleep : start->second;
-        if (how != Verb::submit && (how != Verb::execute || operand == Operand::future)) continue;
-      }
-      if (operand == Operand::gate) step.first = gates(step.first);
-      if (step.refers_to_task() || !step.started().empty()) step.first = tasks(step.first);
-      if (operand == Operand::two_new_tasks) step.second = tasks(step.second);
+      if (info(step.verb).operand == Operand::gate) step.first = gates(step.first);
+      if (!step.referred().empty() || !step.started().empty()) step.first = tasks(step.first);
+      if (names_two_tasks(step.verb)) step.second = tasks(step.second);
       kept.push_back(step);
     }
     return kept;

@@ -29,7 +29,7 @@ std::string read_name(TokenReader& in) {
   return name;
 }
 
-/// One of the ten takes one character. Any other kind of failure, or none, is spelt out.
+/// A promise takes one character. Any other kind of failure, or none, is spelt out.
 void put_promise(TokenWriter& out, const std::string& promise) {
   const auto index = static_cast<std::size_t>(std::ranges::find(model::promise_names, promise) -
                                               model::promise_names.begin());
@@ -57,7 +57,7 @@ void put_steps(TokenWriter& out, const Steps& steps) {
   for (const Step& step : steps) {
     out.put(static_cast<std::uint64_t>(step.verb));
     if (info(step.verb).operand != Operand::none) out.put(step.first);
-    if (info(step.verb).operand == Operand::two_new_tasks) out.put(step.second);
+    if (names_two_tasks(step.verb)) out.put(step.second);
   }
 }
 
@@ -77,7 +77,7 @@ Steps read_steps(TokenReader& in, const Scenario& scenario) {
     } else if (operand != Operand::none) {
       step.first = index(scenario.tasks.size());
     }
-    if (operand == Operand::two_new_tasks) step.second = index(scenario.tasks.size());
+    if (names_two_tasks(step.verb)) step.second = index(scenario.tasks.size());
   }
   return steps;
 }

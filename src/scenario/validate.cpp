@@ -25,6 +25,11 @@ void validate_pool(const PoolSpec& pool) {
        "a hand-off queue holds nothing to put in order");
   need(!pool.priority_queue || !pool.plain_queue, "pool.plain_queue",
        "the plain queue has no priorities");
+  need(!pool.scheduled ||
+           !(pool.queue || pool.priority_queue || pool.plain_queue || pool.grow_before_queueing),
+       "pool.scheduled", "a scheduled pool has its own unbounded queue, and does not grow first");
+  need(pool.scheduled || !(pool.periodic_after_shutdown || pool.drop_delayed_at_shutdown),
+       "pool.scheduled", "must be true for a setting about timers");
   need(!pool.block_timeout_ms || pool.rejection == Policy::block, "pool.block_timeout_ms",
        "only applies when rejection is \"block\"");
 }
@@ -79,7 +84,10 @@ class StepValidator {
       if (verb.operand == Operand::size && step.first > limit::pool_size) {
         need(false, text(at), fmt::format("the limit is {}", limit::pool_size));
       }
-      if (step.refers_to_task()) references_.push_back(at);
+      if (is_timer(step.verb) && !scenario_.pool.scheduled) {
+        need(false, text(at), fmt::format("\"{}\" needs pool.scheduled", verb.name));
+      }
+      if (!step.referred().empty()) references_.push_back(at);
       for (const std::uint32_t task : step.started()) {
         if (const auto& earlier = starts_[task]) {
           need(false, text(at),
@@ -94,13 +102,14 @@ class StepValidator {
 
   void check_reference(Place at) const {
     const Step& step = step_at(at);
-    const auto& start = starts_[step.first];
-    if (!start) throw InputError(text(at) + ": " + never_started(step.first));
-    const Verb how = step_at(*start).verb;
-    const bool needs_future = info(step.verb).operand == Operand::future;
-    need(how == Verb::submit || (how == Verb::execute && !needs_future), text(at),
-         fmt::format("\"{}\" needs a task from submit, but {} uses {}", info(step.verb).name,
-                     text(*start), info(how).name));
+    for (const std::uint32_t task : step.referred()) {
+      const auto& start = starts_[task];
+      if (!start) throw InputError(text(at) + ": " + never_started(task));
+      const Verb how = step_at(*start).verb;
+      need(can_refer(step.verb, how), text(at),
+           fmt::format("\"{}\" needs a task from submit, but {} uses {}", info(step.verb).name,
+                       text(*start), info(how).name));
+    }
   }
 
   [[nodiscard]] std::string never_started(std::size_t task) const {

@@ -153,7 +153,7 @@ struct Platform {
   };
 
   static Thread start_thread(const std::string& name, Task body, Task last,
-                             Where where = Where::current()) {
+                             std::size_t /*stack_size*/, Where where = Where::current()) {
     const AllocationsMayFail ours(false);
     if (Scheduler::current().start_fails()) {
       log("thread start fails", where, true);
@@ -189,6 +189,11 @@ struct Platform {
   static bool stop_requested(const std::stop_token& token, Where where = Where::current()) {
     Scheduler::current().step(Op::load, Scheduler::current().stop_tokens(), where);
     return token.stop_requested();
+  }
+
+  template <class Action>
+  static void may_block(Action action) {
+    action();
   }
 
   static void observe(const Event& event) { PoolEvents::observe(event); }

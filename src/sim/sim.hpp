@@ -6,13 +6,20 @@
 #include <functional>
 #include <string>
 
+#include "lockstep/compose.hpp"
+#include "lockstep/coroutine.hpp"
 #include "lockstep/priority_queue.hpp"
-#include "lockstep/thread_pool_executor.hpp"
+#include "lockstep/scheduled_thread_pool_executor.hpp"
+#include "lockstep/task_group.hpp"
 #include "primitives.hpp"
 
 namespace lockstep::sim {
 
 using ThreadPoolExecutor = BasicThreadPoolExecutor<detail::Platform>;
+using ScheduledThreadPoolExecutor = BasicScheduledThreadPoolExecutor<detail::Platform>;
+using TaskGroup = BasicTaskGroup<detail::Platform>;
+template <class T>
+using CompletionQueue = BasicCompletionQueue<detail::Platform, T>;
 using PriorityQueue = BasicPriorityQueue<detail::Platform>;
 template <class T>
 using Future = BasicFuture<detail::Platform, T>;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <ranges>
@@ -13,6 +14,14 @@
 
 #include "lockstep/detail/pool/admission.hpp"
 #include "lockstep/future.hpp"
+
+namespace lockstep {
+
+/// Whether `invoke_any` waits for the tasks that it cancels, as it must if they use its caller's
+/// stack.
+enum class Losers : std::uint8_t { run_on, are_awaited };
+
+}  // namespace lockstep
 
 namespace lockstep::detail {
 
@@ -32,10 +41,16 @@ decltype(auto) forward_element(Element& element) {
 /// Futures that are cancelled, where still unfinished, however the scope ends.
 template <Platform P, class T>
 struct Batch {
-  Batch() = default;
+  explicit Batch(Losers how = Losers::run_on) : losers(how) {}
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;
-  ~Batch() { cancel_unfinished(); }
+  ~Batch() {
+    cancel_unfinished();
+    if (losers == Losers::run_on) return;
+    for (const auto& future : futures) {
+      if (future.valid()) attempt([&] { future.await_end(); });
+    }
+  }
 
   void cancel_unfinished() {
     // Last first, so that a worker freed by one cancellation does not start the next task.
@@ -44,34 +59,36 @@ struct Batch {
     }
   }
 
+  const Losers losers;
   std::vector<BasicFuture<P, T>> futures;
 };
 
 /// Gives `job` to the pool, unless `deadline` passes first. Either way `future` then names it.
 template <Platform P, class Queue, class F>
 void submit_until(Executor<P, Queue>& pool, const std::shared_ptr<Job<P, F>>& job,
-                  BasicFuture<P, ResultOf<F>>& future, Instant deadline) {
+                  BasicFuture<P, ResultOf<F>>& future, const Deadline<P>& deadline) {
   Task task = JobRunner<P, F>(job);
   TaskHandle handle;
   try {
-    if (!is_past<P>(deadline)) handle = execute_or_reject(pool, std::move(task), deadline);
+    if (!deadline.has_come()) handle = execute_or_reject(pool, std::move(task), deadline);
   } catch (const RejectedExecution&) {
     // A policy that waits for room gives up at the deadline, which is a timeout and no error.
-    if (!is_past<P>(deadline)) throw;
+    if (!deadline.has_come()) throw;
   }
   future = HandleAccess::future<P, ResultOf<F>>(job, handle);
+  apply_remove_on_cancel(pool, job, handle);
 }
 
 template <Platform P, class Queue, class Range>
-auto invoke_all(Executor<P, Queue>& pool, Range&& callables, Timeout patience) {
-  const Instant deadline = deadline_after<P>(patience);
+auto invoke_all(Executor<P, Queue>& pool, Range&& callables, const WaitLimit& limit) {
+  const auto deadline = Deadline<P>::of(limit);
   Batch<P, ResultOfEach<Range>> batch;
   for (auto&& callable : callables) {
     const auto job = make_job<P>(forward_element<Range>(callable));
     submit_until(pool, job, batch.futures.emplace_back(), deadline);
   }
   for (const auto& future : batch.futures) {
-    if (!future.wait_for(deadline - P::now())) break;
+    if (!future.wait({deadline.at - P::now(), deadline.stop})) break;
   }
   batch.cancel_unfinished();
   return std::exchange(batch.futures, {});
@@ -100,13 +117,18 @@ class FirstSuccess {
   }
 
   /// Nothing if every task has ended without success. Throws if `deadline` comes first.
-  std::optional<std::size_t> wait(Instant deadline) {
+  std::optional<std::size_t> wait(const Deadline<P>& deadline) {
     const Lock lock(mutex_);
     for (bool in_time = true; !first_ && unfinished_ > 0;) {
-      if (!in_time) throw TimeoutError();
-      in_time = lock.wait(changed_, deadline);
+      if (!in_time || deadline.is_stopped()) deadline.throw_why();
+      in_time = lock.wait(changed_, deadline.at);
     }
     return first_;
+  }
+
+  void wake_for_stop() {
+    const Lock lock(mutex_);
+    changed_.notify_all();
   }
 
  private:
@@ -141,18 +163,20 @@ class Candidate : WantsOutcome {
 };
 
 template <Platform P, class Queue, class Range>
-ResultOfEach<Range> invoke_any(Executor<P, Queue>& pool, Range&& callables, Timeout patience) {
-  using Wrapped = Candidate<P, std::ranges::range_value_t<Range>>;
-  const Instant deadline = deadline_after<P>(patience);
+ResultOfEach<Range> invoke_any(Executor<P, Queue>& pool, Range&& callables, const WaitLimit& limit,
+                               Losers losers) {
+  using Racer = Candidate<P, std::ranges::range_value_t<Range>>;
+  const auto deadline = Deadline<P>::of(limit);
   const auto first = std::make_shared<FirstSuccess<P>>();
-  Batch<P, ResultOfEach<Range>> batch;
+  const WakeOnStop<P> wake(deadline, first);
+  Batch<P, ResultOfEach<Range>> batch(losers);
   for (auto&& callable : callables) {
     if (is_null(callable)) throw std::invalid_argument("the task is empty");
     const auto job =
-        make_job<P>(Wrapped(forward_element<Range>(callable), first, batch.futures.size()));
+        make_job<P>(Racer(forward_element<Range>(callable), first, batch.futures.size()));
     submit_until(pool, job, batch.futures.emplace_back(), deadline);
     if (first->is_known()) break;
-    if (is_past<P>(deadline)) throw TimeoutError();
+    if (deadline.has_come()) deadline.throw_why();
   }
   if (batch.futures.empty()) throw std::invalid_argument("invoke_any needs at least one task");
   return batch.futures[first->wait(deadline).value_or(batch.futures.size() - 1)].get();

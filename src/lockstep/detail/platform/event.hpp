@@ -19,6 +19,8 @@ enum class Entry : std::uint8_t {
   setter,
   worker,
   worker_with_task,
+  timer,
+  notification,  // A stop callback or a future's listener, which may run inside any other call.
 };
 
 enum class EventKind : std::uint8_t {
@@ -38,7 +40,7 @@ enum class EventKind : std::uint8_t {
   read_limits,  // `value` is the minimum, `other` the maximum
   set_limits,   // `value` is the core size, `other` the maximum
   // The queue. `value` is the task's tag, where there is a task.
-  enqueue,
+  enqueue,  // `other` is its deadline, in a scheduled pool
   queue_full,
   hand_off,
   take,

@@ -9,12 +9,12 @@
 #include <mutex>
 #include <stop_token>
 #include <string>
-#include <thread>
 #include <utility>
 
 #include "lockstep/detail/platform/native_thread.hpp"
 #include "lockstep/detail/platform/platform.hpp"
 #include "lockstep/detail/platform/spin.hpp"
+#include "lockstep/detail/platform/system_thread.hpp"
 
 namespace lockstep::detail {
 
@@ -67,35 +67,18 @@ struct NativePlatform {
     std::condition_variable native_;
   };
 
-  class Thread {
-   public:
-    Thread() = default;
-    explicit Thread(std::thread native) : native_(std::move(native)) {}
-    Thread(Thread&&) noexcept = default;
-    Thread& operator=(Thread&& other) noexcept {
-      native_.swap(other.native_);
-      return *this;
-    }
-    ~Thread() {
-      if (native_.joinable()) native_.detach();
-    }
-    void join() {
-      [[maybe_unused]] const NoCancellation no_cancellation;
-      if (native_.joinable()) native_.join();
-    }
+  using Thread = SystemThread;
 
-   private:
-    std::thread native_;
-  };
-
-  static Thread start_thread(const std::string& name, Task body, Task last) {
-    return Thread(std::thread([name = short_thread_name(name), body = std::move(body),
-                               last = AtThreadEnd(std::move(last))]() mutable {
+  static Thread start_thread(const std::string& name, Task body, Task last,
+                             std::size_t stack_size = 0) {
+    auto run = [name = short_thread_name(name), body = std::move(body),
+                last = AtThreadEnd(std::move(last))]() mutable {
       AtThreadEnd at_end = std::move(last);
       at_end.attach();
       name_this_thread(name);
       Task(std::move(body))();
-    }));
+    };
+    return {std::move(run), stack_size};
   }
 
   static const void*& thread_slot() {
@@ -112,6 +95,11 @@ struct NativePlatform {
   }
 
   static void request_stop(std::stop_source& source) { source.request_stop(); }
+  static bool stop_requested(const std::stop_token& stop) { return stop.stop_requested(); }
+  template <class Action>
+  static void may_block(Action action) {
+    action();
+  }
   static void observe(const Event& /*event*/) {}
 
   static constexpr std::size_t block_size = 256;

@@ -41,7 +41,7 @@ concept Platform = requires(
 
   // Starting a thread throws if it fails. A handle that is dropped lets its thread run on.
   // `last` runs after `body` and after the destructors of the thread's own variables.
-  thread = P::start_thread(std::string(), std::move(body), std::move(last));
+  thread = P::start_thread(std::string(), std::move(body), std::move(last), /*stack_size=*/0);
   thread.join();
   // One pointer for each thread, null at first.
   { P::thread_slot() } -> std::same_as<const void*&>;
@@ -55,6 +55,9 @@ concept Platform = requires(
   { P::spin_until(ready) } -> std::same_as<bool>;
   // Sets a stop token and runs its callbacks.
   P::request_stop(source);
+  { P::stop_requested(source.get_token()) } -> std::same_as<bool>;
+  // Calls a function that may wait for another thread by some means other than those above.
+  P::may_block(ready);
   // Called straight after the operation that the event describes.
   P::observe(event);
 

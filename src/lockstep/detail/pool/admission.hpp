@@ -1,37 +1,50 @@
-// What a public call does round `Executor::execute`: futures, and the rejection handler.
+// What a public call does round `Executor::execute`: counts, futures, and the rejection handler.
 #pragma once
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <stdexcept>
-#include <type_traits>
 #include <utility>
 
+#include "lockstep/detail/future/job.hpp"
 #include "lockstep/detail/pool/executor.hpp"
 #include "lockstep/future.hpp"
 #include "lockstep/rejection.hpp"
 
 namespace lockstep::detail {
 
-/// The executor as a rejection handler sees it. There is no way into the queue but `execute`.
+/// One call that gives the pool a task, and the executor as that call's rejection handler sees it.
 template <Platform P, class Queue>
 class HandlerContext final : public RejectionContext {
  public:
   /// No `offer` waits past `deadline`.
-  HandlerContext(Executor<P, Queue>& pool, Instant deadline) : pool_(pool), deadline_(deadline) {}
+  explicit HandlerContext(Executor<P, Queue>& pool, Deadline<P> deadline = {})
+      : pool_(pool), deadline_(std::move(deadline)) {}
+  HandlerContext(const HandlerContext&) = delete;
+  HandlerContext& operator=(const HandlerContext&) = delete;
+  ~HandlerContext() override {
+    if (!accepted_) pool_.tasks.rejected.fetch_add(1);
+  }
 
   [[nodiscard]] bool is_shutdown() const override { return !pool_.control.load().is_running(); }
 
-  bool offer(Task& task, Timeout patience) override {
+  bool offer(Task& task, Timeout patience) override { return offer_until(task, patience); }
+
+  bool offer_until(Task& task, const WaitLimit& limit) override {
     if (!task) throw std::invalid_argument("the task is empty");
-    if (!(Timeout::zero() < patience)) return admit(task).accepted;
-    const Instant deadline = std::min(deadline_after<P>(patience), deadline_);
+    if (!allows_waiting(limit)) return admit(task).accepted;
+    const auto own = Deadline<P>::of(limit);
+    const auto pool = pool_.shared_from_this();
+    const WakeOnStop<P> own_stop(own, pool);
+    const WakeOnStop<P> callers_stop(deadline_, pool);
     for (typename BlockedCallers<P>::Caller caller(pool_.blocked_callers);;) {
       caller.prepare();
       const Admission admission = admit(task);
       if (admission.accepted) return true;
       if (admission.no_thread || is_shutdown()) return false;
-      if (is_past<P>(deadline) || !caller.wait(deadline)) return false;
+      if (own.has_come() || deadline_.has_come()) return false;
+      if (!caller.wait(std::min(own.at, deadline_.at))) return false;
     }
   }
 
@@ -39,46 +52,113 @@ class HandlerContext final : public RejectionContext {
     const typename Threads<P>::Inside inside(*pool_.threads, Entry::take_oldest);
     Task task = pool_.queue.remove_head();
     pool_.try_terminate();
+    if (task) {
+      pool_.tasks.rejected.fetch_add(1);
+      pool_.tasks.count_not_run();
+    }
     return task;
   }
 
   Admission admit(Task& task) {
-    const typename Threads<P>::Inside inside(*pool_.threads, Entry::execute);
-    const Admission admission = pool_.execute(task);
-    if (admission.accepted) ticket_ = admission.ticket;
+    return admit(Entry::execute, [&] { return pool_.execute(task); });
+  }
+
+  template <class Admit>
+  Admission admit(Entry entry, const Admit& try_to_admit) {
+    const typename Threads<P>::Inside inside(*pool_.threads, entry);
+    pool_.tasks.count_offered();
+    Admission admission;
+    try {
+      admission = try_to_admit();
+    } catch (...) {
+      pool_.tasks.count_not_run();
+      throw;
+    }
+    if (admission.accepted) {
+      accepted_ = true;
+      ticket_ = admission.ticket;
+    } else {
+      pool_.tasks.count_not_run();
+    }
     return admission;
   }
+
+  void reject(Task&& task) { (*pool_.callbacks.rejection_handler.get())(std::move(task), *this); }
 
   /// Of the task that was accepted last.
   [[nodiscard]] TaskHandle handle() const { return HandleAccess::handle(pool_.id, ticket_); }
 
  private:
   Executor<P, Queue>& pool_;
-  const Instant deadline_;
+  const Deadline<P> deadline_;
+  bool accepted_ = false;
   Ticket ticket_ = no_ticket;
 };
 
 template <Platform P, class Queue>
-TaskHandle execute_or_reject(Executor<P, Queue>& pool, Task&& task, Instant deadline = never) {
+TaskHandle execute_or_reject(Executor<P, Queue>& pool, Task&& task, Deadline<P> deadline = {}) {
   if (!task) throw std::invalid_argument("the task is empty");
-  HandlerContext<P, Queue> context(pool, deadline);
-  if (!context.admit(task).accepted) {
-    (*pool.callbacks.rejection_handler.get())(std::move(task), context);
-  }
+  pool.callbacks.wrapper.wrap(task);
+  HandlerContext<P, Queue> context(pool, std::move(deadline));
+  if (!context.admit(task).accepted) context.reject(std::move(task));
   return context.handle();
 }
 
-template <Platform P, class F>
-std::shared_ptr<Job<P, std::decay_t<F>>> make_job(F&& callable) {
-  if (is_null(callable)) throw std::invalid_argument("the task is empty");
-  return std::make_shared<Job<P, std::decay_t<F>>>(std::in_place, std::forward<F>(callable));
+template <Platform P, class Queue>
+std::optional<TaskHandle> try_execute(Executor<P, Queue>& pool, Task& task,
+                                      const WaitLimit& limit) {
+  if (!task) throw std::invalid_argument("the task is empty");
+  const auto wrapped = pool.callbacks.wrapper.wrap(task);
+  HandlerContext<P, Queue> context(pool);
+  if (context.offer_until(task, limit)) return context.handle();
+  if (wrapped) task = Task(std::move(wrapped->task));
+  return std::nullopt;
+}
+
+/// Destroys the task, if it is still queued.
+template <Platform P, class Queue>
+bool take_back(Executor<P, Queue>& pool, Ticket ticket) {
+  Task task;
+  const typename Threads<P>::Inside inside(*pool.threads, Entry::take_back);
+  task = pool.remove(ticket);
+  if (task) pool.tasks.count_not_run();
+  return static_cast<bool>(task);
+}
+
+template <Platform P, class Queue>
+void take_back_when_cancelled(Executor<P, Queue>& pool,
+                              const std::shared_ptr<Completion<P>>& future, Ticket ticket) {
+  future->listen({[weak = pool.weak_from_this(), future, ticket](Listeners& /*due*/) {
+    const auto alive = future->is_cancelled() ? weak.lock() : nullptr;
+    if (alive && !alive->threads->were_lost_in_fork()) take_back(*alive, ticket);
+  }});
+}
+
+/// For a task that has been accepted, so this must not throw. With no memory, the task keeps its
+/// place until a worker comes to it.
+template <Platform P, class Queue, class State>
+void apply_remove_on_cancel(Executor<P, Queue>& pool, const std::shared_ptr<State>& future,
+                            TaskHandle handle) {
+  if (!pool.removes_on_cancel) return;
+  attempt([&] { take_back_when_cancelled<P>(pool, future, HandleAccess::ticket(handle)); });
 }
 
 template <Platform P, class Queue, class F>
 BasicFuture<P, ResultOf<F>> submit(Executor<P, Queue>& pool, std::shared_ptr<Job<P, F>> job,
                                    TaskOptions options) {
   const TaskHandle handle = execute_or_reject(pool, Task(JobRunner<P, F>(job), options));
+  apply_remove_on_cancel(pool, job, handle);
   return HandleAccess::future<P, ResultOf<F>>(std::move(job), handle);
+}
+
+template <Platform P, class Queue>
+bool wait_idle(const std::shared_ptr<Executor<P, Queue>>& pool, const Deadline<P>& deadline) {
+  const WakeOnStop<P> wake(deadline, pool);
+  for (typename BlockedCallers<P>::Caller caller(pool->tasks.idle_waiters);;) {
+    caller.prepare();
+    if (pool->tasks.is_idle(pool->counts().completed)) return true;
+    if (deadline.has_come() || !caller.wait(deadline.at)) return false;
+  }
 }
 
 }  // namespace lockstep::detail

@@ -11,6 +11,8 @@
 #include <utility>
 
 #include "lockstep/detail/platform/lock.hpp"
+#include "lockstep/detail/pool/task_counts.hpp"
+#include "lockstep/detail/pool/task_wrapper.hpp"
 #include "lockstep/errors.hpp"
 #include "lockstep/options.hpp"
 
@@ -52,16 +54,19 @@ inline void print_error(const std::exception_ptr& error) {
 template <Platform P>
 class Callbacks {
  public:
-  explicit Callbacks(Options&& options)
-      : thread_factory(options.thread_factory ? std::move(options.thread_factory)
+  Callbacks(Options&& options, TaskCounts<P>& tasks)
+      : wrapper(options),
+        thread_factory(options.thread_factory ? std::move(options.thread_factory)
                                               : named_threads("lockstep")),
         rejection_handler(options.rejection_handler ? std::move(options.rejection_handler)
                                                     : policy::abort()),
         before_execute(std::move(options.before_execute)),
         after_execute(std::move(options.after_execute)),
         terminated_(std::move(options.terminated)),
-        error_handler_(options.error_handler ? std::move(options.error_handler) : print_error) {}
+        error_handler_(options.error_handler ? std::move(options.error_handler) : print_error),
+        tasks_(tasks) {}
 
+  const TaskWrapper<P> wrapper;
   Replaceable<P, ThreadFactory> thread_factory;
   Replaceable<P, RejectionHandler> rejection_handler;
   const decltype(Options::before_execute) before_execute;
@@ -86,7 +91,9 @@ class Callbacks {
 
   /// Tells the task's future, or else the error handler, that the task will never run.
   void fail(Task& task, const std::exception_ptr& error) const noexcept {
+    tasks_.failed.fetch_add(1);
     if (!TaskAccess::fail(task, error)) report(error);
+    tasks_.count_not_run();
   }
 
   void fail_for_no_thread(Task& task, const SharedException& cause) const noexcept {
@@ -97,6 +104,7 @@ class Callbacks {
  private:
   const decltype(Options::terminated) terminated_;
   const ErrorHandler error_handler_;
+  TaskCounts<P>& tasks_;
 };
 
 }  // namespace lockstep::detail

@@ -32,6 +32,7 @@
 #include <utility>
 #include <vector>
 
+#include "lockstep/detail/platform/deadline.hpp"
 #include "lockstep/detail/pool/callbacks.hpp"
 #include "lockstep/detail/pool/control_word.hpp"
 #include "lockstep/detail/pool/limits.hpp"
@@ -70,18 +71,22 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
  public:
   explicit Executor(Options options)
       : limits(Settings::from(options)),
-        blocked_callers(/*pool_can_fill=*/options.queue || options.queue_capacity),
+        blocked_callers(/*any_may_wait=*/options.queue || options.queue_capacity),
         queue(options, blocked_callers),
         grows_first(options.grow_before_queueing),
-        callbacks(std::move(options)) {}
+        removes_on_cancel(options.remove_on_cancel),
+        threads(std::make_shared<Threads<P>>(options.stack_size)),
+        callbacks(std::move(options), tasks) {}
 
   ControlWord<P> control;
   Limits<P> limits;
   BlockedCallers<P> blocked_callers;
   Queue queue;
   const bool grows_first;
+  const bool removes_on_cancel;
+  const std::shared_ptr<Threads<P>> threads;
+  TaskCounts<P> tasks;
   Callbacks<P> callbacks;
-  const std::shared_ptr<Threads<P>> threads = std::make_shared<Threads<P>>();
   const PoolId id = PoolId::next();
 
   // ---- Admission: a core worker, else the queue, else an extra worker, else rejection ----
@@ -101,7 +106,6 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
     return {.accepted = added == Added::started, .no_thread = added == Added::no_thread};
   }
 
- private:
   Admission recheck_queued(Task& task, Ticket ticket) {
     const Word word = control.load();
     // [recheck-after-offer] Another thread may have shut the pool down, and even terminated it,
@@ -122,6 +126,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
     return {.accepted = true, .ticket = ticket};
   }
 
+ private:
   bool give_to_worker(Task& task) {
     return queue.hand_off(task) || add_worker_for(task, Bound::max) == Added::started;
   }
@@ -258,8 +263,10 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
         if (control.load().is_stopping()) worker.interrupt();
       }
       const std::exception_ptr error = run_task(worker, task);
+      if (error || TaskAccess::has_failed(task)) tasks.failed.fetch_add(1);
       task.reset();
       worker.finish();
+      tasks.task_completed(queue);
       if (error) {
         callbacks.report(error);
         return true;
@@ -395,6 +402,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
       const auto no_memory = attempt([&] { drained.push_back(std::move(task)); });
       if (no_memory) callbacks.fail(task, no_memory);
     }
+    tasks.count_not_run(drained.size());
     try_terminate();
     return drained;
   }
@@ -406,11 +414,11 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
     return task;
   }
 
-  bool await_termination(Instant deadline) {
+  bool await_termination(const Deadline<P>& deadline) {
     const Lock lock(main_lock_);
     for (bool in_time = true; control.load().state != RunState::terminated;) {
-      if (!in_time) return false;
-      in_time = lock.wait(terminated_, deadline);
+      if (!in_time || deadline.is_stopped()) return false;
+      in_time = lock.wait(terminated_, deadline.at);
     }
     return true;
   }
@@ -420,6 +428,15 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
   void interrupt_idle_workers() {
     const Lock lock(main_lock_);
     workers_.interrupt_idle();
+  }
+
+  /// Makes every caller that waits on the pool look at its stop token.
+  void wake_for_stop() {
+    const typename Threads<P>::Inside inside(*threads, Entry::notification);
+    blocked_callers.wake_all();
+    tasks.idle_waiters.wake_all();
+    const Lock lock(main_lock_);
+    terminated_.notify_all();
   }
 
   WorkerCounts counts() {
@@ -475,6 +492,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
   /// A task or hook called `pthread_exit`. That is an abrupt exit, and the thread cannot stay.
   void thread_was_ended(const WorkerPtr& worker) {
     if (worker->is_busy()) worker->finish();
+    tasks.task_completed(queue);
     const SharedException cause = thread_ended_error();
     callbacks.report_or_terminate(cause.get());
     if (process_worker_exit(worker, /*abrupt=*/true)) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <exception>
+#include <optional>
 
 #include "lockstep/detail/pool/executor.hpp"
 
@@ -18,25 +19,35 @@ void add_workers_for_queue(Executor<P, Queue>& pool, std::size_t most, Bound bou
 }
 
 template <Platform P, class Queue>
-void set_core(Executor<P, Queue>& pool, std::size_t core) {
-  const Settings old = pool.limits.update([&](Settings& now) { now.sizes.core = core; });
+void core_changed(Executor<P, Queue>& pool, std::size_t old, std::size_t core) {
   // Idle workers that are now above core began their wait with no timeout, and must begin again.
   if (pool.control.load().count > core) {
     pool.interrupt_idle_workers();
-  } else if (core > old.sizes.core) {
-    add_workers_for_queue(pool, core - old.sizes.core, Bound::core);
+  } else if (core > old) {
+    add_workers_for_queue(pool, core - old, Bound::core);
   }
 }
 
 template <Platform P, class Queue>
-void set_max(Executor<P, Queue>& pool, std::size_t max) {
-  const Settings old = pool.limits.update([&](Settings& now) { now.sizes.max = max; });
+void max_changed(Executor<P, Queue>& pool, std::size_t old, std::size_t max) {
   if (pool.control.load().count > max) {
     pool.interrupt_idle_workers();
-  } else if (max > old.sizes.max) {
-    if (pool.grows_first) add_workers_for_queue(pool, max - old.sizes.max, Bound::max);
+  } else if (max > old) {
+    if (pool.grows_first) add_workers_for_queue(pool, max - old, Bound::max);
     pool.blocked_callers.wake_one();
   }
+}
+
+/// A size that is not given stays as it is.
+template <Platform P, class Queue>
+void set_sizes(Executor<P, Queue>& pool, std::optional<std::size_t> core,
+               std::optional<std::size_t> max) {
+  const Settings old = pool.limits.update([&](Settings& now) {
+    now.sizes.core = core.value_or(now.sizes.core);
+    now.sizes.max = max.value_or(now.sizes.max);
+  });
+  if (core) core_changed(pool, old.sizes.core, *core);
+  if (max) max_changed(pool, old.sizes.max, *max);
 }
 
 template <Platform P, class Queue>

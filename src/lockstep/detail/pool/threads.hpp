@@ -9,19 +9,18 @@
 #include <utility>
 
 #include "lockstep/detail/platform/lock.hpp"
+#include "lockstep/detail/platform/thread_mark.hpp"
 
 namespace lockstep::detail {
 
 /// Each thread shares in owning this, since it may outlive the executor.
 template <Platform P>
 class Threads : public std::enable_shared_from_this<Threads<P>> {
-  /// A thread's marks form a chain that begins at its `P::thread_slot`.
-  struct Mark {
-    const void* subject = nullptr;
-    const void* outer = nullptr;
-  };
+  using Mark = ThreadMark;
 
  public:
+  explicit Threads(std::size_t stack_size) : stack_size_(stack_size) {}
+
   /// Marks this thread, for a scope, as one that the pool's termination may be waiting for. The
   /// user's code that it runs meanwhile must not wait for that termination in turn.
   class Inside {
@@ -64,7 +63,7 @@ class Threads : public std::enable_shared_from_this<Threads<P>> {
     Task last = [self = this->shared_from_this(), handle] { self->end(handle); };
     // Held across the start, so that a short thread cannot end before its handle is stored.
     const Lock lock(mutex_);
-    *handle = P::start_thread(name, std::move(run), std::move(last));
+    *handle = P::start_thread(name, std::move(run), std::move(last), stack_size_);
     live_.splice(live_.end(), added);
     P::observe({EventKind::start_thread, where, entry == Entry::worker_with_task});
   }
@@ -124,6 +123,7 @@ class Threads : public std::enable_shared_from_this<Threads<P>> {
   const void*& (*const slot_)() = &P::thread_slot;
   /// The first mark of each of our threads. It is not at the address of `this`, the other subject.
   const Mark own_thread_{.subject = &own_thread_};
+  const std::size_t stack_size_;
   typename P::ForkDetector forks_;
   Mutex<P> mutex_;
   typename P::Condition ended_;

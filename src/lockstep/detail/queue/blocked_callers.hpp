@@ -7,7 +7,7 @@
 
 namespace lockstep::detail {
 
-/// Callers that wait for room in a full pool, as under `policy::block`.
+/// Callers that wait for room in a full pool, as under `policy::block`, or for a pool to be idle.
 ///
 /// Only one is woken at a time, so a free place costs the same however many wait. That caller
 /// tries again. If it fails it goes back to sleep, and if it leaves it wakes the next.
@@ -15,15 +15,24 @@ template <Platform P>
 class BlockedCallers {
  public:
   /// A pool with an unbounded queue is never full, and should not pay for wake-ups.
-  explicit BlockedCallers(bool pool_can_fill) : pool_can_fill_(pool_can_fill) {}
+  explicit BlockedCallers(bool any_may_wait) : any_may_wait_(any_may_wait) {}
+
+  [[nodiscard]] bool are_waiting() const { return any_may_wait_ && wanted_.load(); }
 
   /// Call after anything that could change a blocked caller's answer.
   void wake_one() {
-    if (!pool_can_fill_ || !wanted_.load()) return;
+    if (!are_waiting()) return;
     const Lock lock(mutex_);
     wanted_.store(false);
     changes_.fetch_add(1);
     wake_first();
+  }
+
+  /// For a change that concerns one caller, and we do not know which.
+  void wake_all() {
+    const Lock lock(mutex_);
+    changes_.fetch_add(1);
+    while (!asleep_.empty()) wake_first();
   }
 
   /// One blocked call. It says `prepare`, tries once more, and only then says `wait`. So room that
@@ -81,7 +90,7 @@ class BlockedCallers {
     first.woken_.notify_all();
   }
 
-  const bool pool_can_fill_;
+  const bool any_may_wait_;
   Atomic<P, bool> wanted_{false};  ///< Some caller has prepared since the last `wake_one`.
   Atomic<P, std::uint64_t> changes_{0};
   Mutex<P> mutex_;

@@ -47,8 +47,8 @@ bool is_null(const std::function<Signature>& callable) {
   return !callable;
 }
 
-/// Marks the callable that `submit` wraps round the user's: it has `fail`, `is_cancelled` and
-/// `stop_source`.
+/// Marks a callable of the library's own, such as the one that `submit` wraps round the user's. It
+/// has `fail`, `has_failed`, `is_cancelled` and `stop_source`.
 struct HasFuture {};
 
 struct TaskOperations {
@@ -56,6 +56,7 @@ struct TaskOperations {
   void (*move)(void* to, void* from) = nullptr;  ///< Null if copying the bytes will do.
   void (*destroy)(void*) = nullptr;
   bool (*fail)(void*, const std::exception_ptr&) = nullptr;
+  bool (*has_failed)(const void*) = nullptr;  ///< Null if it has no future.
   bool (*is_cancelled)(const void*) = nullptr;
   std::stop_source (*stop_source)(void*) = nullptr;  ///< Null if it takes no stop token.
   const TaskOperations* moved_from = nullptr;        ///< Null if a move leaves nothing to destroy.
@@ -105,8 +106,13 @@ struct TaskStorage {
   }
 
   static bool fail([[maybe_unused]] void* bytes, [[maybe_unused]] const std::exception_ptr& error) {
-    if constexpr (has_future) get(bytes).fail(error);
-    return has_future;
+    if constexpr (has_future) return get(bytes).fail(error);
+    return false;
+  }
+
+  static bool has_failed([[maybe_unused]] const void* bytes) {
+    if constexpr (has_future) return get(const_cast<void*>(bytes)).has_failed();
+    return false;
   }
 
   static bool is_cancelled([[maybe_unused]] const void* bytes) {
@@ -125,6 +131,7 @@ struct TaskStorage {
       .move = plain ? nullptr : move,
       .destroy = plain && in_place ? nullptr : destroy,
       .fail = fail,
+      .has_failed = has_future ? has_failed : nullptr,
       .is_cancelled = is_cancelled,
       .stop_source = TakesStopToken<F> ? stop_source : nullptr,
       .moved_from = plain || has_future ? nullptr : &only_destroy,

@@ -1,0 +1,99 @@
+#include <algorithm>
+#include <atomic>
+#include <numeric>
+#include <span>
+
+#include "support.hpp"
+
+namespace lockstep::tests {
+namespace {
+
+void merge_sort(ThreadPoolExecutor& pool, std::span<int> items) {
+  if (items.size() < 2) return;
+  const std::size_t half = items.size() / 2;
+  TaskGroup group(pool);
+  group.run([&] { merge_sort(pool, items.first(half)); });
+  group.run([&] { merge_sort(pool, items.subspan(half)); });
+  group.wait();
+  std::ranges::inplace_merge(items, items.begin() + static_cast<std::ptrdiff_t>(half));
+}
+
+TEST(Subtasks, ARecursiveSortEndsOnAnyPool) {
+  for (const Options& options : {Options{.core_pool_size = 1}, Options{.core_pool_size = 2},
+                                 Options{.core_pool_size = 1, .queue_capacity = 0}}) {
+    ThreadPoolExecutor pool(options);
+    std::vector<int> items(12);
+    std::iota(items.rbegin(), items.rend(), 0);
+    pool.submit([&] { merge_sort(pool, items); }).get();
+    EXPECT_TRUE(std::ranges::is_sorted(items));
+  }
+}
+
+TEST(Subtasks, WaitRunsAllAndThrowsTheFirstErrorOnce) {
+  Log log;
+  ThreadPoolExecutor pool({.error_handler = log.errors()});
+  finish(pool);
+  {
+    TaskGroup group(pool);
+    group.run(log.task("ran"));
+    group.run([] { throw std::out_of_range("later"); });
+    group.run([] { throw std::length_error("first"); });
+    EXPECT_THROW(group.wait(), std::length_error);
+    EXPECT_TRUE(group.wait());
+    EXPECT_THROW(group.run(nullptr), std::invalid_argument);
+    group.run([] { throw std::runtime_error("nobody waited"); });
+  }
+  EXPECT_EQ(log.entries(), (Entries{"ran", "nobody waited"}));
+}
+
+TEST(Subtasks, AWaitEndsAtItsLimitAndASubtaskSeesAStop) {
+  auto pool = single_thread_executor();
+  TaskGroup group(pool);
+  Gate entered;
+  group.run([&](const std::stop_token& stop) {
+    entered.open();
+    wait_for_stop(stop);
+  });
+  entered.wait();
+  EXPECT_FALSE(group.wait(1ms));
+  std::stop_source stop;
+  std::jthread stopper([&] { stop.request_stop(); });
+  EXPECT_FALSE(group.wait(stop.get_token()));
+  pool.shutdown_now();
+  EXPECT_TRUE(group.wait());
+}
+
+TEST(Subtasks, AWaiterRunsWhatASubtaskAddsLater) {
+  auto pool = single_thread_executor();
+  TaskGroup group(pool);
+  Gate entered;
+  Gate child_ran;
+  group.run([&] {
+    entered.open();
+    std::this_thread::sleep_for(1ms);
+    group.run([&] { child_ran.open(); });
+    child_ran.wait();
+  });
+  entered.wait();
+  EXPECT_TRUE(group.wait());
+}
+
+TEST(Subtasks, WaitIdleWaitsForTasksThatTasksSpawn) {
+  std::atomic<int> ran = 0;
+  std::function<void(int)> spawn;
+  auto pool = fixed_thread_pool(2);
+  spawn = [&](int depth) {
+    ++ran;
+    for (int i = 0; depth > 1 && i < 2; ++i) pool.execute([&, depth] { spawn(depth - 1); });
+  };
+  EXPECT_TRUE(pool.wait_idle(0s));
+  pool.execute([&] { spawn(4); });
+  EXPECT_TRUE(pool.wait_idle());
+  EXPECT_EQ(ran, 15);
+  const auto from_inside = pool.submit([&] { pool.wait_idle(); });
+  EXPECT_THROW(from_inside.get(), std::logic_error);
+  EXPECT_FALSE(pool.submit([&] { return pool.wait_idle(0s); }).get());
+}
+
+}  // namespace
+}  // namespace lockstep::tests

@@ -1,0 +1,107 @@
+// Exact times are tested in sim_test.cpp, on virtual time.
+#include <atomic>
+
+#include "support.hpp"
+
+namespace lockstep::tests {
+namespace {
+
+TEST(Timers, RunInOrderOfDeadlineAndNeverEarly) {
+  Log log;
+  ScheduledThreadPoolExecutor pool({.core_pool_size = 0, .keep_alive = 0s});
+  const auto far = pool.schedule(log.task("far"), 24h);
+  const auto start = std::chrono::steady_clock::now();
+  pool.schedule(log.task("first"), -1h);
+  pool.schedule(log.task("second"), 2ms);
+  EXPECT_GE(pool.schedule(std::chrono::steady_clock::now, 2ms).get() - start, 2ms);
+  EXPECT_EQ(log.entries(), (Entries{"first", "second"}));
+  EXPECT_FALSE(far.is_done());
+}
+
+TEST(Timers, ACancelledOrRemovedOneLeavesTheQueueAtOnce) {
+  ScheduledThreadPoolExecutor pool;
+  const auto held = std::make_shared<int>();
+  pool.schedule([held] {}, Timeout::forever()).cancel();
+  pool.schedule_at_fixed_rate([held] {}, 24h, 1s).cancel();
+  const auto removed = pool.schedule_with_fixed_delay([held] {}, 24h, 1s);
+  EXPECT_TRUE(pool.remove(removed.handle()) && removed.is_cancelled());
+  EXPECT_EQ(pool.queue_size(), 0U);
+  EXPECT_EQ(held.use_count(), 1);
+  EXPECT_TRUE(pool.wait_idle(0s));
+}
+
+TEST(Timers, AnExceptionEndsAPeriodicTaskAndIsToldToBoth) {
+  Log log;
+  ScheduledThreadPoolExecutor pool({.core_pool_size = 2, .error_handler = log.errors()});
+  int runs = 0;
+  const auto future = pool.schedule_at_fixed_rate(
+      [&] {
+        if (++runs == 3) throw std::range_error("third");
+      },
+      0s, 1us);
+  pool.wait_idle();
+  EXPECT_THROW(future.get(), std::range_error);
+  EXPECT_EQ(log.entries(), Entries{"third"});
+  EXPECT_EQ(pool.failed_task_count(), 1U);
+}
+
+TEST(Timers, ShutdownKeepsWhatItsSettingsSay) {
+  ScheduledThreadPoolExecutor pool({.core_pool_size = 1});
+  const auto once = pool.schedule([] {}, 24h);
+  const auto periodic = pool.schedule_at_fixed_rate([] {}, 24h, 1s);
+  pool.shutdown();
+  EXPECT_TRUE(periodic.is_cancelled());
+  EXPECT_FALSE(once.is_done());
+  EXPECT_THROW(pool.schedule([] {}, 0s), RejectedExecution);
+  pool.set_run_delayed_after_shutdown(false);
+  EXPECT_TRUE(once.is_cancelled() && pool.await_termination());
+
+  ScheduledThreadPoolExecutor keeps({.core_pool_size = 1});
+  const auto far = keeps.schedule([] {}, 24h);
+  keeps.set_run_periodic_after_shutdown(true);
+  keeps.set_run_delayed_after_shutdown(false);
+  std::atomic<int> runs_after_shutdown = 0;
+  Gate twice;
+  const auto goes_on = keeps.schedule_with_fixed_delay(
+      [&] {
+        if (keeps.is_shutdown() && ++runs_after_shutdown == 2) twice.open();
+      },
+      0s, 1ms);
+  EXPECT_FALSE(far.is_done());
+  keeps.shutdown();
+  twice.wait();
+  // A handler that ran this one would leave its next run in a pool that is about to end.
+  keeps.set_rejected_execution_handler([](Task task, RejectionContext&) { task(); });
+  EXPECT_TRUE(keeps.schedule_at_fixed_rate([] { FAIL(); }, 0s, 1ms).is_cancelled());
+  goes_on.cancel();
+  EXPECT_TRUE(keeps.await_termination());
+}
+
+TEST(Timers, TheDestructorRunsWhatIsDueAndCancelsTheRest) {
+  Future<void> due;
+  Future<void> far;
+  Future<void> periodic;
+  {
+    ScheduledThreadPoolExecutor pool({.core_pool_size = 1});
+    pool.set_run_periodic_after_shutdown(true);
+    pool.execute([&] { until([&] { return pool.is_shutdown(); }); });
+    due = pool.schedule([] {}, 0s);
+    far = pool.schedule([] {}, 24h);
+    periodic = pool.schedule_at_fixed_rate([] {}, 0s, Timeout::forever());
+  }
+  due.get();
+  EXPECT_TRUE(far.is_cancelled() && periodic.is_cancelled());
+}
+
+TEST(Timers, BadArgumentsAreRefused) {
+  EXPECT_THROW(ScheduledThreadPoolExecutor({.queue_capacity = 1}), std::invalid_argument);
+  EXPECT_THROW(ScheduledThreadPoolExecutor({.queue = std::make_shared<PriorityQueue>()}),
+               std::invalid_argument);
+  EXPECT_THROW(ScheduledThreadPoolExecutor({.grow_before_queueing = true}), std::invalid_argument);
+  ScheduledThreadPoolExecutor pool;
+  EXPECT_THROW(pool.schedule_at_fixed_rate([] {}, 0s, 0s), std::invalid_argument);
+  EXPECT_THROW(pool.schedule_with_fixed_delay(nullptr, 0s, 1s), std::invalid_argument);
+}
+
+}  // namespace
+}  // namespace lockstep::tests

@@ -1,0 +1,151 @@
+// The steps for what is built on the executor: timers, continuations, groups and `wait_idle`.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "check/pool_hooks.hpp"
+#include "check/task_body.hpp"
+#include "lockstep/compose.hpp"
+#include "lockstep/coroutine.hpp"
+#include "lockstep/task_group.hpp"
+
+namespace lockstep::check {
+
+template <TestPlatform P>
+class ServiceSteps {
+  using Pool = PoolHooks<P>::Pool;
+  using Receipt = ScriptSync<P>::Receipt;
+  using Future = BasicFuture<P, Result>;
+
+ public:
+  ServiceSteps(PoolHooks<P>& hooks, ScriptSync<P>& sync, TaskScripts& scripts)
+      : hooks_(hooks), judge_(hooks.judge), sync_(sync), scripts_(scripts) {}
+
+  Receipt schedule(Pool& target, const Step& step) {
+    auto& pool = static_cast<PoolHooks<P>::ScheduledPool&>(target);
+    const std::chrono::milliseconds delay(hooks_.scenario.tasks[step.first].delay_ms());
+    const TaskOptions options{.tag = tag_of(step.first)};
+    TaskBody<true> body(scripts_, step.first);
+    hooks_.timers.scheduled(step.first, step.verb, hooks_.quiet_now());
+    if (is_periodic(step.verb)) judge_.tasks[step.first].excused.set();
+    const kernel::AllocationsMayFail in_pool(true);
+    if (step.verb == Verb::schedule) {
+      const Future future = pool.schedule(std::move(body), delay, options);
+      return {future.handle(), future};
+    }
+    Task task(std::move(body), options);
+    const auto future =
+        step.verb == Verb::fixed_rate
+            ? pool.schedule_at_fixed_rate(std::move(task), delay, TimerJudge::period)
+            : pool.schedule_with_fixed_delay(std::move(task), delay, TimerJudge::period);
+    return {future.handle(), {}, future};
+  }
+
+  /// `then`, `recover` and `resume_on`. Whether the task had to run is judged at rest.
+  Receipt continue_with(Pool& pool, const Step& step) {
+    const std::uint32_t task = step.started()[0];
+    const Future source =
+        step.verb == Verb::resume_on ? Future() : sync_.await_receipt(step.first).future;
+    if (step.verb != Verb::resume_on && !source.valid()) return {};
+    judge_.tasks[task].excused.set();
+    TaskBody<false> body(scripts_, task);
+    const TaskOptions options{hooks_.scenario.tasks[task].priority(), tag_of(task)};
+    const kernel::AllocationsMayFail in_pool(true);
+    if (step.verb == Verb::resume_on) return {{}, run_in_coroutine(pool, std::move(body), options)};
+    auto next = [body = std::move(body)](const auto& /*value_or_error*/) mutable { return body(); };
+    return {{},
+            step.verb == Verb::then ? source.then(pool, std::move(next), options)
+                                    : source.recover(pool, std::move(next), options)};
+  }
+
+  void continuation_runs(const TaskRecord& task) {
+    expect(task.given_to_worker != 0, "in-sequence", "a continuation ran outside the pool");
+    if (task.start.verb == Verb::resume_on) return;
+    P::quietly([&] {
+      const auto source = sync_.peek(task.start.first).state();
+      expect(source->is_done(), "in-sequence", "a continuation ran before its future was done");
+      const bool has_value = !source->is_cancelled() && !source->error();
+      expect(has_value == (task.start.verb == Verb::then), "in-sequence",
+             "a continuation ran after the wrong kind of result");
+    });
+  }
+
+  /// `when_all` and `when_any`.
+  void wait_for_two(const Step& step) {
+    const std::vector futures{sync_.await_receipt(step.first).future,
+                              sync_.await_receipt(step.second).future};
+    if (!futures[0].valid() || !futures[1].valid()) return;
+    if (step.verb == Verb::when_any) {
+      const std::size_t first = when_any(futures).get();
+      expect(futures.at(first).is_done(), "in-sequence",
+             "when_any named a future that is not done");
+    } else {
+      when_all(futures).wait();
+      expect(futures[0].is_done() && futures[1].is_done(), "in-sequence",
+             "when_all was done too soon");
+    }
+  }
+
+  void run_group(Pool& pool, const Step& step) {
+    BasicTaskGroup<P> group(pool);
+    std::vector<const TaskRecord*> given;
+    for (const std::uint32_t task : step.started()) {
+      judge_.tasks[task].excused.set();  // It may outlast the pool. The wait judges it.
+      judge_.tasks[task].calling_thread.set(static_cast<int>(P::self()));
+      Task body = TaskBody<true>(scripts_, task);
+      if (!detail::attempt([&] { in_pool([&] { group.run(std::move(body)); }); }))
+        given.push_back(&judge_.tasks[task]);
+    }
+    const bool threw = detail::attempt([&] { group.wait(); }) != nullptr;
+    bool any_threw = false;
+    for (const TaskRecord* task : given) {
+      expect(task->runs == 1 && task->destroyed != 0, "waits-for-all",
+             "a group's wait returned before its subtask had ended");
+      any_threw = any_threw || task->returned == 0;
+    }
+    expect(threw == any_threw, "waits-for-all",
+           "a group's wait did not throw exactly if a subtask had");
+  }
+
+  void wait_idle(Pool& pool) {
+    std::vector<std::uint32_t> covered;
+    for (std::uint32_t task = 0; task < judge_.tasks.size(); ++task) {
+      if (judge_.tasks[task].accepted != 0) covered.push_back(task);
+    }
+    P::fence();
+    expect(pool.wait_idle(), "waits-for-all", "wait_idle gave up, though it has no limit");
+    P::fence();
+    while (!covered.empty()) {
+      const std::uint32_t index = covered.back();
+      covered.pop_back();
+      TaskRecord& task = judge_.tasks[index];
+      task.said_to_be_over.set();
+      expect(task.running == 0, "waits-for-all", "wait_idle returned while a task was running");
+      for (const Step& step : hooks_.scenario.tasks[index].steps) {
+        for (const std::uint32_t child : step.started()) {
+          if (judge_.tasks[child].accepted != 0) covered.push_back(child);
+        }
+      }
+    }
+  }
+
+ private:
+  static Future run_in_coroutine(Pool& pool, TaskBody<false> body, TaskOptions options) {
+    co_await resume_on(pool, options);
+    co_return body();
+  }
+
+  static void expect(bool holds, const char* promise, const char* otherwise) {
+    if (!holds) P::fail({promise, otherwise});
+  }
+
+  PoolHooks<P>& hooks_;
+  Judge& judge_;
+  ScriptSync<P>& sync_;
+  TaskScripts& scripts_;
+};
+
+}  // namespace lockstep::check

@@ -1,0 +1,241 @@
+// Futures made from futures: `then`, `recover`, `when_all`, `when_any` and `CompletionQueue`.
+#pragma once
+
+#include "lockstep/detail/requirements.hpp"
+#ifdef LOCKSTEP_CAN_COMPILE
+
+#include <concepts>
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <ranges>
+#include <stdexcept>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "lockstep/detail/pool/pool_ref.hpp"
+
+namespace lockstep {
+namespace detail {
+
+/// The state of `future`, whose value will be copied if it can be, and otherwise moved out.
+template <Platform P, class T>
+std::shared_ptr<FutureState<P, T>> keep_for_copying(const BasicFuture<P, T>& future) {
+  const auto& state = HandleAccess::state(future);
+  if constexpr (is_copyable<OrMonostate<T>>()) state->share();
+  return state;
+}
+
+template <Platform P, class T>
+struct Continuation {
+  using Source = std::shared_ptr<FutureState<P, T>>;
+
+  template <class Pool, class F>
+  static auto then(const BasicFuture<P, T>& future, const Pool& pool, F next, TaskOptions options) {
+    if (is_null(next)) throw std::invalid_argument("the task is empty");
+    const Source& source = HandleAccess::state(future);
+    if constexpr (!std::is_void_v<T>) {
+      if constexpr (std::invocable<F&, const T&>) source->share();
+    }
+    const auto job = make_job<P>([source, next = std::move(next)]() mutable {
+      if constexpr (std::is_void_v<T>) {
+        return std::invoke(next);
+      } else if constexpr (std::invocable<F&, const T&>) {
+        return std::invoke(next, source->read());
+      } else {
+        return std::invoke(next, source->take());
+      }
+    });
+    return attach(source, job, PoolRef<P>(pool), options, /*runs_on_failure=*/false);
+  }
+
+  template <class Pool, class F>
+  static BasicFuture<P, T> recover(const BasicFuture<P, T>& future, const Pool& pool, F handler,
+                                   TaskOptions options) {
+    if (is_null(handler)) throw std::invalid_argument("the task is empty");
+    const Source source = keep_for_copying(future);
+    const auto job = make_job<P>([source, handler = std::move(handler)]() mutable -> T {
+      if (source->is_cancelled())
+        return std::invoke(handler, attempt([] { throw TaskCancelled(); }));
+      if (source->error()) return std::invoke(handler, source->error());
+      return source->take();
+    });
+    return attach(source, job, PoolRef<P>(pool), options, /*runs_on_failure=*/true);
+  }
+
+ private:
+  template <class F>
+  static BasicFuture<P, ResultOf<F>> attach(const Source& source,
+                                            const std::shared_ptr<Job<P, F>>& job,
+                                            const PoolRef<P>& pool, TaskOptions options,
+                                            bool runs_on_failure) {
+    const auto task = std::make_shared<Task>(JobRunner<P, F>(job), options);
+    const auto wrapped = pool.wrap(*task);
+    source->listen({[=](Listeners& due) {
+      const bool has_failed = source->is_cancelled() || source->error() != nullptr;
+      if (has_failed == runs_on_failure) {
+        if (wrapped) wrapped->ready_at = P::now();
+        // [refusal-completes] Left to the task's destructor, the future would not say why.
+        if (const auto refusal = pool.give(*task, job)) job->fail(refusal, due);
+      } else if (!has_failed) {
+        job->run({}, due);  // It only passes the value on.
+      } else if (source->is_cancelled()) {
+        job->drop(due);
+      } else {
+        job->fail(source->error(), due);
+      }
+    }});
+    return HandleAccess::future<P, ResultOf<F>>(job, {});
+  }
+};
+
+/// A future of `collect(index)`, called when `needed` of `inputs` are done. `index` is the last's.
+template <Platform P, class Collect>
+auto when_done(const std::vector<std::shared_ptr<Completion<P>>>& inputs, std::size_t needed,
+               Collect collect) {
+  struct Progress {
+    Atomic<P, std::size_t> done{0};
+    std::size_t last = 0;
+  };
+  const auto progress = std::make_shared<Progress>();
+  auto call = [progress, collect = std::move(collect)] { return collect(progress->last); };
+  const auto job = make_job<P>(std::move(call));
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    inputs[index]->listen({[=](Listeners& due) {
+      if (progress->done.fetch_add(1) + 1 != needed) return;
+      progress->last = index;
+      job->run({}, due);
+    }});
+  }
+  if (needed == 0) complete_and_notify([&](Listeners& due) { job->run({}, due); });
+  return HandleAccess::future<P, ResultOf<decltype(call)>>(job, {});
+}
+
+template <class Future>
+struct FutureParts;
+
+template <Platform P, class T>
+struct FutureParts<BasicFuture<P, T>> {
+  using Platform = P;
+  using Result = T;
+};
+
+template <class Range>
+using PartsOfEach = FutureParts<std::ranges::range_value_t<Range>>;
+
+}  // namespace detail
+
+/// Done when all of `futures` are. It has their values in a vector, or else the first one's error.
+template <std::ranges::input_range Range, class P = detail::PartsOfEach<Range>::Platform>
+auto when_all(Range&& futures) {
+  using T = detail::PartsOfEach<Range>::Result;
+  std::vector<std::shared_ptr<detail::FutureState<P, T>>> inputs;
+  for (const auto& future : futures) inputs.push_back(detail::keep_for_copying(future));
+  return detail::when_done<P>({inputs.begin(), inputs.end()}, inputs.size(), [inputs](std::size_t) {
+    if constexpr (std::is_void_v<T>) {
+      for (const auto& input : inputs) input->take();
+    } else {
+      std::vector<T> values;
+      values.reserve(inputs.size());
+      for (const auto& input : inputs) values.push_back(input->take());
+      return values;
+    }
+  });
+}
+
+/// The same, in a tuple. A `void` result is a `std::monostate` there.
+template <detail::Platform P, class... T>
+auto when_all(const BasicFuture<P, T>&... futures) {
+  const auto collect = [... inputs = detail::keep_for_copying(futures)](std::size_t) {
+    return std::tuple<detail::OrMonostate<T>...>{inputs->take_or_monostate()...};
+  };
+  return detail::when_done<P>({detail::HandleAccess::state(futures)...}, sizeof...(T), collect);
+}
+
+/// The index of the first of `futures` to be done, however it ended. The others go on.
+template <std::ranges::input_range Range, class P = detail::PartsOfEach<Range>::Platform>
+BasicFuture<P, std::size_t> when_any(Range&& futures) {
+  std::vector<std::shared_ptr<detail::Completion<P>>> inputs;
+  for (const auto& future : futures) inputs.push_back(detail::HandleAccess::state(future));
+  if (inputs.empty()) throw std::invalid_argument("when_any needs at least one future");
+  return detail::when_done<P>(inputs, 1, std::identity());
+}
+
+template <detail::Platform P, class... T>
+BasicFuture<P, std::size_t> when_any(const BasicFuture<P, T>&... futures) {
+  return detail::when_done<P>({detail::HandleAccess::state(futures)...}, 1, std::identity());
+}
+
+/// Gives futures back in the order that they were done. Any thread may call it.
+template <detail::Platform P, class T>
+class BasicCompletionQueue {
+  using Future = BasicFuture<P, T>;
+
+ public:
+  void add(const Future& future) {
+    const auto& input = detail::HandleAccess::state(future);
+    // All is allocated first, so that a future which has been counted is sure to arrive.
+    const auto node = std::make_shared<std::list<Future>>(1, future);
+    detail::complete_and_notify([&](detail::Listeners& due) {
+      due.push_back({[state = state_, node](detail::Listeners& /*due*/) { state->arrive(*node); }});
+      state_->expect_one_more();
+      input->try_listen(due);
+    });
+  }
+
+  /// Waits for the next. Nothing if every future has been taken, or if `limit` ends the wait.
+  std::optional<Future> take(const WaitLimit& limit = {}) {
+    const auto deadline = detail::Deadline<P>::of(limit);
+    const detail::WakeOnStop<P> wake(deadline, state_);
+    return state_->take(deadline);
+  }
+
+ private:
+  class State {
+   public:
+    void expect_one_more() {
+      const detail::Lock lock(mutex_);
+      ++expected_;
+    }
+
+    void arrive(std::list<Future>& node) {
+      const detail::Lock lock(mutex_);
+      --expected_;
+      done_.splice(done_.end(), node);
+      changed_.notify_all();
+    }
+
+    std::optional<Future> take(const detail::Deadline<P>& deadline) {
+      const detail::Lock lock(mutex_);
+      while (done_.empty()) {
+        if (expected_ == 0 || deadline.has_come()) return std::nullopt;
+        lock.wait(changed_, deadline.at);
+      }
+      Future first = std::move(done_.front());
+      done_.pop_front();
+      return first;
+    }
+
+    void wake_for_stop() {
+      const detail::Lock lock(mutex_);
+      changed_.notify_all();
+    }
+
+   private:
+    detail::Mutex<P> mutex_;
+    typename P::Condition changed_;
+    std::size_t expected_ LOCKSTEP_GUARDED_BY(mutex_) = 0;
+    std::list<Future> done_ LOCKSTEP_GUARDED_BY(mutex_);
+  };
+
+  std::shared_ptr<State> state_ = std::make_shared<State>();
+};
+
+}  // namespace lockstep
+
+#endif

@@ -1,0 +1,163 @@
+// The part of a future that does not depend on its result's type: its phase, and who waits for it.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <list>
+#include <stop_token>
+#include <utility>
+
+#include "lockstep/detail/platform/deadline.hpp"
+#include "lockstep/detail/platform/lock.hpp"
+#include "lockstep/errors.hpp"
+
+namespace lockstep::detail {
+
+struct Listener;
+using Listeners = std::list<Listener>;
+
+/// Called once, under no lock, when a future is done. If it completes another future, it adds that
+/// one's listeners to `due` and does not call them. So a long chain does not grow the stack.
+struct Listener {
+  std::function<void(Listeners& due)> call;
+};
+
+/// Calls `complete(due)`, and then every listener that has become due.
+template <class Complete>
+void complete_and_notify(const Complete& complete) {
+  Listeners due;
+  complete(due);
+  for (; !due.empty(); due.pop_front()) due.front().call(due);
+}
+
+template <Platform P>
+class Completion {
+ public:
+  explicit Completion(std::stop_source stop) : stop_(std::move(stop)) { forks_.arm(); }
+  Completion(const Completion&) = delete;
+  Completion& operator=(const Completion&) = delete;
+  virtual ~Completion() = default;
+
+  [[nodiscard]] bool is_done() const { return is_in(finished | cancelling | cancelled); }
+  [[nodiscard]] bool is_cancelled() const { return is_in(cancelling | cancelled); }
+  /// Requires `is_done`, and not `is_cancelled`.
+  [[nodiscard]] const std::exception_ptr& error() const { return error_; }
+  [[nodiscard]] std::stop_source stop_source() const { return stop_; }
+
+  /// What a wait is for. A cancelled future is `done` at once, and its task may have `ended` later.
+  enum class Stage : std::uint8_t { done, ended };
+
+  [[nodiscard]] bool has_reached(Stage stage) const {
+    return stage == Stage::done ? is_done() : is_in(finished | cancelled);
+  }
+
+  bool wait(Stage stage, const Deadline<P>& deadline, Where where) {
+    if (P::spin_until([&] { return has_reached(stage); })) return true;
+    if (forks_.has_forked()) throw UsedAfterFork();
+    const Lock lock(mutex_, where);
+    // [announce-then-look] The worker notifies only if it sees this flag. If we looked first, it
+    // could finish between our look and our store, and we would sleep on a future that is done.
+    awaited_.store(true);
+    while (!has_reached(stage)) {
+      if (deadline.is_stopped()) return false;
+      if (!lock.wait(changed_, deadline.at, where)) return has_reached(stage);
+    }
+    return true;
+  }
+
+  void wake_for_stop() {
+    const Lock lock(mutex_);
+    // [stop-ends-waits] A task that waits for a queued task's future would otherwise never return
+    // after `shutdown_now`, and the pool would never terminate.
+    changed_.notify_all();
+  }
+
+  /// Takes `listeners`, unless the future is already done.
+  bool try_listen(Listeners& listeners) {
+    const Lock lock(mutex_);
+    // [listen-then-look] As in `wait`. A listener that came just too late would never be called.
+    awaited_.store(true);
+    if (is_done()) return false;
+    listeners_.splice(listeners_.end(), listeners);
+    return true;
+  }
+
+  /// If the future is done, `listener` is called at once.
+  void listen(Listener listener) {
+    complete_and_notify([&](Listeners& due) {
+      due.push_back(std::move(listener));
+      try_listen(due);
+    });
+  }
+
+  bool cancel(bool request_stop) {
+    Phase seen = pending;
+    while (!phase_.compare_exchange_strong(seen, cancelling)) {
+      if (seen != pending && seen != running) return false;
+    }
+    // The source is this task's own, so the request cannot reach the worker's next task.
+    if (request_stop && stop_.stop_possible()) P::request_stop(stop_);
+    // [cancel-leaves-running] A task that has begun is using its captures. It ends by itself.
+    if (seen == pending) {
+      release_callable();
+      phase_.store(cancelled);
+    }
+    complete_and_notify([this](Listeners& due) { wake(due); });
+    return true;
+  }
+
+ protected:
+  /// Whoever takes the future out of `pending` owns its callable, and has to end it.
+  bool claim() { return move_on(pending, running); }
+  /// Undoes `claim`. False if the future was cancelled in the meantime.
+  bool unclaim() { return move_on(running, pending); }
+
+  /// Requires `claim`. A future that was cancelled in the meantime stays so.
+  void publish(Listeners& due) {
+    if (!move_on(running, finished)) phase_.store(cancelled);
+    wake(due);
+  }
+
+  void publish_cancelled(Listeners& due) {
+    phase_.store(cancelled);
+    wake(due);
+  }
+
+  virtual void release_callable() = 0;
+
+  std::stop_source stop_;
+  std::exception_ptr error_;
+
+ private:
+  /// One bit each. In `cancelling`, the callable is still running or being destroyed.
+  enum Phase : std::uint8_t {
+    pending = 1,
+    running = 2,
+    finished = 4,
+    cancelling = 8,
+    cancelled = 16
+  };
+
+  [[nodiscard]] bool is_in(int phases) const { return (phase_.load() & phases) != 0; }
+  bool move_on(Phase from, Phase to) { return phase_.compare_exchange_strong(from, to); }
+
+  void wake(Listeners& due) {
+    if (!awaited_.load()) return;
+    {
+      // A waiter holds this from its last look until it sleeps, so it cannot miss the notification.
+      const Lock lock(mutex_);
+      due.splice(due.end(), listeners_);
+    }
+    changed_.notify_all();
+  }
+
+  Atomic<P, Phase> phase_{pending};
+  Atomic<P, bool> awaited_{false};
+  Mutex<P> mutex_;
+  typename P::Condition changed_;
+  Listeners listeners_ LOCKSTEP_GUARDED_BY(mutex_);
+  typename P::ForkDetector forks_;
+};
+
+}  // namespace lockstep::detail

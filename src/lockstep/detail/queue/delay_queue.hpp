@@ -1,0 +1,197 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include "lockstep/detail/queue/work_queue.hpp"
+
+namespace lockstep::detail {
+
+struct Timer {
+  Ticket ticket;  ///< A periodic task keeps its own from run to run.
+  Instant due;
+  bool is_periodic = false;
+};
+
+/// The `WorkQueue` of a scheduled pool: earliest deadline first, and no task before its time. It is
+/// unbounded, and `empty` only when it holds no task at all, due or not.
+///
+/// One idle worker, the *timekeeper*, sleeps until the first deadline. The others wait as usual.
+template <Platform P>
+class DelayQueue {
+ public:
+  using Waiter = InterruptFlag<P>;
+
+  DelayQueue(const Options& options, BlockedCallers<P>& /*never_blocked*/) {
+    if (options.queue || options.queue_capacity || options.grow_before_queueing) {
+      throw std::invalid_argument(
+          "a scheduled pool takes no queue, queue_capacity or grow_before_queueing");
+    }
+  }
+
+  Atomic<P, bool> runs_delayed_after_shutdown{true};
+  Atomic<P, bool> runs_periodic_after_shutdown{false};
+
+  Ticket new_ticket() { return last_ticket_.fetch_add(1) + 1; }
+
+  /// If it throws, `task` is intact.
+  void add(Task& task, const Timer& timer, Where where = Where::current()) {
+    const auto tag = task.tag();
+    const Lock lock(mutex_);
+    const Rank rank{timer.due, ++arrivals_};
+    const auto place = places_.emplace_hint(places_.end(), timer.ticket, Place{rank, timer});
+    try {
+      tasks_.try_emplace(tasks_.end(), rank, timer.ticket, task);
+    } catch (...) {
+      places_.erase(place);
+      throw;
+    }
+    P::observe({EventKind::enqueue, where, tag, timer.due.count()});
+    // [earlier-timer-wakes] The timekeeper is asleep until a later deadline, or there is none.
+    if (tasks_.begin()->first == rank) wake_timekeeper();
+  }
+
+  std::optional<Ticket> offer(Task& task, Where where = Where::current()) {
+    const Ticket ticket = new_ticket();
+    add(task, {ticket, P::now()}, where);
+    return ticket;
+  }
+
+  bool hand_off(Task& /*task*/, Where /*where*/ = Where::current()) { return false; }
+
+  Taken take(Waiter& worker, Timeout patience, Where where = Where::current()) {
+    const Instant deadline = deadline_after<P>(patience);
+    Node node;
+    const Lock lock(mutex_);
+    for (bool in_time = true;;) {
+      const bool has_timers = !tasks_.empty();
+      const Instant first_due = has_timers ? tasks_.begin()->first.first : never;
+      // [never-early] A wait may end for no reason, or because an earlier timer was cancelled.
+      if (has_timers && first_due <= P::now())
+        return {.task = extract(tasks_.begin(), node, EventKind::take, where)};
+      if (worker.take_interrupt()) {
+        P::observe({EventKind::interrupted, where});
+        if (has_timers) wake_timekeeper();
+        return {.task = {}, .timed_out = false};
+      }
+      // [timekeeper-stays] The last worker cannot retire while a timer is queued. If its keep-alive
+      // ended its wait, it would come straight back, and with a short one it would spin.
+      const bool keeps_time = has_timers && !has_timekeeper_;
+      if (!keeps_time && !in_time) {
+        P::observe({EventKind::timed_out, where});
+        return {.task = {}, .timed_out = true};
+      }
+      P::observe({EventKind::wait, where});
+      if (keeps_time) {
+        has_timekeeper_ = true;
+        lock.wait(first_changed_, first_due);
+        has_timekeeper_ = false;
+      } else {
+        in_time = lock.wait(timekeeper_wanted_, deadline);
+      }
+    }
+  }
+
+  void wake(Waiter& /*worker*/) {
+    // Without the lock, this could fall between the worker's look at its flag and its wait.
+    const Lock lock(mutex_);
+    first_changed_.notify_all();
+    timekeeper_wanted_.notify_all();
+  }
+
+  Task remove(Ticket ticket, Where where = Where::current()) {
+    Node node;
+    const Lock lock(mutex_);
+    const auto place = places_.find(ticket);
+    if (place != places_.end())
+      return extract(tasks_.find(place->second.rank), node, EventKind::remove, where);
+    P::observe({EventKind::remove_missed, where});
+    return {};
+  }
+
+  Task remove_head(Where where = Where::current()) {
+    Node node;
+    const Lock lock(mutex_);
+    return is_empty(where) ? Task() : extract(tasks_.begin(), node, EventKind::remove, where);
+  }
+
+  bool empty(Where where = Where::current()) {
+    const Lock lock(mutex_);
+    return is_empty(where);
+  }
+
+  std::size_t size() {
+    const Lock lock(mutex_);
+    return tasks_.size();
+  }
+
+  std::vector<Ticket> find_cancelled() {
+    std::vector<Ticket> tickets;
+    const Lock lock(mutex_);
+    for (const auto& [rank, entry] : tasks_) {
+      if (entry.task.is_cancelled()) tickets.push_back(entry.ticket);
+    }
+    return tickets;
+  }
+
+  /// The timer with the next higher ticket, so that a shutdown can go through them with no memory.
+  std::optional<Timer> timer_after(Ticket ticket) {
+    const Lock lock(mutex_);
+    const auto next = places_.upper_bound(ticket);
+    return next == places_.end() ? std::nullopt : std::optional(next->second.timer);
+  }
+
+ private:
+  /// The deadline, and then the order of arrival.
+  using Rank = std::pair<Instant, std::uint64_t>;
+  struct Queued {
+    Queued(Ticket its_ticket, Task& given) : ticket(its_ticket), task(std::move(given)) {}
+    Ticket ticket;
+    Task task;
+  };
+  struct Place {
+    Rank rank;
+    Timer timer;
+  };
+  using Tasks = std::map<Rank, Queued>;
+  /// Holds a moved-from task, to be destroyed after unlocking.
+  using Node = Tasks::node_type;
+
+  Task extract(Tasks::iterator at, Node& node, EventKind kind, Where where)
+      LOCKSTEP_REQUIRES(mutex_) {
+    const bool was_first = at == tasks_.begin();
+    node = tasks_.extract(at);
+    places_.erase(node.mapped().ticket);
+    P::observe({kind, where, node.mapped().task.tag()});
+    // [next-timer-wakes] The worker that takes this task was the timekeeper, and the task may be a
+    // long one. A timekeeper with no timer left must go back to its keep-alive.
+    if (was_first && tasks_.empty() == has_timekeeper_) wake_timekeeper();
+    return std::move(node.mapped().task);
+  }
+
+  /// If there is none, one of the other idle workers becomes it.
+  void wake_timekeeper() LOCKSTEP_REQUIRES(mutex_) {
+    (has_timekeeper_ ? first_changed_ : timekeeper_wanted_).notify_all();
+  }
+
+  bool is_empty(Where where) LOCKSTEP_REQUIRES(mutex_) {
+    P::observe({EventKind::read_empty, where, tasks_.empty()});
+    return tasks_.empty();
+  }
+
+  Atomic<P, Ticket> last_ticket_{no_ticket};
+  Mutex<P> mutex_;
+  typename P::Condition first_changed_;
+  typename P::Condition timekeeper_wanted_;
+  Tasks tasks_ LOCKSTEP_GUARDED_BY(mutex_);
+  std::map<Ticket, Place> places_ LOCKSTEP_GUARDED_BY(mutex_);
+  std::uint64_t arrivals_ LOCKSTEP_GUARDED_BY(mutex_) = 0;
+  bool has_timekeeper_ LOCKSTEP_GUARDED_BY(mutex_) = false;
+};
+
+}  // namespace lockstep::detail

@@ -1,0 +1,116 @@
+#pragma once
+
+#include "lockstep/detail/requirements.hpp"
+#ifdef LOCKSTEP_CAN_COMPILE
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <type_traits>
+#include <utility>
+
+#include "lockstep/detail/pool/timers.hpp"
+#include "lockstep/thread_pool_executor.hpp"
+
+namespace lockstep {
+
+/// What a task at a fixed rate does about runs whose time passed while it was late.
+enum class MissedRuns : std::uint8_t { catch_up, skip };
+
+/// The same executor, over a queue that holds each task until its time.
+template <detail::Platform P, detail::WorkQueue<P> Queue = detail::DelayQueue<P>>
+class BasicScheduledThreadPoolExecutor : public BasicThreadPoolExecutor<P, Queue> {
+  using Repeat = detail::Repeat;
+
+ public:
+  explicit BasicScheduledThreadPoolExecutor(Options options = {})
+      : BasicThreadPoolExecutor<P, Queue>(std::move(options)) {}
+  BasicScheduledThreadPoolExecutor(const BasicScheduledThreadPoolExecutor&) = delete;
+  BasicScheduledThreadPoolExecutor& operator=(const BasicScheduledThreadPoolExecutor&) = delete;
+
+  /// Cancels periodic tasks, and others that are not yet due. Then it ends as any pool does.
+  ~BasicScheduledThreadPoolExecutor() {
+    auto& timers = detail::timers_of(*detail::PoolAccess::core(*this));
+    timers.runs_delayed_after_shutdown.store(false);
+    timers.runs_periodic_after_shutdown.store(false);
+    shutdown();
+  }
+
+  template <class F>
+    requires detail::Runnable<std::decay_t<F>>
+  BasicFuture<P, detail::ResultOf<F>> schedule(F&& callable, Timeout delay,
+                                               TaskOptions options = {}) {
+    const auto pool = detail::PoolAccess::hold(*this);
+    const detail::Timer timer{detail::timers_of(*pool).new_ticket(), due_after(delay)};
+    const auto job = detail::make_job<P>(std::forward<F>(callable));
+    Task task(detail::JobRunner<P, std::decay_t<F>>(job), options);
+    if (const auto wrapped = pool->callbacks.wrapper.wrap(task)) wrapped->ready_at = timer.due;
+    const TaskHandle handle = detail::schedule<P>(*pool, std::move(task), job, timer, [] {});
+    return detail::HandleAccess::future<P, detail::ResultOf<F>>(job, handle);
+  }
+
+  /// Runs are due at `initial`, `initial + period` and so on, until one throws or the future is
+  /// cancelled. `TaskOptions` go in the task: `Task(f, {.tag = 7})`.
+  BasicFuture<P, void> schedule_at_fixed_rate(Task task, Timeout initial, Timeout period,
+                                              MissedRuns missed = MissedRuns::catch_up) {
+    return repeat(std::move(task), initial, period,
+                  missed == MissedRuns::skip ? Repeat::fixed_rate_skipping : Repeat::fixed_rate);
+  }
+
+  /// The same, with each run due `period` after the last one ended.
+  BasicFuture<P, void> schedule_with_fixed_delay(Task task, Timeout initial, Timeout period) {
+    return repeat(std::move(task), initial, period, Repeat::fixed_delay);
+  }
+
+  /// Also cancels the timers that the two settings below do not keep.
+  void shutdown() {
+    const auto pool = detail::PoolAccess::core(*this);
+    if (pool->threads->were_lost_in_fork()) return;
+    BasicThreadPoolExecutor<P, Queue>::shutdown();
+    detail::drop_timers_after_shutdown(*pool);
+  }
+
+  /// By default true.
+  void set_run_delayed_after_shutdown(bool run) {
+    set(&detail::DelayQueue<P>::runs_delayed_after_shutdown, run);
+  }
+  /// By default false.
+  void set_run_periodic_after_shutdown(bool run) {
+    set(&detail::DelayQueue<P>::runs_periodic_after_shutdown, run);
+  }
+
+ private:
+  static detail::Instant due_after(Timeout delay) {
+    return detail::deadline_after<P>(std::max(delay, Timeout::zero()));
+  }
+
+  BasicFuture<P, void> repeat(Task task, Timeout initial, Timeout period, Repeat how) {
+    if (!task) throw std::invalid_argument("the task is empty");
+    if (!(Timeout::zero() < period)) throw std::invalid_argument("period must be above zero");
+    const auto pool = detail::PoolAccess::hold(*this);
+    const detail::Timer timer{detail::timers_of(*pool).new_ticket(), due_after(initial), true};
+    const TaskOptions options{task.priority(), task.tag()};
+    const std::weak_ptr wrapped = pool->callbacks.wrapper.wrap(task);
+    if (const auto inner = wrapped.lock()) inner->ready_at = timer.due;
+    using Periodic = detail::Periodic<P, Queue>;
+    const auto periodic =
+        std::make_shared<Periodic>(Periodic{pool, timer, period, how, options, wrapped});
+    const auto job = detail::make_job<P>(std::move(task));
+    // A rejection handler that ran it would queue the next run in a pool that may have no worker.
+    const TaskHandle handle =
+        detail::schedule<P>(*pool, Task(detail::PeriodicRunner<P, Queue>(job, periodic), options),
+                            job, timer, [&] { periodic->pool.reset(); });
+    return detail::HandleAccess::future<P, void>(job, handle);
+  }
+
+  void set(detail::Atomic<P, bool> detail::DelayQueue<P>::* policy, bool run) {
+    const auto pool = detail::PoolAccess::hold(*this);
+    (detail::timers_of(*pool).*policy).store(run);
+    if (!pool->control.load().is_running()) detail::drop_timers_after_shutdown(*pool);
+  }
+};
+
+}  // namespace lockstep
+
+#endif
