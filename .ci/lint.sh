@@ -10,9 +10,10 @@ mapfile -t java < <(sources '*.java')
 echo "Linting" >&2
 clang-format-19 --dry-run --Werror "${cpp[@]}"
 shellcheck -x run .ci/run .ci/*.sh proptests/*/*.sh
-rubocop --config .ci/rubocop.yml --cache false --format quiet spec/ports
+rubocop --config .ci/rubocop.yml --cache false --format quiet spec/ports docs/examples
 checkstyle -c .ci/checkstyle.xml "${java[@]}"
-javac -Xlint:all -Werror -d build/java "${java[@]}"
+javac -Xlint:all,-path -Werror -proc:none -cp /usr/share/java/tomcat10-util.jar:/usr/share/java/jboss-threads.jar \
+  -d build/java "${java[@]}"
 # Tests that are compiled as one file are linted as one, so that their templates are instantiated once.
 mapfile -t joined < <(find build/release/proptests -name 'unity_0_cxx.cxx' -not -path '*/mutant-tests.dir/*' \
   -not -path '*/explored-library-tests.dir/*')

@@ -24,8 +24,8 @@ if [[ ${1:-} == --full ]]; then
   which_tests=()
 fi
 
-need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${provers[@]}" "${ruby[@]}" "${peers[@]}" \
-  "${others_code[@]}" "${explorers[@]}" "${toolchains[@]}" "${linters[@]}"
+need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${provers[@]}" "${ruby[@]}" "${tomcat[@]}" \
+  "${jboss[@]}" "${peers[@]}" "${others_code[@]}" "${explorers[@]}" "${toolchains[@]}" "${linters[@]}"
 need_java
 build debug lockstep-bugs
 build tsan library-tests lockstep-stress lockstep-stress-bugs

@@ -56,7 +56,8 @@ lockstep_add_tests(catalogue-tests SOURCES catalogue_test.cpp
 lockstep_add_tests(command-tests
   SOURCES cli_test.cpp conform_test.cpp docs_test.cpp input_test.cpp layout_test.cpp table_test.cpp
   LINKS lockstep_check lockstep_process
-  QUICK AlgorithmTable.*:Cli.*:Docs.*:Input.*:Layout.* SLOW -AlgorithmTable.*:Cli.*:Docs.*:Input.*:Layout.*)
+  QUICK AlgorithmTable.*:Cli.*:Docs.*:Input.*:Layout.* FULL Full*
+  SLOW -AlgorithmTable.*:Cli.*:Docs.*:Input.*:Layout.*:Full*)
 add_dependencies(command-tests lockstep-cli lockstep-bugs)
 
 if(TARGET lockstep_explore)

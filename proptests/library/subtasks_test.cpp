@@ -8,14 +8,14 @@
 namespace lockstep::tests {
 namespace {
 
-void merge_sort(ThreadPoolExecutor& pool, std::span<int> items) {
+void quick_sort(ThreadPoolExecutor& pool, std::span<int> items) {
   if (items.size() < 2) return;
   const std::size_t half = items.size() / 2;
+  std::ranges::nth_element(items, items.begin() + static_cast<std::ptrdiff_t>(half));
   TaskGroup group(pool);
-  group.run([&] { merge_sort(pool, items.first(half)); });
-  group.run([&] { merge_sort(pool, items.subspan(half)); });
+  group.run([&] { quick_sort(pool, items.first(half)); });
+  group.run([&] { quick_sort(pool, items.subspan(half)); });
   group.wait();
-  std::ranges::inplace_merge(items, items.begin() + static_cast<std::ptrdiff_t>(half));
 }
 
 TEST(Subtasks, ARecursiveSortEndsOnAnyPool) {
@@ -24,7 +24,7 @@ TEST(Subtasks, ARecursiveSortEndsOnAnyPool) {
     ThreadPoolExecutor pool(options);
     std::vector<int> items(12);
     std::iota(items.rbegin(), items.rend(), 0);
-    pool.submit([&] { merge_sort(pool, items); }).get();
+    pool.submit([&] { quick_sort(pool, items); }).get();
     EXPECT_TRUE(std::ranges::is_sorted(items));
   }
 }

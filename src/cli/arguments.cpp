@@ -103,6 +103,7 @@ class Parser {
     at_->add_flag("--measure", a_.measure, "Tabulate how soon each strategy finds each entry");
     at_->add_flag("--mutants", a_.mutants,
                   "Score the checks on faults generated over the whole library");
+    at_->add_flag("--kit", a_.kit, "With --mutants: score the conformance kit instead");
     number("--sample", a_.sample, 1, 1'000'000, "With --mutants: only this many, drawn by --seed");
     number("--seed", a_.seed, 0, std::numeric_limits<std::uint64_t>::max(), "For --sample");
     at_->add_option("--filter", a_.filter, "With --mutants: only those whose name has this text");
@@ -124,13 +125,22 @@ class Parser {
   }
 
   void add_conform() {
-    command("conform", "Judges a port: cpp, jdk, ruby, or -- COMMAND... for your own adapter");
-    at_->add_option("NAME", a_.operands, "cpp, jdk or ruby")->expected(0, 1);
+    command("conform", "Judges a port: one of ours by NAME, or -- COMMAND... for your own adapter");
+    at_->add_option("NAME", a_.operands, "cpp, jdk, ruby, tomcat or jboss")->expected(0, 1);
     seed_and_time("3s");
     number("--rounds", a_.schedules, 0, std::uint64_t{1} << 60U, "Generated scenarios to run");
     at_->add_option("--case", a_.filter, "Only this case");
     at_->add_option("--known-faults", a_.known_faults, "A file of cases that are expected to fail");
     at_->add_option("--junit", a_.junit, "Write JUnit XML to this file");
+    at_->add_flag("--promises-only", a_.promises_only, "Do not fail for a difference from the JDK");
+    at_->add_flag("--fail-fast", a_.fail_fast, "Stop at the first case that fails");
+    at_->add_flag("--list", a_.list, "Say what each case checks, and run nothing");
+    at_->add_option("--trace", a_.trace, "Write every line to and from the adapter to this file");
+    at_->add_option("--save", a_.save, "Write a failing generated scenario to this file");
+    at_->add_option("--scenario", a_.scenario,
+                    "Run only the scenario in this file, again and again")
+        ->excludes("--case");
+    failures();
     bug();
   }
 

@@ -29,9 +29,9 @@ struct Arguments {
   std::string bug;
 
   std::string save, html, failures, junit, known_faults, mode, filter, clock;
-  std::string memory, races, replay;
+  std::string memory, races, replay, trace, scenario;
   bool all_steps = false, search = false, refresh = false, measure = false, full = false;
-  bool mutants = false;
+  bool mutants = false, kit = false, promises_only = false, fail_fast = false, list = false;
   std::optional<std::uint64_t> sample;
   std::size_t repetitions = 7;
 };

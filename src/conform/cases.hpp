@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -15,19 +16,39 @@ namespace lockstep::conform {
 struct Case {
   std::string name;
   std::string guards;  ///< Where to look if it fails.
-  std::string needs;   ///< Features, beyond those that `pool` implies.
+  /// Features, beyond those that `pool` implies. A trait here, or "!" and a trait, says which pools
+  /// the case is for.
+  std::string needs;
   check::PoolSpec pool;
   std::function<void(Session&)> play;
 };
 
-std::vector<Case> exact_cases();
-std::vector<Case> race_cases();
+using Cases = std::vector<Case>;
+
+Cases task_cases();
+Cases size_cases();
+Cases stop_cases();
+Cases race_cases();
+
+/// One sentence for each name.
+const std::map<std::string, std::string>& what_cases_check();
+
+/// `seen` and `expected` are lists of tasks or points.
+void expect_order(const Words& seen, const Words& expected, const std::string& look_at);
+/// Gives the pool tasks until `count` workers are held in one, and returns those workers.
+Words occupy_workers(Session& s, std::size_t count);
+/// Leaves `count` workers asleep.
+void make_idle_workers(Session& s, std::size_t count);
 
 /// The features that it takes to make this pool.
 Words needs_of(const check::PoolSpec& pool);
 
 /// A generated scenario, less what the adapter lacks and what would meet a known fault by chance.
-Case generated_case(std::uint64_t seed, const Features& features,
-                    const std::set<std::string>& known_faults);
+check::Scenario generate_for(std::uint64_t seed, const Features& features,
+                             const std::set<std::string>& known_faults);
+/// Throws `InputError` if the adapter could not run `scenario`.
+void require_playable(const check::Scenario& scenario, const Features& features);
+/// `seed` decides which answers come late.
+Case scenario_case(const check::Scenario& scenario, std::uint64_t seed);
 
 }  // namespace lockstep::conform

@@ -6,9 +6,13 @@
 #include <memory>
 
 #include "cli/program.hpp"
+#include "conform/adapters.hpp"
+#include "conform/advice.hpp"
 #include "conform/cases.hpp"
 #include "conform/report.hpp"
+#include "scenario/files.hpp"
 #include "support/json_input.hpp"
+#include "support/json_output.hpp"
 #include "support/text_file.hpp"
 
 namespace lockstep::conform {
@@ -16,65 +20,64 @@ namespace {
 
 using check::InputError;
 
+Cases all_cases() {
+  Cases cases;
+  for (const auto group : {task_cases, size_cases, stop_cases, race_cases})
+    std::ranges::move(group(), std::back_inserter(cases));
+  return cases;
+}
+
 class Kit {
  public:
-  explicit Kit(const cli::Arguments& arguments) : a_(arguments), cases_(exact_cases()) {
-    std::ranges::move(race_cases(), std::back_inserter(cases_));
+  explicit Kit(const cli::Arguments& arguments) : a_(arguments), cases_(all_cases()) {
     for (const Case& part : cases_) {
       if (std::ranges::count(names_, part.name) == 0) names_.emplace_back(part.name);
     }
     names_.emplace_back("generated");
-    cli::require_writable(a_.junit);
-    choose_adapter();
   }
 
-  Report run() {
-    const cli::Stopwatch watch;
-    Report report{.rows = {}, .seed = a_.seed};
+  [[nodiscard]] std::string list() const {
+    std::string text;
+    check::JsonValue json = check::JsonValue::list();
+    for (const auto name : chosen_names()) {
+      const std::string& checks = what_cases_check().at(std::string(name));
+      text += fmt::format("{:<31}{}\n", name, checks);
+      json.add(check::JsonValue::object().add("name", name).add("checks", checks));
+    }
+    return a_.json ? check::JsonValue::object().add("cases", json).text() + '\n' : text;
+  }
+
+  /// If this throws, `report` has the cases so far.
+  void run(Report& report) {
+    const auto names = chosen_names();
+    for (const std::string& file : {a_.trace, a_.save}) cli::require_writable(file);
+    if (!a_.trace.empty()) trace_.open(a_.trace);
+    adapter_ = choose_adapter(a_, scratch_.path());
+    if (!adapter_.known_faults.empty()) read_known_faults(adapter_.known_faults);
     cli::Progress progress;
-    for (const auto name : a_.filter.empty() ? names_ : std::vector{known_name(a_.filter)}) {
-      Row& row = report.rows.emplace_back(Row{std::string(name)});
+    for (const auto name : names) {
+      Row row{std::string(name)};
       name == "generated" ? play_generated(row) : play_parts(row);
       excuse(row);
+      report.rows.push_back(row);
+      if (a_.fail_fast && row.is_bad()) break;
       progress.show(report.rows.size(), "cases");
     }
     if (link_) link_->close();
-    report.seconds = watch.seconds();
-    return report;
+    if (trace_.is_open() && !trace_) throw InputError("cannot write " + a_.trace);
   }
 
  private:
+  [[nodiscard]] std::vector<std::string_view> chosen_names() const {
+    if (!a_.scenario.empty()) return {"generated"};
+    return a_.filter.empty() ? names_ : std::vector{known_name(a_.filter)};
+  }
+
   [[nodiscard]] std::string_view known_name(const std::string& given) const {
     const Words words = split(check::lower_case(given));
     const auto found = std::ranges::find(names_, words.size() == 1 ? words[0] : given);
     if (found == names_.end()) throw InputError(check::unknown("case", given, names_));
     return *found;
-  }
-
-  void choose_adapter() {
-    if (a_.operands.empty() == a_.after_dashes.empty())
-      throw InputError("give either cpp, jdk or ruby, or -- COMMAND...");
-    const std::string name = a_.operands.empty() ? "" : check::lower_case(a_.operands[0]);
-    if (!a_.bug.empty() && name != "cpp") throw InputError("--bug is only for cpp");
-    const auto ports = cli::data_folder() / "spec" / "ports";
-    if (name.empty()) {
-      command_ = a_.after_dashes;
-    } else if (name == "cpp" && a_.bug.empty()) {
-      command_ = {cli::sibling("lockstep-adapter")};
-    } else if (name == "cpp") {
-      command_ = {cli::sibling("lockstep-adapter-bugs"), find_entry(cli::catalogue(), a_.bug).name};
-    } else if (name == "jdk") {
-      command_ = {"java", "-XX:+UseSerialGC", ports / "jdk" / "Adapter.java"};
-    } else if (name == "ruby") {
-      command_ = {"ruby", ports / "ruby" / "adapter.rb"};
-    } else {
-      throw InputError(check::unknown("port", name, {"cpp", "jdk", "ruby"}));
-    }
-    if (!a_.known_faults.empty()) {
-      read_known_faults(a_.known_faults);
-    } else if (name == "jdk" || name == "ruby") {
-      read_known_faults(ports / name / "known-faults.json");
-    }
   }
 
   void read_known_faults(const std::string& path) {
@@ -91,11 +94,11 @@ class Kit {
   }
 
   Link& link() {
-    if (!link_) link_ = std::make_unique<Link>(command_);
+    if (!link_) link_ = std::make_unique<Link>(adapter_.command, trace_);
     return *link_;
   }
 
-  void play(const Case& part, Row& row) {
+  void play(const Case& part, Row& row) try {
     std::optional<Session> session;
     try {
       for (std::size_t round = 0;; ++round) {
@@ -107,55 +110,102 @@ class Kit {
       }
     } catch (const Mismatch& mismatch) {
       if (!session) throw InputError("the adapter did not answer pool with ready");
-      row = {row.name, Verdict::fail, mismatch.what, part.guards, session->transcript(), row.runs};
-      link_.reset();  // Threads of the failed pool may be anywhere.
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("in the case {}, {}", row.name, error.what()));
+      record_failure(mismatch, part, *session, row);
     }
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("in the case {}, {}", row.name, error.what()));
+  }
+
+  /// A difference from the JDK may also break a promise, which is then what is reported.
+  void record_failure(const Mismatch& first, const Case& part, Session& session, Row& row) {
+    const auto record = [&](const Mismatch& mismatch) {
+      row = {row.name,
+             Verdict::fail,
+             mismatch.what,
+             where_to_look(mismatch, part.guards),
+             session.transcript(),
+             row.runs,
+             mismatch.promise};
+    };
+    if (row.verdict != Verdict::fail || !first.promise.empty()) record(first);
+    try {
+      if (first.promise.empty()) return session.judge_promises();
+    } catch (const Mismatch& second) {
+      if (!second.promise.empty()) record(second);
+    }
+    link_.reset();  // Threads of the failed pool may be anywhere.
   }
 
   void play_parts(Row& row) {
+    const Features features = link().features();
     std::set<std::string> lacking;
     for (const Case& part : cases_) {
-      if (part.name != row.name || row.verdict == Verdict::fail) continue;
+      if (part.name != row.name || !row.promise.empty()) continue;
       Words needs = split(part.needs);
       std::ranges::move(needs_of(part.pool), std::back_inserter(needs));
-      std::erase_if(needs,
-                    [&](const std::string& need) { return link().features().contains(need); });
+      std::erase_if(needs, [&](const std::string& need) {
+        return need[0] == '!' ? !features.contains(need.substr(1)) : features.contains(need);
+      });
+      const auto is_for_other_pools = [](const std::string& need) {
+        return need[0] == '!' || is_trait(need);
+      };
+      if (std::ranges::any_of(needs, is_for_other_pools)) continue;
       lacking.insert(needs.begin(), needs.end());
       if (needs.empty()) play(part, row);
     }
     if (row.verdict == Verdict::fail) return;
-    row.verdict = lacking.empty() ? Verdict::pass : Verdict::skipped;
+    row.verdict = lacking.empty() && row.runs > 0 ? Verdict::pass : Verdict::skipped;
     row.outcome = !lacking.empty() ? fmt::format("needs {}", fmt::join(lacking, ", "))
+                  : row.runs == 0  ? "not for a pool with these traits"
                   : row.runs == 1  ? "as expected"
                                    : fmt::format("as expected in {} runs", row.runs);
   }
 
   void play_generated(Row& row) {
     const Features features = link().features();
+    std::optional<check::Scenario> given;
+    if (!a_.scenario.empty())
+      require_playable(given.emplace(check::load_scenario(a_.scenario)), features);
     const cli::Stopwatch watch;
     const double seconds = a_.time ? a_.time->count() : a_.schedules ? 1e9 : 3;
     for (std::uint64_t n = 0; n != a_.schedules && watch.seconds() < seconds; ++n) {
-      play(generated_case(kernel::mix(a_.seed, n), features, known_faults_), row);
-      if (row.verdict == Verdict::fail) return;
+      const std::uint64_t seed = kernel::mix(a_.seed, n);
+      const check::Scenario scenario = given ? *given : generate_for(seed, features, known_faults_);
+      play(scenario_case(scenario, seed), row);
+      if (row.verdict == Verdict::fail) return save(scenario, row);
     }
     row.verdict = row.runs == 0 ? Verdict::skipped : Verdict::pass;
     row.outcome = row.runs == 0 ? "none asked for"
-                                : fmt::format("every promise held in {} scenarios", row.runs);
+                                : fmt::format("every promise held in {} {}", row.runs,
+                                              given ? "runs" : "scenarios");
+  }
+
+  void save(const check::Scenario& scenario, Row& row) const {
+    row.scenario = check::to_json(scenario);
+    row.saved = a_.save;
+    if (row.saved.empty() && !a_.failures.empty()) {
+      std::filesystem::create_directories(a_.failures);
+      row.saved = std::filesystem::path(a_.failures) / fmt::format("conform-{}.json", a_.seed);
+    }
+    if (!row.saved.empty()) check::write_file(row.saved, row.scenario + '\n');
   }
 
   void excuse(Row& row) const {
-    if (!known_faults_.contains(row.name)) return;
-    if (row.verdict != Verdict::fail)
-      row.outcome = "it is listed as a known fault, but did not fail";
-    row.verdict = row.verdict == Verdict::fail ? Verdict::known : Verdict::gone;
+    const bool failed = row.verdict == Verdict::fail;
+    if (known_faults_.contains(row.name)) {
+      if (!failed) row.outcome = "it is listed as a known fault, but did not fail";
+      row.verdict = failed ? Verdict::known : Verdict::gone;
+    } else if (failed && a_.promises_only && row.promise.empty()) {
+      row.verdict = Verdict::differs;
+    }
   }
 
   const cli::Arguments& a_;
   std::vector<Case> cases_;
   std::vector<std::string_view> names_;
-  process::Command command_;
+  const process::ScratchFolder scratch_;
+  Adapter adapter_;
+  std::ofstream trace_;
   std::set<std::string> known_faults_;
   std::unique_ptr<Link> link_;
 };
@@ -167,10 +217,28 @@ namespace lockstep::cli {
 namespace {
 
 int run_conform(const Arguments& arguments) {
-  const conform::Report report = conform::Kit(arguments).run();
-  if (!arguments.junit.empty()) check::write_file(arguments.junit, report.junit());
+  conform::Kit kit(arguments);
+  if (arguments.list) {
+    fmt::print("{}", kit.list());
+    return exit_holds;
+  }
+  require_writable(arguments.junit);
+  const Stopwatch watch;
+  conform::Report report{.rows = {}, .seed = arguments.seed};
+  const auto finish = [&] {
+    report.seconds = watch.seconds();
+    if (!arguments.junit.empty()) check::write_file(arguments.junit, report.junit());
+  };
+  try {
+    kit.run(report);
+  } catch (const std::exception& error) {
+    report.rows.push_back({"adapter", conform::Verdict::error, error.what()});
+    finish();
+    throw;
+  }
+  finish();
   fmt::print("{}", arguments.json ? report.json() : report.text());
-  return report.passes() ? exit_holds : exit_broken;
+  return report.any_fails() ? exit_broken : report.ran_nothing() ? exit_unfinished : exit_holds;
 }
 
 }  // namespace

@@ -1,8 +1,10 @@
 // The checker's generated scenarios, cut down to what any adapter can run and that cannot block.
 #include <algorithm>
+#include <cctype>
 
 #include "conform/cases.hpp"
 #include "scenario/generator.hpp"
+#include "support/input_error.hpp"
 
 namespace lockstep::conform {
 namespace {
@@ -27,6 +29,18 @@ const char* feature_for(Verb verb) {
     case Verb::prestart: return "setters";
     default: return nullptr;
   }
+}
+
+/// Only those that the protocol has.
+check::PoolSpec plain_settings(const check::PoolSpec& pool) {
+  return {pool.core,
+          pool.max,
+          pool.queue,
+          pool.keep_alive_ms,
+          pool.rejection,
+          {},
+          pool.allow_core_timeout,
+          pool.grow_before_queueing};
 }
 
 void fit_pool(check::PoolSpec& pool, const Features& features,
@@ -64,12 +78,14 @@ void fit_steps(Scenario& scenario, const Features& features, const std::set<std:
     }
     callers += calls ? 1 : 0;
   }
-  const bool no_shutdown = callers > 1 && faults.contains("jdk-back-out");
+  const bool loses_late_tasks = faults.contains("full-vs-shutdown");
+  const bool no_shutdown = loses_late_tasks || (callers > 1 && faults.contains("jdk-back-out"));
   for (std::size_t i = 0; i < scenario.scripts(); ++i) {
     std::erase_if(scenario.script(i), [&](const check::Step& step) {
       const char* feature = feature_for(step.verb);
       return feature == nullptr || (*feature != '\0' && !features.contains(feature)) ||
-             (step.verb == Verb::shutdown && no_shutdown);
+             (step.verb == Verb::shutdown && no_shutdown) ||
+             (step.verb == Verb::shutdown_now && loses_late_tasks);
     });
   }
 }
@@ -86,14 +102,45 @@ Words needs_of(const check::PoolSpec& pool) {
   return needs;
 }
 
-Case generated_case(std::uint64_t seed, const Features& features,
-                    const std::set<std::string>& known_faults) {
+Scenario generate_for(std::uint64_t seed, const Features& features,
+                      const std::set<std::string>& known_faults) {
   Scenario scenario = check::generate(seed);
+  scenario = check::tidy(
+      {plain_settings(scenario.pool), 0, scenario.clients, scenario.tasks, scenario.gates},
+      /*rename=*/false);
   fit_pool(scenario.pool, features, known_faults);
   fit_steps(scenario, features, known_faults);
-  scenario = check::tidy(scenario, /*rename=*/true);
-  return {"generated", "the promise that is named", "", scenario.pool,
-          [scenario, seed](Session& s) {
+  return check::tidy(scenario, /*rename=*/true);
+}
+
+void require_playable(const Scenario& scenario, const Features& features) {
+  const auto need = [&](const std::string& feature, const std::string& user) {
+    if (!feature.empty() && !features.contains(feature))
+      throw check::InputError(user + " needs " + feature + ", which the adapter lacks");
+  };
+  if (scenario.pool != plain_settings(scenario.pool) || scenario.pool.rejection == Policy::block ||
+      scenario.failing_thread_starts + scenario.failing_allocations != 0)
+    throw check::InputError("the scenario has a setting that conform cannot run");
+  for (const std::string& feature : needs_of(scenario.pool)) need(feature, "the pool");
+  for (std::size_t i = 0; i < scenario.scripts(); ++i) {
+    for (const check::Step& step : scenario.script(i)) {
+      const char* feature = feature_for(step.verb);
+      const std::string text = check::in_quotes(scenario.text(step));
+      if (feature == nullptr) throw check::InputError("conform cannot run the step " + text);
+      need(feature, text);
+    }
+  }
+}
+
+Case scenario_case(const Scenario& given, std::uint64_t seed) {
+  // The protocol allows fewer names than a scenario does.
+  Scenario scenario = given;
+  for (std::size_t i = 0; i < scenario.tasks.size(); ++i) {
+    const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0; };
+    if (!std::ranges::all_of(scenario.tasks[i].name, is_plain))
+      scenario.tasks[i].name = "task_" + std::to_string(i + 1);
+  }
+  return {"generated", "", "", scenario.pool, [scenario, seed](Session& s) {
             s.jitter.emplace(seed);
             for (const check::TaskSpec& task : scenario.tasks) {
               for (const auto& step : task.steps)

@@ -25,7 +25,8 @@ Words split(const std::string& line) {
   return {std::istream_iterator<std::string>(text), {}};
 }
 
-Link::Link(const process::Command& command) : child_(command, process::Errors::shown) {
+Link::Link(const process::Command& command, std::ofstream& trace)
+    : trace_(trace), child_(command, process::Errors::shown) {
   const auto hello = receive(Clock::now() + time_to_start);
   if (!hello) {
     throw InputError(fmt::format("the adapter said nothing for {} s; does it flush its output?",
@@ -36,8 +37,9 @@ Link::Link(const process::Command& command) : child_(command, process::Errors::s
     refuse(words, "its first line must be: hello 1 FEATURE...");
   if (words[1] != "1") refuse(words, "this release speaks version 1 of the protocol");
   const std::vector<std::string_view> known{
-      "hand_off",     "caller_runs", "discard", "discard_oldest", "block", "core_timeout", "grow",
-      "shutdown_now", "futures",     "remove",  "setters",        "hooks", "factory",      "queue"};
+      "hand_off", "caller_runs",  "discard",  "discard_oldest", "block",     "core_timeout",
+      "grow",     "shutdown_now", "futures",  "remove",         "setters",   "hooks",
+      "factory",  "queue",        "timeouts", "always_grows",   "prestarts", "survives_throw"};
   for (auto word = words.begin() + 2; word != words.end(); ++word) {
     if (std::ranges::count(known, *word) == 0)
       refuse(words, check::unknown("feature", *word, known));
@@ -46,6 +48,7 @@ Link::Link(const process::Command& command) : child_(command, process::Errors::s
 }
 
 void Link::send(const std::string& line) {
+  trace_ << "> " << line << '\n' << std::flush;
   const Io io = child_.write(line + '\n', Clock::now() + patience);
   if (io == Io::closed) ended();
   if (io == Io::late) throw InputError("the adapter has stopped reading its input");
@@ -58,6 +61,7 @@ std::optional<Words> Link::receive(Clock::time_point deadline) {
     if (io == Io::closed) ended();
     if (io == Io::too_long)
       throw InputError(fmt::format("the adapter wrote a line of more than {} bytes", longest_line));
+    trace_ << "< " << line << '\n' << std::flush;
     if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
     if (Words words = split(line); !words.empty()) return words;
   }

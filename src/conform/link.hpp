@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <fstream>
 #include <optional>
 #include <set>
 #include <string>
@@ -18,13 +19,18 @@ using Features = std::set<std::string>;
 /// How long anything that ought to happen may take.
 inline constexpr std::chrono::seconds patience{4};
 
+/// Features that say how a pool behaves, and not what it can do.
+inline bool is_trait(std::string_view feature) {
+  return feature == "always_grows" || feature == "prestarts" || feature == "survives_throw";
+}
+
 Words split(const std::string& line);
 
 /// Every function throws `InputError` if the adapter itself is at fault.
 class Link {
  public:
-  /// Starts the adapter and reads its greeting.
-  explicit Link(const process::Command& command);
+  /// Starts the adapter and reads its greeting. Each line goes to `trace` too, if that is open.
+  Link(const process::Command& command, std::ofstream& trace);
 
   [[nodiscard]] const Features& features() const { return features_; }
 
@@ -33,6 +39,7 @@ class Link {
   std::optional<Words> receive(Clock::time_point deadline);
   /// Tells a pool that hangs from an adapter that does.
   void ping();
+  [[nodiscard]] bool is_asleep() const { return child_.is_asleep(); }
   /// Gives the adapter a moment to end by itself.
   void close() { child_.finish(Clock::now() + std::chrono::seconds(1)); }
 
@@ -41,6 +48,7 @@ class Link {
  private:
   [[noreturn]] void ended();
 
+  std::ofstream& trace_;
   process::Child child_;
   Features features_;
 };

@@ -5,13 +5,19 @@
 namespace lockstep::conform {
 namespace {
 
-using Cases = std::vector<Case>;
-
 /// Leaves client c1 inside `execute a`, holding the only slot.
 void reserve_the_slot(Session& s) {
   s.hold("factory");
   s.call("c1", "execute a");
   s.catch_one("factory");
+}
+
+/// Adds a case that begins with `reserve_the_slot`. A pool that prestarts has no free core slot,
+/// but if it always grows, it gives a task to a new worker even with no core.
+void add_with_free_slot(Cases& cases, const std::string& name, const std::string& guards,
+                        const std::function<void(Session&)>& play) {
+  cases.push_back({name, guards, "factory !prestarts", {}, play});
+  cases.push_back({name, guards, "factory prestarts always_grows", {0, 1}, play});
 }
 
 /// Returns a worker that has run `task` and is about to wait for another, with a timeout.
@@ -31,24 +37,39 @@ void add_callers(Cases& cases) {
                        [=](Session& s) {
                          s.advance_call("c1", "execute a");
                          s.ask(stop);
+                         s.quiesce();
                        }});
     }
   }
-  cases.push_back({"late-worker-backs-out", "recheck-under-lock", "factory", {}, [](Session& s) {
-                     reserve_the_slot(s);
-                     s.expect("shutdown");
-                     s.release("c1");
-                     Session::require(s.result("c1") == "rejected", "a to be rejected");
-                   }});
-  cases.push_back({"jdk-back-out",
-                   "last-slot-answers, terminate-waits-for-queue",
-                   "factory",
-                   {},
-                   [](Session& s) {
-                     reserve_the_slot(s);
-                     s.expect("execute b");
-                     s.expect("shutdown");
-                   }});
+  add_with_free_slot(cases, "late-worker-backs-out", "recheck-under-lock, failed-start-terminates",
+                     [](Session& s) {
+                       reserve_the_slot(s);
+                       s.expect("shutdown");
+                       s.release("c1");
+                       Session::require(s.result("c1") == "rejected",
+                                        "a to be rejected, and got " + s.result("c1"));
+                     });
+  for (const std::string stop : {"shutdown", "shutdown_now"}) {
+    cases.push_back({"full-vs-shutdown",
+                     "recheck-after-offer",
+                     stop == "shutdown" ? "queue" : "queue shutdown_now",
+                     {1, 1, 1},
+                     [=](Session& s) {
+                       s.occupy("a");
+                       s.expect("execute b");
+                       s.advance_call("c1", "execute c");
+                       s.ask(stop);
+                       s.finish("a");
+                       s.quiesce();
+                     }});
+  }
+  add_with_free_slot(cases, "jdk-back-out",
+                     "last-slot-answers, terminate-waits-for-queue, shutdown-admits-drainer",
+                     [](Session& s) {
+                       reserve_the_slot(s);
+                       s.expect("execute b");
+                       s.expect("shutdown");
+                     });
   cases.push_back({"execute-vs-execute",
                    "reserve-by-cas, fallback-worker",
                    "queue factory",
@@ -61,21 +82,27 @@ void add_callers(Cases& cases) {
 
 void add_failed_starts(Cases& cases) {
   for (const std::string how : {"nothing", "throw"}) {
-    cases.push_back({"failed-start", "failed-start-releases", "factory", {}, [=](Session& s) {
-                       reserve_the_slot(s);
-                       s.release("c1", how);
-                       s.result("c1");
-                       s.expect("execute b");
-                     }});
-    cases.push_back(
-        {"jdk-no-thread", "fail-when-no-thread, last-slot-answers", "factory", {}, [=](Session& s) {
-           reserve_the_slot(s);
-           s.expect("execute b");
-           s.answer("factory", how);
-           s.release("c1", how);
-           s.result("c1");
-           s.settle();
-         }});
+    add_with_free_slot(cases, "failed-start", "failed-start-releases", [=](Session& s) {
+      reserve_the_slot(s);
+      s.release("c1", how);
+      s.result("c1");
+      s.expect("execute b");
+    });
+    add_with_free_slot(cases, "failed-start-vs-shutdown", "failed-start-terminates",
+                       [=](Session& s) {
+                         reserve_the_slot(s);
+                         s.expect("shutdown");
+                         s.release("c1", how);
+                       });
+    add_with_free_slot(cases, "jdk-no-thread", "fail-when-no-thread, last-slot-answers",
+                       [=](Session& s) {
+                         reserve_the_slot(s);
+                         s.expect("execute b");
+                         s.answer("factory", how);
+                         s.release("c1", how);
+                         s.result("c1");
+                         s.settle();
+                       });
   }
   cases.push_back({"jdk-no-thread", "throw-only-with-task", "factory", {0, 1}, [](Session& s) {
                      s.answer("factory", "nothing");
@@ -93,7 +120,7 @@ void add_failed_starts(Cases& cases) {
       {"jdk-throws-yet-runs", "throw-only-with-task", "factory", {0, 1}, [](Session& s) {
          s.answer("factory", "throw");
          Session::require(s.ask("execute a") != "ok",
-                          "the caller to hear that no thread could start");
+                          "the caller to hear that no thread could start, and got ok");
          s.stop_holding("factory");
          s.expect("execute b");
        }});
@@ -160,7 +187,7 @@ void add_workers(Cases& cases) {
          if (s.wants_another_round()) s.release(worker);
          s.await("exit");
          Session::require(s.counters().largest == 1,
-                          "the one free slot to go to only one of the two");
+                          "the one free slot to go to only one of the two", "bounded");
        }});
 }
 
@@ -169,7 +196,7 @@ void add_stoppers(Cases& cases) {
     const std::string needs = stop == "shutdown" ? "queue factory" : "queue factory shutdown_now";
     cases.push_back({stop == "shutdown" ? "worker-vs-shutdown" : "worker-vs-shutdown-now",
                      "clear-stale-interrupt, stop-interrupts, shutdown-wakes-idle",
-                     needs,
+                     needs + " !prestarts",
                      {},
                      [=](Session& s) {
                        s.hold("start");
@@ -179,13 +206,16 @@ void add_stoppers(Cases& cases) {
                        s.ask(stop);
                      }});
   }
-  cases.push_back(
-      {"stop-before-start", "stop-interrupts", "factory shutdown_now", {}, [](Session& s) {
-         s.hold("start");
-         s.expect("execute a");
-         s.await("start");
-         s.expect("shutdown_now");
-       }});
+  cases.push_back({"stop-before-start",
+                   "stop-interrupts",
+                   "factory shutdown_now !prestarts",
+                   {},
+                   [](Session& s) {
+                     s.hold("start");
+                     s.expect("execute a");
+                     s.await("start");
+                     s.expect("shutdown_now");
+                   }});
   cases.push_back(
       {"two-drain-one-task", "pass-the-interrupt", "queue factory", {2, 2}, [](Session& s) {
          const std::string slow = s.occupy("a");
@@ -204,7 +234,7 @@ void add_stoppers(Cases& cases) {
 
 }  // namespace
 
-std::vector<Case> race_cases() {
+Cases race_cases() {
   Cases cases;
   for (const auto add : {add_callers, add_failed_starts, add_workers, add_stoppers}) add(cases);
   return cases;

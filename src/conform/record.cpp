@@ -11,10 +11,35 @@ namespace {
 using check::Policy;
 
 [[noreturn]] void mismatch(const model::Breach& breach) {
-  throw Mismatch{breach.promise + ": " + breach.sentence};
+  throw Mismatch{breach.sentence, breach.promise};
 }
 
 }  // namespace
+
+Counters Counters::from(const Words& result) {
+  return {result[0], std::stoll(result[1]), std::stoll(result[2]), std::stoll(result[3]),
+          std::stoll(result[4])};
+}
+
+std::string Counters::text() const {
+  return fmt::format("{}, size {}, queued {}, largest {}, completed {}", state, size, queued,
+                     largest, completed);
+}
+
+void Record::require_known(const Words& line, const std::string& name) const {
+  if (!tasks_.contains(name)) Link::refuse(line, "it was given no such task");
+}
+
+void Record::judge_state(const std::string& thread, const std::string& state) {
+  const Words states{"running", "stopping", "terminated"};
+  const std::ptrdiff_t now = std::ranges::find(states, state) - states.begin();
+  if (now < progress_when_asked_[thread]) mismatch({"monotone", "the state went back to " + state});
+  if (now > 0 && !shutdown_begun_)
+    mismatch({"monotone", "the pool is " + state + ", and nobody shut it down"});
+  if (state == "terminated" && judge_.in_task > 0)
+    mismatch({"quiet-end", "the pool has terminated while a task runs"});
+  progress_ = std::max(progress_, now);
+}
 
 Record::Record(const check::PoolSpec& pool, bool has_hooks)
     : pool_(pool), has_hooks_(has_hooks), judge_(pool, mismatch) {}
@@ -30,6 +55,8 @@ void Record::called(const std::string& thread, const Words& command) {
   if (verb == "execute" || verb == "submit") {
     task(command[1]).caller = thread;
     judge_.call_begins(task(command[1]).record);
+  } else if (verb == "counters") {
+    progress_when_asked_[thread] = progress_;
   } else if (verb == "cancel") {
     task(command[1]).record.stop_allowed.set();
   } else if (verb == "set_max") {
@@ -55,11 +82,23 @@ void Record::returned(const std::string& thread, const Words& command, const Wor
     judge_.stop_was_read(task(running_[thread]).record, must_see_stop_[thread], yes);
   }
   if (verb == "shutdown_now") {
-    for (std::size_t i = 1; i < result.size(); ++i) refuse(result[i], check::taken_back);
+    for (std::size_t i = 1; i < result.size(); ++i) {
+      require_known(result, result[i]);
+      refuse(result[i], check::taken_back);
+    }
     judge_.stop_returned.set();
   }
-  if (verb.starts_with("shutdown")) judge_.shutdown_returned.set();
-  if (verb == "await_termination" && has_hooks_) judge_.await_termination_succeeded();
+  if (verb.starts_with("shutdown")) {
+    judge_.shutdown_returned.set();
+    progress_ = std::max<std::ptrdiff_t>(progress_, 1);
+  }
+  if (verb == "counters") judge_state(thread, result[0]);
+  if (verb == "await_termination") {
+    if (has_hooks_) judge_.await_termination_succeeded();
+    if (!shutdown_begun_ || judge_.in_task > 0 || in_terminated_hook_)
+      mismatch({"terminates", "await_termination returned before the pool had terminated"});
+    progress_ = 2;
+  }
 }
 
 void Record::admitted(Task& given, const std::string& verb, const std::string& result) {
@@ -88,19 +127,22 @@ void Record::refuse(const std::string& name, check::Refusal how) {
 
 void Record::arrived(const std::string& thread, const Words& point) {
   const std::string& where = point[0];
+  if (point.size() == 2 && where != "wait")
+    require_known({"at", thread, where, point[1]}, point[1]);
   if (where == "before" || where == "run" || where == "after" || where == "terminated") {
     hooks.push_back(fmt::format("{}", fmt::join(point, " ")));
   }
-  if (where == "start") ++threads;
+  if (where == "start") ++threads, ++threads_started;
   if (where == "exit") --threads;
   if (where == "failed") refuse(point[1], check::failed);
   if (where == "run") begin(thread, point[1]);
-  if (where == "terminated") judge_.terminated_hook_runs();
+  if (where == "terminated") {
+    in_terminated_hook_ = true;
+    judge_.terminated_hook_runs();
+  }
 }
 
 void Record::begin(const std::string& thread, const std::string& name) {
-  if (!tasks_.contains(name))
-    Link::refuse({"at", thread, "run", name}, "it was given no such task");
   ran.push_back(name);
   judge_.task_runs(task(name).record);
   if (task(name).caller == thread) return;
@@ -109,6 +151,7 @@ void Record::begin(const std::string& thread, const std::string& name) {
 }
 
 void Record::left(const Words& point, const std::string& answer) {
+  if (point[0] == "terminated") in_terminated_hook_ = false;
   if (point[0] == "before" && answer == "throw") refuse(point[1], check::failed);
   const auto runs_it = [&](const auto& entry) { return entry.second == point[1]; };
   if (point[0] == "run" && std::erase_if(running_, runs_it) != 0) judge_.worker_finishes();

@@ -12,9 +12,11 @@
 
 namespace lockstep::conform {
 
-/// The pool did not do what it must.
+/// The pool did not do what was expected.
 struct Mismatch {
   std::string what;
+  std::string promise{};  ///< Empty if it only differs from the JDK.
+  std::string look_at{};  ///< Set where what went wrong says more than the case does.
 };
 
 struct Counters {
@@ -23,6 +25,10 @@ struct Counters {
   std::int64_t queued = 0;
   std::int64_t largest = 0;
   std::int64_t completed = 0;
+
+  static Counters from(const Words& result);
+  [[nodiscard]] std::string text() const;
+  bool operator==(const Counters&) const = default;
 };
 
 /// Its functions throw `Mismatch` as soon as a promise is broken.
@@ -46,6 +52,7 @@ class Record {
   Words ran;        ///< Tasks, in the order that they began.
   Words hooks;      ///< "before a", "run a", "after a" and "terminated", in order.
   int threads = 0;  ///< That have started and not yet ended, if the adapter reports them.
+  int threads_started = 0;
 
  private:
   struct Task {
@@ -56,6 +63,8 @@ class Record {
   };
 
   Task& task(const std::string& name);
+  void require_known(const Words& line, const std::string& name) const;
+  void judge_state(const std::string& thread, const std::string& state);
   void admitted(Task& given, const std::string& verb, const std::string& result);
   void refuse(const std::string& name, check::Refusal how);
   void begin(const std::string& thread, const std::string& name);
@@ -66,6 +75,10 @@ class Record {
   std::map<std::string, Task> tasks_;
   std::map<std::string, std::string> running_;  ///< Each worker's task.
   std::map<std::string, bool> must_see_stop_;   ///< As it stood when the worker was asked.
+  /// How far the run state is known to have come: 0 running, 1 stopping, 2 terminated.
+  std::ptrdiff_t progress_ = 0;
+  std::map<std::string, std::ptrdiff_t> progress_when_asked_;
+  bool in_terminated_hook_ = false;
   bool shutdown_begun_ = false;
   bool sizes_changed_ = false;
 };

@@ -8,12 +8,14 @@
 
 #include "report/markup.hpp"
 #include "support/json_output.hpp"
+#include "support/shell.hpp"
 
 namespace lockstep::conform {
 namespace {
 
 std::string_view name(Verdict verdict) {
-  constexpr std::array<std::string_view, 5> names{"pass", "fail", "skipped", "known", "gone"};
+  constexpr std::array<std::string_view, 7> names{"pass", "fail",    "skipped", "known",
+                                                  "gone", "differs", "error"};
   return names[static_cast<std::size_t>(verdict)];
 }
 
@@ -21,30 +23,55 @@ auto count(const std::vector<Row>& rows, Verdict verdict) {
   return std::ranges::count(rows, verdict, &Row::verdict);
 }
 
+std::string outcome(const Row& row) {
+  if (row.transcript.empty()) return row.outcome;
+  return (row.promise.empty() ? "differs from the JDK" : row.promise) + ": " + row.outcome;
+}
+
 std::string story(const Row& row) {
-  if (row.verdict == Verdict::gone) return fmt::format("{}: {}.\n", row.name, row.outcome);
-  return fmt::format("{}: {}.\n    {}\nLook at: {}.\n", row.name, row.outcome,
-                     fmt::join(row.transcript, "\n    "), row.guards);
+  std::string text = fmt::format("{}: {}.\n", row.name, outcome(row));
+  if (row.transcript.empty()) return text;
+  if (!row.scenario.empty()) text += row.scenario + '\n';
+  text += fmt::format("    {}\nLook at: {}.\n", fmt::join(row.transcript, "\n    "), row.guards);
+  if (!row.saved.empty())
+    text += fmt::format("To run it again, add: --scenario {}\n", check::shell_words({row.saved}));
+  return text;
+}
+
+/// An adapter may write any bytes, and XML takes neither broken UTF-8 nor every character.
+std::string as_xml(std::string_view text) {
+  std::string ascii;
+  for (const unsigned char c : text)
+    ascii += c < 0x80 ? std::string(1, char(c)) : fmt::format("\\x{:02X}", c);
+  return check::escape_markup(ascii);
 }
 
 }  // namespace
 
-bool Report::passes() const { return std::ranges::none_of(rows, &Row::is_bad); }
+bool Report::any_fails() const { return std::ranges::any_of(rows, &Row::is_bad); }
+
+bool Report::ran_nothing() const {
+  return std::ranges::all_of(rows, [](const Row& row) { return row.runs == 0; });
+}
 
 std::string Report::text() const {
-  std::string text = fmt::format("{:<28}{:<9}outcome\n", "case", "verdict");
+  std::string text = fmt::format("{:<31}{:<9}outcome\n", "case", "verdict");
   for (const Row& row : rows)
-    text += fmt::format("{:<28}{:<9}{}\n", row.name, name(row.verdict), row.outcome);
+    text += fmt::format("{:<31}{:<9}{}\n", row.name, name(row.verdict), outcome(row));
   for (const Row& row : rows) {
-    if (row.is_bad() || (row.verdict == Verdict::known && rows.size() == 1))
-      text += '\n' + story(row);
+    if (row.is_bad() || (!row.transcript.empty() && rows.size() == 1)) text += '\n' + story(row);
   }
+  const auto broke = std::ranges::count_if(
+      rows, [](const Row& row) { return row.verdict == Verdict::fail && !row.promise.empty(); });
   return text + fmt::format(
-                    "\n{} passed, {} failed, {} known faults, {} known faults gone, {} skipped, in "
-                    "{:.1f} s (seed {}).\n",
-                    count(rows, Verdict::pass), count(rows, Verdict::fail),
+                    "\n{} passed, {} broke a promise, {} differ from the JDK, {} known faults, {} "
+                    "known faults gone, {} skipped, in "
+                    "{:.1f} s (seed {}).\n{}",
+                    count(rows, Verdict::pass), broke,
+                    count(rows, Verdict::fail) - broke + count(rows, Verdict::differs),
                     count(rows, Verdict::known), count(rows, Verdict::gone),
-                    count(rows, Verdict::skipped), seconds, seed);
+                    count(rows, Verdict::skipped), seconds, seed,
+                    ran_nothing() ? "Nothing ran, so nothing has passed.\n" : "");
 }
 
 std::string Report::json() const {
@@ -52,7 +79,9 @@ std::string Report::json() const {
   JsonValue cases = JsonValue::list();
   for (const Row& row : rows) {
     JsonValue json = JsonValue::object().add("name", row.name).add("verdict", name(row.verdict));
-    json.add("outcome", row.outcome).add("runs", row.runs);
+    json.add("outcome", outcome(row)).add("runs", row.runs);
+    if (!row.promise.empty()) json.add("promise", row.promise);
+    if (!row.saved.empty()) json.add("saved", row.saved);
     if (!row.transcript.empty()) {
       JsonValue lines = JsonValue::list();
       for (const std::string& line : row.transcript) lines.add(line);
@@ -60,26 +89,32 @@ std::string Report::json() const {
     }
     cases.add(json);
   }
-  JsonValue json = JsonValue::object().add("verdict", passes() ? "pass" : "fail").add("seed", seed);
+  JsonValue json = JsonValue::object()
+                       .add("verdict", any_fails()     ? "fail"
+                                       : ran_nothing() ? "unfinished"
+                                                       : "pass")
+                       .add("seed", seed);
   return json.add("seconds", seconds).add("cases", cases).text() + '\n';
 }
 
 std::string Report::junit() const {
-  using check::escape_markup;
   std::string xml = fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-      "<testsuite name=\"lockstep conform\" tests=\"{}\" failures=\"{}\" skipped=\"{}\" "
+      "<testsuite name=\"lockstep conform\" tests=\"{}\" failures=\"{}\" errors=\"{}\" "
+      "skipped=\"{}\" "
       "time=\"{:.3f}\">\n",
-      rows.size(), std::ranges::count_if(rows, &Row::is_bad),
-      count(rows, Verdict::skipped) + count(rows, Verdict::known), seconds);
+      rows.size(), std::ranges::count_if(rows, &Row::is_bad), count(rows, Verdict::error),
+      count(rows, Verdict::skipped) + count(rows, Verdict::known) + count(rows, Verdict::differs),
+      seconds);
   for (const Row& row : rows) {
     xml += fmt::format(R"(  <testcase classname="conform" name="{}">)", row.name);
     if (row.is_bad()) {
-      xml += fmt::format("<failure message=\"{}\">{}</failure>", escape_markup(row.outcome),
-                         escape_markup(story(row)));
+      xml += fmt::format("<failure message=\"{}\">{}</failure>", as_xml(outcome(row)),
+                         as_xml(story(row)));
+    } else if (row.verdict == Verdict::error) {
+      xml += fmt::format("<error message=\"{}\"/>", as_xml(row.outcome));
     } else if (row.verdict != Verdict::pass) {
-      xml += fmt::format("<skipped message=\"{}: {}\"/>", name(row.verdict),
-                         escape_markup(row.outcome));
+      xml += fmt::format("<skipped message=\"{}: {}\"/>", name(row.verdict), as_xml(outcome(row)));
     }
     xml += "</testcase>\n";
   }

@@ -8,8 +8,8 @@
 
 namespace lockstep::conform {
 
-/// `gone` is a known fault that no longer shows.
-enum class Verdict : std::uint8_t { pass, fail, skipped, known, gone };
+/// `gone` is a known fault that no longer shows. An `error` is not the pool's.
+enum class Verdict : std::uint8_t { pass, fail, skipped, known, gone, differs, error };
 
 struct Row {
   std::string name;
@@ -18,6 +18,9 @@ struct Row {
   std::string guards{};
   Words transcript{};
   int runs = 0;
+  std::string promise{};   ///< That was broken. Empty for a mere difference from the JDK.
+  std::string scenario{};  ///< The generated one that failed, as JSON.
+  std::string saved{};     ///< Its file.
 
   [[nodiscard]] bool is_bad() const { return verdict == Verdict::fail || verdict == Verdict::gone; }
 };
@@ -27,7 +30,8 @@ struct Report {
   std::uint64_t seed = 0;
   double seconds = 0;
 
-  [[nodiscard]] bool passes() const;
+  [[nodiscard]] bool any_fails() const;
+  [[nodiscard]] bool ran_nothing() const;
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::string json() const;
   [[nodiscard]] std::string junit() const;

@@ -13,6 +13,15 @@ namespace {
 constexpr const char* main_client = "main";
 constexpr std::size_t most_rounds = 50;
 
+/// The section of docs/porting.md that says what a command gives.
+std::string where_to_look_for(const std::string& verb) {
+  if (verb == "execute" || verb == "submit")
+    return "the order of execute, and the rejection policies";
+  if (verb == "cancel" || verb == "future") return "futures";
+  if (verb == "remove" || verb == "shutdown_now") return verb + ", and the queue's order";
+  return verb.starts_with("shutdown") ? verb : "the setters and prestart";
+}
+
 }  // namespace
 
 Session::Session(Link& link, const check::PoolSpec& pool, std::size_t round)
@@ -22,7 +31,7 @@ Session::Session(Link& link, const check::PoolSpec& pool, std::size_t round)
       pool.queue ? std::to_string(*pool.queue) : "unbounded", pool.keep_alive_ms,
       check::policy_names[static_cast<std::size_t>(pool.rejection)],
       pool.allow_core_timeout ? " core_timeout" : "", pool.grow_before_queueing ? " grow" : "");
-  note(line);
+  transcript_.note(line);
   link_.send(line);
   until([this] { return ready_ ? "" : "expected the answer ready"; });
 }
@@ -49,33 +58,58 @@ std::string Session::ask(const std::string& command) {
   return result(main_client);
 }
 
-void Session::expect(const std::string& command, const std::string& answer) {
+void Session::expect(const std::string& command, const std::string& answer,
+                     const std::string& promise) {
   const std::string given = ask(command);
-  require(given == answer, fmt::format(R"({} to give "{}", not "{}")", command, answer, given));
+  if (given == answer) return;
+  throw Mismatch{fmt::format(R"(expected {} to give "{}", and got "{}")", command, answer, given),
+                 promise, where_to_look_for(split(command)[0])};
 }
 
-Counters Session::counters() {
-  const Words words = split(ask("counters"));
-  return {words[0], std::stoll(words[1]), std::stoll(words[2]), std::stoll(words[3]),
-          std::stoll(words[4])};
+bool Session::is_blocked(const std::string& client) {
+  quiesce();
+  return !threads_[client].stays.front().command.empty();
+}
+
+Counters Session::counters() { return Counters::from(split(ask("counters"))); }
+
+void Session::expect_counters(const Counters& expected) {
+  quiesce();
+  const Counters given = counters();
+  if (given == expected) return;
+  throw Mismatch{fmt::format("expected [{}], and got [{}]", expected.text(), given.text()), "",
+                 "the counters"};
+}
+
+Words Session::threads_at(const std::string& point) const {
+  const Words wanted = split(point);
+  Words found;
+  for (const auto& [name, thread] : threads_) {
+    const Stay* stay = waiting(name);
+    if (stay != nullptr && std::ranges::mismatch(wanted, stay->point).in1 == wanted.end())
+      found.push_back(name);
+  }
+  return found;
+}
+
+std::string Session::whereabouts() const {
+  Words places;
+  for (const auto& [name, thread] : threads_) {
+    const Stay* stay = waiting(name);
+    if (stay != nullptr && !stay->point.empty())
+      places.push_back(fmt::format("{} at {}", name, fmt::join(stay->point, " ")));
+  }
+  return places.empty() ? "none held" : fmt::format("{}", fmt::join(places, ", "));
 }
 
 Words Session::await(const std::string& point, std::size_t count) {
-  const Words wanted = split(point);
-  Words found;
   until([&] {
-    found.clear();
-    for (const auto& [name, thread] : threads_) {
-      const Stay* stay = waiting(name);
-      if (stay != nullptr && std::ranges::mismatch(wanted, stay->point).in1 == wanted.end())
-        found.push_back(name);
-    }
-    return found.size() >= count
-               ? ""
-               : fmt::format("expected {} to reach \"{}\"",
-                             count == 1 ? "a thread" : std::to_string(count) + " threads", point);
+    if (threads_at(point).size() >= count) return std::string();
+    return fmt::format("expected {} to reach \"{}\", and got {}",
+                       count == 1 ? "a thread" : std::to_string(count) + " threads", point,
+                       whereabouts());
   });
-  return found;
+  return threads_at(point);
 }
 
 std::string Session::catch_one(const std::string& point) {
@@ -124,63 +158,116 @@ void Session::step_on(const std::string& name) {
   threads_[name].stepping = false;
 }
 
-void Session::until(const std::function<std::string()>& unmet) {
+void Session::until(const std::function<std::string()>& unmet, const std::string& promise) {
   const auto deadline = Clock::now() + patience;
   for (std::string what = unmet(); !what.empty(); what = unmet()) {
     if (Clock::now() >= deadline) {
       link_.ping();
-      throw Mismatch{what};
+      throw Mismatch{what, promise};
     }
     // Not for long, because `unmet` may depend on counters, whose changes bring no line.
     pump(Clock::now() + std::chrono::milliseconds(1));
   }
 }
 
-void Session::until_counters(const std::string& expected,
-                             const std::function<bool(const Counters&)>& hold) {
-  until([&] { return hold(counters()) ? "" : "expected " + expected; });
+void Session::until_size(std::int64_t size, const std::string& promise) {
+  until(
+      [&] {
+        const Counters now = counters();
+        return now.size == size
+                   ? ""
+                   : fmt::format("expected a pool size of {}, and got {}", size, now.size);
+      },
+      promise);
 }
 
-void Session::require(bool holds, const std::string& expected) {
-  if (!holds) throw Mismatch{"expected " + expected};
+void Session::require(bool holds, const std::string& expected, const std::string& promise) {
+  if (!holds) throw Mismatch{"expected " + expected, promise};
+}
+
+void Session::pause(Clock::duration length) {
+  for (const auto end = Clock::now() + length; Clock::now() < end;) pump(end);
+}
+
+void Session::quiesce() {
+  // Once the reader answers, it has passed on every earlier command.
+  link_.send("ping");
+  awaits_pong_ = true;
+  until([this] { return awaits_pong_ ? "expected pong" : ""; });
+  // One look is not enough: a thread may wake one that we have seen, and then sleep. A pool that
+  // never stops spinning is taken as it is.
+  const auto deadline = Clock::now() + (patience / 2);
+  for (int looks = 0; looks < 3 && Clock::now() < deadline;) {
+    const bool was_asleep = link_.is_asleep();
+    bool any_line = false;
+    while (Clock::now() < deadline && pump(Clock::now() + std::chrono::microseconds(500)))
+      any_line = true;
+    looks = was_asleep && !any_line ? looks + 1 : 0;
+  }
 }
 
 void Session::settle() {
-  until([this] {
-    const auto breach = record_.judge_rest(counters());
-    return breach ? breach->promise + ": " + breach->sentence : "";
+  std::string promise;
+  until(
+      [&] {
+        const auto breach = record_.judge_rest(counters());
+        promise = breach ? breach->promise : "";
+        return breach ? breach->sentence : "";
+      },
+      promise);
+}
+
+void Session::judge_promises() {
+  // A thread that is held anywhere else, or is in a call, is not at rest.
+  const bool may_rest = std::ranges::all_of(threads_, [](const auto& entry) {
+    return std::ranges::all_of(entry.second.stays, [](const Stay& stay) {
+      return stay.command.empty() && (stay.point.empty() || stay.point[0] == "run");
+    });
   });
+  for (auto& [name, thread] : threads_) thread.stepping = false;
+  std::erase_if(rules_,
+                [](const auto& rule) { return !rule.second && !rule.first.starts_with("run"); });
+  if (may_rest) settle();
+  wind_down();
 }
 
 void Session::wind_down() {
   std::erase_if(rules_, [](const auto& rule) { return !rule.second; });
-  until([this] {
-    std::string unmet;
-    for (const auto& [name, thread] : std::map(threads_)) {
-      release(name);
-      const bool is_idle =
-          thread.stays.empty() ||
-          (thread.stays.size() == 1 && thread.stays[0].point.empty() &&
-           (thread.stays[0].command.empty() || thread.stays[0].command[0] == "await_termination"));
-      if (!is_idle) unmet = "expected the call of " + name + " to return";
-    }
-    return unmet;
-  });
+  until(
+      [this] {
+        std::string unmet;
+        for (const auto& [name, thread] : std::map(threads_)) {
+          release(name);
+          const bool is_idle =
+              thread.stays.empty() || (thread.stays.size() == 1 && thread.stays[0].point.empty() &&
+                                       (thread.stays[0].command.empty() ||
+                                        thread.stays[0].command[0] == "await_termination"));
+          if (!is_idle) unmet = "expected the call of " + name + " to return";
+        }
+        return unmet;
+      },
+      "terminates");
   settle();
   if (!record_.is_shut_down()) expect("shutdown");
   settle();
-  expect("await_termination");
-  for (const auto& [name, thread] : std::map(threads_)) {
-    if (!thread.stays.empty() && thread.stays[0].point.empty()) result(name);
-  }
-  until([this] {
-    return record_.threads == 0 && delayed_.empty() ? "" : "expected every thread to end";
-  });
+  call(main_client, "await_termination");
+  until(
+      [this] {
+        for (const auto& [name, thread] : threads_) {
+          if (!thread.stays.empty() && !thread.stays[0].command.empty())
+            return "the pool has terminated, yet await_termination still waits, in " + name;
+        }
+        return record_.threads == 0 && delayed_.empty()
+                   ? ""
+                   : fmt::format("the pool has terminated, yet {} of its threads go on",
+                                 record_.threads);
+      },
+      "terminates");
   record_.judge_end();
   for (const std::string& task : record_.futures()) {
     if (ask("future " + task) != "pending") continue;
-    throw Mismatch{"futures-complete: task " + task +
-                   " is gone, but its future is pending for ever"};
+    throw Mismatch{"task " + task + " is gone, but its future is pending for ever",
+                   "futures-complete"};
   }
 }
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "conform/record.hpp"
+#include "conform/transcript.hpp"
 #include "kernel/random.hpp"
 #include "support/kernel_alias.hpp"
 
@@ -29,8 +30,13 @@ class Session {
   void call(const std::string& client, const std::string& command);
   std::string result(const std::string& client);
   std::string ask(const std::string& command);
-  void expect(const std::string& command, const std::string& answer = "ok");
+  /// With no `promise`, another answer only differs from the JDK. The same holds below.
+  void expect(const std::string& command, const std::string& answer = "ok",
+              const std::string& promise = "");
+  /// Whether the client's call is still under way once every thread has stopped.
+  bool is_blocked(const std::string& client);
   Counters counters();
+  void expect_counters(const Counters& expected);
 
   // ---- Points ----
 
@@ -39,6 +45,8 @@ class Session {
   void answer(const std::string& point, const std::string& answer) { rules_[point] = answer; }
   void stop_holding(const std::string& point) { rules_.erase(point); }
 
+  /// The threads that stay at `point` now.
+  [[nodiscard]] Words threads_at(const std::string& point) const;
   /// Waits for `count` threads to stay at `point`.
   Words await(const std::string& point, std::size_t count);
   std::string await(const std::string& point) { return await(point, 1).front(); }
@@ -62,19 +70,25 @@ class Session {
   // ---- Judgement ----
 
   /// `unmet` says what is still wrong, or nothing.
-  void until(const std::function<std::string()>& unmet);
-  void until_counters(const std::string& expected,
-                      const std::function<bool(const Counters&)>& hold);
-  static void require(bool holds, const std::string& expected);
+  void until(const std::function<std::string()>& unmet, const std::string& promise = "");
+  void until_size(std::int64_t size, const std::string& promise = "");
+  static void require(bool holds, const std::string& expected, const std::string& promise = "");
+  /// Waits until every thread of the adapter sleeps, so that what comes next cannot race with them.
+  void quiesce();
+  /// Answers the adapter for this long.
+  void pause(Clock::duration length);
+  /// After a difference from the JDK: throws if a promise is broken too.
+  void judge_promises();
   /// Waits for the promises about rest to hold.
   void settle();
   /// Lets everything go, shuts the pool down if nobody has, and judges its end.
   void wind_down();
 
   [[nodiscard]] const Record& record() const { return record_; }
-  [[nodiscard]] Words transcript() const { return {transcript_.begin(), transcript_.end()}; }
-
-  // ---- For generated scenarios ----
+  [[nodiscard]] bool has(const std::string& feature) const {
+    return link_.features().contains(feature);
+  }
+  [[nodiscard]] Words transcript() const { return transcript_.lines(); }
 
   /// Commands that a task performs, and then perhaps "throw".
   std::map<std::string, Words> bodies;
@@ -96,22 +110,24 @@ class Session {
     bool stepping = false;
   };
 
-  void pump(Clock::time_point deadline);
+  /// False if no line came.
+  bool pump(Clock::time_point deadline);
   void on_arrival(const std::string& name, const Words& point);
   void on_result(const std::string& name, const Words& result);
   void drive(const std::string& name);
   void step_on(const std::string& name);
   [[nodiscard]] const Stay* waiting(const std::string& name) const;
-  void note(const std::string& line);
+  [[nodiscard]] std::string whereabouts() const;
 
   Link& link_;
   const std::size_t round_;
   Record record_;
   std::map<std::string, Thread> threads_;
   std::map<std::string, std::optional<std::string>> rules_;
-  std::deque<std::string> transcript_;
+  Transcript transcript_;
   std::deque<std::string> delayed_;
   bool ready_ = false;
+  bool awaits_pong_ = false;
   bool another_round_ = false;
 };
 

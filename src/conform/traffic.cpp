@@ -13,8 +13,6 @@ namespace {
 
 constexpr std::size_t most_threads = 1000;
 
-constexpr std::size_t transcript_lines = 60;
-
 std::string join(const Words& words) { return fmt::format("{}", fmt::join(words, " ")); }
 
 bool is_point(const Words& point) {
@@ -40,19 +38,20 @@ const std::regex& form_of_result(const std::string& verb) {
 
 }  // namespace
 
-void Session::pump(Clock::time_point deadline) {
+bool Session::pump(Clock::time_point deadline) {
   const auto line = link_.receive(deadline);
   if (!delayed_.empty() && (!line || (jitter && jitter->one_in(4)))) {
     const std::string name = std::move(delayed_.front());
     delayed_.pop_front();
     drive(name);
   }
-  if (!line) return;
+  if (!line) return false;
   const Words& words = *line;
   if (words == Words{"ready"} && !ready_) {
     ready_ = true;
-    return;
+    return true;
   }
+  if (words == Words{"pong"} && std::exchange(awaits_pong_, false)) return true;
   if (words.size() < 3 || (words[0] != "at" && words[0] != "done")) {
     Link::refuse(words,
                  "expected at THREAD POINT or done THREAD RESULT; logs belong on standard error");
@@ -60,7 +59,7 @@ void Session::pump(Clock::time_point deadline) {
   const Words rest(words.begin() + 2, words.end());
   const auto& stays = threads_[words[1]].stays;
   if (threads_.size() > most_threads)
-    throw Mismatch{fmt::format("bounded: a flood of over {} threads", most_threads)};
+    throw Mismatch{fmt::format("a flood of over {} threads", most_threads), "bounded"};
   if (words[0] == "at") {
     if (!is_point(rest)) Link::refuse(words, "there is no such point");
     if (!stays.empty() && stays.back().command.empty())
@@ -74,6 +73,7 @@ void Session::pump(Clock::time_point deadline) {
       Link::refuse(words, "that is not a result of " + verb);
     on_result(words[1], rest);
   }
+  return true;
 }
 
 void Session::on_arrival(const std::string& name, const Words& point) {
@@ -99,7 +99,8 @@ void Session::on_arrival(const std::string& name, const Words& point) {
     }
   }
   if (stay.held || point[0] == "run" || point[0] == "terminated" || point[0] == "failed") {
-    note(fmt::format("{} {} {}", name, stay.held ? "is held at" : "reaches", join(point)));
+    transcript_.note(
+        fmt::format("{} {} {}", name, stay.held ? "is held at" : "reaches", join(point)));
   }
   thread.stays.push_back(std::move(stay));
   record_.arrived(name, point);
@@ -114,8 +115,8 @@ void Session::on_result(const std::string& name, const Words& result) {
   Thread& thread = threads_[name];
   const Words command = std::exchange(thread.stays.back().command, {});
   thread.result = join(result);
-  const bool is_routine = command[0] == "stopped" && thread.result == "no";
-  if (!is_routine) note(fmt::format("{} {} -> {}", name, join(command), thread.result));
+  transcript_.returned(name, join(command),
+                       command[0] == "counters" ? Counters::from(result).text() : thread.result);
   record_.returned(name, command, result);
   drive(name);
 }
@@ -133,13 +134,15 @@ void Session::drive(const std::string& name) {
       continue;
     stay.command = command;
     record_.called(name, command);
+    transcript_.called(name, line);
     link_.send(fmt::format("{} {}", name, line));
     return;
   }
   if (stay.held) return;
   const std::string answer = stay.answer;
   const bool ends = stay.point[0] == "exit";
-  if (!answer.empty()) note(fmt::format("{} leaves {} with: {}", name, join(stay.point), answer));
+  if (!answer.empty())
+    transcript_.note(fmt::format("{} leaves {} with: {}", name, join(stay.point), answer));
   record_.left(stay.point, answer);
   stays.pop_back();
   link_.send(name + " go" + (answer.empty() ? "" : ' ' + answer));
@@ -151,12 +154,6 @@ const Session::Stay* Session::waiting(const std::string& name) const {
   if (thread == threads_.end() || thread->second.stays.empty()) return nullptr;
   const Stay& stay = thread->second.stays.back();
   return stay.held && stay.command.empty() ? &stay : nullptr;
-}
-
-void Session::note(const std::string& line) {
-  if (!transcript_.empty() && transcript_.back() == line) return;
-  transcript_.push_back(line);
-  if (transcript_.size() > transcript_lines) transcript_.erase(transcript_.begin() + 1);
 }
 
 }  // namespace lockstep::conform

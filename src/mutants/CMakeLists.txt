@@ -14,3 +14,8 @@ set_target_properties(simulate_mutants PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_executable(lockstep-mutants command.cpp trial.cpp)
 target_compile_definitions(lockstep-mutants PRIVATE LOCKSTEP_CHECKOUT="${PROJECT_SOURCE_DIR}")
 target_link_libraries(lockstep-mutants PRIVATE simulate_mutants lockstep_main)
+
+add_executable(lockstep-adapter-mutants EXCLUDE_FROM_ALL
+  ${PROJECT_SOURCE_DIR}/spec/ports/cpp/adapter.cpp ../catalogue/no_bugs.cpp)
+target_link_libraries(lockstep-adapter-mutants PRIVATE lockstep_mutants lockstep_check)
+set_target_properties(lockstep-adapter-mutants PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

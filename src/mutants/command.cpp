@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <set>
 #include <sstream>
 
 #include "cli/program.hpp"
@@ -123,9 +124,35 @@ int measure(std::vector<int> chosen, std::uint64_t schedules, std::size_t jobs) 
   return cli::exit_holds;
 }
 
+/// Only the algorithm's own files count: a port has its own queue, futures and platform.
+int score_kit(std::vector<int> chosen, const cli::Arguments& arguments) {
+  const std::set<std::string_view> files{"detail/pool/executor.hpp", "detail/pool/control_word.hpp",
+                                         "detail/pool/worker.hpp",   "detail/pool/worker_set.hpp",
+                                         "detail/pool/setters.hpp",  "rejection.hpp"};
+  std::erase_if(chosen, [&, reasons = load_reasons()](int n) {
+    return !files.contains(mutant(n).file) || reasons.contains(mutant(n).name);
+  });
+  // The kit spends most of its time waiting.
+  const std::vector<bool> killed = give_to_kit(chosen, 4 * arguments.jobs);
+  JsonValue survivors = JsonValue::list();
+  for (std::size_t i = 0; i < chosen.size(); ++i) {
+    if (killed[i]) continue;
+    const Mutant& m = mutant(chosen[i]);
+    survivors.add(JsonValue::object().add("name", m.name).add("file", m.file).add("line", m.line));
+    if (!arguments.json) fmt::print("{}\n    line {}\n", m.name, m.line);
+  }
+  const auto count = std::ranges::count(killed, true);
+  JsonValue json = JsonValue::object().add("total", chosen.size()).add("killed", count);
+  fmt::print("{}\n", arguments.json
+                         ? json.add("survivors", survivors).text()
+                         : fmt::format("The kit killed {} of {} mutants.", count, chosen.size()));
+  return cli::exit_holds;
+}
+
 int run_mutants(const cli::Arguments& arguments) {
   const std::vector<int> chosen = choose(arguments);
   const std::uint64_t schedules = arguments.schedules.value_or(usual_schedules);
+  if (arguments.kit) return score_kit(chosen, arguments);
   if (arguments.measure) return measure(chosen, schedules, arguments.jobs);
   const auto reasons = load_reasons();
   const auto by_checker =

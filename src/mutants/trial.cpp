@@ -54,6 +54,22 @@ std::vector<bool> fork_each(std::size_t count, std::size_t jobs,
   return failed;
 }
 
+/// Says of each mutant whether `command` fails with it.
+std::vector<bool> run_with_each(std::vector<int> mutants, std::size_t jobs,
+                                std::vector<std::string> command) {
+  std::vector<char*> words(command.size() + 1);
+  std::ranges::transform(command, words.begin(), [](std::string& word) { return word.data(); });
+  mutants.push_back(none);
+  std::vector<bool> failed = fork_each(mutants.size(), jobs, [&](std::size_t i) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): one thread
+    setenv("LOCKSTEP_MUTANT", std::to_string(mutants[i]).c_str(), 1);
+    return execv(words[0], words.data());
+  });
+  if (failed.back()) throw std::runtime_error(command[0] + " fails with no mutant");
+  failed.pop_back();
+  return failed;
+}
+
 const std::vector<check::Scenario>& stored_scenarios() {
   static const auto scenarios = [] {
     std::set<fs::path> files;
@@ -128,18 +144,16 @@ std::vector<std::optional<std::uint64_t>> give_to_checker(const std::vector<int>
 }
 
 std::vector<bool> give_to_tests(const std::vector<int>& mutants, std::size_t jobs) {
-  const std::string program = cli::sibling("mutant-tests");
-  std::vector<int> with_control = mutants;
-  with_control.push_back(none);
-  std::vector<bool> failed = fork_each(with_control.size(), jobs, [&](std::size_t i) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): one thread
-    setenv("LOCKSTEP_MUTANT", std::to_string(with_control[i]).c_str(), 1);
-    return execl(program.c_str(), program.c_str(), "--gtest_fail_fast",
-                 "--gtest_filter=-*Churn.*:*AtMost80Bytes*", nullptr);
-  });
-  if (failed.back()) throw std::runtime_error("the library's tests fail with no mutant");
-  failed.pop_back();
-  return failed;
+  return run_with_each(mutants, jobs,
+                       {cli::sibling("mutant-tests"), "--gtest_fail_fast",
+                        "--gtest_filter=-*Churn.*:*AtMost80Bytes*"});
+}
+
+std::vector<bool> give_to_kit(const std::vector<int>& mutants, std::size_t jobs) {
+  return run_with_each(
+      mutants, jobs,
+      {cli::sibling("lockstep-conform"), "conform", "--fail-fast", "--failures", "", "--seed", "1",
+       "--rounds", "100", "--", cli::sibling("lockstep-adapter-mutants")});
 }
 
 }  // namespace lockstep::mutants

@@ -29,4 +29,7 @@ std::vector<std::optional<std::uint64_t>> give_to_checker(const std::vector<int>
 /// For each mutant, whether a test failed. Throws if one fails with no mutant.
 std::vector<bool> give_to_tests(const std::vector<int>& mutants, std::size_t jobs);
 
+/// The same, for the conformance kit.
+std::vector<bool> give_to_kit(const std::vector<int>& mutants, std::size_t jobs);
+
 }  // namespace lockstep::mutants

@@ -11,6 +11,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <fstream>
 #include <mutex>
 #include <system_error>
 #include <thread>
@@ -132,6 +133,25 @@ Child::Io Child::write(std::string_view text, Clock::time_point deadline) const 
     if (size > 0) text.remove_prefix(static_cast<std::size_t>(size));
   }
   return Io::done;
+}
+
+bool Child::is_asleep() const {
+  namespace fs = std::filesystem;
+  std::error_code gone;  // Any process may end meanwhile.
+  for (const auto& process : fs::directory_iterator("/proc")) {
+    const pid_t pid =
+        std::atoi(process.path().filename().c_str());  // NOLINT(bugprone-*): 0 if no process
+    if (pid == 0 || getpgid(pid) != pid_) continue;
+    for (fs::directory_iterator thread(process.path() / "task", gone), end; thread != end;
+         thread.increment(gone)) {
+      std::string line;
+      std::getline(std::ifstream(thread->path() / "stat"), line);
+      // The state follows the name, which is in parentheses and may itself hold some.
+      const std::string_view state = std::string_view(line).substr(line.rfind(')') + 1, 2);
+      if (state == " R" || state == " D") return false;
+    }
+  }
+  return true;
 }
 
 void Child::close_input() {

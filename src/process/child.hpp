@@ -34,6 +34,9 @@ class Child {
   [[nodiscard]] Io write(std::string_view text, Clock::time_point deadline) const;
   void close_input();
 
+  /// Whether every thread in the child's group is waiting for something.
+  [[nodiscard]] bool is_asleep() const;
+
   /// Waits for the child to end until `deadline`, and then kills its group. Returns the status as
   /// a shell would: 128 plus the number of a fatal signal.
   int finish(Clock::time_point deadline);

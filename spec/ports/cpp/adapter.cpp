@@ -94,6 +94,9 @@ std::string perform(const std::string& verb, const std::string& operand) {
   if (verb == "await_termination") pool->await_termination();
   if (verb == "set_core") pool->set_core_pool_size(std::stoul(operand));
   if (verb == "set_max") pool->set_maximum_pool_size(std::stoul(operand));
+  if (verb == "set_keep_alive")
+    pool->set_keep_alive_time(std::chrono::milliseconds(std::stol(operand)));
+  if (verb == "allow_core_timeout") pool->allow_core_thread_timeout(true);
   if (verb == "prestart") pool->prestart_core_thread();
   if (verb == "shutdown_now") {
     for (const Task& task : pool->shutdown_now()) result += ' ' + name_of(task);
@@ -216,7 +219,7 @@ int main(int argc, char** argv) {
   std::cin.tie(nullptr);
   port::say(
       "hello 1 hand_off caller_runs discard discard_oldest block core_timeout grow shutdown_now "
-      "futures remove setters hooks factory queue");
+      "futures remove setters timeouts hooks factory queue");
   for (std::string text; std::getline(std::cin, text);) {
     std::istringstream words(text);
     const port::Words line(std::istream_iterator<std::string>(words), {});

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "lockstep/lockstep.hpp"
+#include "lockstep/pool.hpp"
 
 namespace lockstep::port {
 

@@ -17,29 +17,60 @@ import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Function;
 
-/** The JDK's own ThreadPoolExecutor, for `conform`. docs/protocol.md is the protocol. */
+/**
+ * The JDK's own ThreadPoolExecutor, for `conform`. docs/protocol.md is the protocol. An adapter for
+ * another Java pool implements Pool, and calls run.
+ */
 public final class Adapter {
+  /** A pool, under the JDK's names. */
+  interface Pool {
+    void execute(Runnable task);
+    boolean remove(Runnable task);
+    void shutdown();
+    List<Runnable> shutdownNow();
+    boolean awaitTermination(long time, TimeUnit unit) throws InterruptedException;
+    boolean isShutdown();
+    boolean isTerminated();
+    void setCorePoolSize(int size);
+    void setMaximumPoolSize(int size);
+    void setKeepAliveTime(long time, TimeUnit unit);
+    void allowCoreThreadTimeOut(boolean allow);
+    boolean prestartCoreThread();
+    int getPoolSize();
+    int getQueueSize();
+    int getLargestPoolSize();
+    long getCompletedTaskCount();
+  }
+
+  record Settings(int core, int max, int capacity, long keepAliveMs, String policy) {}
+
   private record Mailbox(ConcurrentLinkedQueue<String[]> commands, Semaphore filled) {}
 
   private static final Map<String, Mailbox> MAILBOXES = new ConcurrentHashMap<>();
   private static final Map<String, Runnable> TASKS = new ConcurrentHashMap<>();
   private static final Map<Runnable, String> NAMES = new ConcurrentHashMap<>();
   private static final AtomicInteger WORKERS = new AtomicInteger();
-  private static volatile ThreadPoolExecutor pool;
+  private static volatile Pool pool;
 
   private Adapter() {}
 
   public static void main(String[] args) throws IOException {
-    System.out.println("hello 1 hand_off caller_runs discard discard_oldest core_timeout"
-        + " shutdown_now futures remove setters hooks factory queue");
+    run("hand_off caller_runs discard discard_oldest core_timeout shutdown_now futures remove"
+        + " setters timeouts hooks factory queue", Jdk::new);
+  }
+
+  static void run(String features, Function<Settings, Pool> maker) throws IOException {
+    Thread.currentThread().setName("the reader");
+    System.out.println("hello 1 " + features);
     BufferedReader in =
         new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
     for (String text = in.readLine(); text != null; text = in.readLine()) {
       String[] line = text.split(" ");
       switch (line[0]) {
         case "ping" -> System.out.println("pong");
-        case "pool" -> makePool(line);
+        case "pool" -> makePool(line, maker);
         default -> deliver(line);
       }
     }
@@ -62,12 +93,20 @@ public final class Adapter {
     mailbox.filled().release();
   }
 
-  private static String at(String point) {
+  static String nameOf(Runnable task) {
+    return NAMES.get(task);
+  }
+
+  /** The reader has no mailbox, so it passes a factory call made during `pool` in silence. */
+  static String at(String point) {
+    if (!MAILBOXES.containsKey(Thread.currentThread().getName())) {
+      return "";
+    }
     System.out.println("at " + Thread.currentThread().getName() + " " + point);
     return serve();
   }
 
-  private static void pass(String point) {
+  static void pass(String point) {
     if (at(point).equals("throw")) {
       throw new IllegalStateException("told to throw");
     }
@@ -105,6 +144,9 @@ public final class Adapter {
       case "await_termination" -> pool.awaitTermination(1, TimeUnit.DAYS);
       case "set_core" -> pool.setCorePoolSize(Integer.parseInt(operand));
       case "set_max" -> pool.setMaximumPoolSize(Integer.parseInt(operand));
+      case "set_keep_alive" ->
+          pool.setKeepAliveTime(Long.parseLong(operand), TimeUnit.MILLISECONDS);
+      case "allow_core_timeout" -> pool.allowCoreThreadTimeOut(true);
       case "prestart" -> pool.prestartCoreThread();
       default -> {
         return query(verb, TASKS.get(operand));
@@ -120,7 +162,7 @@ public final class Adapter {
       case "remove" -> pool.remove(task) ? "yes" : "no";
       case "future" -> stateOf((FutureTask<?>) task);
       default -> (pool.isTerminated() ? "terminated" : pool.isShutdown() ? "stopping" : "running")
-          + " " + pool.getPoolSize() + " " + pool.getQueue().size()
+          + " " + pool.getPoolSize() + " " + pool.getQueueSize()
           + " " + pool.getLargestPoolSize() + " " + pool.getCompletedTaskCount();
     };
   }
@@ -146,7 +188,7 @@ public final class Adapter {
     }
   }
 
-  private static Thread makeThread(Runnable worker) {
+  static Thread makeThread(Runnable worker) {
     String answer = at("factory");
     if (answer.equals("throw")) {
       throw new IllegalStateException("told to throw");
@@ -162,35 +204,51 @@ public final class Adapter {
     });
   }
 
-  private static void makePool(String[] line) {
-    RejectedExecutionHandler policy = switch (line[5]) {
-      case "caller_runs" -> new ThreadPoolExecutor.CallerRunsPolicy();
-      case "discard" -> new ThreadPoolExecutor.DiscardPolicy();
-      case "discard_oldest" -> new ThreadPoolExecutor.DiscardOldestPolicy();
-      default -> new ThreadPoolExecutor.AbortPolicy();
-    };
-    BlockingQueue<Runnable> queue = switch (line[3]) {
-      case "0" -> new HandOff();
-      case "unbounded" -> new Fifo(Integer.MAX_VALUE);
-      default -> new Fifo(Integer.parseInt(line[3]));
-    };
+  private static void makePool(String[] line, Function<Settings, Pool> maker) {
+    int capacity = line[3].equals("unbounded") ? Integer.MAX_VALUE : Integer.parseInt(line[3]);
     NAMES.clear();
-    pool = new ThreadPoolExecutor(Integer.parseInt(line[1]), Integer.parseInt(line[2]),
-        Long.parseLong(line[4]), TimeUnit.MILLISECONDS, queue, Adapter::makeThread, policy) {
-      @Override protected void beforeExecute(Thread thread, Runnable task) {
-        pass("before " + NAMES.get(task));
-      }
-
-      @Override protected void afterExecute(Runnable task, Throwable error) {
-        pass("after " + NAMES.get(task));
-      }
-
-      @Override protected void terminated() {
-        at("terminated");
-      }
-    };
-    pool.allowCoreThreadTimeOut(List.of(line).contains("core_timeout"));
+    pool = maker.apply(new Settings(Integer.parseInt(line[1]), Integer.parseInt(line[2]), capacity,
+        Long.parseLong(line[4]), line[5]));
+    if (List.of(line).contains("core_timeout")) {
+      pool.allowCoreThreadTimeOut(true);
+    }
     System.out.println("ready");
+  }
+
+  static BlockingQueue<Runnable> makeQueue(int capacity) {
+    return capacity == 0 ? new HandOff() : new Fifo(capacity);
+  }
+
+  private static final class Jdk extends ThreadPoolExecutor implements Pool {
+    Jdk(Settings settings) {
+      super(settings.core(), settings.max(), settings.keepAliveMs(), TimeUnit.MILLISECONDS,
+          makeQueue(settings.capacity()), Adapter::makeThread, policy(settings.policy()));
+    }
+
+    private static RejectedExecutionHandler policy(String name) {
+      return switch (name) {
+        case "caller_runs" -> new CallerRunsPolicy();
+        case "discard" -> new DiscardPolicy();
+        case "discard_oldest" -> new DiscardOldestPolicy();
+        default -> new AbortPolicy();
+      };
+    }
+
+    @Override public int getQueueSize() {
+      return getQueue().size();
+    }
+
+    @Override protected void beforeExecute(Thread thread, Runnable task) {
+      pass("before " + nameOf(task));
+    }
+
+    @Override protected void afterExecute(Runnable task, Throwable error) {
+      pass("after " + nameOf(task));
+    }
+
+    @Override protected void terminated() {
+      at("terminated");
+    }
   }
 
   @SuppressWarnings("serial")
@@ -206,7 +264,7 @@ public final class Adapter {
   }
 
   @SuppressWarnings("serial")
-  private static final class Fifo extends LinkedBlockingQueue<Runnable> {
+  static final class Fifo extends LinkedBlockingQueue<Runnable> {
     Fifo(int capacity) {
       super(capacity);
     }
@@ -237,7 +295,7 @@ public final class Adapter {
       return size() == 0 && at("wait timed").equals("expire") ? null : took(super.poll(time, unit));
     }
 
-    private static Runnable took(Runnable task) {
+    static Runnable took(Runnable task) {
       if (task != null) {
         at("took " + NAMES.get(task));
       }

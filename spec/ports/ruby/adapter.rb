@@ -14,7 +14,7 @@ class Adapter
   end
 
   def run
-    say 'hello 1 caller_runs discard'
+    say 'hello 1 caller_runs discard always_grows survives_throw'
     $stdin.each_line do |text|
       first, *rest = text.split
       case first
@@ -37,7 +37,7 @@ class Adapter
   def make_pool(core, max, queue, keep_alive_ms, policy)
     @pool = Concurrent::ThreadPoolExecutor.new(
       min_threads: core.to_i, max_threads: max.to_i, max_queue: queue == 'unbounded' ? 0 : queue.to_i,
-      idletime: keep_alive_ms.to_i / 1000, fallback_policy: policy.to_sym
+      idletime: (keep_alive_ms.to_i / 1000.0).ceil, fallback_policy: policy.to_sym
     )
     say 'ready'
   end

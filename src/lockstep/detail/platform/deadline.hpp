@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <stop_token>
 
 #include "lockstep/detail/platform/platform.hpp"
@@ -40,7 +39,7 @@ class WakeOnStop {
   WakeOnStop(const Deadline<P>& deadline, const std::shared_ptr<Awaited>& awaited) {
     if (!deadline.stop.stop_possible()) return;
     const auto wake = [](void* target) { static_cast<Awaited*>(target)->wake_for_stop(); };
-    callback_.emplace(deadline.stop, Wake{awaited, wake});
+    callback_ = std::make_unique<std::stop_callback<Wake>>(deadline.stop, Wake{awaited, wake});
   }
   WakeOnStop(const WakeOnStop&) = delete;
   WakeOnStop& operator=(const WakeOnStop&) = delete;
@@ -50,15 +49,16 @@ class WakeOnStop {
 
  private:
   struct Wake {
+    using Function = void(void*);
     std::shared_ptr<void> target;
-    void (*wake)(void*);
+    Function* wake;
 
     /// Simulated threads share one real thread, so there `~stop_callback` does not wait for this
     /// call. The copy keeps the target alive until it returns.
     void operator()() const { wake(std::shared_ptr(target).get()); }
   };
 
-  std::optional<std::stop_callback<Wake>> callback_;
+  std::unique_ptr<std::stop_callback<Wake>> callback_;
 };
 
 }  // namespace lockstep::detail

@@ -41,8 +41,10 @@ class PoolRef {
 
  private:
   struct Calls {
-    const Callbacks<P>& (*callbacks)(void*);
-    void (*give)(void*, Task&, const std::shared_ptr<Completion<P>>&);
+    using CallbacksOf = const Callbacks<P>&(void*);
+    using Give = void(void*, Task&, const std::shared_ptr<Completion<P>>&);
+    CallbacksOf* callbacks;
+    Give* give;
   };
 
   template <class Queue>

@@ -1,0 +1,61 @@
+#include "conform/adapters.hpp"
+
+#include <cstdlib>
+
+#include "cli/program.hpp"
+#include "support/input_error.hpp"
+
+namespace lockstep::conform {
+namespace {
+
+using check::InputError;
+namespace fs = std::filesystem;
+
+/// `jars` are Debian's. Any on `CLASSPATH` come first.
+process::Command compile_java(const fs::path& source, const std::vector<std::string>& jars,
+                              const fs::path& scratch) {
+  std::string path = scratch;
+  if (const char* own = std::getenv("CLASSPATH"))
+    path += std::string(":") + own;  // NOLINT(concurrency-mt-unsafe): never set
+  for (const std::string& jar : jars) path += ":/usr/share/java/" + jar + ".jar";
+  const fs::path shared = source.parent_path().parent_path() / "jdk" / "Adapter.java";
+  const auto compiled =
+      process::run({"javac", "-proc:none", "-cp", path, "-d", scratch, shared, source});
+  if (compiled.status != 0)
+    throw InputError("the adapter does not compile; is its pool installed?\n" + compiled.output);
+  return {"java", "-XX:+UseSerialGC", "-cp", path, source.stem()};
+}
+
+Adapter shipped(const std::string& name, const std::string& bug, const fs::path& scratch) {
+  if (name == "cpp" && bug.empty()) return {{cli::sibling("lockstep-adapter")}};
+  if (name == "cpp")
+    return {{cli::sibling("lockstep-adapter-bugs"), find_entry(cli::catalogue(), bug).name}};
+  const fs::path folder = cli::data_folder() / "spec" / "ports" / name;
+  const fs::path faults = folder / "known-faults.json";
+  if (name == "jdk") return {{"java", "-XX:+UseSerialGC", folder / "Adapter.java"}, faults};
+  if (name == "ruby") return {{"ruby", folder / "adapter.rb"}, faults};
+  if (name == "tomcat")
+    return {compile_java(folder / "Tomcat.java", {"tomcat10-util", "tomcat10-juli"}, scratch),
+            faults};
+  if (name == "jboss")
+    return {compile_java(folder / "Jboss.java",
+                         {"jboss-threads", "jboss-logging", "wildfly-common"}, scratch),
+            faults};
+  throw InputError(check::unknown("port", name, {"cpp", "jdk", "ruby", "tomcat", "jboss"}));
+}
+
+}  // namespace
+
+Adapter choose_adapter(const cli::Arguments& arguments, const fs::path& scratch) {
+  if (arguments.operands.empty() == arguments.after_dashes.empty())
+    throw InputError("give either cpp, jdk, ruby, tomcat or jboss, or -- COMMAND...");
+  const std::string name =
+      arguments.operands.empty() ? "" : check::lower_case(arguments.operands[0]);
+  if (!arguments.bug.empty() && name != "cpp") throw InputError("--bug is only for cpp");
+  Adapter adapter =
+      name.empty() ? Adapter{arguments.after_dashes} : shipped(name, arguments.bug, scratch);
+  if (!arguments.known_faults.empty()) adapter.known_faults = arguments.known_faults;
+  return adapter;
+}
+
+}  // namespace lockstep::conform
