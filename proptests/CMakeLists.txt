@@ -95,7 +95,7 @@ set_tests_properties(Mutants FullMutants FullEdits PROPERTIES ${properties} PROC
 set_tests_properties(FullMutants FullEdits PROPERTIES LABELS full TIMEOUT 7200)
 
 if(LOCKSTEP_BUILD_BENCH)
-  add_test(NAME Bench.RunsEveryPool COMMAND lockstep-cli bench --filter 100us --repetitions 1)
+  add_test(NAME Bench.RunsEveryPool COMMAND lockstep-cli bench --filter 100us-tasks/|100us-tasks@.*lockstep|for-10us/|cancel-100k --repetitions 1)
   set_tests_properties(Bench.RunsEveryPool PROPERTIES ${properties})
 endif()
 

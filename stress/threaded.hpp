@@ -178,7 +178,7 @@ struct Threaded {
   static Instant now() { return Instant(Round::current().clock.load(relaxed)); }
 
   template <class Ready>
-  static bool spin_until(Ready ready) {
+  static bool spin_until(Ready ready, Instant /*deadline*/ = detail::never) {
     return Native::spin_until(ready);
   }
 

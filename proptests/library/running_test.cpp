@@ -1,6 +1,7 @@
 // What a service uses to run a pool: sizes, counts, the decorator and ways to give it a task.
 #include <pthread.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "support.hpp"
@@ -132,6 +133,44 @@ TEST(Running, SubmitPassesArgumentsAndTryExecuteGivesAHandle) {
   EXPECT_THROW((void)pool.try_execute(nullptr), std::invalid_argument);
   const Occupant busy(pool);
   EXPECT_TRUE(pool.remove(pool.try_execute([] { FAIL(); }).value_or(TaskHandle())));
+}
+
+TEST(Running, ExecuteAllSaysHowManyWereAcceptedAndWhyNoMore) {
+  ThreadPoolExecutor pool({.core_pool_size = 1, .queue_capacity = 70});
+  std::vector<int> ran;
+  const auto tasks = [&](int count) {
+    std::vector<std::function<void()>> all;
+    while (std::ssize(all) < count)
+      all.emplace_back([&ran, i = int(all.size())] { ran.push_back(i); });
+    return all;
+  };
+  Occupant busy(pool);
+  const Accepted some = pool.execute_all(tasks(75));
+  EXPECT_EQ(some.count, 70U);
+  EXPECT_THROW(std::rethrow_exception(some.error), RejectedExecution);
+  busy.release();
+  const Accepted all = pool.execute_all(tasks(72), WaitLimit());
+  EXPECT_TRUE(all.count == 72 && !all.error && pool.wait_idle());
+  EXPECT_TRUE(ran.size() == 142 && std::is_sorted(ran.begin() + 70, ran.end()));
+
+  auto with_a_gap = tasks(3);
+  with_a_gap[2] = nullptr;
+  const Accepted two = pool.execute_all(with_a_gap);
+  EXPECT_TRUE(two.count == 2 && with_a_gap[0]);
+  EXPECT_THROW(std::rethrow_exception(two.error), std::invalid_argument);
+  finish(pool);
+  EXPECT_EQ(pool.execute_all(tasks(2)).count, 0U);
+  EXPECT_EQ(pool.rejected_task_count(), 2U);
+}
+
+TEST(Running, ASpinningWorkerStillHeedsTasksShutdownAndItsKeepAlive) {
+  for (const Timeout keep_alive : {Timeout(1ms), Timeout::forever()}) {
+    ThreadPoolExecutor pool(
+        {.core_pool_size = 0, .keep_alive = keep_alive, .idle_spin = Timeout::forever()});
+    for (int i = 0; i < 3; ++i) pool.submit([] {}).get();
+    if (!keep_alive.is_forever()) until([&] { return pool.pool_size() == 0; });
+    finish(pool);
+  }
 }
 
 TEST(Running, WorkersHaveTheStackSizeThatWasAsked) {

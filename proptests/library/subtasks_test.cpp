@@ -78,6 +78,31 @@ TEST(Subtasks, AWaiterRunsWhatASubtaskAddsLater) {
   EXPECT_TRUE(group.wait());
 }
 
+TEST(Subtasks, ParallelForVisitsEachIndexOnceOnAnyPool) {
+  ThreadPoolExecutor pool({.core_pool_size = 3});
+  for (int round = 0; round < 2; ++round) {
+    std::array<int, 40> visits{};
+    parallel_for(pool, -20, 20, [&](int i) { ++visits.at(static_cast<std::size_t>(i) + 20); });
+    EXPECT_EQ(std::ranges::count(visits, 1), 40);
+    parallel_for(pool, 1, 1, [](int) { FAIL(); });
+    parallel_for(pool, 1, 0, [](int) { FAIL(); });
+    // It would not end if it went on after the error.
+    EXPECT_THROW(parallel_for(pool, INT64_MIN, INT64_MAX, [](std::int64_t) { throw 1; }), int);
+    finish(pool);
+  }
+}
+
+TEST(Subtasks, ParallelForUsesTheWorkersAndHearsOfTheirErrors) {
+  auto pool = fixed_thread_pool(2);
+  Gate helper_came;
+  const auto body = [&, caller = std::this_thread::get_id()](int) {
+    if (std::this_thread::get_id() == caller) return helper_came.wait();
+    helper_came.open();
+    throw 1;
+  };
+  EXPECT_THROW(parallel_for(pool, 0, 2, body), int);
+}
+
 TEST(Subtasks, WaitIdleWaitsForTasksThatTasksSpawn) {
   std::atomic<int> ran = 0;
   std::function<void(int)> spawn;

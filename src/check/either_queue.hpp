@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "lockstep/detail/queue/delay_queue.hpp"
@@ -44,6 +45,9 @@ class EitherQueue {
 
   std::optional<Ticket> offer(Task& task, Where where = Where::current()) {
     return on_queue([&](auto& queue) { return queue.offer(task, where); });
+  }
+  detail::QueuedRun offer_many(std::span<Task> tasks, Where where = Where::current()) {
+    return tuned_ ? tuned_->offer_many(tasks, where) : detail::QueuedRun();
   }
   bool hand_off(Task& task, Where where = Where::current()) {
     return on_queue([&](auto& queue) { return queue.hand_off(task, where); });

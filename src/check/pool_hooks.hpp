@@ -171,6 +171,7 @@ class PoolHooks {
     };
     options.terminated = [this] { on_terminated(); };
     options.remove_on_cancel = pool.remove_on_cancel;
+    if (pool.idle_spin) options.idle_spin = std::chrono::milliseconds(1);
     if (pool.decorated) {
       options.decorator = [](Task task) {
         return Task([task = std::move(task)]() mutable { task(); });

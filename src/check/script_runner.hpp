@@ -332,6 +332,8 @@ class ScriptRunner final : TaskScripts {
       case Verb::recover:
       case Verb::resume_on: continue_with(target, step); break;
       case Verb::group: service_.run_group(target, step); break;
+      case Verb::execute_all: service_.execute_all(target, step); break;
+      case Verb::parallel_for: service_.run_in_parallel(target, step); break;
       case Verb::wait_idle: service_.wait_idle(target); break;
       case Verb::remove:
         if (lone_calls_.remove(target, step.first)) hooks_.refuse(tag_of(step.first), taken_back);

@@ -1,4 +1,4 @@
-// The steps for what is built on the executor: timers, continuations, groups and `wait_idle`.
+// The steps for what is built on the executor: timers, continuations, groups, batches and waits.
 #pragma once
 
 #include <chrono>
@@ -10,7 +10,7 @@
 #include "check/task_body.hpp"
 #include "lockstep/compose.hpp"
 #include "lockstep/coroutine.hpp"
-#include "lockstep/task_group.hpp"
+#include "lockstep/parallel_for.hpp"
 
 namespace lockstep::check {
 
@@ -108,6 +108,42 @@ class ServiceSteps {
     }
     expect(threw == any_threw, "waits-for-all",
            "a group's wait did not throw exactly if a subtask had");
+  }
+
+  void execute_all(Pool& pool, const Step& step) {
+    const std::vector<std::uint32_t> given = step.started();
+    std::vector<Task> tasks;
+    for (const std::uint32_t task : given) {
+      judge_.call_begins(judge_.tasks[task]);
+      tasks.emplace_back(TaskBody<true>(scripts_, task),
+                         TaskOptions{hooks_.scenario.tasks[task].priority(), tag_of(task)});
+    }
+    P::fence();
+    const Accepted accepted = in_pool([&] { return pool.execute_all(std::move(tasks)); });
+    expect((accepted.count == given.size()) == !accepted.error, "admission",
+           "execute_all did not say why it stopped");
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      if (i < accepted.count) {
+        judge_.call_returned(judge_.tasks[given[i]]);
+      } else {
+        hooks_.refuse(tag_of(given[i]), rejected);
+      }
+    }
+  }
+
+  /// The two tasks are its two items.
+  void run_in_parallel(Pool& pool, const Step& step) {
+    const std::vector<std::uint32_t> items = step.started();
+    const bool threw =
+        detail::attempt([&] {
+          parallel_for(pool, 0, items.size(), [&](std::size_t i) { scripts_.run(items[i], {}); });
+        }) != nullptr;
+    const TaskRecord& first = judge_.tasks[step.first];
+    const TaskRecord& second = judge_.tasks[step.second];
+    expect(first.running + second.running == 0 &&
+               threw == (first.returned + second.returned != 2) &&
+               (!threw || first.runs + second.runs > first.returned + second.returned),
+           "waits-for-all", "parallel_for did not end with its items, or with their error");
   }
 
   void wait_idle(Pool& pool) {

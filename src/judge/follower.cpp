@@ -135,7 +135,7 @@ void Follower::enter(Thread& thread, const Event& event) {
                       table_.enter("take_oldest", 0),  table_.enter("prestart", 0),
                       table::Cursor{table::outside},   table_.enter("worker", 0),
                       table_.enter("worker", task),    table::Cursor{table::outside},
-                      table::Cursor{table::outside}};
+                      table::Cursor{table::outside},   table::Cursor{table::outside}};
   }();
   if (thread.call.cursor.node != table::returned || !thread.outer.empty())
     thread.outer.push_back(thread.call);

@@ -138,6 +138,8 @@ void Monitor::count_held_tasks(Thread& thread, const Event& event) {
   } else if (event.kind == call_ends) {
     if ((thread.holds_task & 1U) != 0) fire(Transition::drop);
     thread.holds_task >>= 1U;
+  } else if (event.kind == enqueue && (thread.holds_task & 1U) == 0) {
+    fire(Transition::call);  // One of a batch.
   } else if (event.kind == enqueue || event.kind == hand_off || event.kind == begin ||
              (event.kind == start_thread && event.value != 0)) {
     thread.holds_task &= ~std::uint64_t{1};
@@ -185,6 +187,7 @@ void Monitor::on_queue(Thread& thread, const Event& event) {
     case enqueue:
       fire(Transition::enqueue);
       ++thread.offering;
+      if (thread.offering > 1) thread.earlier_offered_tag = thread.offered_tag;
       thread.offered_tag = event.value;
       has_queued_untagged_ = has_queued_untagged_ || event.value == 0;
       if (scenario_.pool.scheduled) rank(event.value) = event.other;
@@ -197,7 +200,7 @@ void Monitor::on_queue(Thread& thread, const Event& event) {
       break;
     case remove: {
       const bool own = thread.offering > 0 && thread.offered_tag == event.value;
-      if (own) --thread.offering;
+      if (own && --thread.offering > 0) thread.offered_tag = thread.earlier_offered_tag;
       fire(own ? Transition::withdraw : Transition::remove);
       fire(Transition::drop);
       dequeue(event.value, /*must_be_next=*/false);

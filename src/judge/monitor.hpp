@@ -53,6 +53,7 @@ class Monitor {
     int offering = 0;
     int owing = 0;
     std::int64_t offered_tag = -1;
+    std::int64_t earlier_offered_tag = -1;  ///< A scenario's batch has two tasks.
     std::int64_t limit = 0;
     std::int64_t minimum = 0;
     std::int64_t maximum = 0;

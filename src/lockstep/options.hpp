@@ -75,6 +75,9 @@ struct Options {
   std::function<Task(Task task)> decorator{};
   /// Called just before a task runs, with how long it has been ready to.
   std::function<void(const Task&, std::chrono::nanoseconds waited)> on_queue_time{};
+  /// How long an idle worker spins before it sleeps, so that a task starts sooner. That keeps a
+  /// processor busy. By default it is up to 30 µs, and less where spinning has lately failed.
+  Timeout idle_spin = Timeout::zero();
 };
 
 }  // namespace lockstep

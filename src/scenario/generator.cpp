@@ -69,6 +69,8 @@ constexpr std::array<Ingredient, verbs.size()> ingredients{{
     {Verb::await_end, 3, 3, 1},
     {Verb::set_sizes, 4, 3, 1},
     {Verb::try_execute, 3, 6, 1},
+    {Verb::execute_all, 8, 8, 1},
+    {Verb::parallel_for, 3, 4, 2},
 }};
 
 constexpr std::size_t most_tasks = 7;
@@ -142,6 +144,7 @@ class Builder {
     pool.terminated_throws = chance(3);
     if (chance(25)) scenario_.failing_thread_starts = one_of({1, 1, 2, 3});
     pool.remove_on_cancel = chance(20);
+    pool.idle_spin = chance(8);
     pool.decorated = chance(5);
     pool.scheduled =
         !pool.queue && !pool.priority_queue && !pool.grow_before_queueing && chance(25);

@@ -64,6 +64,8 @@ enum class Verb : std::uint8_t {
   await_end,
   set_sizes,
   try_execute,
+  execute_all,
+  parallel_for,
 };
 
 inline constexpr std::array<std::string_view, 6> policy_names{
@@ -89,7 +91,7 @@ struct VerbInfo {
   bool task_only = false;
 };
 
-inline constexpr std::array<VerbInfo, 47> verbs{{
+inline constexpr std::array<VerbInfo, 49> verbs{{
     {"execute", Operand::new_task},
     {"submit", Operand::new_task},
     {"get", Operand::future},
@@ -137,6 +139,8 @@ inline constexpr std::array<VerbInfo, 47> verbs{{
     {"await_end", Operand::future},
     {"set_sizes", Operand::size},
     {"try_execute", Operand::new_task},
+    {"execute_all", Operand::two_new_tasks},
+    {"parallel_for", Operand::two_new_tasks},
 }};
 
 constexpr const VerbInfo& info(Verb verb) { return verbs[static_cast<std::size_t>(verb)]; }
@@ -205,11 +209,12 @@ struct PoolSpec {
   bool drop_delayed_at_shutdown = false;
   bool remove_on_cancel = false;
   bool decorated = false;
+  bool idle_spin = false;
   bool operator==(const PoolSpec&) const = default;
 };
 
 /// Tokens store these as bits, in this order: add to the end.
-inline constexpr std::array<std::pair<std::string_view, bool PoolSpec::*>, 11> pool_flags{{
+inline constexpr std::array<std::pair<std::string_view, bool PoolSpec::*>, 12> pool_flags{{
     {"allow_core_timeout", &PoolSpec::allow_core_timeout},
     {"grow_before_queueing", &PoolSpec::grow_before_queueing},
     {"priority_queue", &PoolSpec::priority_queue},
@@ -221,6 +226,7 @@ inline constexpr std::array<std::pair<std::string_view, bool PoolSpec::*>, 11> p
     {"drop_delayed_at_shutdown", &PoolSpec::drop_delayed_at_shutdown},
     {"remove_on_cancel", &PoolSpec::remove_on_cancel},
     {"decorated", &PoolSpec::decorated},
+    {"idle_spin", &PoolSpec::idle_spin},
 }};
 
 struct TaskSpec {

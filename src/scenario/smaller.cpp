@@ -87,6 +87,8 @@ Verb plainer(Verb verb) {
     case Verb::schedule:
     case Verb::resume_on: return Verb::submit;
     case Verb::try_execute:
+    case Verb::execute_all:
+    case Verb::parallel_for:
     case Verb::group:
     case Verb::submit:
     case Verb::invoke_all:

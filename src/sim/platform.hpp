@@ -176,7 +176,7 @@ struct Platform {
 
   /// Asking once covers spinning: the strategy can delay that one look for as long as it likes.
   template <class Ready>
-  static bool spin_until(Ready ready) {
+  static bool spin_until(Ready ready, Instant /*deadline*/ = never) {
     return ready();
   }
 

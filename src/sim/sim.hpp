@@ -8,6 +8,7 @@
 
 #include "lockstep/compose.hpp"
 #include "lockstep/coroutine.hpp"
+#include "lockstep/parallel_for.hpp"
 #include "lockstep/priority_queue.hpp"
 #include "lockstep/scheduled_thread_pool_executor.hpp"
 #include "lockstep/task_group.hpp"

@@ -1,25 +1,34 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.HashSet;
+import java.util.List;
+import java.util.Random;
 import java.util.Set;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** The loads of loads.hpp on the JDK's pool. Reads a load on each line, and prints its figure. */
+/** The loads on the JDK's pool. Reads one on each line, and prints its two times a task. */
 public final class Bench {
   private static final int FLOOD = 0;
   private static final int LATENCY = 3;
+  private static final int TIMERS_ADD = 8;
+  private static final int TIMERS_CANCEL = 9;
   private static final int BOUNDED = 1;
   private static final int HAND_OFF = 2;
   private static final int BOUNDED_CAPACITY = 1024;
-  private static final int WARM_UP_RUNS = 3;
+  private static final int WARM_UP_RUNS = 2;
 
   private record Load(
       int shape, int producers, int workers, int tasks, int taskNanos, int bursts, int queue) {}
@@ -36,8 +45,33 @@ public final class Bench {
       for (int runs = warm.add(load) ? WARM_UP_RUNS : 0; runs > 0; runs--) {
         measure(load);
       }
-      System.out.println(measure(load));
+      long before = processorNanos();
+      double elapsed = measure(load);
+      System.out.println(elapsed + " " + (double) (processorNanos() - before) / load.tasks());
     }
+  }
+
+  private static long processorNanos() {
+    return ProcessHandle.current().info().totalCpuDuration().orElse(Duration.ZERO).toNanos();
+  }
+
+  private static double timers(Load load) {
+    var pool = new ScheduledThreadPoolExecutor(1);
+    pool.setRemoveOnCancelPolicy(true);
+    Random random = new Random(1);
+    List<Future<?>> pending = new ArrayList<>(load.tasks());
+    long hour = TimeUnit.HOURS.toMicros(1);
+    long start = System.nanoTime();
+    for (int i = 0; i < load.tasks(); i++) {
+      pending.add(pool.schedule(() -> { }, hour + random.nextLong(hour), TimeUnit.MICROSECONDS));
+    }
+    long adding = System.nanoTime() - start;
+    Collections.shuffle(pending, random);
+    start = System.nanoTime();
+    pending.forEach(timer -> timer.cancel(false));
+    long cancelling = System.nanoTime() - start;
+    pool.shutdown();
+    return (double) (load.shape() == TIMERS_ADD ? adding : cancelling) / load.tasks();
   }
 
   private static ThreadPoolExecutor pool(Load load) {
@@ -61,6 +95,9 @@ public final class Bench {
   }
 
   private static double measure(Load load) throws Exception {
+    if (load.shape() == TIMERS_ADD || load.shape() == TIMERS_CANCEL) {
+      return timers(load);
+    }
     ThreadPoolExecutor pool = pool(load);
     try {
       burst(pool, new Load(FLOOD, 1, 0, 1000, 0, 1, 0));

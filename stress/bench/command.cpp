@@ -2,41 +2,60 @@
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
 
+#include <array>
+#include <ctime>
 #include <map>
 
 #include "cli/program.hpp"
-#include "stress/bench/loads.hpp"
+#include "stress/bench/machine.hpp"
 #include "support/input_error.hpp"
 #include "support/json_output.hpp"
 
 namespace lockstep::bench {
 namespace {
 
+template <double (*Measure)(const Load&)>
+Cost with_processor_time(const Load& load) {
+  const std::clock_t before = std::clock();
+  const double elapsed = Measure(load);
+  return {elapsed, static_cast<double>(std::clock() - before) * 1e9 / CLOCKS_PER_SEC / load.tasks};
+}
+
 struct Pool {
   std::string_view name;
-  double (*measure)(const Load&);
-  bool is_an_executor;  ///< It has a future and bounded queues of its own.
+  Cost (*measure)(const Load&);
+
+  [[nodiscard]] bool can_take(const Load& load) const {
+    if (name == "lockstep" || load.is_ours_alone()) return name == "lockstep";
+    if (load.has_timers()) return name == "jdk" || name == "asio";
+    if (load.is_fork_join()) return name == "tbb";
+    // Only the JDK's has a future and bounded queues of its own.
+    if (name == "jdk") return load.shape != Shape::spaced;
+    return load.shape != Shape::future && load.queue == Queue::unbounded;
+  }
 };
 
-constexpr std::array<Pool, 5> pools{{{"lockstep", measure_lockstep, true},
-                                     {"jdk", measure_jdk, true},
-                                     {"asio", measure_asio, false},
-                                     {"tbb", measure_tbb, false},
-                                     {"plain", measure_plain, false}}};
+constexpr std::array<Pool, 5> pools{{{"lockstep", with_processor_time<measure_lockstep>},
+                                     {"jdk", measure_jdk},
+                                     {"asio", with_processor_time<measure_asio>},
+                                     {"tbb", with_processor_time<measure_tbb>},
+                                     {"plain", with_processor_time<measure_plain>}}};
 
 std::string name_of(const Load& load, const Pool& pool) {
   return fmt::format("{}/{}", load.name, pool.name);
 }
 
 void register_all(int repetitions) {
-  for (const Load& load : loads) {
+  for (const Load& load : loads()) {
     for (const Pool& pool : pools) {
-      if (!pool.is_an_executor && (load.shape == Shape::future || load.queue != Queue::unbounded))
-        continue;
-      if (load.is_ours_alone() && &pool != pools.data()) continue;
-      if (load.shape == Shape::spaced && pool.measure == measure_jdk) continue;
+      if (!pool.can_take(load)) continue;
       const auto run = [&](benchmark::State& state) {
-        while (state.KeepRunning()) state.SetIterationTime(pool.measure(load) * 1e-9);
+        while (state.KeepRunning()) {
+          const MachineState machine(load.machine);
+          const Cost cost = pool.measure(load);
+          state.SetIterationTime(cost.elapsed * 1e-9);
+          state.counters["processor"] = cost.processor;
+        }
       };
       benchmark::RegisterBenchmark(name_of(load, pool).c_str(), run)
           ->UseManualTime()
@@ -53,25 +72,27 @@ class Table final : public benchmark::BenchmarkReporter {
   void ReportRuns(const std::vector<Run>& runs) override {
     for (const Run& run : runs) {
       if (run.run_type != Run::RT_Iteration) continue;
-      auto& times = times_[run.run_name.function_name];
-      times.insert(std::ranges::lower_bound(times, run.GetAdjustedRealTime()),
-                   run.GetAdjustedRealTime());
+      insert(times_[run.run_name.function_name], run.GetAdjustedRealTime());
+      insert(processor_times_[run.run_name.function_name], run.counters.at("processor"));
     }
   }
 
   void print() const {
-    fmt::print("Nanoseconds a task: the median, and half the interquartile range.\n\n{:<19}",
-               "load");
-    for (const Pool& pool : pools) fmt::print("{:>16}", pool.name);
+    fmt::print(
+        "Nanoseconds a task: the median, half the interquartile range, and (processor "
+        "time).\n\n{:<28}",
+        "load");
+    for (const Pool& pool : pools) fmt::print("{:>24}", pool.name);
     fmt::print("  best peer / ours\n");
-    for (const Load& load : loads) {
+    for (const Load& load : loads()) {
       if (std::ranges::none_of(pools, [&](const Pool& pool) { return find(load, pool); })) continue;
-      fmt::print("{:<19}", load.name);
+      fmt::print("{:<28}", load.name);
       for (const Pool& pool : pools) {
         const Times* times = find(load, pool);
-        fmt::print("{:>16}", times == nullptr ? "-"
-                                              : fmt::format("{:.0f} ±{:2.0f}%", median(*times),
-                                                            100 * spread(*times)));
+        fmt::print("{:>24}", times == nullptr
+                                 ? "-"
+                                 : fmt::format("{:.0f} ±{:2.0f}% ({:.0f})", median(*times),
+                                               100 * spread(*times), processor_time(load, pool)));
       }
       fmt::print("{:>18}\n", ratio(load) == 0 ? "-" : fmt::format("{:.2f}", ratio(load)));
     }
@@ -79,13 +100,14 @@ class Table final : public benchmark::BenchmarkReporter {
 
   void print_json() const {
     check::JsonValue results = check::JsonValue::list();
-    for (const Load& load : loads) {
+    for (const Load& load : loads()) {
       for (const Pool& pool : pools) {
         const Times* times = find(load, pool);
         if (times == nullptr) continue;
         check::JsonValue json = check::JsonValue::object();
         json.add("load", load.name).add("pool", pool.name);
         json.add("nanoseconds", median(*times)).add("spread", spread(*times));
+        json.add("processor_nanoseconds", processor_time(load, pool));
         if (&pool == pools.data() && ratio(load) != 0) json.add("ratio", ratio(load));
         results.add(json);
       }
@@ -96,6 +118,9 @@ class Table final : public benchmark::BenchmarkReporter {
  private:
   using Times = std::vector<double>;  ///< Sorted.
 
+  static void insert(Times& times, double time) {
+    times.insert(std::ranges::lower_bound(times, time), time);
+  }
   static double median(const Times& times) {
     return (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
   }
@@ -109,6 +134,10 @@ class Table final : public benchmark::BenchmarkReporter {
     return found == times_.end() ? nullptr : &found->second;
   }
 
+  [[nodiscard]] double processor_time(const Load& load, const Pool& pool) const {
+    return median(processor_times_.at(name_of(load, pool)));
+  }
+
   /// Zero if a filter left out either side.
   [[nodiscard]] double ratio(const Load& load) const {
     std::vector<double> peers;
@@ -120,6 +149,7 @@ class Table final : public benchmark::BenchmarkReporter {
   }
 
   std::map<std::string, Times> times_;
+  std::map<std::string, Times> processor_times_;
 };
 
 }  // namespace

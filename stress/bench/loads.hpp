@@ -2,12 +2,11 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <future>
-#include <string_view>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -23,13 +22,19 @@ enum class Shape : std::uint8_t {
   backlog,
   removal,
   purge,
-  spaced
+  spaced,
+  timers_add,
+  timers_cancel,
+  batch,
+  parallel_for,
+  sort,
 };
 enum class Queue : std::uint8_t { unbounded, bounded, hand_off };
+enum class Machine : std::uint8_t { idle, busy, one_core };
 inline constexpr std::size_t bounded_capacity = 1024;
 
 struct Load {
-  std::string_view name;
+  std::string name;
   Shape shape = Shape::flood;
   int producers = 1;
   int workers = 2;
@@ -38,44 +43,22 @@ struct Load {
   int bursts = 1;  ///< Each is waited for before the next.
   Queue queue = Queue::unbounded;
   std::size_t percentile = 50;  ///< For `spaced`.
-  bool busy = false;            ///< Other threads keep every processor busy.
+  Machine machine = Machine::idle;
+  bool spins = false;  ///< Our pool gets an `idle_spin` of a millisecond.
 
   [[nodiscard]] bool is_ours_alone() const {
     return shape == Shape::backlog || shape == Shape::removal || shape == Shape::purge;
   }
+  [[nodiscard]] bool has_timers() const {
+    return shape == Shape::timers_add || shape == Shape::timers_cancel;
+  }
+  [[nodiscard]] bool is_fork_join() const {
+    return shape == Shape::parallel_for || shape == Shape::sort;
+  }
 };
 
-inline constexpr std::array<Load, 20> loads{{
-    {.name = "1-producer"},
-    {.name = "4-producers", .producers = 4, .workers = 4},
-    {.name = "promise-round-trip", .shape = Shape::promise, .tasks = 20'000},
-    {.name = "submit-get", .shape = Shape::future, .tasks = 20'000},
-    {.name = "1us-tasks", .tasks = 200'000, .task_nanoseconds = 1000},
-    {.name = "100us-tasks", .tasks = 4000, .task_nanoseconds = 100'000},
-    {.name = "back-pressure", .tasks = 500'000, .queue = Queue::bounded},
-    {.name = "hand-off-bursts",
-     .workers = 64,
-     .tasks = 32'000,
-     .bursts = 500,
-     .queue = Queue::hand_off},
-    {.name = "64-workers", .workers = 64},
-    {.name = "p99-latency", .shape = Shape::latency, .tasks = 2000, .task_nanoseconds = 100'000},
-    {.name = "idle-median", .shape = Shape::spaced, .workers = 4, .tasks = 500},
-    {.name = "idle-p90", .shape = Shape::spaced, .workers = 4, .tasks = 500, .percentile = 90},
-    {.name = "busy-median", .shape = Shape::spaced, .workers = 4, .tasks = 500, .busy = true},
-    {.name = "busy-p90",
-     .shape = Shape::spaced,
-     .workers = 4,
-     .tasks = 500,
-     .percentile = 90,
-     .busy = true},
-    {.name = "backlog-1m", .shape = Shape::backlog},
-    {.name = "backlog-10m", .shape = Shape::backlog, .tasks = 10'000'000},
-    {.name = "remove-100k", .shape = Shape::removal, .tasks = 100'000},
-    {.name = "remove-1m", .shape = Shape::removal},
-    {.name = "purge-100k", .shape = Shape::purge, .tasks = 100'000},
-    {.name = "purge-1m", .shape = Shape::purge},
-}};
+/// Each load on an idle machine, and then most of them on a busy one and on one core.
+const std::vector<Load>& loads();
 
 inline double nanoseconds_since(Clock::time_point start) {
   return std::chrono::duration<double, std::nano>(Clock::now() - start).count();
@@ -93,14 +76,16 @@ void burst(Pool& pool, const Load& load) {
   const int tasks = load.tasks / load.bursts;
   alignas(128) std::atomic<int> left{tasks};
   alignas(128) std::promise<void> done;
+  const auto task = [&left, &done, length = load.task_nanoseconds] {
+    work_for(length);
+    // Moved, because the caller may return while `set_value` is still under way.
+    if (left.fetch_sub(1) == 1) std::promise(std::move(done)).set_value();
+  };
   const auto produce = [&] {
-    for (int i = 0; i < tasks / load.producers; ++i) {
-      pool.post([&left, &done, length = load.task_nanoseconds] {
-        work_for(length);
-        // Moved, because the caller may return while `set_value` is still under way.
-        if (left.fetch_sub(1) == 1) std::promise(std::move(done)).set_value();
-      });
+    if constexpr (requires { pool.post_all(tasks, task); }) {
+      if (load.shape == Shape::batch) return pool.post_all(tasks, task);
     }
+    for (int i = 0; i < tasks / load.producers; ++i) pool.post(task);
   };
   const std::future<void> finished = done.get_future();
   std::vector<std::jthread> others(static_cast<std::size_t>(load.producers - 1));
@@ -135,13 +120,6 @@ double latency(Pool& pool, const Load& load) {
 /// Round trips half a millisecond apart, as a server's requests might come.
 template <class Pool>
 double spaced_round_trips(Pool& pool, const Load& load) {
-  std::vector<std::jthread> spinners(load.busy ? std::thread::hardware_concurrency() : 0);
-  for (auto& spinner : spinners) {
-    spinner = std::jthread([](const std::stop_token& stop) {
-      while (!stop.stop_requested()) {
-      }
-    });
-  }
   std::vector<double> times(static_cast<std::size_t>(load.tasks));
   for (double& time : times) {
     std::this_thread::sleep_for(std::chrono::microseconds(500));
@@ -165,7 +143,7 @@ double measure(const Load& load) {
   if (load.shape == Shape::latency) return latency(pool, load);
   if (load.shape == Shape::spaced) return spaced_round_trips(pool, load);
   const auto start = Clock::now();
-  if (load.shape == Shape::flood) {
+  if (load.shape == Shape::flood || load.shape == Shape::batch) {
     for (int i = 0; i < load.bursts; ++i) burst(pool, load);
   } else if (load.shape == Shape::promise) {
     for (int i = 0; i < load.tasks; ++i) round_trip(pool, /*timed=*/false);
@@ -181,6 +159,13 @@ double measure_scaling(const Load& load);
 double measure_plain(const Load& load);
 double measure_asio(const Load& load);
 double measure_tbb(const Load& load);
-double measure_jdk(const Load& load);
+
+struct Cost {
+  double elapsed;
+  double processor;
+};
+
+/// It runs in another process, which measures its own processor time.
+Cost measure_jdk(const Load& load);
 
 }  // namespace lockstep::bench

@@ -1,15 +1,20 @@
 // Each pool, behind one interface.
 #include <fmt/format.h>
 #include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
 
 #include <asio/post.hpp>
+#include <asio/steady_timer.hpp>
 #include <asio/thread_pool.hpp>
 #include <deque>
+#include <map>
+#include <sstream>
 
 #include "lockstep/lockstep.hpp"
 #include "process/child.hpp"
-#include "stress/bench/loads.hpp"
+#include "stress/bench/service_loads.hpp"
 
 namespace lockstep::bench {
 namespace {
@@ -18,6 +23,13 @@ class Ours {
  public:
   explicit Ours(const Load& load) : pool_(options(load)) {}
   void post(auto task) { pool_.execute(std::move(task)); }
+  void post_all(int count, const auto& task) {
+    const Accepted accepted = pool_.execute_all(std::views::iota(0, count) |
+                                                std::views::transform([&](int) { return task; }));
+    if (accepted.error) std::rethrow_exception(accepted.error);
+  }
+  void for_each(int count, const auto& body) { parallel_for(pool_, 0, count, body); }
+  TaskGroup make_group() { return TaskGroup(pool_); }
   void submit_and_get() {
     pool_.submit([] { return 1; }).get();
   }
@@ -25,6 +37,7 @@ class Ours {
  private:
   static Options options(const Load& load) {
     Options options{.core_pool_size = load.workers, .maximum_pool_size = load.workers};
+    if (load.spins) options.idle_spin = std::chrono::milliseconds(1);
     if (load.queue == Queue::bounded) {
       options.queue_capacity = bounded_capacity;
       options.rejection_handler = policy::block();
@@ -102,30 +115,74 @@ class Tbb {
   tbb::task_arena arena_;
 };
 
+/// Here the caller works too, as in ours.
+struct TbbForkJoin {
+  explicit TbbForkJoin(const Load& load)
+      : limit(tbb::global_control::max_allowed_parallelism,
+              static_cast<std::size_t>(load.workers)) {}
+  static void for_each(int count, const auto& body) { tbb::parallel_for(0, count, body); }
+  static tbb::task_group make_group() { return {}; }
+
+  tbb::global_control limit;
+};
+
+struct OurTimers {
+  Future<void> add(Clock::duration delay) {
+    return pool.schedule([] {}, delay);
+  }
+  static void cancel(const Future<void>& timer) { timer.cancel(); }
+
+  ScheduledThreadPoolExecutor pool{{.core_pool_size = 1}};
+};
+
+struct AsioTimers {
+  std::unique_ptr<asio::steady_timer> add(Clock::duration delay) {
+    auto timer = std::make_unique<asio::steady_timer>(pool, delay);
+    timer->async_wait([](const asio::error_code&) {});
+    return timer;
+  }
+  static void cancel(const std::unique_ptr<asio::steady_timer>& timer) { timer->cancel(); }
+
+  asio::thread_pool pool{1};
+};
+
 }  // namespace
 
 double measure_lockstep(const Load& load) {
+  if (load.has_timers()) return measure_timers<OurTimers>(load);
+  if (load.is_fork_join()) return measure_fork_join<Ours>(load);
   return load.is_ours_alone() ? measure_scaling(load) : measure<Ours>(load);
 }
 double measure_plain(const Load& load) { return measure<Plain>(load); }
-double measure_asio(const Load& load) { return measure<Asio>(load); }
-double measure_tbb(const Load& load) { return measure<Tbb>(load); }
+double measure_asio(const Load& load) {
+  return load.has_timers() ? measure_timers<AsioTimers>(load) : measure<Asio>(load);
+}
+double measure_tbb(const Load& load) {
+  return load.is_fork_join() ? measure_fork_join<TbbForkJoin>(load) : measure<Tbb>(load);
+}
 
-/// One JVM serves every run, so that it stays warm.
-double measure_jdk(const Load& load) {
-  static process::Child java({"java", "-Xms1g", LOCKSTEP_BENCH_JAVA}, process::Errors::shown);
+/// One JVM serves every run, so that it stays warm. Another is started on the one core.
+Cost measure_jdk(const Load& load) {
+  static std::map<bool, process::Child> machines;
+  process::Child& java = machines
+                             .try_emplace(load.machine == Machine::one_core,
+                                          process::Command{"java", "-Xms1g", LOCKSTEP_BENCH_JAVA},
+                                          process::Errors::shown)
+                             .first->second;
+  const Shape shape = load.shape == Shape::batch ? Shape::flood : load.shape;
   const auto deadline = Clock::now() + std::chrono::minutes(5);
-  const auto sent =
-      java.write(fmt::format("{} {} {} {} {} {} {}\n", static_cast<int>(load.shape), load.producers,
-                             load.workers, load.tasks, load.task_nanoseconds, load.bursts,
-                             static_cast<int>(load.queue)),
-                 deadline);
+  const auto sent = java.write(
+      fmt::format("{} {} {} {} {} {} {}\n", static_cast<int>(shape), load.producers, load.workers,
+                  load.tasks, load.task_nanoseconds, load.bursts, static_cast<int>(load.queue)),
+      deadline);
   std::string answer;
   if (sent != process::Child::Io::done ||
       java.read_line(answer, deadline, 100) != process::Child::Io::done) {
     throw std::runtime_error("Bench.java gave no answer");
   }
-  return std::stod(answer);
+  Cost cost{};
+  std::istringstream(answer) >> cost.elapsed >> cost.processor;
+  return cost;
 }
 
 }  // namespace lockstep::bench

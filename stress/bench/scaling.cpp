@@ -1,7 +1,7 @@
 // Fills the queue while the only worker is held, and then empties it in one of three ways.
 #include <random>
 
-#include "lockstep/lockstep.hpp"
+#include "lockstep/pool.hpp"
 #include "stress/bench/loads.hpp"
 
 namespace lockstep::bench {

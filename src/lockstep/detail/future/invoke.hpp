@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "lockstep/detail/pool/admission.hpp"
+#include "lockstep/detail/pool/batch.hpp"
 #include "lockstep/future.hpp"
 
 namespace lockstep {
@@ -27,16 +27,6 @@ namespace lockstep::detail {
 
 template <class Range>
 using ResultOfEach = ResultOf<std::ranges::range_value_t<Range>>;
-
-/// Moves out of a container that the caller gave up, and copies out of anything else.
-template <class Range, class Element>
-decltype(auto) forward_element(Element& element) {
-  if constexpr (std::is_lvalue_reference_v<Range> || std::ranges::view<std::decay_t<Range>>) {
-    return (element);
-  } else {
-    return std::move(element);
-  }
-}
 
 /// Futures that are cancelled, where still unfinished, however the scope ends.
 template <Platform P, class T>

@@ -20,6 +20,7 @@ enum class Entry : std::uint8_t {
   worker,
   worker_with_task,
   timer,
+  batch,
   notification,  // A stop callback or a future's listener, which may run inside any other call.
 };
 

@@ -94,6 +94,11 @@ struct NativePlatform {
     return ready() || spin.until(ready);
   }
 
+  template <class Ready>
+  static bool spin_until(Ready ready, Instant deadline) {
+    return spin_for(std::min<Instant>(deadline - now(), std::chrono::hours(24)), ready);
+  }
+
   static void request_stop(std::stop_source& source) { source.request_stop(); }
   static bool stop_requested(const std::stop_token& stop) { return stop.stop_requested(); }
   template <class Action>

@@ -53,6 +53,8 @@ concept Platform = requires(
   { P::now() } -> std::same_as<Instant>;
   // Asks `ready` at least once, and for a short while until it holds. Only speed depends on it.
   { P::spin_until(ready) } -> std::same_as<bool>;
+  // The same, but up to a deadline.
+  { P::spin_until(ready, never) } -> std::same_as<bool>;
   // Sets a stop token and runs its callbacks.
   P::request_stop(source);
   { P::stop_requested(source.get_token()) } -> std::same_as<bool>;

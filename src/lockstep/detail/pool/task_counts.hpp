@@ -13,7 +13,7 @@ namespace lockstep::detail {
 template <Platform P>
 class TaskCounts {
  public:
-  void count_offered() { offered_.fetch_add(1); }
+  void count_offered(std::uint64_t tasks = 1) { offered_.fetch_add(tasks); }
 
   void count_not_run(std::uint64_t tasks = 1) {
     not_run_.fetch_add(tasks);

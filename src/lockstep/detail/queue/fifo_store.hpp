@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -22,20 +24,27 @@ class FifoStore final : public Store {
  public:
   explicit FifoStore(std::size_t capacity) : capacity_(capacity) {}
 
-  Ticket push(Task& task, Where where) override {
+  Ticket push(Task& task, Where where) override { return push_many({&task, 1}, where).first; }
+
+  /// No further than the end of a block, so that nothing is allocated once a task has been moved.
+  QueuedRun push_many(std::span<Task> tasks, Where where) override {
     const Lock lock(tail_mutex_);
     if (tail_ - gone_seen_ >= capacity_) {
       // [reread-far-end] Workers may have taken tasks since a caller last read `gone_`. Without a
       // fresh read, a queue that has room would refuse the task.
       gone_seen_ = gone_.load();
-      if (tail_ - gone_seen_ >= capacity_) return no_ticket;
+      if (tail_ - gone_seen_ >= capacity_) return {};
     }
-    if (tail_ % P::block_size == 0) tail_block_ = &blocks_.open(tail_ / P::block_size);
-    const auto tag = task.tag();
-    tail_block_->tasks[static_cast<std::size_t>(tail_ % P::block_size)] = std::move(task);
-    pushed_.store(++tail_);
-    P::observe({EventKind::enqueue, where, tag});
-    return tail_;
+    const auto index = static_cast<std::size_t>(tail_ % P::block_size);
+    if (index == 0) tail_block_ = &blocks_.open(tail_ / P::block_size);
+    const auto room = capacity_ - static_cast<std::size_t>(tail_ - gone_seen_);
+    const QueuedRun run{tail_ + 1, std::min({tasks.size(), room, P::block_size - index})};
+    for (std::size_t i = 0; i < run.count; ++i) tail_block_->tasks[index + i] = std::move(tasks[i]);
+    pushed_.store(tail_ += run.count);
+    // A moved-from task keeps its tag.
+    for (const Task& task : tasks.first(run.count))
+      P::observe({EventKind::enqueue, where, task.tag()});
+    return run;
   }
 
   Task pop(EventKind as, Where where) override {

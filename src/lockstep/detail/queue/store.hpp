@@ -3,11 +3,12 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <utility>
 #include <vector>
 
-#include "lockstep/detail/platform/platform.hpp"
+#include "lockstep/detail/queue/work_queue.hpp"
 #include "lockstep/task_queue.hpp"
 
 namespace lockstep::detail {
@@ -21,6 +22,8 @@ class Store {
   virtual ~Store() = default;
 
   virtual Ticket push(Task& task, Where where) = 0;
+  /// Pushes some from the front of `tasks` at one instant, or none.
+  virtual QueuedRun push_many(std::span<Task> /*tasks*/, Where /*where*/) { return {}; }
   /// `as` is `take` when a worker will run the task, and `remove` otherwise.
   virtual Task pop(EventKind as, Where where) = 0;
   virtual Task remove(Ticket ticket, Where where) = 0;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <limits>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -26,6 +28,7 @@ class TunedQueue {
       : store_(make_store(options)),
         only_hands_off_(options.queue_capacity == 0U),
         hands_off_(only_hands_off_ || options.grow_before_queueing),
+        idle_spin_(options.idle_spin),
         blocked_callers_(blocked_callers) {}
 
   std::optional<Ticket> offer(Task& task, Where where = Where::current()) {
@@ -37,6 +40,13 @@ class TunedQueue {
     }
     P::observe({EventKind::queue_full, where, task.tag()});
     return std::nullopt;
+  }
+
+  /// For `execute_all`. One wake-up is enough: each worker that it reaches wakes the next.
+  QueuedRun offer_many(std::span<Task> tasks, Where where = Where::current()) {
+    const QueuedRun run = store_->push_many(tasks, where);
+    if (run.count != 0) idle_.wake_one_to_poll();
+    return run;
   }
 
   bool hand_off(Task& task, Where where = Where::current()) { return idle_.hand_off(task, where); }
@@ -89,7 +99,7 @@ class TunedQueue {
 
   Taken poll_and_sleep(Waiter& worker, bool& polling, Instant deadline, Where where) {
     for (;;) {
-      if (polling && P::spin_until([&] { return store_->size() != 0; })) {
+      if (polling && spin(worker, deadline, [&] { return store_->size() != 0; })) {
         if (Task task = pop(where)) return {.task = std::move(task)};
       }
 
@@ -97,7 +107,7 @@ class TunedQueue {
       if (std::exchange(polling, false)) idle_.stop_polling();
       if (hands_off_) {
         blocked_callers_.wake_one();
-        P::spin_until([&] { return worker.chosen.load(); });
+        spin(worker, deadline, [&] { return worker.chosen.load(); });
       }
       // [look-before-sleep] A caller who queued a task before we were on the list, or while we
       // were polling, woke nobody. We would sleep beside that task.
@@ -120,6 +130,14 @@ class TunedQueue {
     }
   }
 
+  /// Whether `ready` held. A spin of the user's length must not outlast an interrupt or a timeout.
+  template <class Ready>
+  bool spin(Waiter& worker, Instant deadline, const Ready& ready) {
+    if (!(Timeout::zero() < idle_spin_)) return P::spin_until(ready);
+    const Instant end = std::min(deadline_after<P>(idle_spin_), deadline);
+    return P::spin_until([&] { return ready() || worker.interrupted.load(); }, end) && ready();
+  }
+
   Task pop(Where where) { return made_room(store_->pop(EventKind::take, where)); }
 
   Task made_room(Task task) {
@@ -130,6 +148,7 @@ class TunedQueue {
   const std::unique_ptr<Store> store_;
   const bool only_hands_off_;
   const bool hands_off_;
+  const Timeout idle_spin_;
   BlockedCallers<P>& blocked_callers_;
   IdleWorkers<P> idle_;
 };

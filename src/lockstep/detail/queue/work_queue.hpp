@@ -27,6 +27,12 @@ struct Taken {
   bool timed_out = false;
 };
 
+/// Tasks that were queued together, with tickets that follow one another.
+struct QueuedRun {
+  Ticket first = no_ticket;
+  std::size_t count = 0;
+};
+
 /// Each function appears to happen at one instant, and destroys no task under a lock. Whenever the
 /// queue gains room, it calls `wake_one` on the blocked callers that it was made with.
 template <class Q, class P>
