@@ -11,6 +11,8 @@ echo "Linting" >&2
 clang-format-19 --dry-run --Werror "${cpp[@]}"
 shellcheck -x run .ci/run .ci/*.sh proptests/*/*.sh
 rubocop --config .ci/rubocop.yml --cache false --format quiet spec/ports docs/examples
+flake8 --max-line-length 100 conanfile.py
+mypy --strict --ignore-missing-imports --allow-subclassing-any --cache-dir build/mypy conanfile.py >&2
 checkstyle -c .ci/checkstyle.xml "${java[@]}"
 javac -Xlint:all,-path -Werror -proc:none -cp /usr/share/java/tomcat10-util.jar:/usr/share/java/jboss-threads.jar \
   -d build/java "${java[@]}"

@@ -14,8 +14,9 @@ others_code=(libasio-dev libconcurrentqueue-dev)
 explorers=(gcc binutils)
 testers=(libgtest-dev libgmock-dev pkg-config git)
 toolchains=(libc++-19-dev libc++abi-19-dev)
-if [[ $(uname -m) == x86_64 ]]; then toolchains+=(g++-multilib); fi
-linters=(clang-format-19 clang-tidy-22 shellcheck rubocop checkstyle)
+if [[ $(uname -m) == x86_64 ]]; then toolchains+=(g++-12-multilib); fi
+platforms=(googletest g++-aarch64-linux-gnu qemu-user g++-mingw-w64-x86-64-posix wine wine64)
+linters=(clang-format-19 clang-tidy-22 shellcheck rubocop checkstyle flake8 mypy)
 
 # Extra CMake options for the next `build`.
 options=()

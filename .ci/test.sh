@@ -22,12 +22,13 @@ which_tests=(-LE full)
 if [[ ${1:-} == --full ]]; then
   shift
   which_tests=()
+  need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${platforms[@]}"
+  build debug lockstep-bugs
 fi
 
 need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${provers[@]}" "${ruby[@]}" "${tomcat[@]}" \
   "${jboss[@]}" "${peers[@]}" "${others_code[@]}" "${explorers[@]}" "${toolchains[@]}" "${linters[@]}"
 need_java
-build debug lockstep-bugs
 build tsan library-tests lockstep-stress lockstep-stress-bugs
 build asan library-tests
 options+=(-DLOCKSTEP_BUILD_PROOF=ON -DLOCKSTEP_BUILD_BENCH=ON)

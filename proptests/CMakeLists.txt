@@ -80,6 +80,15 @@ add_dependencies(lockstep-mutants mutant-tests)
 add_test(NAME Toolchains COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/toolchains.sh)
 add_test(NAME Packaging COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/test.sh ${PROJECT_BINARY_DIR})
 set_tests_properties(Packaging Toolchains PROPERTIES ${properties})
+foreach(platform libc++ x86-32 aarch64 windows)
+  add_test(NAME FullPlatforms.${platform}
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/platforms.sh ${platform} ${library_tests})
+  set_tests_properties(FullPlatforms.${platform} PROPERTIES ${properties} LABELS full)
+endforeach()
+foreach(use newest conan)
+  add_test(NAME FullConda.${use} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/conda.sh ${use})
+  set_tests_properties(FullConda.${use} PROPERTIES ${properties} TIMEOUT 3600 LABELS full SKIP_RETURN_CODE 77)
+endforeach()
 add_subdirectory(${PROJECT_SOURCE_DIR}/docs/examples examples)
 
 # Writes the part of docs/porting.md that comes from the model, and checks it.

@@ -6,7 +6,7 @@ namespace lockstep::tests {
 namespace {
 
 using Cli = Command;
-using Compilers = Command;
+using FullCompilers = Command;
 using Prover = Command;
 using Stress = Command;
 
@@ -147,7 +147,7 @@ TEST_F(Cli, BugsListsAndShowsEntries) {
   expect(run({"bugs", "no-minimum-one"}), 0, {"- !queue.empty()", "Broken promise"});
 }
 
-TEST_F(Compilers, GiveTheSameBytesForEveryToken) {
+TEST_F(FullCompilers, GiveTheSameBytesForEveryToken) {
   const std::string clang_debug = "../debug/bin/lockstep-bugs";
   const auto bugs = json({"bugs"}, 0)["bugs"];
   ASSERT_GT(bugs.size(), 40U);

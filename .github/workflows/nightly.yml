@@ -12,6 +12,8 @@ jobs:
     timeout-minutes: 180
     steps:
       - uses: actions/checkout@v4
+      - run: apt-get update && apt-get install -y ca-certificates bzip2
+      - uses: mamba-org/setup-micromamba@v2
       - run: ./run test --full
   fresh-seeds:
     runs-on: ubuntu-latest

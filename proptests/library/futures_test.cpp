@@ -139,6 +139,7 @@ TEST(Invoke, AResultThatCannotBeStoredIsNoSuccess) {
   EXPECT_FALSE(single_thread_executor().invoke_any(tasks).breaks);
 }
 
+#ifdef __linux__
 TEST(Future, WaitReturnsOnlyWhenItIsDone) {
   auto pool = single_thread_executor();
   const auto future =
@@ -146,6 +147,7 @@ TEST(Future, WaitReturnsOnlyWhenItIsDone) {
   future.wait();
   EXPECT_TRUE(future.is_done());
 }
+#endif
 
 TEST(Future, ADrainedTaskSeesTheTokenThatItIsRunWith) {
   auto pool = single_thread_executor();

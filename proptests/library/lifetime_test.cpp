@@ -83,6 +83,7 @@ TEST(Lifetime, AWorkerCannotAwaitItsOwnPool) {
   EXPECT_TRUE(pool.submit([&] { return other.await_termination(); }).get());
 }
 
+#ifdef __linux__
 TEST(Lifetime, TheDestructorWaitsForAHookOnAnotherThread) {
   Log log;
   Gate in_hook;
@@ -100,6 +101,7 @@ TEST(Lifetime, TheDestructorWaitsForAHookOnAnotherThread) {
   }
   EXPECT_EQ(log.entries(), Entries{"hook"});
 }
+#endif
 
 }  // namespace
 }  // namespace lockstep::tests

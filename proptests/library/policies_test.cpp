@@ -134,6 +134,7 @@ TEST(JdkFault, DiscardOldestEndsOnAHandOffQueue) {
   EXPECT_TRUE(pool.submit([] {}).is_cancelled());
 }
 
+#ifdef __linux__
 TEST(Policy, BlockDoesNotWakeEveryCallerForOnePlace) {
   constexpr int callers = 50;
   const auto queue = std::make_shared<HookedQueue>(1);
@@ -177,6 +178,7 @@ TEST(Policy, ATimedBlockIsReleasedByRoomAfterALaterCallerHasTimedOut) {
   occupant.release();
   EXPECT_NO_THROW(first.get());
 }
+#endif
 
 TEST(Policy, BlockTimesOutEvenIfItIsWokenAllTheTime) {
   const auto queue = std::make_shared<HookedQueue>(0);

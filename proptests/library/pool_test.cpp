@@ -111,6 +111,7 @@ TEST(Pool, PrintsOneLineForAnEscapedException) {
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "lockstep: unhandled error: two lines\n");
 }
 
+#ifdef __linux__
 TEST(Pool, NamesAndSetsUpItsThreads) {
   const auto name = [] {
     std::array<char, 16> text{};
@@ -124,6 +125,7 @@ TEST(Pool, NamesAndSetsUpItsThreads) {
   }}).execute([&] { log.add(name()); });
   EXPECT_EQ(log.entries(), (Entries{"start", "a-name-too-long", "exit"}));
 }
+#endif
 
 TEST(Pool, PriorityQueueIsStableAmongEquals) {
   Log log;

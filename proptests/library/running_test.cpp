@@ -173,6 +173,7 @@ TEST(Running, ASpinningWorkerStillHeedsTasksShutdownAndItsKeepAlive) {
   }
 }
 
+#ifdef __linux__
 TEST(Running, WorkersHaveTheStackSizeThatWasAsked) {
   const auto size_with = [](std::size_t asked) {
     return ThreadPoolExecutor({.stack_size = asked})
@@ -192,6 +193,7 @@ TEST(Running, WorkersHaveTheStackSizeThatWasAsked) {
   EXPECT_GE(size_with(large), large);
   EXPECT_THROW(size_with(SIZE_MAX), std::system_error);
 }
+#endif
 
 }  // namespace
 }  // namespace lockstep::tests

@@ -93,6 +93,7 @@ TEST(Threads, IfEveryOnStartThrowsEveryTaskIsFailed) {
 
 // libc++ cannot pass on the C library's unwinding from a `catch`.
 #ifdef __GLIBCXX__
+#ifdef __linux__
 [[noreturn]] void end_thread() { pthread_exit(nullptr); }
 
 TEST(Threads, ATaskOrHookMayEndItsThread) {
@@ -169,6 +170,7 @@ TEST(Threads, ALongNameKeepsItsNumber) {
   EXPECT_EQ(short_thread_name("ééééééééé-1"), "éééééé-1");
   EXPECT_EQ(short_thread_name("12345678901234567"), "345678901234567");
 }
+#endif
 
 /// Gives a thread for the first `threads` calls, and then nothing.
 ThreadFactory counting_factory(std::atomic<std::uint64_t>& calls, std::uint64_t threads) {
@@ -237,12 +239,14 @@ TEST(Threads, OneAboveALoweredMaximumLeavesThoughTasksWait) {
   EXPECT_FALSE(queued.is_done());
 }
 
+#ifdef __linux__
 TEST(Threads, WithNoNameKeepTheirParents) {
   ThreadPoolExecutor pool({.thread_factory = [](std::uint64_t) { return ThreadSetup{}; }});
   const auto name = [] { return status("Name", thread_folder(gettid())); };
   EXPECT_EQ(pool.submit(name).get(), name());
   EXPECT_EQ(detail::short_thread_name(std::string(20, '\x80')), "");
 }
+#endif
 
 TEST(NativePlatform, AWaitKeepsItsLockAndAFarDeadlineIsNotATimeout) {
   using detail::NativePlatform;

@@ -117,14 +117,19 @@ class Tbb {
 
 /// Here the caller works too, as in ours.
 struct TbbForkJoin {
-  explicit TbbForkJoin(const Load& load)
-      : limit(tbb::global_control::max_allowed_parallelism,
-              static_cast<std::size_t>(load.workers)) {}
+  explicit TbbForkJoin(const Load& /*load*/) {}
   static void for_each(int count, const auto& body) { tbb::parallel_for(0, count, body); }
   static tbb::task_group make_group() { return {}; }
-
-  tbb::global_control limit;
 };
+
+double measure_tbb_fork_join(const Load& load) {
+  const tbb::global_control limit(tbb::global_control::max_allowed_parallelism,
+                                  static_cast<std::size_t>(load.workers));
+  // An arena of its own: the default one keeps the size that it had at its first use.
+  return tbb::task_arena(load.workers).execute([&] {
+    return measure_fork_join<TbbForkJoin>(load);
+  });
+}
 
 struct OurTimers {
   Future<void> add(Clock::duration delay) {
@@ -158,7 +163,7 @@ double measure_asio(const Load& load) {
   return load.has_timers() ? measure_timers<AsioTimers>(load) : measure<Asio>(load);
 }
 double measure_tbb(const Load& load) {
-  return load.is_fork_join() ? measure_fork_join<TbbForkJoin>(load) : measure<Tbb>(load);
+  return load.is_fork_join() ? measure_tbb_fork_join(load) : measure<Tbb>(load);
 }
 
 /// One JVM serves every run, so that it stays warm. Another is started on the one core.

@@ -35,7 +35,7 @@ struct NativePlatform {
     /// tasks with the cache lines to itself, and spares it the system call that wakes a sleeper.
     void lock_contended() {
       using std::chrono::nanoseconds;
-      for (nanoseconds pause{500}; pause <= nanoseconds(4000); pause *= 2) {
+      for (nanoseconds pause{2000}; pause <= nanoseconds(4000); pause *= 2) {
         spin_for(pause, [] { return false; });
         if (native.try_lock()) return;
       }

@@ -44,9 +44,9 @@ class DelayQueue {
     const auto tag = task.tag();
     const Lock lock(mutex_);
     const Rank rank{timer.due, ++arrivals_};
-    const auto place = places_.emplace_hint(places_.end(), timer.ticket, Place{rank, timer});
+    const auto place = places_.emplace_hint(places_.end(), timer.ticket, Place{{}, timer});
     try {
-      tasks_.try_emplace(tasks_.end(), rank, timer.ticket, task);
+      place->second.task = tasks_.try_emplace(tasks_.end(), rank, timer.ticket, task);
     } catch (...) {
       places_.erase(place);
       throw;
@@ -108,8 +108,7 @@ class DelayQueue {
     Node node;
     const Lock lock(mutex_);
     const auto place = places_.find(ticket);
-    if (place != places_.end())
-      return extract(tasks_.find(place->second.rank), node, EventKind::remove, where);
+    if (place != places_.end()) return extract(place->second.task, node, EventKind::remove, where);
     P::observe({EventKind::remove_missed, where});
     return {};
   }
@@ -154,11 +153,11 @@ class DelayQueue {
     Ticket ticket;
     Task task;
   };
+  using Tasks = std::map<Rank, Queued>;
   struct Place {
-    Rank rank;
+    Tasks::iterator task;
     Timer timer;
   };
-  using Tasks = std::map<Rank, Queued>;
   /// Holds a moved-from task, to be destroyed after unlocking.
   using Node = Tasks::node_type;
 
