@@ -1,6 +1,7 @@
 """The header-only library, for Conan 2: `conan create .`"""
 import re
 from pathlib import Path
+from typing import Any
 
 from conan import ConanFile
 from conan.tools.build import check_min_cppstd
@@ -12,7 +13,7 @@ class Lockstep(ConanFile):
     description = "Java's ThreadPoolExecutor algorithm in C++20, as a checked reference"
     license = "Apache-2.0"
     package_type = "header-library"
-    settings = ("os", "compiler")
+    settings: Any = ("os", "compiler")  # Conan replaces it with an object.
     exports_sources = ("LICENSE", "src/lockstep/*")
 
     def set_version(self) -> None:

@@ -6,7 +6,8 @@ root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 source "$root/.ci/setup.sh"
 cd "$root"
 
-run_tests() { ctest --output-on-failure --no-tests=error -j "$(nproc)" "$@"; }
+# One more than the processors, because many tests mostly wait.
+run_tests() { ctest --output-on-failure --no-tests=error -j "$(($(nproc) + 1))" "$@"; }
 strict=(-DLOCKSTEP_BUILD_TESTS=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=ON)
 options=("${strict[@]}")
 

@@ -40,6 +40,7 @@ set(library_tests library/destruction_test.cpp library/futures_test.cpp library/
 lockstep_add_tests(library-tests QUICK * PREFIX "${sanitizer}" LINKS lockstep
   SOURCES ${library_tests})
 if(sanitizer)
+  target_compile_definitions(library-tests PRIVATE LOCKSTEP_CHAIN_LENGTH=10000)
   return()
 endif()
 
@@ -52,7 +53,8 @@ lockstep_add_tests(resource-tests OPTIMISED SOURCES ${resource_tests} LINKS lock
 lockstep_add_tests(property-tests OPTIMISED SOURCES model_test.cpp properties_test.cpp sim_test.cpp
   LINKS simulate_shipped QUICK *)
 lockstep_add_tests(catalogue-tests SOURCES catalogue_test.cpp
-  LINKS simulate_bugs QUICK *Pinned*:Entries.*:Alarms.* SLOW -*Pinned*:Entries.*:Alarms.*)
+  LINKS simulate_bugs QUICK *Pinned*:Entries.*:Alarms.* FULL *Harmless*
+  SLOW -*Pinned*:Entries.*:Alarms.*:*Harmless*)
 lockstep_add_tests(command-tests
   SOURCES cli_test.cpp conform_test.cpp docs_test.cpp input_test.cpp layout_test.cpp table_test.cpp
   LINKS lockstep_check lockstep_process
@@ -73,7 +75,7 @@ endif()
 add_subdirectory(${PROJECT_SOURCE_DIR}/src/mutants mutants)
 lockstep_add_tests(mutant-tests LINKS lockstep_mutants
   SOURCES library/mutant_main.cpp library/shared_library.cpp ${library_tests} ${resource_tests})
-target_compile_options(mutant-tests PRIVATE -Og)
+target_compile_options(mutant-tests PRIVATE -Og -DLOCKSTEP_CHAIN_LENGTH=10000)
 set_target_properties(mutant-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_dependencies(lockstep-mutants mutant-tests)
 

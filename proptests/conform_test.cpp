@@ -50,6 +50,7 @@ const std::vector<std::array<std::string, 3>> mistakes{
 
 TEST_F(Conform, PassesARightPortAndCatchesItsMistakes) {
   std::vector<std::jthread> runs;
+  runs.reserve(mistakes.size());
   for (const auto& [mistake, name, text] : mistakes)
     runs.emplace_back(
         [words = on_port({"--case", name}, mistake), text] { expect(run(words), 1, {text}); });

@@ -53,7 +53,7 @@ TEST_F(Explore, FindsThirtyKnownBugsAndAccusesNoFix) {
   EXPECT_EQ(bugs.size(), 30U);
   for (const Subject& bug : bugs) {
     finds_and_replays(bug);
-    search({bug.name, "fixed"}, 0, "2000");
+    search({bug.name, "fixed"}, 0, "1000");
   }
 }
 

@@ -3,6 +3,11 @@
 
 #include "support.hpp"
 
+// Shorter in the builds that run many times over, or slowly.
+#ifndef LOCKSTEP_CHAIN_LENGTH
+#define LOCKSTEP_CHAIN_LENGTH 100'000
+#endif
+
 namespace lockstep::tests {
 namespace {
 
@@ -127,7 +132,7 @@ TEST(Compose, ACompletionQueueGivesResultsAsTheyCome) {
 Future<int> add_one(Future<int> input) { co_return 1 + co_await input; }
 
 TEST(Compose, LongChainsDoNotGrowTheStack) {
-  constexpr int length = 100'000;
+  constexpr int length = LOCKSTEP_CHAIN_LENGTH;
   ThreadPoolExecutor pool({.core_pool_size = 1, .stack_size = std::size_t{1} << 20U});
   for (const bool fails : {false, true}) {
     Occupant busy(pool);

@@ -15,8 +15,8 @@ namespace fs = std::filesystem;
 process::Command compile_java(const fs::path& source, const std::vector<std::string>& jars,
                               const fs::path& scratch) {
   std::string path = scratch;
-  if (const char* own = std::getenv("CLASSPATH"))
-    path += std::string(":") + own;  // NOLINT(concurrency-mt-unsafe): never set
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): never set
+  if (const char* own = std::getenv("CLASSPATH")) path += std::string(":") + own;
   for (const std::string& jar : jars) path += ":/usr/share/java/" + jar + ".jar";
   const fs::path shared = source.parent_path().parent_path() / "jdk" / "Adapter.java";
   const auto compiled =

@@ -17,7 +17,7 @@ void expect_retirement(Session& s, Clock::time_point last_work, std::int64_t siz
   const auto waited =
       std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - last_work).count();
   // A pool's clock may be coarser than ours.
-  if (waited >= keep_alive_ms * 9 / 10) return;
+  if (waited >= std::int64_t{keep_alive_ms} * 9 / 10) return;
   throw Mismatch{
       fmt::format("expected a worker to stay for its keep-alive of {} ms, and it was gone in {}",
                   keep_alive_ms, waited),

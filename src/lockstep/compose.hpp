@@ -135,6 +135,7 @@ template <std::ranges::input_range Range, class P = detail::PartsOfEach<Range>::
 auto when_all(Range&& futures) {
   using T = detail::PartsOfEach<Range>::Result;
   std::vector<std::shared_ptr<detail::FutureState<P, T>>> inputs;
+  // NOLINTNEXTLINE(performance-inefficient-vector-operation): the range may have no size
   for (const auto& future : futures) inputs.push_back(detail::keep_for_copying(future));
   return detail::when_done<P>({inputs.begin(), inputs.end()}, inputs.size(), [inputs](std::size_t) {
     if constexpr (std::is_void_v<T>) {
@@ -161,6 +162,7 @@ auto when_all(const BasicFuture<P, T>&... futures) {
 template <std::ranges::input_range Range, class P = detail::PartsOfEach<Range>::Platform>
 BasicFuture<P, std::size_t> when_any(Range&& futures) {
   std::vector<std::shared_ptr<detail::Completion<P>>> inputs;
+  // NOLINTNEXTLINE(performance-inefficient-vector-operation): the range may have no size
   for (const auto& future : futures) inputs.push_back(detail::HandleAccess::state(future));
   if (inputs.empty()) throw std::invalid_argument("when_any needs at least one future");
   return detail::when_done<P>(inputs, 1, std::identity());

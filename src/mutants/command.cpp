@@ -31,7 +31,8 @@ bool is_concurrent(int number) {
   const std::string_view file = mutant(number).file;
   return file.starts_with("detail/pool/") || file.starts_with("detail/queue/") ||
          file.starts_with("detail/future/") || file == "priority_queue.hpp" ||
-         file == "rejection.hpp";
+         file == "compose.hpp" || file == "coroutine.hpp" || file == "task_group.hpp" ||
+         file == "parallel_for.hpp" || file == "rejection.hpp";
 }
 
 /// From each mutant's name to why a user cannot see it.

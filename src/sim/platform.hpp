@@ -66,8 +66,8 @@ class BasicAtomic {
     const T before = std::exchange(value_, change(value_));
     if (op != Op::load) {
       if (Major) note(Anchor::write);
-      if (std::memcmp(&before, &value_, sizeof(T)) != 0)
-        scheduler.note_change();  // NOLINT(bugprone-*): any T
+      // NOLINTNEXTLINE(bugprone-*): any T
+      if (std::memcmp(&before, &value_, sizeof(T)) != 0) scheduler.note_change();
     }
     if (scheduler.tracing()) {
       const AllocationsMayFail ours(false);

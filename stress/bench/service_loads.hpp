@@ -32,12 +32,17 @@ double measure_timers(const Load& load) {
 
 template <class Pool>
 void quick_sort(Pool& pool, std::span<std::uint32_t> items) {
-  if (items.size() <= 2000) return std::sort(items.begin(), items.end());
-  const auto middle = std::partition(
-      items.begin(), items.end(),
-      [pivot = items[items.size() / 2]](std::uint32_t item) { return item < pivot; });
-  const std::size_t low = static_cast<std::size_t>(middle - items.begin());
-  if (low == 0) return std::sort(items.begin(), items.end());
+  std::size_t low = 0;
+  if (items.size() > 2000) {
+    const auto is_low = [pivot = items[items.size() / 2]](std::uint32_t item) {
+      return item < pivot;
+    };
+    low = items.size() - std::ranges::partition(items, is_low).size();
+  }
+  if (low == 0) {
+    std::ranges::sort(items);
+    return;
+  }
   auto group = pool.make_group();
   group.run([&] { quick_sort(pool, items.first(low)); });
   quick_sort(pool, items.subspan(low));

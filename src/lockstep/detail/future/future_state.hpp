@@ -78,9 +78,8 @@ class FutureState : public Completion<P> {
  private:
   enum class Use : std::uint8_t { none, moved_out, shared };
 
-  Value& value() {
-    return *value_;
-  }  // NOLINT(bugprone-unchecked-optional-access): there is no error
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): there is no error, so it is set
+  Value& value() { return *value_; }
 
   void throw_if_failed() const {
     if (this->is_cancelled()) throw TaskCancelled();
