@@ -92,8 +92,8 @@ TEST(Threads, IfEveryOnStartThrowsEveryTaskIsFailed) {
 }
 
 // libc++ cannot pass on the C library's unwinding from a `catch`.
-#ifdef __GLIBCXX__
 #ifdef __linux__
+#ifdef __GLIBCXX__
 [[noreturn]] void end_thread() { pthread_exit(nullptr); }
 
 TEST(Threads, ATaskOrHookMayEndItsThread) {

@@ -7,11 +7,7 @@ runner=()
 filter='*'
 
 case $1 in
-  libc++)
-    compiler=(clang++-19 -stdlib=libc++ -fexperimental-library)
-    # Its runtime cannot pass on the unwinding of pthread_exit.
-    filter='-*EndItsThread*:*CancellingAWorker*'
-    ;;
+  libc++) compiler=(clang++-19 -stdlib=libc++ -fexperimental-library) ;;
   x86-32) compiler=(g++ -m32 -idirafter /usr/include/x86_64-linux-gnu) ;;
   aarch64)
     compiler=(aarch64-linux-gnu-g++)
@@ -20,6 +16,8 @@ case $1 in
   windows)
     compiler=(x86_64-w64-mingw32-g++-posix -static "-Wa,-mbig-obj")
     runner=(env WINEPREFIX="$scratch/wine" WINEDEBUG=-all wine)
+    # These need the destructors of thread_local variables, which MinGW 12 runs on freed memory.
+    filter='-*EndSideBySide*:*WhileManyAreStillEnding:*ByAWorkersOwnVariable'
     ;;
 esac
 
