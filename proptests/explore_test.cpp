@@ -120,7 +120,8 @@ TEST_F(Explore, TheLibrarysOwnTestsPassCaseByCase) {
   // Those left out are bulk runs, cancel a thread, or read a real thread's state from /proc.
   const std::string filter =
       "--gtest_filter=-*StillReturning:*PurgeRemoves*:*ManyCallers*:*FreesBlocks*:*LongChains*:"
-      "*ExecuteAll*:*TheStackSize*:*ASpinningWorker*:*MayEndItsThread:*CancellingAWorker*:"
+      "*ExecuteAll*:*OutliveItsPool:*TheStackSize*:*ASpinningWorker*:*MayEndItsThread:*"
+      "CancellingAWorker*:"
       "*WaitReturnsOnly*:*WaitsForAHook*:*BlockDoesNotWake*:*ATimedBlock*:*ALongName*";
   expect(run({"explore", library_tests, "--seed", "1", "--schedules", "60", "--jobs", "1", "--",
               filter}),

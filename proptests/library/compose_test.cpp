@@ -46,6 +46,23 @@ TEST(Compose, EveryCopyReadsTheSameValue) {
   EXPECT_EQ(text.read().size(), 40U);
 }
 
+TEST(Compose, AValueIsSharedFromThenOnAndAMovedOneStaysGone) {
+  auto pool = single_thread_executor();
+  const auto make = [] { return std::string(40, 'x'); };
+  const auto shared = pool.submit(make);
+  const auto moved = pool.submit(make);
+  Occupant busy(pool);
+  const auto size = shared.then(pool, &std::string::size);
+  EXPECT_EQ(shared.get(), moved.get());
+  EXPECT_THROW(moved.read(), std::future_error);
+  EXPECT_THROW(moved.get(), std::future_error);
+  const auto queued = pool.submit(make);
+  queued.cancel();
+  EXPECT_THROW(queued.read(), TaskCancelled);
+  busy.release();
+  EXPECT_EQ(size.get(), 40U);
+}
+
 TEST(Compose, AnErrorSkipsToRecover) {
   auto pool = single_thread_executor();
   const auto failed = pool.submit([]() -> int { throw StepFailed(); });
@@ -154,6 +171,18 @@ TEST(Compose, LongChainsDoNotGrowTheStack) {
   }
 }
 
+TEST(Compose, LongChainsAreCancelledInConstantStack) {
+  ThreadPoolExecutor pool({.core_pool_size = 1, .stack_size = std::size_t{1} << 20U});
+  const auto cancel_a_chain = [&] {
+    const auto first = pool.submit([] {});
+    Future<void> last = first;
+    for (int i = 0; i < LOCKSTEP_CHAIN_LENGTH / 5; ++i)
+      last = last.then(pool, [] {}).then(pool, [] {}).then(pool, [] {});
+    return first.cancel() && last.is_cancelled();
+  };
+  EXPECT_TRUE(pool.submit(cancel_a_chain).get());
+}
+
 Future<std::thread::id> move_to(ThreadPoolExecutor& pool, std::shared_ptr<int> /*held*/ = {}) {
   co_await resume_on(pool);
   co_return std::this_thread::get_id();
@@ -178,6 +207,14 @@ TEST(Coroutines, OneThatThePoolDropsOrRefusesIsResumedWithTheCause) {
   EXPECT_THROW(awaiting.get(), TaskCancelled);
   EXPECT_THROW(move_to(pool, held).get(), RejectedExecution);
   EXPECT_EQ(held.use_count(), 1);
+}
+
+TEST(Coroutines, OneIsResumedOnceThoughADecoratorRunsItsTaskTwice) {
+  const auto twice = [](Task task) -> Task {
+    return [task = std::move(task)]() mutable { task(), task(); };
+  };
+  ThreadPoolExecutor pool({.decorator = twice});
+  EXPECT_NE(move_to(pool).get(), std::this_thread::get_id());
 }
 
 TEST(Coroutines, OneWhoseWorkerCannotStartIsResumedWithThatError) {

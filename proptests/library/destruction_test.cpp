@@ -115,6 +115,22 @@ TEST_F(Destruction, ByATaskThatCancelDestroys) {
       pool.submit([last = std::shared_ptr<void>(nullptr, release_and_destroy)] {}).cancel());
 }
 
+TEST_F(Destruction, ByATaskThatPurgeDestroys) {
+  std::shared_ptr<void> last;
+  const auto keep_last = [&](Task task) -> Task {
+    return [task = std::move(task), kept = std::move(last)]() mutable { task(); };
+  };
+  auto& pool = make({.core_pool_size = 1, .decorator = keep_last});
+  Occupant occupant(pool);
+  last = {nullptr, [&](void*) {
+            occupant.release();
+            destroy();
+          }};
+  pool.submit([] {}).cancel();
+  pool.submit([] {}).cancel();
+  EXPECT_EQ(pool.purge(), 1U);
+}
+
 TEST_F(Destruction, ByAFactoryThatASetterReplaces) {
   auto& pool = make({});
   pool.set_thread_factory([last = destroyer()](std::uint64_t) { return ThreadSetup{}; });

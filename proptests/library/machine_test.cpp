@@ -35,6 +35,35 @@ bool holds_in_child(const std::function<void()>& body) {
   return status == 0;
 }
 
+TEST(Fork, AStepThatBecomesDueInTheChildIsRefused) {
+  auto pool = single_thread_executor();
+  const Occupant occupant(pool);
+  const auto pending = pool.submit([] {});
+  const auto step = pending.recover(pool, [](const auto&) {});
+  EXPECT_TRUE(holds_in_child([&] {
+    pending.cancel();
+    ASSERT_TRUE(step.is_done());
+    EXPECT_TRUE(step.await_end(0s));
+    EXPECT_EQ(pool.rejected_task_count(), 0U);
+  }));
+}
+
+/// Asks for a stop just after a waiter has seen none.
+struct LateStop : detail::NativePlatform {
+  static inline std::stop_source source;
+  static bool stop_requested(const std::stop_token& stop) {
+    const bool seen = stop.stop_requested();
+    source.request_stop();
+    return seen;
+  }
+};
+
+TEST(LateStops, OneJustBeforeACallerSleepsStillEndsItsWait) {
+  BasicThreadPoolExecutor<LateStop> pool;
+  const Occupant occupant(pool);
+  EXPECT_FALSE(pool.wait_idle(LateStop::source.get_token()));
+}
+
 TEST(Fork, TheChildIsToldAndDoesNotHang) {
   auto pool = std::make_unique<ThreadPoolExecutor>(Options{.core_pool_size = 1});
   const auto done = pool->submit([] { return 1; });

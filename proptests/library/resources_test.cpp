@@ -213,6 +213,14 @@ TEST(Exhaustion, ALateTaskThatShutdownNowCannotReturnIsFailed) {
   EXPECT_THROW(late.get(), std::bad_alloc);
 }
 
+TEST(Exhaustion, APeriodicTaskThatCannotBeQueuedAgainIsFailed) {
+  Log log;
+  ScheduledThreadPoolExecutor pool({.core_pool_size = 1, .error_handler = log.errors()});
+  const auto future = pool.schedule_at_fixed_rate([] { heap::fail_at = 1; }, 0s, 1h);
+  EXPECT_THROW(future.get(), std::bad_alloc);
+  EXPECT_EQ(log.entries().size(), 1U);
+}
+
 TEST(Exhaustion, AnErrorIsPrintedWithNoMemoryToDescribeIt) {
   const auto error = std::make_exception_ptr(std::runtime_error(std::string(100, 'x')));
   testing::internal::CaptureStderr();

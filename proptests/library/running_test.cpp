@@ -163,6 +163,32 @@ TEST(Running, ExecuteAllSaysHowManyWereAcceptedAndWhyNoMore) {
   EXPECT_EQ(pool.rejected_task_count(), 2U);
 }
 
+TEST(Running, ExecuteAllStartsWorkersAndDecoratesAsExecuteDoes) {
+  for (const bool grows : {false, true}) {
+    ThreadPoolExecutor pool({.core_pool_size = grows ? 0 : 3,
+                             .maximum_pool_size = 3,
+                             .grow_before_queueing = grows,
+                             .decorator = carry_trace_id});
+    Gate gate;
+    trace_id = 4;
+    const auto task = [&] {
+      EXPECT_EQ(trace_id, 4);
+      gate.wait();
+    };
+    EXPECT_EQ(pool.execute_all(std::vector(3, task)).count, 3U);
+    trace_id = 0;
+    EXPECT_EQ(pool.pool_size(), 3U);
+    EXPECT_THROW((void)pool.try_execute(nullptr), std::invalid_argument);
+    gate.open();
+    finish(pool);
+  }
+  ThreadPoolExecutor no_threads(
+      {.core_pool_size = 0, .thread_factory = [](std::uint64_t) { return std::nullopt; }});
+  EXPECT_THROW(std::rethrow_exception(no_threads.execute_all(std::vector{[] {}}).error),
+               ThreadStartError);
+  EXPECT_EQ(no_threads.rejected_task_count(), 1U);
+}
+
 TEST(Running, ASpinningWorkerStillHeedsTasksShutdownAndItsKeepAlive) {
   for (const Timeout keep_alive : {Timeout(1ms), Timeout::forever()}) {
     ThreadPoolExecutor pool(

@@ -78,6 +78,39 @@ TEST(Subtasks, AWaiterRunsWhatASubtaskAddsLater) {
   EXPECT_TRUE(group.wait());
 }
 
+TEST(Subtasks, AGroupMayOutliveItsPool) {
+  auto pool = std::make_unique<ThreadPoolExecutor>();
+  testing::internal::CaptureStderr();
+  {
+    TaskGroup group(*pool);
+    pool.reset();
+    group.run([] { throw std::runtime_error("nobody is left"); });
+  }
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "nobody is left",
+                      testing::internal::GetCapturedStderr());
+}
+
+TEST(Subtasks, OneErrorEndsEveryThreadOfAParallelFor) {
+  auto pool = fixed_thread_pool(2);
+  std::atomic<int> done = 0;
+  const auto body = [&, caller = std::this_thread::get_id()](int) {
+    if (std::this_thread::get_id() != caller) throw 1;
+    if (++done == 1) until([&] { return pool.completed_task_count() == 1; });
+  };
+  EXPECT_THROW(parallel_for(pool, 0, 64, body), int);
+  EXPECT_LE(done, 8);
+}
+
+#if defined(__linux__) && defined(__GLIBCXX__)
+TEST(Subtasks, OneMayEndItsThread) {
+  ThreadPoolExecutor pool({.core_pool_size = 1, .error_handler = [](const auto&) {}});
+  TaskGroup group(pool);
+  group.run([] { pthread_exit(nullptr); });
+  pool.wait_idle();
+  EXPECT_THROW(group.wait(), TaskCancelled);
+}
+#endif
+
 TEST(Subtasks, ParallelForVisitsEachIndexOnceOnAnyPool) {
   ThreadPoolExecutor pool({.core_pool_size = 3});
   for (int round = 0; round < 2; ++round) {

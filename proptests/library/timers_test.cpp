@@ -93,6 +93,43 @@ TEST(Timers, TheDestructorRunsWhatIsDueAndCancelsTheRest) {
   EXPECT_TRUE(far.is_cancelled() && periodic.is_cancelled());
 }
 
+TEST(Timers, EachStartsACoreWorkerAndPurgeFindsOtherCancelledTasks) {
+  ScheduledThreadPoolExecutor pool({.core_pool_size = 2});
+  for (int i = 0; i < 2; ++i) pool.schedule([] {}, 24h);
+  EXPECT_EQ(pool.pool_size(), 2U);
+  const Occupant first(pool);
+  const Occupant second(pool);
+  pool.submit([] {}).cancel();
+  EXPECT_EQ(pool.purge(), 1U);
+}
+
+TEST(Timers, ALateTaskCanSkipToItsNextTimeAndHasThenNotWaited) {
+  std::chrono::nanoseconds waited{};
+  ScheduledThreadPoolExecutor pool(
+      {.core_pool_size = 1,
+       .error_handler = [](const auto&) {},
+       .on_queue_time = [&](const Task&, auto time) { waited += time; }});
+  const auto start = std::chrono::steady_clock::now();
+  const auto task = [runs = 0]() mutable {
+    if (++runs == 2) throw 1;
+    std::this_thread::sleep_for(21ms);
+  };
+  pool.schedule_at_fixed_rate(task, 30ms, 20ms, MissedRuns::skip).wait();
+  EXPECT_GE(std::chrono::steady_clock::now() - start - waited, 50ms);
+  EXPECT_GE(std::chrono::steady_clock::now() - start, 70ms);
+}
+
+TEST(Timers, AnEndlessPeriodRunsOnceAndADrainedPeriodicTaskNever) {
+  ScheduledThreadPoolExecutor pool({.core_pool_size = 1});
+  pool.set_run_periodic_after_shutdown(true);
+  std::atomic<int> runs = 0;
+  const auto future = pool.schedule_at_fixed_rate([&] { ++runs; }, 0s, Timeout::forever());
+  for (int i = 0; i < 2; ++i) pool.submit([] {}).get();
+  pool.shutdown_now().at(0)();
+  EXPECT_EQ(runs, 1);
+  EXPECT_TRUE(future.is_cancelled());
+}
+
 TEST(Timers, BadArgumentsAreRefused) {
   EXPECT_THROW(ScheduledThreadPoolExecutor({.queue_capacity = 1}), std::invalid_argument);
   EXPECT_THROW(ScheduledThreadPoolExecutor({.queue = std::make_shared<PriorityQueue>()}),

@@ -122,6 +122,16 @@ TEST(Waits, InvokeAnyCanOutlastItsLosers) {
   EXPECT_TRUE(loser_returned);
 }
 
+TEST(Waits, InvokeAnyLeavesItsLosersRunningUnlessAsked) {
+  Gate entered;
+  Gate gate;
+  auto pool = fixed_thread_pool(2);
+  const std::vector<std::function<int()>> tasks{[&] { return entered.open(), gate.wait(), 0; },
+                                                [&] { return entered.wait(), 1; }};
+  EXPECT_EQ(pool.invoke_any(tasks), 1);
+  gate.open();
+}
+
 TEST(Waits, CancellingFreesCapturesAndIfAskedThePlace) {
   for (const bool removes : {false, true}) {
     ThreadPoolExecutor pool(
