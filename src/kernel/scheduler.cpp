@@ -60,7 +60,10 @@ Outcome Scheduler::run(std::unique_ptr<Body> main, Strategy& strategy, const Set
 
   for (Context* stuck : self.live_) {
     stuck->fiber->restart();
-    std::construct_at(&stuck->body);  // Its destructor could wait, so it is dropped too.
+    // Its destructor could wait, so it is dropped too. But every run that stops at a failure ends
+    // with threads left, whose bodies own nothing, and keeping those would grow without bound.
+    if (setup.stops_at_failure) stuck->body.reset();
+    std::construct_at(&stuck->body);
     self.spare_.push_back(stuck);
   }
   self.live_.clear();
