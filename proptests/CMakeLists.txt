@@ -36,7 +36,7 @@ endif()
 set(library_tests library/destruction_test.cpp library/futures_test.cpp library/lifetime_test.cpp
   library/policies_test.cpp library/pool_test.cpp library/threads_test.cpp
   library/compose_test.cpp library/running_test.cpp library/subtasks_test.cpp
-  library/timers_test.cpp library/waits_test.cpp)
+  library/timers_test.cpp library/waits_test.cpp library/pacing_test.cpp)
 lockstep_add_tests(library-tests QUICK * PREFIX "${sanitizer}" LINKS lockstep
   SOURCES ${library_tests})
 if(sanitizer)

@@ -34,6 +34,17 @@ class Explore : public Command {
     return json(options, status);
   }
 
+  /// Makes the folder `changed` a copy of the library with one change.
+  void change_library(const std::string& file, const std::string& from, const std::string& to) {
+    using std::filesystem::copy_options;
+    std::filesystem::create_directories(path("changed"));
+    std::filesystem::copy("src/lockstep", path("changed/lockstep"),
+                          copy_options::recursive | copy_options::overwrite_existing);
+    std::string header = check::read_file("src/lockstep/" + file);
+    header.replace(header.find(from), from.size(), to);
+    check::write_file(path("changed/lockstep/" + file), header);
+  }
+
   static void finds_and_replays(const Subject& bug) {
     SCOPED_TRACE(bug.name);
     const auto found = search({bug.name}, 1, "100000");
@@ -103,17 +114,30 @@ TEST_F(Explore, FindsAUseAfterFreeIfExecuteDoesNotHoldItsPool) {
   const process::Command search{
       "explore", "docs/examples/explore/pool.cpp", "--seed", "1", "--schedules", "5000"};
   expect(run(search), 0, {"No failure"});
-  std::filesystem::create_directories(path("changed"));
-  std::filesystem::copy("src/lockstep", path("changed/lockstep"),
-                        std::filesystem::copy_options::recursive);
-  std::string header = check::read_file("src/lockstep/thread_pool_executor.hpp");
-  const std::string holds = "execute_or_reject(*hold(),";
-  header.replace(header.find(holds), holds.size(), "execute_or_reject(*core_,");
-  check::write_file(path("changed/lockstep/thread_pool_executor.hpp"), header);
+  change_library("thread_pool_executor.hpp", "execute_or_reject(*hold(),",
+                 "execute_or_reject(*core_,");
   // The late access copies a struct into an argument, which GCC does not instrument.
   expect(process::run(process::Command{"env", "CXX=clang++-19", built_command} + search +
                       process::Command{"--races", "ignore", "--", "-I", path("changed")}),
          1, {"use-after-free", "pool.cpp:"});
+}
+
+TEST_F(Explore, TheLibrarysWeakerMemoryOrdersSufficeAndEachIsNeeded) {
+  const auto check = [this](const std::string& program, const std::string& header,
+                            const std::vector<std::string>& orders) {
+    const process::Command search{
+        "explore", "proptests/explore/" + program, "--seed", "1", "--schedules", "3000", "--jobs",
+        "1"};
+    expect(run(search), 0, {"No failure"});
+    for (const std::string& order : orders) {
+      change_library(header, order, "memory_order_relaxed");
+      expect(run(search + process::Command{"--", "-I", path("changed")}), 1,
+             {"data-race", program.c_str()});
+    }
+  };
+  check("short_lock.cpp", "detail/platform/napping_mutex.hpp",
+        {"memory_order_acquire", "memory_order_release"});
+  check("completed_count.cpp", "detail/pool/worker.hpp", {"memory_order_release"});
 }
 
 TEST_F(Explore, TheLibrarysOwnTestsPassCaseByCase) {

@@ -34,7 +34,9 @@ struct Threaded {
    public:
     Atomic(T value) : native_(value) {}
     T load() const { return next().load(); }
-    void store(T value) { next().store(value); }
+    void store(T value, std::memory_order order = std::memory_order_seq_cst) {
+      next().store(value, order);
+    }
     T exchange(T value) { return next().exchange(value); }
     T fetch_add(T amount) { return next().fetch_add(amount); }
     T fetch_sub(T amount) { return next().fetch_sub(amount); }
@@ -58,14 +60,27 @@ struct Threaded {
     std::optional<std::uint64_t> notices_at_count{};  ///< Set once its condition counts it.
   };
 
-  struct Mutex : Native::Mutex {
+  template <class NativeMutex>
+  struct PausingMutex : NativeMutex {
     void lock(Where where) {
-      if (is_excluded_by_recorder()) return;
-      may_block([&] { Native::Mutex::lock(where); });
-      count_last_waiter();
+      if (!is_excluded_by_recorder()) may_block([&] { NativeMutex::lock(where); });
     }
     void unlock() {
-      if (!is_excluded_by_recorder()) Native::Mutex::unlock();
+      if (!is_excluded_by_recorder()) NativeMutex::unlock();
+    }
+  };
+
+  /// A quiet thread keeps the recorder, so no other runs. It may even hold the mutex itself.
+  static bool is_excluded_by_recorder() {
+    return Round::me.quiet && Round::current().monitor != nullptr;
+  }
+
+  using ShortMutex = PausingMutex<Native::ShortMutex>;
+
+  struct Mutex : PausingMutex<Native::Mutex> {
+    void lock(Where where) {
+      PausingMutex::lock(where);
+      if (!is_excluded_by_recorder()) count_last_waiter();
     }
 
     /// Whoever has the mutex next knows that the waiter is now really asleep.
@@ -74,12 +89,6 @@ struct Threaded {
     }
 
     Waiter* last_waiter = nullptr;
-
-   private:
-    /// A quiet thread keeps the recorder, so no other runs. It may even hold this mutex itself.
-    static bool is_excluded_by_recorder() {
-      return Round::me.quiet && Round::current().monitor != nullptr;
-    }
   };
 
   /// A wait with no deadline is the native one, so a lost wake-up stays lost. To know when the
@@ -181,6 +190,9 @@ struct Threaded {
   static bool spin_until(Ready ready, Instant /*deadline*/ = detail::never) {
     return Native::spin_until(ready);
   }
+
+  static void pause_for_more(const auto& count) { Native::pause_for_more(count); }
+  static bool nap_for_more(const auto& count) { return Native::nap_for_more(count); }
 
   static void request_stop(std::stop_source& source) {
     step();

@@ -17,6 +17,18 @@ cmake -DOUTPUT="$scratch/single/lockstep/lockstep.hpp" -P cmake/SingleHeader.cma
 g++ -std=c++20 -Wall -Wextra -Werror -I"$scratch/single" docs/examples/service.cpp -o "$scratch/program"
 "$scratch/program" --stop-soon
 
+# With separate compilation, a file that uses the pool has none of its algorithm, and needs the one that does.
+echo '#include <lockstep/implementation.hpp>' >"$scratch/implementation.cpp"
+for source in "$scratch/implementation.cpp" docs/examples/service.cpp docs/examples/first.cpp; do
+  g++ -std=c++20 -Wall -Wextra -Wpedantic -Werror -DLOCKSTEP_SEPARATE_COMPILATION -Isrc -c "$source" \
+    -o "$scratch/$(basename "$source" .cpp).o"
+done
+if nm "$scratch/first.o" | grep -E 'add_worker|run_worker'; then exit 1; fi
+for example in first service; do
+  g++ "$scratch"/{"$example",implementation}.o -o "$scratch/program"
+  "$scratch/program" --stop-soon
+done
+
 for header in src/lockstep/*.hpp; do echo "#include \"${header#src/}\""; done >"$scratch/all.cpp"
 for compiler in "g++ -std=c++17" "g++ -std=c++20 -fno-exceptions" "clang++-19 -std=c++17" \
   "clang++-19 -std=c++20 -stdlib=libc++"; do

@@ -10,6 +10,11 @@
 #include "lockstep/detail/platform/native_platform.hpp"
 #include "lockstep/thread_pool_executor.hpp"
 
+#ifdef LOCKSTEP_SEPARATE_COMPILATION
+#include "lockstep/detail/pool/entry_points.hpp"
+LOCKSTEP_ENTRY_POINTS(extern template)
+#endif
+
 namespace lockstep {
 
 using ThreadPoolExecutor = BasicThreadPoolExecutor<detail::NativePlatform>;

@@ -33,6 +33,12 @@ struct PoolAccess {
   static auto core(const auto& pool) { return pool.core_; }
   static auto hold(const auto& pool) { return pool.hold(); }
 };
+
+/// Not inline, so that `LOCKSTEP_SEPARATE_COMPILATION` can leave it to one file.
+template <Platform P, class Queue>
+std::shared_ptr<Executor<P, Queue>> make_executor(Options options) {
+  return std::make_shared<Executor<P, Queue>>(std::move(options));
+}
 }  // namespace detail
 
 /// The pool's public face; the algorithm is in detail/pool/executor.hpp. Every function may be
@@ -48,7 +54,7 @@ class BasicThreadPoolExecutor {
 
   /// Starts no thread. Throws `std::invalid_argument`, naming the option, if one is bad.
   explicit BasicThreadPoolExecutor(Options options = {})
-      : core_(std::make_shared<Executor>(std::move(options))) {}
+      : core_(detail::make_executor<P, Queue>(std::move(options))) {}
 
   BasicThreadPoolExecutor(const BasicThreadPoolExecutor&) = delete;
   BasicThreadPoolExecutor& operator=(const BasicThreadPoolExecutor&) = delete;

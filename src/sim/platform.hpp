@@ -1,6 +1,7 @@
 // The simulated platform: each operation asks the scheduler for its turn.
 #pragma once
 
+#include <atomic>
 #include <cstring>
 #include <optional>
 #include <stop_token>
@@ -41,6 +42,9 @@ class BasicAtomic {
   }
   void store(T value, Where where = Where::current()) {
     perform(Op::store, "store", where, [&](T) { return value; });
+  }
+  void store(T value, std::memory_order /*order*/, Where where = Where::current()) {
+    store(value, where);
   }
   T exchange(T value, Where where = Where::current()) {
     return perform(Op::update, "exchange", where, [&](T) { return value; });
@@ -101,6 +105,8 @@ struct Platform {
     void unlock() { Scheduler::current().unlock(cell); }
     MutexCell cell;
   };
+
+  using ShortMutex = Mutex;
 
   class Condition {
    public:
@@ -179,6 +185,10 @@ struct Platform {
   static bool spin_until(Ready ready, Instant /*deadline*/ = never) {
     return ready();
   }
+
+  /// These only delay a thread, which the strategy can do at any step.
+  static void pause_for_more(const auto& /*count*/) {}
+  static bool nap_for_more(const auto& /*count*/) { return false; }
 
   static void request_stop(std::stop_source& source, Where where = Where::current()) {
     Scheduler::current().step(Op::store, Scheduler::current().stop_tokens(), where);

@@ -34,7 +34,6 @@ class atomic : public detail::BasicAtomic<T, true> {
 
   // A memory order is accepted, so that the same source compiles, and is ignored.
   T load(Order /*order*/, Where where = Where::current()) const { return load(where); }
-  void store(T value, Order /*order*/, Where where = Where::current()) { store(value, where); }
   T exchange(T value, Order /*order*/, Where where = Where::current()) {
     return exchange(value, where);
   }

@@ -13,16 +13,19 @@
 
 namespace lockstep::detail {
 
-template <Platform P>
+template <Platform P, class Raw = P::Mutex>
 struct LOCKSTEP_LOCKING(capability("mutex")) Mutex {
-  typename P::Mutex raw{};
+  Raw raw{};
   bool is_main_lock = false;  ///< If so, the checker is told of each use.
 };
 
 template <Platform P>
+using ShortMutex = Mutex<P, typename P::ShortMutex>;
+
+template <Platform P, class Raw>
 class LOCKSTEP_LOCKING(scoped_lockable) Lock {
  public:
-  explicit Lock(Mutex<P>& mutex, Where where = Where::current())
+  explicit Lock(Mutex<P, Raw>& mutex, Where where = Where::current())
       LOCKSTEP_LOCKING(acquire_capability(mutex))
       : mutex_(mutex) {
     mutex_.raw.lock(where);
@@ -46,7 +49,7 @@ class LOCKSTEP_LOCKING(scoped_lockable) Lock {
     if (mutex_.is_main_lock) P::observe({kind, where});
   }
 
-  Mutex<P>& mutex_;
+  Mutex<P, Raw>& mutex_;
 };
 
 }  // namespace lockstep::detail

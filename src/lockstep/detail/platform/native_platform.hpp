@@ -9,8 +9,11 @@
 #include <mutex>
 #include <stop_token>
 #include <string>
+#include <type_traits>
 #include <utility>
 
+#include "lockstep/detail/platform/gathering.hpp"
+#include "lockstep/detail/platform/napping_mutex.hpp"
 #include "lockstep/detail/platform/native_thread.hpp"
 #include "lockstep/detail/platform/platform.hpp"
 #include "lockstep/detail/platform/spin.hpp"
@@ -31,17 +34,14 @@ struct NativePlatform {
     std::mutex native;
 
    private:
-    /// Locks are held for nanoseconds. Waiting a while between tries lets the holder handle several
-    /// tasks with the cache lines to itself, and spares it the system call that wakes a sleeper.
+    /// Locks are held for nanoseconds, and sleeping costs both threads a system call.
     void lock_contended() {
-      using std::chrono::nanoseconds;
-      for (nanoseconds pause{2000}; pause <= nanoseconds(4000); pause *= 2) {
-        spin_for(pause, [] { return false; });
-        if (native.try_lock()) return;
-      }
+      if (spin_for(std::chrono::microseconds(4), [this] { return native.try_lock(); })) return;
       native.lock();
     }
   };
+
+  using ShortMutex = std::conditional_t<can_nap, NappingMutex, Mutex>;
 
   class Condition {
    public:
@@ -97,6 +97,19 @@ struct NativePlatform {
   template <class Ready>
   static bool spin_until(Ready ready, Instant deadline) {
     return spin_for(std::min<Instant>(deadline - now(), std::chrono::hours(24)), ready);
+  }
+
+  template <class Count>
+  static void pause_for_more(Count count) {
+    static thread_local Gathering gathering(/*enough=*/16);
+    const auto pause = [] { spin_for(std::chrono::microseconds(4), [] { return false; }); };
+    gathering.gather(now, pause, count);
+  }
+
+  template <class Count>
+  static bool nap_for_more(Count count) {
+    static thread_local Gathering gathering(/*enough=*/128);
+    return can_nap && gathering.gather(now, [] { nap(std::chrono::microseconds(10)); }, count);
   }
 
   static void request_stop(std::stop_source& source) { source.request_stop(); }

@@ -1,6 +1,7 @@
 // Everything that the library asks of the machine. A port needs this page and nothing else.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <concepts>
 #include <cstddef>
@@ -21,8 +22,9 @@ inline constexpr Instant never = Instant::max();
 template <class P>
 concept Platform = requires(
     typename P::template Atomic<int> atomic, int expected, typename P::Mutex mutex,
-    typename P::Condition condition, typename P::Thread thread, typename P::ForkDetector forks,
-    Task body, Task last, std::stop_source source, bool (*ready)(), Event event, Where where) {
+    typename P::ShortMutex short_mutex, std::size_t (*count)(), typename P::Condition condition,
+    typename P::Thread thread, typename P::ForkDetector forks, Task body, Task last,
+    std::stop_source source, bool (*ready)(), Event event, Where where) {
   // Atomics, all sequentially consistent.
   { atomic.load() } -> std::same_as<int>;
   atomic.store(1);
@@ -31,9 +33,15 @@ concept Platform = requires(
   { atomic.fetch_sub(1) } -> std::same_as<int>;
   { atomic.compare_exchange_strong(expected, 1) } -> std::same_as<bool>;
 
+  // The one exception, for a counter that one thread writes. A stronger order will do.
+  atomic.store(1, std::memory_order_release);
+
   // A lock that is not reentrant.
   mutex.lock(where);
   mutex.unlock();
+  // The same, but it is taken for every task and used with no condition. `Mutex` will do.
+  short_mutex.lock(where);
+  short_mutex.unlock();
 
   // Waiting releases the lock, may end for no reason, and is false once the deadline is past.
   { condition.wait_until(mutex, never, where) } -> std::same_as<bool>;
@@ -55,6 +63,10 @@ concept Platform = requires(
   { P::spin_until(ready) } -> std::same_as<bool>;
   // The same, but up to a deadline.
   { P::spin_until(ready, never) } -> std::same_as<bool>;
+  // Each may delay this thread briefly, in the hope that `count` rises fast meanwhile. The first
+  // keeps the processor. The second gives it up, and says whether it rose. Doing nothing will do.
+  P::pause_for_more(count);
+  { P::nap_for_more(count) } -> std::same_as<bool>;
   // Sets a stop token and runs its callbacks.
   P::request_stop(source);
   { P::stop_requested(source.get_token()) } -> std::same_as<bool>;

@@ -28,22 +28,40 @@ bool spin_for(std::chrono::nanoseconds length, const Ready& ready) {
   return false;
 }
 
+/// Says when to try a wait that may be wasted. The more tries fail, the more turns are skipped.
+class Backoff {
+ public:
+  explicit constexpr Backoff(int most_skips) : most_skips_(most_skips) {}
+
+  /// Each call is a turn.
+  bool is_due() {
+    if (skips_left_ == 0) return true;
+    --skips_left_;
+    return false;
+  }
+
+  /// Returns `succeeded`.
+  bool record(bool succeeded) {
+    penalty_ = succeeded ? penalty_ / 2 : std::min((4 * penalty_) + 4, most_skips_);
+    if (!succeeded) skips_left_ = penalty_;
+    return succeeded;
+  }
+
+ private:
+  int most_skips_;
+  int penalty_ = 0;
+  int skips_left_ = 0;
+};
+
 /// Spins for as long as has lately been worth it, at one place in one thread.
 ///
-/// A long spin pays only if the awaited thread has a processor. If it has none, the spin delays it.
-/// So after each long spin that fails, more and more of the following ones are cut short.
+/// A spin pays only if the awaited thread has a processor. If it has none, the spin delays it.
 class AdaptiveSpin {
  public:
   template <class Ready>
   bool until(const Ready& ready) {
-    if (short_spins_left_ > 0) {
-      --short_spins_left_;
-      return spin_for(short_spin, ready);
-    }
-    const bool in_time = spin_for(long_spin, ready);
-    penalty_ = in_time ? penalty_ / 2 : std::min((4 * penalty_) + 4, most_short_spins);
-    if (!in_time) short_spins_left_ = penalty_;
-    return in_time;
+    if (long_.is_due()) return long_.record(spin_for(long_spin, ready));
+    return short_.is_due() && short_.record(spin_for(short_spin, ready));
   }
 
  private:
@@ -51,10 +69,9 @@ class AdaptiveSpin {
   static constexpr std::chrono::nanoseconds short_spin{1000};
   /// About what it costs to sleep and be woken.
   static constexpr std::chrono::microseconds long_spin{30};
-  static constexpr int most_short_spins = 256;
 
-  int penalty_ = 0;
-  int short_spins_left_ = 0;
+  Backoff long_{256};
+  Backoff short_{16};
 };
 
 }  // namespace lockstep::detail

@@ -59,8 +59,8 @@ struct Start {
 /// How `execute` ended. If the task was not accepted, the caller still has it.
 struct Admission {
   bool accepted = false;
-  Ticket ticket = no_ticket;  ///< Set if the task was queued.
   bool no_thread = false;     ///< It was refused because the factory gave nothing.
+  Ticket ticket = no_ticket;  ///< Set if the task was queued.
 };
 
 template <Platform P, WorkQueue<P> Queue>

@@ -7,6 +7,16 @@
 
 namespace lockstep::detail {
 
+template <Platform P, class Queue>
+void give_to(void* erased, Task& task, const std::shared_ptr<Completion<P>>& future) {
+  auto& pool = *static_cast<Executor<P, Queue>*>(erased);
+  if (pool.threads->were_lost_in_fork()) throw UsedAfterFork();
+  const typename Threads<P>::Inside inside(*pool.threads, Entry::notification);
+  HandlerContext<P, Queue> context(pool);
+  if (!context.admit(task).accepted) throw_rejected(context);
+  if (future) apply_remove_on_cancel(pool, future, context.handle());
+}
+
 /// A pool of any kind, for code that gives it tasks later. It does not keep the pool alive.
 template <Platform P>
 class PoolRef {
@@ -53,17 +63,7 @@ class PoolRef {
   }
 
   template <class Queue>
-  static void give_to(void* erased, Task& task, const std::shared_ptr<Completion<P>>& future) {
-    auto& pool = *static_cast<Executor<P, Queue>*>(erased);
-    if (pool.threads->were_lost_in_fork()) throw UsedAfterFork();
-    const typename Threads<P>::Inside inside(*pool.threads, Entry::notification);
-    HandlerContext<P, Queue> context(pool);
-    if (!context.admit(task).accepted) throw_rejected(context);
-    if (future) apply_remove_on_cancel(pool, future, context.handle());
-  }
-
-  template <class Queue>
-  static constexpr Calls calls_for{callbacks_of<Queue>, give_to<Queue>};
+  static constexpr Calls calls_for{callbacks_of<Queue>, give_to<P, Queue>};
 
   std::weak_ptr<void> pool_;
   const Calls* calls_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <new>
 #include <stop_token>
@@ -48,7 +49,8 @@ class Worker : public Queue::Waiter {
 
   /// Counts a task as completed and releases the lock.
   void finish(Where where = Where::current()) {
-    completed_.fetch_add(1);
+    // Only this thread writes the count, so it needs no atomic addition, which is slower.
+    completed_.store(completed_.load() + 1, std::memory_order_release);
     state_.store(State::idle);
     report(EventKind::finish, where);
   }

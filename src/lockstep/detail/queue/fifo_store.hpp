@@ -50,7 +50,7 @@ class FifoStore final : public Store {
   Task pop(EventKind as, Where where) override {
     MovedFromSlot moved_from;
     const Lock lock(head_mutex_);
-    if (gone_count_ == pushed_seen_) pushed_seen_ = pushed_.load();
+    if (gone_count_ == pushed_seen_) reread_pushed();
     if (gone_count_ == pushed_seen_) {
       P::observe({EventKind::read_empty, where, 1});
       return {};
@@ -117,6 +117,14 @@ class FifoStore final : public Store {
     Task* slot = nullptr;
   };
 
+  void reread_pushed() LOCKSTEP_REQUIRES(head_mutex_) {
+    pushed_seen_ = pushed_.load();
+    // Close behind a caller, we would read its counter every few tasks, and stall it each time.
+    // Other workers lose little by waiting for the lock, since there is little to take.
+    const std::uint64_t queued = pushed_seen_ - gone_count_;
+    if (queued > 0 && queued <= 32) P::pause_for_more([this] { return pushed_.load(); });
+  }
+
   Task extract(Block& block, std::size_t index, MovedFromSlot& moved_from, EventKind as,
                Where where) LOCKSTEP_REQUIRES(head_mutex_) {
     Task& slot = block.tasks[index];
@@ -139,13 +147,13 @@ class FifoStore final : public Store {
   const std::size_t capacity_;
   BlockDirectory<P> blocks_;
 
-  alignas(cache_line) Mutex<P> tail_mutex_;
+  alignas(cache_line) ShortMutex<P> tail_mutex_;
   Block* tail_block_ LOCKSTEP_GUARDED_BY(tail_mutex_) = nullptr;
   std::uint64_t tail_ LOCKSTEP_GUARDED_BY(tail_mutex_) = 0;
   std::uint64_t gone_seen_ LOCKSTEP_GUARDED_BY(tail_mutex_) = 0;
   alignas(cache_line) Atomic<P, std::uint64_t> pushed_{0};
 
-  alignas(cache_line) Mutex<P> head_mutex_;
+  alignas(cache_line) ShortMutex<P> head_mutex_;
   Block* head_block_ LOCKSTEP_GUARDED_BY(head_mutex_) = nullptr;
   std::size_t head_ LOCKSTEP_GUARDED_BY(head_mutex_) = 0;  ///< An index into `head_block_`.
   std::uint64_t gone_count_ LOCKSTEP_GUARDED_BY(head_mutex_) = 0;

@@ -99,7 +99,7 @@ class TunedQueue {
 
   Taken poll_and_sleep(Waiter& worker, bool& polling, Instant deadline, Where where) {
     for (;;) {
-      if (polling && spin(worker, deadline, [&] { return store_->size() != 0; })) {
+      if (polling && poll(worker, deadline)) {
         if (Task task = pop(where)) return {.task = std::move(task)};
       }
 
@@ -128,6 +128,13 @@ class TunedQueue {
       }
       if (Task task = pop(where)) return {.task = std::move(task)};
     }
+  }
+
+  /// Whether it saw a task. A spin cannot see one from a caller who shares our processor. If we
+  /// slept then, each of that caller's tasks would wake us, and we would preempt it.
+  bool poll(Waiter& worker, Instant deadline) {
+    return spin(worker, deadline, [&] { return store_->size() != 0; }) ||
+           P::nap_for_more([&] { return store_->size(); });
   }
 
   /// Whether `ready` held. A spin of the user's length must not outlast an interrupt or a timeout.

@@ -1,0 +1,30 @@
+// The functions through which `ThreadPoolExecutor` reaches most of its code, for separate
+// compilation.
+#pragma once
+
+#include "lockstep/detail/platform/native_platform.hpp"
+#include "lockstep/detail/pool/pool_ref.hpp"
+#include "lockstep/thread_pool_executor.hpp"
+
+namespace lockstep::detail {
+using NativeQueue = TunedQueue<NativePlatform>;
+using NativeExecutor = Executor<NativePlatform, NativeQueue>;
+}  // namespace lockstep::detail
+
+/// `how` is `template`, to compile them here, or `extern template`, to leave that to another file.
+// NOLINTBEGIN(bugprone-macro-parentheses): `how` is no expression
+#define LOCKSTEP_ENTRY_POINTS(how)                                                               \
+  namespace lockstep::detail {                                                                   \
+  how std::shared_ptr<NativeExecutor> make_executor<NativePlatform, NativeQueue>(Options);       \
+  how TaskHandle execute_or_reject(NativeExecutor&, Task&&, Deadline<NativePlatform>);           \
+  how std::optional<TaskHandle> try_execute(NativeExecutor&, Task&, const WaitLimit&);           \
+  how bool take_back(NativeExecutor&, Ticket);                                                   \
+  how void take_back_when_cancelled(NativeExecutor&,                                             \
+                                    const std::shared_ptr<Completion<NativePlatform>>&, Ticket); \
+  how bool wait_idle(const std::shared_ptr<NativeExecutor>&, const Deadline<NativePlatform>&);   \
+  how void set_sizes(NativeExecutor&, std::optional<std::size_t>, std::optional<std::size_t>);   \
+  how bool prestart(NativeExecutor&);                                                            \
+  how void give_to<NativePlatform, NativeQueue>(                                                 \
+      void*, Task&, const std::shared_ptr<Completion<NativePlatform>>&);                         \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
