@@ -6,13 +6,15 @@ add_library(lockstep_check STATIC
   scenario/token.cpp scenario/validate.cpp scenario/write_files.cpp
   table/nodes.cpp table/read.cpp
   judge/coverage.cpp judge/follower.cpp judge/judge.cpp judge/keep_alive.cpp judge/monitor.cpp
-  judge/timer_judge.cpp
+  judge/table_step.cpp judge/timer_judge.cpp
   check/replay.cpp check/search.cpp check/shrink.cpp
   report/page.cpp report/markup.cpp report/report.cpp
   catalogue/catalogue.cpp catalogue/source_text.cpp)
 target_include_directories(lockstep_check PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(lockstep_check PUBLIC
   lockstep_sim fmt::fmt nlohmann_json::nlohmann_json rapidcheck)
+# Every event goes through several of these files, so they are compiled as one.
+set_target_properties(lockstep_check PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 lockstep_skip_optimising(support/json_input.cpp support/json_output.cpp scenario/read_files.cpp
   scenario/write_files.cpp table/read.cpp report/page.cpp report/report.cpp
   catalogue/catalogue.cpp)

@@ -7,6 +7,7 @@
 #include <set>
 #include <stdexcept>
 #include <string>
+#include <typeinfo>
 #include <utility>
 
 #include "check/either_queue.hpp"
@@ -82,6 +83,14 @@ class PoolHooks {
     judge.refuse(task, how);
   }
 
+  /// For what the call that gave `task` to the pool threw. The rejection handler could judge this
+  /// itself, but catching and throwing again there makes a schedule much slower.
+  static void judge_reason(const TaskRecord& task, const std::exception& error) {
+    if (task.turned_away == 0 || typeid(error) != typeid(RejectedExecution)) return;
+    if (std::string_view(error.what()).ends_with("shut down") != (task.policy_saw_shutdown != 0))
+      P::fail({"admission", "a rejection gives the wrong reason"});
+  }
+
   void left_pool_code() const {
     if (monitor != nullptr) monitor->leaves(P::self());
   }
@@ -104,7 +113,12 @@ class PoolHooks {
   /// Passes a policy's calls on, and notes what they did.
   class WatchedContext final : public RejectionContext {
    public:
-    WatchedContext(PoolHooks& hooks, RejectionContext& pool) : hooks_(hooks), pool_(pool) {}
+    WatchedContext(PoolHooks& hooks, RejectionContext& pool, TaskRecord& task)
+        : hooks_(hooks), pool_(pool), task_(task) {}
+    WatchedContext(const WatchedContext&) = delete;
+    WatchedContext& operator=(const WatchedContext&) = delete;
+    ~WatchedContext() override { task_.policy_saw_shutdown.set(saw_shutdown ? 1 : 0); }
+
     bool accepted = false;
     mutable bool saw_shutdown = false;
     bool found_queue_empty = false;
@@ -135,6 +149,7 @@ class PoolHooks {
    private:
     PoolHooks& hooks_;
     RejectionContext& pool_;
+    TaskRecord& task_;
   };
 
   std::shared_ptr<Pool> make_scheduled_pool() {
@@ -162,9 +177,11 @@ class PoolHooks {
     } else {
       options.queue_capacity = pool.queue;
     }
-    options.rejection_handler = std::bind_front(&PoolHooks::on_rejection, this);
-    options.thread_factory = std::bind_front(&PoolHooks::make_thread, this);
-    options.error_handler = std::bind_front(&PoolHooks::on_error, this);
+    options.rejection_handler = [this](Task&& task, RejectionContext& context) {
+      on_rejection(task, context);
+    };
+    options.thread_factory = [this](std::uint64_t number) { return make_thread(number); };
+    options.error_handler = [this](const std::exception_ptr& error) { on_error(error); };
     options.before_execute = [this](const Task& task) { before_execute(task.tag()); };
     options.after_execute = [this](const Task& task, const std::exception_ptr& error) {
       after_execute(task.tag(), error != nullptr);
@@ -207,7 +224,7 @@ class PoolHooks {
     }
   }
 
-  void on_rejection(Task task, RejectionContext& pool) {
+  void on_rejection(Task& task, RejectionContext& pool) {
     const NotInPool ours;
     if (monitor != nullptr) monitor->task_rejected(P::self());
     if (!task) P::fail({"one-fate", "the rejection handler was given an empty task"});
@@ -215,18 +232,9 @@ class PoolHooks {
     TaskRecord untagged;
     TaskRecord& record = tag == 0 ? untagged : judge.tasks[tag - 1];
     record.turned_away.set();
-    WatchedContext context(*this, pool);
+    WatchedContext context(*this, pool, record);
     rejections.add();
-    try {
-      policy()(std::move(task), context);
-    } catch (const ThreadStartError&) {
-      throw;
-    } catch (const RejectedExecution& refusal) {
-      if (std::string_view(refusal.what()).ends_with("shut down") != context.saw_shutdown) {
-        P::fail({"admission", "a rejection gives the wrong reason"});
-      }
-      throw;
-    }
+    policy()(std::move(task), context);
     if (!context.accepted && !may_return_unaccepted(context, tag == 0 ? nullptr : &record)) {
       P::fail({"admission", "the rejection policy did not do what it says"});
     }

@@ -379,6 +379,7 @@ class ScriptRunner final : TaskScripts {
       judge_.call_returned(record);
     } catch (const std::exception& error) {
       judge_exception(step, error);
+      hooks_.judge_reason(record, error);
       hooks_.refuse(tag_of(step.first), rejected);
     }
     sync.post(step.first, std::move(receipt));
@@ -417,6 +418,7 @@ class ScriptRunner final : TaskScripts {
       lone_calls_.gave_task(target, before);
     } catch (const std::exception& error) {
       judge_exception(step, error);
+      hooks_.judge_reason(record, error);
       lone_calls_.kept_queue(target, before);
       const bool ran_here = scenario_.pool.rejection == Policy::caller_runs &&
                             record.turned_away != 0 && record.runs != 0;

@@ -85,7 +85,7 @@ class Watcher final : public kernel::Observer, public sim::detail::PoolEvents {
         [&] { report(keep_alive_.on_event(thread, event, Simulated::now(), keep_alive())); });
   }
 
-  void after_step() override {
+  [[gnu::flatten]] void after_step() override {
     if (run_.hooks() == nullptr) return;
     const PoolState pool = run_.hooks()->peek();
     monitor_.compare(pool);

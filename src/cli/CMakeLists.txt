@@ -8,9 +8,10 @@ add_library(lockstep_commands OBJECT bugs.cpp check.cpp explore.cpp lockstep.cpp
 target_compile_definitions(lockstep_commands PRIVATE LOCKSTEP_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")
 target_link_libraries(lockstep_commands PUBLIC lockstep_main lockstep_process)
 
+# The optimised objects come first, because the linker keeps the first copy of an inline function.
 lockstep_add_command(lockstep-cli)
 set_target_properties(lockstep-cli PROPERTIES OUTPUT_NAME lockstep)
-target_link_libraries(lockstep-cli PRIVATE lockstep_commands simulate_shipped)
+target_link_libraries(lockstep-cli PRIVATE simulate_shipped lockstep_commands)
 
 lockstep_add_command(lockstep-bugs)
-target_link_libraries(lockstep-bugs PRIVATE lockstep_commands simulate_bugs)
+target_link_libraries(lockstep-bugs PRIVATE simulate_bugs lockstep_commands)

@@ -68,7 +68,7 @@ int lock(const volatile void* mutex, int type, std::optional<Instant> deadline, 
       show("fail to lock @", object, "mutex");
       return if_late;
     }
-    sync.cell.owner = self.id;
+    scheduler().set_owner(sync.cell, self.id);
   } else {
     scheduler().lock(sync.cell, {});
     resume(self);
@@ -127,7 +127,7 @@ int lock_shared_mutex(pthread_rwlock_t* mutex, bool to_write, Instant deadline, 
   acquire(sync.released);
   if (to_write) {
     acquire(sync.released_by_readers);
-    sync.cell.owner = run.self->id;
+    scheduler().set_owner(sync.cell, run.self->id);
   } else {
     ++sync.count;
   }
@@ -155,7 +155,7 @@ bool begin_once(const void* flag, bool (*is_done)(const void*)) {
   wait_until(sync, kernel::never, [&] { return !sync.cell.owner; });
   acquire(sync.released);
   if (is_done(flag)) return false;
-  sync.cell.owner = run.self->id;
+  scheduler().set_owner(sync.cell, run.self->id);
   return true;
 }
 

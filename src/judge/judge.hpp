@@ -25,6 +25,7 @@ struct TaskRecord {
   RelaxedCounter refusal;
   RelaxedCounter excused;      ///< It may or may not run.
   RelaxedCounter turned_away;  ///< It is with the rejection handler, or stayed there.
+  RelaxedCounter policy_saw_shutdown;
   RelaxedCounter given_to_worker;
   RelaxedCounter stop_allowed;  ///< Someone has asked to cancel it with a stop request.
   RelaxedCounter stop_due;      ///< And that call has returned true.

@@ -11,22 +11,6 @@ namespace lockstep::check {
 using detail::EventKind;
 using kernel::duration_text;
 
-bool KeepAliveJudge::follows(const detail::Event& event) {
-  using enum EventKind;
-  switch (event.kind) {
-    case begin:
-    case finish:
-    case lock:
-    case retire:
-    case leave:
-    case die:
-    case set_limits:
-    case timed_out: return true;
-    case read_empty: return event.value == 0;
-    default: return false;
-  }
-}
-
 std::optional<model::Breach> KeepAliveJudge::on_event(kernel::ThreadId thread,
                                                       const detail::Event& event, Time now,
                                                       Time keep_alive) {

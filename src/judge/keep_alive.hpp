@@ -17,7 +17,21 @@ class KeepAliveJudge {
   using Time = std::chrono::nanoseconds;
 
   /// Whether `on_event` needs to hear of it.
-  static bool follows(const detail::Event& event);
+  static bool follows(const detail::Event& event) {
+    using enum detail::EventKind;
+    switch (event.kind) {
+      case begin:
+      case finish:
+      case lock:
+      case retire:
+      case leave:
+      case die:
+      case set_limits:
+      case timed_out: return true;
+      case read_empty: return event.value == 0;
+      default: return false;
+    }
+  }
 
   /// `keep_alive` is the pool's setting at this moment.
   std::optional<model::Breach> on_event(kernel::ThreadId thread, const detail::Event& event,

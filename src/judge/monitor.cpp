@@ -54,12 +54,6 @@ Monitor::Monitor(const Scenario& scenario, Coverage& coverage, Alarm alarm)
       ranks_(scenario.tasks.size() + 1) {
   for (std::size_t i = 0; scenario.pool.priority_queue && i < scenario.tasks.size(); ++i)
     ranks_[i + 1] = -scenario.tasks[i].priority();
-  threads_.reserve(8);
-}
-
-Monitor::Thread& Monitor::thread(ThreadId id) {
-  if (id >= threads_.size()) threads_.resize(id + 1);
-  return threads_[id];
 }
 
 void Monitor::fire(Transition transition, std::int64_t seen) {
@@ -87,8 +81,8 @@ void Monitor::settle(Thread& thread) {
 }
 
 void Monitor::on_event(ThreadId id, const Event& event) {
-  if (auto departure = follower_.see(id, event))
-    alarm_({std::string(off_table), std::move(*departure)}, Harm::off_table);
+  if (!follower_.see(id, event))
+    alarm_({std::string(off_table), follower_.departure()}, Harm::off_table);
   Thread& self = thread(id);
   count_held_tasks(self, event);
   if (sim::detail::only_marks_a_line(event.kind)) return;
@@ -249,9 +243,7 @@ void Monitor::route(ThreadId id, model::Route taken) {
          Harm::visible);
 }
 
-void Monitor::compare(const PoolState& executor) {
-  const PoolState model{static_cast<RunState>(model_.run_state), model_.count, model_.queued};
-  if (executor == model) return;
+void Monitor::report_difference(const PoolState& executor, const PoolState& model) {
   const auto text = [](const PoolState& state) {
     return fmt::format("{} with count {} and {} queued", to_string(state.run_state), state.count,
                        state.queued);

@@ -37,7 +37,10 @@ class Monitor {
 
   void on_event(ThreadId id, const detail::Event& event);
   /// After each step.
-  void compare(const PoolState& executor);
+  void compare(const PoolState& executor) {
+    const PoolState model{static_cast<RunState>(model_.run_state), model_.count, model_.queued};
+    if (executor != model) report_difference(executor, model);
+  }
 
   void execute_begins(ThreadId id);
   void task_rejected(ThreadId id);
@@ -66,7 +69,11 @@ class Monitor {
     bool owes_successor = false;
   };
 
-  Thread& thread(ThreadId id);
+  Thread& thread(ThreadId id) {
+    if (id >= threads_.size()) threads_.resize(id + 8);
+    return threads_[id];
+  }
+  void report_difference(const PoolState& executor, const PoolState& model);
   void fire(model::Transition transition, std::int64_t seen = 0);
   void release(Thread& thread, model::Transition transition, std::int64_t seen = 0);
   void settle(Thread& thread);

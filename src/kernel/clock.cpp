@@ -19,6 +19,7 @@ bool Scheduler::move_clock(bool is_at_pause) {
     quietly([&] { setup_.observer->before_clock_moves(next); });
   }
   now_ = next;
+  own_move_ = no_move;
   for (Context* thread : live_) {
     if (thread->status != Status::waiting || thread->deadline > now_) continue;
     thread->status = Status::ready;
@@ -43,7 +44,7 @@ bool Scheduler::threads_only_poll() const {
          all_have_moved(&Context::steps_at_this_time, 100);
 }
 
-void Scheduler::count_step_for_clock() {
+[[gnu::noinline]] void Scheduler::count_step_for_clock() {
   if (steps_without_change_ == 0) {
     for (Context* thread : live_) thread->steps_without_change = 0;
   }

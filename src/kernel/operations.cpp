@@ -32,15 +32,22 @@ void Scheduler::take_step(Op op, Cell& cell, Where where) {
 
 void Scheduler::lock(MutexCell& mutex, Where where) {
   if (quiet_) return;
+  ++lockers_;
   suspend(Status::locking, Op::lock, &mutex, where);
+  --lockers_;
   touch(mutex, true);
-  mutex.owner = self();
+  set_owner(mutex, self());
+}
+
+void Scheduler::set_owner(MutexCell& mutex, std::optional<ThreadId> owner) {
+  mutex.owner = owner;
+  if (lockers_ != 0) own_move_ = no_move;
 }
 
 bool Scheduler::try_lock(MutexCell& mutex, Where where) {
   step(Op::update, mutex, where);
   if (mutex.owner) return false;
-  mutex.owner = self();
+  set_owner(mutex, self());
   return true;
 }
 
@@ -51,7 +58,7 @@ void Scheduler::unlock(MutexCell& mutex) {
     return;
   }
   mutex.history = current_->history;
-  mutex.owner.reset();
+  set_owner(mutex, std::nullopt);
 }
 
 bool Scheduler::wait(Cell& condition, MutexCell* mutex, Instant deadline, Where where) {
@@ -94,6 +101,7 @@ void Scheduler::notify(Cell& condition, bool all, Where where) {
     if (!waits_here(thread)) continue;
     if (!all && skip-- != 0) continue;
     thread->status = Status::ready;
+    own_move_ = no_move;
     note_change();
   }
 }

@@ -5,18 +5,21 @@
 
 namespace lockstep::detail::kernel {
 
+[[gnu::noinline]] void Scheduler::begin_turn(const Move& move) {
+  auto& turns = exact_.turns;
+  const auto goes_on = [&](const Move& other) {
+    return other.thread == turns.back().thread && other.wake == Wake::ready;
+  };
+  if (!turns.empty() && std::ranges::none_of(moves_, goes_on))
+    turns_by_event_.back() = {turns.back().thread, turns.back().wake, Turn::until_blocked};
+  turns_by_event_.push_back(turns.emplace_back(Turn{move.thread, move.wake, 0}));
+}
+
 void Scheduler::record(const Move& move, bool is_default) {
   auto& turns = exact_.turns;
   if (move.thread != current_->id) ++outcome_.switches;
-  if (turns.empty() || turns.back().thread != move.thread || move.wake != Wake::ready) {
-    const auto goes_on = [&](const Move& other) {
-      return other.thread == turns.back().thread && other.wake == Wake::ready;
-    };
-    if (!turns.empty() && std::ranges::none_of(moves_, goes_on)) {
-      turns_by_event_.back() = {turns.back().thread, turns.back().wake, Turn::until_blocked};
-    }
-    turns_by_event_.push_back(turns.emplace_back(Turn{move.thread, move.wake, 0}));
-  }
+  if (turns.empty() || turns.back().thread != move.thread || move.wake != Wake::ready)
+    begin_turn(move);
   ++turns.back().steps;
   ++turns_by_event_.back().steps;
   if (!is_default) needed_turns_ = turns.size();
@@ -46,6 +49,7 @@ void Scheduler::fail(std::string kind, std::string message) {
   for (const char c : kind) hash_of_events_ = mix(hash_of_events_, static_cast<unsigned char>(c));
   outcome_.failure = {std::move(kind), std::move(message)};
   keep_schedule();
+  own_move_ = no_move;
   setup_.observer = nullptr;
   setup_.trace = nullptr;
   setup_.max_steps += steps_;

@@ -8,8 +8,8 @@
 namespace lockstep::detail::kernel {
 namespace {
 
-constexpr std::size_t most_runs = 4000;
-constexpr std::size_t most_steps = 3'000'000;
+constexpr std::size_t most_runs_to_refit = 4000;
+constexpr std::size_t most_steps_to_refit = 3'000'000;
 
 Schedule shift_some_turns(Schedule schedule, Random& random) {
   constexpr std::array shifts{1, 1, 1, 2, 2, 3, 4, -1, -1, -2, -3};
@@ -35,8 +35,8 @@ bool fits(const Outcome& outcome, const Recording& recording) {
 std::optional<Outcome> refit(const Program& program, const Recording& recording) {
   Random random(recording.fingerprint);
   // A hash of every step cannot match once the steps have changed.
-  const std::size_t runs = recording.by_steps ? 1 : most_runs;
-  for (std::size_t run = 0, steps = 0; run < runs && steps < most_steps; ++run) {
+  const std::size_t runs = recording.by_steps ? 1 : most_runs_to_refit;
+  for (std::size_t run = 0, steps = 0; run < runs && steps < most_steps_to_refit; ++run) {
     Replay replay(run == 0 ? recording.schedule : shift_some_turns(recording.schedule, random));
     Outcome outcome = program(replay);
     if (fits(outcome, recording)) return outcome;

@@ -94,6 +94,7 @@ void Scheduler::begin_run(Strategy& strategy, const Setup& setup) {
   exact_.clock = strategy.clock;
   turns_by_event_.clear();
   step_is_recorded_ = false;
+  lockers_ = 0;
   state_ = hash_of_steps_ = hash_of_events_ = 0;
   needed_turns_ = steps_ = streak_ = early_timeouts_ = spurious_wakes_ = 0;
   steps_without_change_ = clock_moved_at_ = 0;
@@ -109,6 +110,7 @@ ThreadId Scheduler::add_thread(const std::string& name, std::unique_ptr<Body> bo
     fiber = std::make_unique<Fiber>(thread_main, setup_.stack_bytes);
   }
   note_change();
+  own_move_ = no_move;
   Context& thread = *live_.emplace_back(spare_.back());
   spare_.pop_back();
   thread.id = static_cast<ThreadId>(ended_.size());
@@ -145,6 +147,7 @@ void Scheduler::end_thread() {
   Context& thread = *current_;
   ended_[thread.id] = thread.history;
   std::erase(live_, &thread);
+  own_move_ = no_move;
   spare_.push_back(&thread);
   suspend(Status::resting, Op::rest, nullptr, {});
 }
@@ -154,7 +157,8 @@ void Scheduler::stop() {
   std::abort();  // A fiber that is dropped is never resumed.
 }
 
-void Scheduler::suspend(Status status, Op op, Cell* cell, Where where) {
+// Flattened, since it is the whole of a usual step. What is rare is marked to stay out of line.
+[[gnu::flatten]] void Scheduler::suspend(Status status, Op op, Cell* cell, Where where) {
   const AllocationsMayFail ours(false);
   Context& thread = *current_;
   thread.status = status;
@@ -170,34 +174,50 @@ void Scheduler::suspend(Status status, Op op, Cell* cell, Where where) {
 }
 
 Scheduler::Context* Scheduler::choose_next() {
-  if (++steps_ > setup_.max_steps) {
-    if (failed()) return nullptr;
-    fail(std::string(step_limit),
-         "threads were still moving after " + std::to_string(setup_.max_steps) + " steps");
-    if (setup_.stops_at_failure) return nullptr;
-  }
-  const bool is_ordered = clock() == Clock::ordered;
-  if (is_ordered && setup_.polling_moves_clock) count_step_for_clock();
-  std::optional<std::size_t> preferred;
+  if (++steps_ > setup_.max_steps && !goes_on_past_limit()) return nullptr;
+  if (setup_.polling_moves_clock && clock() == Clock::ordered) count_step_for_clock();
   const bool must_yield = current_->op == Op::yield || streak_ >= longest_turn;
+  if (own_move_ == no_move || must_yield || !can_run(*current_))
+    return choose_from_new_list(must_yield);
+  moves_[own_move_].writes = current_->op != Op::load;
+  moves_[own_move_].object = current_->cell;
+  return choose(own_move_, /*must_yield=*/false, /*yielded=*/false);
+}
+
+[[gnu::noinline]] bool Scheduler::goes_on_past_limit() {
+  if (failed()) return false;
+  fail(std::string(step_limit),
+       "threads were still moving after " + std::to_string(setup_.max_steps) + " steps");
+  return !setup_.stops_at_failure;
+}
+
+[[gnu::noinline]] Scheduler::Context* Scheduler::choose_from_new_list(bool must_yield) {
+  own_move_ = no_move;
+  std::optional<std::size_t> preferred;
   if (must_yield) preferred = list_moves(/*skip_current=*/true);
   const bool yielded = preferred.has_value();
   if (!preferred) preferred = list_moves(/*skip_current=*/false);
-  if (!preferred && is_ordered && move_clock(/*is_at_pause=*/true)) preferred = list_moves(false);
-  step_is_recorded_ = preferred && !failed();
-  if (!preferred) return when_nothing_moves();
+  if (!preferred && clock() == Clock::ordered && move_clock(/*is_at_pause=*/true))
+    preferred = list_moves(/*skip_current=*/false);
+  if (preferred) return choose(*preferred, must_yield, yielded);
+  step_is_recorded_ = false;
+  return when_nothing_moves();
+}
 
-  std::size_t index = *preferred;
+Scheduler::Context* Scheduler::choose(std::size_t preferred, bool must_yield, bool yielded) {
+  std::size_t index = preferred;
+  step_is_recorded_ = !failed();
   if (!failed()) {
     const std::uint64_t state = state_ + static_cast<std::uint64_t>(now_.count());
     index = strategy_->next({moves_, index, current_->id, current_->events.data(), yielded, state});
-    record(moves_[index], index == *preferred);
+    record(moves_[index], index == preferred);
   }
   Context& next = *movers_[index];
   next.woken_by = moves_[index].wake;
   if (next.woken_by == Wake::spurious) ++spurious_wakes_;
-  if (next.woken_by == Wake::timeout && moves_[*preferred].wake == Wake::ready) ++early_timeouts_;
+  if (next.woken_by == Wake::timeout && moves_[preferred].wake == Wake::ready) ++early_timeouts_;
   streak_ = &next == current_ && !must_yield ? streak_ + 1 : 0;
+  own_move_ = next.woken_by == Wake::ready && !yielded ? index : no_move;
   return &next;
 }
 

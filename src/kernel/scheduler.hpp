@@ -123,6 +123,8 @@ class Scheduler {
   void lock(MutexCell& mutex, Where where);
   bool try_lock(MutexCell& mutex, Where where);
   void unlock(MutexCell& mutex);
+  /// Not a step. It is the only way to change the owner of a mutex that a thread may be locking.
+  void set_owner(MutexCell& mutex, std::optional<ThreadId> owner);
   /// Unlocks `mutex`, if any, and waits; the caller locks it again. False on timeout.
   bool wait(Cell& condition, MutexCell* mutex, Instant deadline, Where where);
   /// Like `wait`, but with no step before it, so no other thread moves after the caller's last
@@ -185,6 +187,8 @@ class Scheduler {
  private:
   enum class Status : std::uint8_t { ready, locking, waiting, joining, resting };
 
+  static constexpr std::size_t no_move = ~std::size_t{0};
+
   struct Context {
     std::unique_ptr<Fiber> fiber;
     ThreadId id = 0;
@@ -217,10 +221,14 @@ class Scheduler {
   void learn(std::uint64_t fact);
   void touch(Cell& cell, bool writes);
   Context* choose_next();
+  Context* choose_from_new_list(bool must_yield);
+  Context* choose(std::size_t preferred, bool must_yield, bool yielded);
+  bool goes_on_past_limit();
   std::optional<std::size_t> list_moves(bool skip_current);
   [[nodiscard]] bool can_run(const Context& thread) const;
   Context* when_nothing_moves();
   void record(const Move& move, bool is_default);
+  void begin_turn(const Move& move);
   void keep_schedule();
   void count_step_for_clock();
   bool move_clock(bool is_at_pause);
@@ -244,6 +252,10 @@ class Scheduler {
   std::vector<std::optional<std::uint64_t>> ended_;  ///< Each ended thread's history.
   std::vector<Move> moves_;
   std::vector<Context*> movers_;
+  /// The current thread's place in `moves_`, for as long as the other threads' moves there are
+  /// still right. Most steps change none of those, and listing them is the largest cost of a step.
+  std::size_t own_move_ = no_move;
+  std::size_t lockers_ = 0;  ///< Threads that are in `lock`.
   Schedule exact_;
   std::vector<Turn> turns_by_event_;  ///< One for each turn of `exact_`.
   bool step_is_recorded_ = false;

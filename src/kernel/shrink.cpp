@@ -8,8 +8,8 @@
 namespace lockstep::detail::kernel {
 namespace {
 
-constexpr std::size_t most_runs = 2000;
-constexpr std::size_t most_steps = 3'000'000;
+constexpr std::size_t most_runs_to_shrink = 2000;
+constexpr std::size_t most_steps_to_shrink = 3'000'000;
 
 /// The edits that begin at one turn, largest first.
 std::vector<Schedule> edits_at(const Schedule& schedule, std::size_t at) {
@@ -56,7 +56,7 @@ Outcome shrink_schedule(const Program& program, Outcome failing) {
   std::size_t runs = 0;
   std::size_t steps = 0;
   const auto improves = [&](const Schedule& schedule) {
-    if (++runs > most_runs || steps > most_steps) return false;
+    if (++runs > most_runs_to_shrink || steps > most_steps_to_shrink) return false;
     Replay replay(schedule);
     Outcome outcome = program(replay);
     steps += outcome.steps;
@@ -72,7 +72,7 @@ Outcome shrink_schedule(const Program& program, Outcome failing) {
       Schedule edit = best;
       if (std::exchange(edit.picks[at], 0) != 0 && improves(edit)) improved = true;
     }
-    for (std::size_t at = 0; at < best.turns.size() && runs < most_runs; ++at) {
+    for (std::size_t at = 0; at < best.turns.size() && runs < most_runs_to_shrink; ++at) {
       if (std::ranges::any_of(edits_at(best, at), improves)) improved = true;
     }
   }

@@ -37,7 +37,9 @@ class BasicAtomic {
     if (!Major && Scheduler::is_running()) Scheduler::current().note_destroyed(cell_);
   }
 
-  T load(Where where = Where::current()) const {
+  /// Inlined, because the checker reads the pool quietly after every step.
+  [[gnu::always_inline]] T load(Where where = Where::current()) const {
+    if (Scheduler::current().is_quiet()) return value_;
     return perform(Op::load, "load", where, [](T now) { return now; });
   }
   void store(T value, Where where = Where::current()) {
@@ -64,7 +66,7 @@ class BasicAtomic {
 
  private:
   template <class Change>
-  T perform(Op op, const char* verb, Where where, Change change) const {
+  [[gnu::noinline]] T perform(Op op, const char* verb, Where where, Change change) const {
     Scheduler& scheduler = Scheduler::current();
     scheduler.step(op, cell_, where);
     const T before = std::exchange(value_, change(value_));
@@ -206,7 +208,7 @@ struct Platform {
     action();
   }
 
-  static void observe(const Event& event) { PoolEvents::observe(event); }
+  [[gnu::always_inline]] static void observe(const Event& event) { PoolEvents::observe(event); }
 
   static constexpr std::size_t block_size = 2;
   static constexpr std::size_t spare_blocks = 1;

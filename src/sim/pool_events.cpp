@@ -47,9 +47,7 @@ PoolEvents::PoolEvents(kernel::Trace* trace, std::vector<std::string> task_names
 
 PoolEvents::~PoolEvents() { current = outer_; }
 
-void PoolEvents::observe(const Event& event) {
-  kernel::Scheduler& scheduler = kernel::Scheduler::current();
-  if (scheduler.is_quiet() || scheduler.failed()) return;
+void PoolEvents::receive(kernel::Scheduler& scheduler, const Event& event) {
   if (const auto anchor = anchor_of(event.kind)) note(*anchor, event.value);
   if (current == nullptr) return;
   const kernel::AllocationsMayFail ours(false);

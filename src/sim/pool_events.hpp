@@ -76,9 +76,13 @@ class PoolEvents {
   PoolEvents& operator=(const PoolEvents&) = delete;
   virtual ~PoolEvents();
 
-  static void observe(const Event& event);
+  [[gnu::always_inline]] static void observe(const Event& event) {
+    kernel::Scheduler& scheduler = kernel::Scheduler::current();
+    if (!scheduler.is_quiet() && !scheduler.failed()) receive(scheduler, event);
+  }
 
  private:
+  static void receive(kernel::Scheduler& scheduler, const Event& event);
   virtual void on_event(kernel::ThreadId /*thread*/, const Event& /*event*/) {}
   void add_row(const Event& event);
   [[nodiscard]] std::string describe(const Event& event) const;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <bit>
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -116,6 +117,7 @@ struct Node {
 struct Cursor {
   NodeId node = returned;
   Bits flags = 0;
+  auto operator<=>(const Cursor&) const = default;
 };
 
 class Table {

@@ -8,15 +8,14 @@ namespace lockstep::detail::kernel {
 
 /// Probabilistic concurrency testing: fixed random priorities, and a few random steps after which
 /// the running thread drops below all others. It is good at races that need one long delay.
-class Pct final : public PrioritySampler {
+class Pct final : public PrioritySampler<Pct> {
  public:
   Pct(std::uint64_t seed, std::size_t length) : PrioritySampler(seed) {
     const std::size_t changes = 1 + random.below(change_points_.size());
     for (std::size_t i = 0; i < changes; ++i) change_points_[i] = 1 + random.below(length);
   }
 
- private:
-  std::size_t took(const Choice& choice, std::size_t index) override {
+  std::size_t took(const Choice& choice, std::size_t index) {
     if (choice.yielded) priority(choice.last) = --lowest_;
     if (std::ranges::count(change_points_, ++step_) > 0) {
       priority(choice.moves[index].thread) = --lowest_;
@@ -24,6 +23,7 @@ class Pct final : public PrioritySampler {
     return index;
   }
 
+ private:
   std::array<std::size_t, 4> change_points_{};
   std::size_t step_ = 0;
   std::int64_t lowest_ = 0;

@@ -6,12 +6,11 @@ namespace lockstep::detail::kernel {
 
 /// Partial-order sampling: each pending step has a random priority, drawn again only when a step
 /// that it races with is taken. Steps that touch other objects do not wear down a long delay.
-class Pos final : public PrioritySampler {
+class Pos final : public PrioritySampler<Pos> {
  public:
-  using PrioritySampler::PrioritySampler;
+  explicit Pos(std::uint64_t seed) : PrioritySampler(seed) {}
 
- private:
-  std::size_t took(const Choice& choice, std::size_t index) override {
+  std::size_t took(const Choice& choice, std::size_t index) {
     const Move& made = choice.moves[index];
     for (const Move& other : choice.moves) {
       const bool races = other.object == made.object && (other.writes || made.writes);

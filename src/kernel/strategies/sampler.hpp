@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "../random.hpp"
@@ -11,25 +12,27 @@
 namespace lockstep::detail::kernel {
 
 /// What the random strategies share: how eager timeouts, spurious wake-ups and failures are in
-/// this run. A subclass chooses among the moves that this lets through.
+/// this run. `Self::choose(choice, open)` gives one of the moves that this lets through, as an
+/// index into `choice.moves`. It is not virtual, because it is called for every step.
+template <class Self>
 class Sampler : public Strategy {
  public:
-  explicit Sampler(std::uint64_t seed) : random(seed) {}
-
   std::size_t next(const Choice& choice) final {
-    if (choice.moves.size() == 1) return took(choice, 0);
+    Self& self = static_cast<Self&>(*this);
+    if (choice.moves.size() == 1) return self.took(choice, 0);
     // With no thread ready, the default is a timeout, and any timeout will do.
     const Wake usual = choice.moves[choice.preferred].wake;
-    open_.clear();
+    if (open_.size() < choice.moves.size()) open_.resize(2 * choice.moves.size() + 8);
+    std::size_t open = 0;
     for (std::size_t i = 0; i < choice.moves.size(); ++i) {
       const Wake wake = choice.moves[i].wake;
       if (wake == usual || (wake == Wake::timeout && timeouts_compete_)) {
-        open_.push_back(i);
+        open_[open++] = i;
       } else if (random.one_in(wake == Wake::timeout ? timeout_odds_ : spurious_odds)) {
-        return took(choice, i);
+        return self.took(choice, i);
       }
     }
-    return took(choice, choose(choice, open_));
+    return self.took(choice, self.choose(choice, {open_.data(), open}));
   }
 
   std::size_t pick(std::size_t options) final {
@@ -41,11 +44,12 @@ class Sampler : public Strategy {
     return random.one_in(seldom_odds_) ? 1 : 0;
   }
 
+  /// Hears of every move that is made, and returns `index`. `Self` may have its own.
+  static std::size_t took(const Choice& /*choice*/, std::size_t index) { return index; }
+
  protected:
-  /// One of `open`, which are indices into `choice.moves`.
-  virtual std::size_t choose(const Choice& choice, const std::vector<std::size_t>& open) = 0;
-  /// Hears of every move that is made, and returns `index`.
-  virtual std::size_t took(const Choice& /*choice*/, std::size_t index) { return index; }
+  // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): `PrioritySampler` stands in between
+  explicit Sampler(std::uint64_t seed) : random(seed) {}
 
   Random random;
 
@@ -59,28 +63,35 @@ class Sampler : public Strategy {
 };
 
 /// A sampler that gives each thread a priority and runs the highest.
-class PrioritySampler : public Sampler {
+template <class Self>
+class PrioritySampler : public Sampler<Self> {
  public:
-  using Sampler::Sampler;
-
- protected:
-  std::int64_t fresh_priority() { return static_cast<std::int64_t>(random.next() >> 1U); }
-
-  std::int64_t& priority(ThreadId thread) {
-    while (priorities_.size() <= thread) priorities_.push_back(fresh_priority());
-    return priorities_[thread];
-  }
-
-  std::size_t choose(const Choice& choice, const std::vector<std::size_t>& open) final {
+  std::size_t choose(const Choice& choice, std::span<const std::size_t> open) {
     priority(choice.moves.back().thread);
     std::size_t best = open.front();
-    for (const std::size_t i : open) {
+    for (const std::size_t i : open.subspan(1)) {
       if (priorities_[choice.moves[i].thread] > priorities_[choice.moves[best].thread]) best = i;
     }
     return best;
   }
 
  private:
+  friend Self;
+  explicit PrioritySampler(std::uint64_t seed) : Sampler<Self>(seed) {}
+
+  std::int64_t fresh_priority() { return static_cast<std::int64_t>(this->random.next() >> 1U); }
+
+  std::int64_t& priority(ThreadId thread) {
+    if (priorities_.size() <= thread) draw_priorities_up_to(thread);
+    return priorities_[thread];
+  }
+
+  /// Out of line, so that `priority`, which every step calls, is inlined.
+  [[gnu::noinline]] void draw_priorities_up_to(ThreadId thread) {
+    if (priorities_.empty()) priorities_.reserve(8);
+    while (priorities_.size() <= thread) priorities_.push_back(fresh_priority());
+  }
+
   std::vector<std::int64_t> priorities_;
 };
 
