@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdint>
 #include <set>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "judge/coverage.hpp"
@@ -35,39 +37,41 @@ class StepCache {
     const bool has_sizes = kind == read_bound || kind == read_limits;
     const bool has_tag = kind == enqueue || kind == queue_full || kind == hand_off ||
                          kind == take || kind == remove || kind == begin;
-    const std::uint64_t value = has_tag ? 0 : static_cast<std::uint32_t>(event.value);
-    const std::uint64_t other = has_sizes ? static_cast<std::uint32_t>(event.other) : 0;
-    const std::uint64_t read = value << 32U | other;
-    const std::uint32_t what =
-        static_cast<std::uint32_t>(set_size) << 8U | static_cast<std::uint32_t>(kind);
-
-    const std::uint64_t mixed =
-        read + (reinterpret_cast<std::uintptr_t>(call) << 8U) + (std::uint64_t{what} << 48U);
-    Entry& entry =
-        entries_[((mixed ^ (mixed >> 29U)) * 0x9e3779b97f4a7c15ULL) >> (64U - index_bits)];
-    if (entry.call != call || entry.read != read || entry.what != what) {
-      const auto found =
-          table_step(*call, {kind, {}, std::int64_t(value), std::int64_t(other)}, set_size);
-      if (!found) return nullptr;
-      entry = {call, copy_of(found->after), read, what, std::uint16_t(found->rows.size())};
-      for (std::size_t i = 0; i < entry.row_count; ++i) entry.rows.at(i) = found->rows[i];
-    }
-    for (std::size_t i = 0; i < entry.row_count; ++i) ++coverage.rows[entry.rows[i]];
-    return entry.after;
+    const Question question{call, has_tag ? 0 : event.value, has_sizes ? event.other : 0, set_size,
+                            kind};
+    const auto known = answers_.find(question);
+    const Answer& answer = known != answers_.end() ? known->second : ask_table(question);
+    for (const std::uint16_t row : answer.rows) ++coverage.rows[row];
+    return answer.after;
   }
 
  private:
-  struct alignas(64) Entry {
-    const CallState* call = nullptr;
+  struct Question {
+    const CallState* call;
+    std::int64_t value;
+    std::int64_t other;
+    std::int32_t set_size;
+    detail::EventKind kind;
+    bool operator==(const Question&) const = default;
+  };
+  struct Answer {
     const CallState* after = nullptr;
-    std::uint64_t read = 0;
-    std::uint32_t what = 0;
-    std::uint16_t row_count = 0;
-    std::array<std::uint16_t, 81> rows{};
+    std::vector<std::uint16_t> rows{};
+  };
+  struct Hash {
+    std::size_t operator()(const Question& q) const noexcept {
+      const std::int64_t numbers =
+          (((((q.value * 67) + q.other) * 67) + q.set_size) * 67) + static_cast<int>(q.kind);
+      return (std::hash<const void*>()(q.call) * 4099) + static_cast<std::size_t>(numbers);
+    }
   };
 
-  static constexpr unsigned index_bits = 12;
-  std::vector<Entry> entries_{std::size_t{1} << index_bits};
+  [[gnu::noinline]] const Answer& ask_table(const Question& q) {
+    auto found = table_step(*q.call, {q.kind, {}, q.value, q.other}, q.set_size);
+    return answers_[q] = found ? Answer{copy_of(found->after), std::move(found->rows)} : Answer();
+  }
+
+  std::unordered_map<Question, Answer, Hash> answers_{4096};
   std::set<CallState> calls_;
   const CallState* const no_call_ = copy_of({});
   std::array<const CallState*, 32> beginnings_{};
