@@ -16,9 +16,8 @@ mypy --strict --ignore-missing-imports --allow-subclassing-any --cache-dir build
 checkstyle -c .ci/checkstyle.xml "${java[@]}"
 javac -Xlint:all,-path -Werror -proc:none -cp /usr/share/java/tomcat10-util.jar:/usr/share/java/jboss-threads.jar \
   -d build/java "${java[@]}"
-# Tests that are compiled as one file are linted as one, so that their templates are instantiated once.
-mapfile -t joined < <(find build/release/proptests -name 'unity_0_cxx.cxx' -not -path '*/mutant-tests.dir/*' \
-  -not -path '*/explored-library-tests.dir/*')
+# Sources that are compiled as one file are linted as one, so that their headers are read once.
+mapfile -t joined < <(sed -n 's|^ *"file": "\(.*/Unity/.*\)",\?$|\1|p' build/release/compile_commands.json)
 mapfile -t alone < <(sources '*.cpp' | grep -vFxf <(sed -n "s|^#include \"$PWD/\(.*\)\"|\1|p" "${joined[@]}"))
 # Version 22 skips system headers, which makes it three times as fast as 19.
 printf '%s\n' "${joined[@]}" "${alone[@]}" |

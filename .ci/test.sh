@@ -30,8 +30,10 @@ fi
 need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${provers[@]}" "${ruby[@]}" "${tomcat[@]}" \
   "${jboss[@]}" "${peers[@]}" "${others_code[@]}" "${explorers[@]}" "${toolchains[@]}" "${linters[@]}"
 need_java
+# This build is one file, and would leave the other processors idle.
+build asan library-tests &
 build tsan library-tests lockstep-stress lockstep-stress-bugs
-build asan library-tests
+wait $!
 options+=(-DLOCKSTEP_BUILD_PROOF=ON -DLOCKSTEP_BUILD_BENCH=ON)
 build release all
 .ci/lint.sh

@@ -47,9 +47,23 @@ function(lockstep_add_copy name source)
   target_link_libraries(${name} PUBLIC lockstep)
 endfunction()
 
-# For sources that run once or spend their time waiting, where optimising only slows the build.
-function(lockstep_skip_optimising)
-  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O0)
+# Compiles each target's sources as one file. Their headers are then read once, by the compiler and
+# by clang-tidy, and calls between them can be inlined.
+function(lockstep_join_sources)
+  set_target_properties(${ARGN} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+# Gives `target` sources that run once or spend their time waiting, where optimising only slows the
+# build. They are compiled as one file.
+function(lockstep_add_unoptimised target)
+  set(part ${target}_unoptimised)
+  add_library(${part} OBJECT ${ARGN})
+  lockstep_join_sources(${part})
+  foreach(property INCLUDE_DIRECTORIES COMPILE_DEFINITIONS)
+    set_property(TARGET ${part} PROPERTY ${property} $<TARGET_PROPERTY:${target},${property}>)
+  endforeach()
+  target_compile_options(${part} PRIVATE -O0)
+  target_sources(${target} PRIVATE $<TARGET_OBJECTS:${part}>)
 endfunction()
 
 function(lockstep_add_command name)

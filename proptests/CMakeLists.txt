@@ -7,11 +7,10 @@ add_custom_target(quick-tests)
 
 # lockstep_add_tests(NAME SOURCES ... LINKS ... [QUICK filter] [SLOW filter] [FULL filter]
 #                    [PREFIX text] [OPTIMISED])
-# The sources are compiled as one, so that the heavy templates are instantiated once.
 function(lockstep_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "OPTIMISED" "QUICK;SLOW;FULL;PREFIX" "SOURCES;LINKS")
   add_executable(${name} ${arg_SOURCES})
-  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  lockstep_join_sources(${name})
   target_link_libraries(${name} PRIVATE ${arg_LINKS} GTest::gtest_main)
   target_compile_definitions(${name} PRIVATE LOCKSTEP_BUILD="${PROJECT_BINARY_DIR}")
   if(NOT arg_OPTIMISED)

@@ -1,23 +1,20 @@
 # The checker. docs/architecture.md says which of these folders may include which.
 add_library(lockstep_check STATIC
-  support/input_error.cpp support/json_input.cpp support/json_output.cpp support/numbers.cpp
-  support/text_file.cpp
-  scenario/generator.cpp scenario/read_files.cpp scenario/scenario.cpp scenario/smaller.cpp
-  scenario/token.cpp scenario/validate.cpp scenario/write_files.cpp
+  support/input_error.cpp support/numbers.cpp support/text_file.cpp
+  scenario/generator.cpp scenario/scenario.cpp scenario/smaller.cpp scenario/token.cpp
+  scenario/validate.cpp
   table/nodes.cpp table/read.cpp
   judge/coverage.cpp judge/follower.cpp judge/judge.cpp judge/keep_alive.cpp judge/monitor.cpp
   judge/table_step.cpp judge/timer_judge.cpp
   check/replay.cpp check/search.cpp check/shrink.cpp
-  report/page.cpp report/markup.cpp report/report.cpp
-  catalogue/catalogue.cpp catalogue/source_text.cpp)
+  report/markup.cpp catalogue/source_text.cpp)
+lockstep_join_sources(lockstep_check)
+lockstep_add_unoptimised(lockstep_check support/json_input.cpp support/json_output.cpp
+  scenario/read_files.cpp scenario/write_files.cpp report/page.cpp report/report.cpp
+  catalogue/catalogue.cpp)
 target_include_directories(lockstep_check PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(lockstep_check PUBLIC
   lockstep_sim fmt::fmt nlohmann_json::nlohmann_json rapidcheck)
-# Every event goes through several of these files, so they are compiled as one.
-set_target_properties(lockstep_check PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-lockstep_skip_optimising(support/json_input.cpp support/json_output.cpp scenario/read_files.cpp
-  scenario/write_files.cpp table/read.cpp report/page.cpp report/report.cpp
-  catalogue/catalogue.cpp)
 
 # Makes NAME.inc, which holds the file's text as a string literal.
 function(lockstep_embed name file)

@@ -1,4 +1,5 @@
 add_library(lockstep_stress OBJECT command.cpp round.cpp)
+lockstep_join_sources(lockstep_stress)
 target_link_libraries(lockstep_stress PUBLIC lockstep_main)
 lockstep_add_both(play play.cpp)
 

@@ -20,7 +20,7 @@ enum Stop : std::uint8_t { shutdown, shutdown_now };
 enum Hazard : std::uint8_t { core_timeout = 1, throwing = 2, failing_start = 4 };
 
 /// Two submitters with a task each, and a stopper who may come at any time or never.
-struct Row {
+struct MatrixRow {
   int core;
   int max;
   Queue queue;
@@ -66,7 +66,7 @@ constexpr int every_hazard = core_timeout | throwing | failing_start;
 
 /// The first `short_rows` are searched without `--full`.
 constexpr std::size_t short_rows = 2;
-constexpr std::array<Row, 10> pairwise{{
+constexpr std::array<MatrixRow, 10> pairwise{{
     {0, 2, hand_off, shutdown_now, core_timeout},
     {1, 1, unbounded, shutdown, throwing},
     {0, 1, unbounded, shutdown_now, core_timeout | throwing},
@@ -82,12 +82,12 @@ constexpr std::array<Row, 10> pairwise{{
 struct Control {
   std::string promise;
   std::string fault;
-  Row row;
+  MatrixRow row;
 };
 
 std::vector<Control> controls() {
-  const Row one{1, 1, unbounded, shutdown};
-  const Row one_now{1, 1, unbounded, shutdown_now};
+  const MatrixRow one{1, 1, unbounded, shutdown};
+  const MatrixRow one_now{1, 1, unbounded, shutdown_now};
   return {
       {"no-stranding", "the JDK's algorithm", one},
       {"one-fate", "jdk-throws-yet-runs", {0, 1, unbounded, shutdown_now, failing_start}},
@@ -117,7 +117,7 @@ Claim verdict(const std::string& bounds, const SpinResult& result) {
 
 Claim every_pair_is_covered() {
   using Pair = std::array<int, 4>;
-  const auto add = [](std::set<Pair>& pairs, const Row& row) {
+  const auto add = [](std::set<Pair>& pairs, const MatrixRow& row) {
     const auto values = row.factors();
     for (std::size_t i = 0; i < values.size(); ++i) {
       for (std::size_t j = 0; j < i; ++j)
@@ -126,12 +126,12 @@ Claim every_pair_is_covered() {
   };
   std::set<Pair> all;
   for (int n = 0; n < 3 * 2 * 3 * 2 * 8; ++n) {
-    const Row row{n % 3, 1 + (n / 3 % 2), static_cast<Queue>(n / 6 % 3),
-                  static_cast<Stop>(n / 18 % 2), n / 36};
+    const MatrixRow row{n % 3, 1 + (n / 3 % 2), static_cast<Queue>(n / 6 % 3),
+                        static_cast<Stop>(n / 18 % 2), n / 36};
     if (row.core <= row.max) add(all, row);
   }
   std::set<Pair> covered;
-  for (const Row& row : pairwise) add(covered, row);
+  for (const MatrixRow& row : pairwise) add(covered, row);
   return {"(the matrix)", "count", "every pair of settings",
           fmt::format("{} of {} pairs are run", covered.size(), all.size()), covered == all};
 }
@@ -239,7 +239,7 @@ std::vector<Job> search_jobs(bool full) {
     jobs.push_back(timed(file.stem(), [=] { return search_code(file, full ? 3 : 2); }));
   }
   for (std::size_t i = 0; i < pairwise.size(); ++i) {
-    const Row& row = pairwise[i];
+    const MatrixRow& row = pairwise[i];
     const bool is_long = i >= short_rows;
     jobs.push_back(timed(row.text(), [=] {
       return verdict(row.text(),

@@ -3,10 +3,9 @@
 add_library(lockstep_shipped STATIC no_bugs.cpp)
 target_link_libraries(lockstep_shipped PUBLIC lockstep)
 
-add_executable(lockstep-plant plant.cpp)
+add_executable(lockstep-plant)
+lockstep_add_unoptimised(lockstep-plant plant.cpp)
 target_link_libraries(lockstep-plant PRIVATE lockstep_check)
-
-lockstep_skip_optimising(plant.cpp)
 
 set(catalogue ${PROJECT_SOURCE_DIR}/proptests/bugs)
 file(GLOB entries CONFIGURE_DEPENDS ${catalogue}/*.json ${catalogue}/harmless/*.json

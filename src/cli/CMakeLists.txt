@@ -1,10 +1,11 @@
-add_library(lockstep_main STATIC arguments.cpp program.cpp run.cpp)
+add_library(lockstep_main STATIC)
+lockstep_add_unoptimised(lockstep_main arguments.cpp program.cpp run.cpp)
 target_link_libraries(lockstep_main PUBLIC lockstep_check PRIVATE CLI11::CLI11)
 target_compile_definitions(lockstep_main PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
-lockstep_skip_optimising(arguments.cpp program.cpp run.cpp bugs.cpp check.cpp explore.cpp
-  measure.cpp replay.cpp)
 
-add_library(lockstep_commands OBJECT bugs.cpp check.cpp explore.cpp lockstep.cpp measure.cpp replay.cpp)
+add_library(lockstep_commands STATIC)
+lockstep_add_unoptimised(lockstep_commands
+  bugs.cpp check.cpp explore.cpp lockstep.cpp measure.cpp replay.cpp)
 target_compile_definitions(lockstep_commands PRIVATE LOCKSTEP_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")
 target_link_libraries(lockstep_commands PUBLIC lockstep_main lockstep_process)
 

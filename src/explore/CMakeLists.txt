@@ -2,19 +2,18 @@
 # its own copy of the kernel, whose state must not move when a thread's storage is swapped.
 get_target_property(kernel_sources lockstep_kernel SOURCES)
 list(TRANSFORM kernel_sources PREPEND ../kernel/)
-set(once report.cpp settings.cpp start.cpp symbols.cpp)
 set(borrowed ../process/child.cpp ../report/markup.cpp
   ../report/page.cpp ../support/input_error.cpp ../support/json_output.cpp ../support/numbers.cpp
   ../support/text_file.cpp)
 add_library(lockstep_explore SHARED
   atomics.cpp c11_threads.cpp environment.cpp heap.cpp locks.cpp process.cpp races.cpp search.cpp
-  snapshot.cpp story.cpp thread_slots.cpp threads.cpp time.cpp ${once})
+  snapshot.cpp story.cpp thread_slots.cpp threads.cpp time.cpp report.cpp settings.cpp start.cpp symbols.cpp)
 # Apart, so that editors and clang-tidy see each source once.
 add_library(lockstep_explore_parts OBJECT ${borrowed} ${kernel_sources})
 set_target_properties(lockstep_explore_parts PROPERTIES
   EXPORT_COMPILE_COMMANDS OFF POSITION_INDEPENDENT_CODE ON)
 target_sources(lockstep_explore PRIVATE $<TARGET_OBJECTS:lockstep_explore_parts>)
-lockstep_skip_optimising(${once} ${borrowed})
+lockstep_join_sources(lockstep_explore lockstep_explore_parts)
 add_library(lockstep::explore ALIAS lockstep_explore)
 set_target_properties(lockstep_explore PROPERTIES EXPORT_NAME explore
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}

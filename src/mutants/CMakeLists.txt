@@ -1,7 +1,7 @@
 # Not installed: it needs the checkout's scenarios and tests.
-add_executable(lockstep-mutate mutate.cpp tokens.cpp)
+add_executable(lockstep-mutate)
+lockstep_add_unoptimised(lockstep-mutate mutate.cpp tokens.cpp)
 target_link_libraries(lockstep-mutate PRIVATE lockstep_check)
-lockstep_skip_optimising(command.cpp mutate.cpp tokens.cpp trial.cpp)
 
 lockstep_add_copy(lockstep_mutants list.cpp COMMAND lockstep-mutate
   COMMENT "Putting the mutants in a copy of the library")
@@ -11,7 +11,8 @@ add_library(simulate_mutants OBJECT ../check/simulate.cpp ../check/allocations.c
 target_link_libraries(simulate_mutants PRIVATE lockstep_mutants lockstep_check)
 set_target_properties(simulate_mutants PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-add_executable(lockstep-mutants command.cpp trial.cpp)
+add_executable(lockstep-mutants)
+lockstep_add_unoptimised(lockstep-mutants command.cpp trial.cpp)
 target_compile_definitions(lockstep-mutants PRIVATE LOCKSTEP_CHECKOUT="${PROJECT_SOURCE_DIR}")
 target_link_libraries(lockstep-mutants PRIVATE simulate_mutants lockstep_main)
 

@@ -3,8 +3,9 @@ find_package(TBB REQUIRED)
 find_path(ASIO_INCLUDE_DIR asio/thread_pool.hpp REQUIRED)
 
 # Not installed: it is for a checkout.
-add_executable(lockstep-bench command.cpp loads.cpp pools.cpp scaling.cpp)
-lockstep_skip_optimising(command.cpp loads.cpp)
+add_executable(lockstep-bench pools.cpp scaling.cpp)
+lockstep_join_sources(lockstep-bench)
+lockstep_add_unoptimised(lockstep-bench command.cpp loads.cpp)
 target_include_directories(lockstep-bench SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 target_compile_definitions(lockstep-bench PRIVATE
   LOCKSTEP_BENCH_JAVA="${CMAKE_CURRENT_SOURCE_DIR}/Bench.java")
