@@ -9,6 +9,9 @@ add_library(lockstep_check STATIC
   check/replay.cpp check/search.cpp check/shrink.cpp
   report/markup.cpp catalogue/source_text.cpp)
 lockstep_join_sources(lockstep_check)
+# These call `simulate`, which not every program has.
+set_source_files_properties(check/replay.cpp check/search.cpp check/shrink.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 lockstep_add_unoptimised(lockstep_check support/json_input.cpp support/json_output.cpp
   scenario/read_files.cpp scenario/write_files.cpp report/page.cpp report/report.cpp
   catalogue/catalogue.cpp)

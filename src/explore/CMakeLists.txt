@@ -32,3 +32,6 @@ target_link_options(lockstep_explore PRIVATE
 # The user's code is compiled for ThreadSanitizer, and linked without it.
 target_compile_options(lockstep_explore INTERFACE
   -fsanitize=thread -g $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-tsan> $<$<COMPILE_LANG_AND_ID:C,GNU>:-Wno-tsan>)
+
+# clang-tidy looks for its settings above the joined file.
+configure_file(.clang-tidy .clang-tidy COPYONLY)

@@ -81,16 +81,18 @@ class DelayQueue {
       }
       // [timekeeper-stays] The last worker cannot retire while a timer is queued. If its keep-alive
       // ended its wait, it would come straight back, and with a short one it would spin.
-      const bool keeps_time = has_timers && !has_timekeeper_;
+      const bool keeps_time = has_timers && may_keep_time(deadline);
       if (!keeps_time && !in_time) {
         P::observe({EventKind::timed_out, where});
         return {.task = {}, .timed_out = true};
       }
       P::observe({EventKind::wait, where});
       if (keeps_time) {
-        has_timekeeper_ = true;
+        if (has_timekeeper()) first_changed_.notify_all();
+        timekeeper_ = &worker;
+        timekeeper_has_keep_alive_ = deadline != never;
         lock.wait(first_changed_, first_due);
-        has_timekeeper_ = false;
+        if (timekeeper_ == &worker) timekeeper_ = nullptr;
       } else {
         in_time = lock.wait(timekeeper_wanted_, deadline);
       }
@@ -169,13 +171,23 @@ class DelayQueue {
     P::observe({kind, where, node.mapped().task.tag()});
     // [next-timer-wakes] The worker that takes this task was the timekeeper, and the task may be a
     // long one. A timekeeper with no timer left must go back to its keep-alive.
-    if (was_first && tasks_.empty() == has_timekeeper_) wake_timekeeper();
+    if (was_first && tasks_.empty() == has_timekeeper()) wake_timekeeper();
     return std::move(node.mapped().task);
+  }
+
+  [[nodiscard]] bool has_timekeeper() const LOCKSTEP_REQUIRES(mutex_) {
+    return timekeeper_ != nullptr;
+  }
+
+  /// A worker with no keep-alive takes over from one that has one. Otherwise neither would time
+  /// out, and the pool would stay above its core size until the timer was due.
+  [[nodiscard]] bool may_keep_time(Instant deadline) const LOCKSTEP_REQUIRES(mutex_) {
+    return !has_timekeeper() || (deadline == never && timekeeper_has_keep_alive_);
   }
 
   /// If there is none, one of the other idle workers becomes it.
   void wake_timekeeper() LOCKSTEP_REQUIRES(mutex_) {
-    (has_timekeeper_ ? first_changed_ : timekeeper_wanted_).notify_all();
+    (has_timekeeper() ? first_changed_ : timekeeper_wanted_).notify_all();
   }
 
   bool is_empty(Where where) LOCKSTEP_REQUIRES(mutex_) {
@@ -190,7 +202,8 @@ class DelayQueue {
   Tasks tasks_ LOCKSTEP_GUARDED_BY(mutex_);
   std::map<Ticket, Place> places_ LOCKSTEP_GUARDED_BY(mutex_);
   std::uint64_t arrivals_ LOCKSTEP_GUARDED_BY(mutex_) = 0;
-  bool has_timekeeper_ LOCKSTEP_GUARDED_BY(mutex_) = false;
+  const Waiter* timekeeper_ LOCKSTEP_GUARDED_BY(mutex_) = nullptr;
+  bool timekeeper_has_keep_alive_ LOCKSTEP_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace lockstep::detail
