@@ -72,7 +72,10 @@ class LoneCalls {
     const auto unknown = count_queued([](std::int64_t tag) { return tag == 0; });
     const auto cancelled = count_queued([this](std::int64_t tag) {
       if (tag == 0) return false;
-      const auto state = sync_.peek(static_cast<std::size_t>(tag - 1)).state();
+      const auto task = static_cast<std::size_t>(tag - 1);
+      // Cancelling a coroutine's future does not cancel the task that resumes it.
+      if (hooks_.judge.tasks[task].start.verb == Verb::resume_on) return false;
+      const auto state = sync_.peek(task).state();
       return state && state->is_cancelled();
     });
     const auto purged = static_cast<std::int64_t>(in_pool([&] { return pool.purge(); }));

@@ -282,7 +282,7 @@ class ScriptRunner final : TaskScripts {
       return;
     } catch (const TaskCancelled&) {
       P::note("get throws: cancelled");
-      if (!future.is_cancelled() && record.start.verb != Verb::resume_on)
+      if (!future.is_cancelled() && !comes_from_coroutine(step.first))
         P::fail({"futures-complete", "get says that a future was cancelled, but it was not"});
       return;
     } catch (const std::future_error&) {
@@ -297,6 +297,19 @@ class ScriptRunner final : TaskScripts {
       P::fail({"futures-complete", "get does not give what became of task " + record.name});
     if (record.destroyed == 0)
       P::fail({"futures-complete", "get returned before its task's captures were released"});
+  }
+
+  /// A coroutine that the pool drops ends by throwing `TaskCancelled`. That is an error like any
+  /// other, and its continuations inherit it.
+  [[nodiscard]] bool comes_from_coroutine(std::uint32_t task) const {
+    // Bounded, because a scenario may chain tasks in a circle.
+    for (std::size_t links = 0; links < scenario_.tasks.size(); ++links) {
+      const Step& start = judge_.tasks[task].start;
+      if (start.verb != Verb::then && start.verb != Verb::recover)
+        return start.verb == Verb::resume_on;
+      task = start.first;
+    }
+    return false;
   }
 
   void call(Pool& target, const Step& step) {
