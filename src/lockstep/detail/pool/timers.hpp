@@ -47,10 +47,12 @@ void drop_timers_after_shutdown(Executor<P, Queue>& pool) {
   DelayQueue<P>& timers = timers_of(pool);
   const bool keeps_delayed = timers.runs_delayed_after_shutdown.load();
   const bool keeps_periodic = timers.runs_periodic_after_shutdown.load();
-  const Instant now = P::now();
   for (auto timer = timers.timer_after(no_ticket); timer;
        timer = timers.timer_after(timer->ticket)) {
-    const bool stays = timer->is_periodic ? keeps_periodic : keeps_delayed || timer->due <= now;
+    // The clock is read for each. A task from `execute` is due when it is queued, so against an
+    // earlier reading it would seem delayed, and be dropped with nobody told.
+    const bool stays =
+        timer->is_periodic ? keeps_periodic : keeps_delayed || timer->due <= P::now();
     if (!stays) take_back(pool, timer->ticket);
   }
 }
