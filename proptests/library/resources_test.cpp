@@ -241,6 +241,26 @@ TEST(Exhaustion, ThePoolEndsItsThreadsWithNoKeysLeft) {
   EXPECT_EXIT(run(), testing::ExitedWithCode(7), "");
 }
 
+TEST(NativePlatform, TheShortLockExcludesThreadsThatDoNothingElse) {
+  detail::NativePlatform::ShortMutex mutex;
+  std::atomic<int> inside = 0;
+  std::atomic<int> overlaps = 0;
+  const auto contend = [&] {
+    for (int i = 0; i < 20'000; ++i) {
+      mutex.lock({});
+      if (++inside != 1) ++overlaps;
+      detail::spin_for(100ns, [] { return false; });
+      --inside;
+      mutex.unlock();
+    }
+  };
+  {
+    std::array<std::jthread, 4> threads;
+    for (auto& thread : threads) thread = std::jthread(contend);
+  }
+  EXPECT_EQ(overlaps, 0);
+}
+
 TEST(Cost, FindingTheDefaultSizeLeavesNoFileOpen) {
   const auto open_files = [] {
     return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
