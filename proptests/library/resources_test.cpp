@@ -245,10 +245,14 @@ TEST(NativePlatform, TheShortLockExcludesThreadsThatDoNothingElse) {
   detail::NativePlatform::ShortMutex mutex;
   std::atomic<int> inside = 0;
   std::atomic<int> overlaps = 0;
+  std::atomic<int> changes_of_holder = 0;
+  std::atomic<const void*> holder = nullptr;
   const auto contend = [&] {
-    for (int i = 0; i < 20'000; ++i) {
+    // On a busy machine, the threads may run for long before they meet.
+    for (int i = 0; i < 1'000'000 && changes_of_holder < 3000; ++i) {
       mutex.lock({});
       if (++inside != 1) ++overlaps;
+      if (holder.exchange(&i) != &i) ++changes_of_holder;
       detail::spin_for(100ns, [] { return false; });
       --inside;
       mutex.unlock();
