@@ -24,6 +24,8 @@ fi
 
 [[ -d $tools ]] || micromamba create -q -y -p "$tools" -c conda-forge \
   gxx_linux-64 libboost-devel fmt cli11 nlohmann_json gtest gmock rapidcheck z3-solver
+# Two libraries that only the tests use are Debian's, and have only headers.
+ln -sfn -t "$tools/include" /usr/include/{asio,asio.hpp,concurrentqueue}
 cmake -S . -B "$tools/build" -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$tools" \
   -DCMAKE_CXX_COMPILER="$tools/bin/x86_64-conda-linux-gnu-g++" -DLOCKSTEP_BUILD_TESTS=ON -DLOCKSTEP_BUILD_PROOF=ON
 cmake --build "$tools/build" -j "$(nproc)"

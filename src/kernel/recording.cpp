@@ -38,6 +38,8 @@ void Scheduler::note_event(std::uint32_t kind, std::uint64_t value) {
   const std::uint32_t ordinal = ++current_->events[kind];
   hash_of_events_ =
       mix(hash_of_events_ + value, (std::uint64_t{current_->id} * event_kinds) + kind);
+  constexpr std::size_t first_events = 64;
+  if (++events_noted_ <= first_events) hash_of_first_events_ = hash_of_events_;
   if (!step_is_recorded_) return;
   Turn& turn = turns_by_event_.back();
   turn = {turn.thread, turn.wake, 0, kind, ordinal};
@@ -46,6 +48,8 @@ void Scheduler::note_event(std::uint32_t kind, std::uint64_t value) {
 void Scheduler::fail(std::string kind, std::string message) {
   if (failed()) return;
   const AllocationsMayFail ours(false);
+  // How many events come before the limit changes with any step that is added to the code.
+  if (kind == step_limit) hash_of_events_ = hash_of_first_events_;
   for (const char c : kind) hash_of_events_ = mix(hash_of_events_, static_cast<unsigned char>(c));
   outcome_.failure = {std::move(kind), std::move(message)};
   keep_schedule();

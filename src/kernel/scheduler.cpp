@@ -95,7 +95,8 @@ void Scheduler::begin_run(Strategy& strategy, const Setup& setup) {
   turns_by_event_.clear();
   step_is_recorded_ = false;
   lockers_ = 0;
-  state_ = hash_of_steps_ = hash_of_events_ = 0;
+  state_ = hash_of_steps_ = hash_of_events_ = hash_of_first_events_ = 0;
+  events_noted_ = 0;
   needed_turns_ = steps_ = streak_ = early_timeouts_ = spurious_wakes_ = 0;
   steps_without_change_ = clock_moved_at_ = 0;
   faults_ = {};

@@ -263,6 +263,8 @@ class Scheduler {
   std::uint64_t state_ = 0;
   std::uint64_t hash_of_steps_ = 0;
   std::uint64_t hash_of_events_ = 0;
+  std::uint64_t hash_of_first_events_ = 0;
+  std::size_t events_noted_ = 0;
   std::size_t steps_ = 0;
   std::size_t streak_ = 0;
   std::size_t early_timeouts_ = 0;
