@@ -68,7 +68,7 @@ add_dependencies(command-tests lockstep-cli lockstep-bugs)
 if(TARGET lockstep_explore)
   add_executable(explore-subjects
     explore/bugs.cpp explore/facilities.cpp explore/litmus.cpp explore/main.cpp)
-  target_link_libraries(explore-subjects PRIVATE lockstep::explore)
+  target_link_libraries(explore-subjects PRIVATE lockstep::explore Boost::headers)
   target_compile_options(explore-subjects PRIVATE -O0 -UNDEBUG)
   lockstep_add_tests(explored-library-tests SOURCES ${library_tests} LINKS lockstep lockstep::explore)
   set_target_properties(explored-library-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
