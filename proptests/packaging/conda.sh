@@ -27,6 +27,7 @@ fi
 # Two libraries that only the tests use are Debian's, and have only headers.
 ln -sfn -t "$tools/include" /usr/include/{asio,asio.hpp,concurrentqueue}
 cmake -S . -B "$tools/build" -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$tools" \
+  -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$tools/lib" \
   -DCMAKE_CXX_COMPILER="$tools/bin/x86_64-conda-linux-gnu-g++" -DLOCKSTEP_BUILD_TESTS=ON -DLOCKSTEP_BUILD_PROOF=ON
 cmake --build "$tools/build" -j "$(nproc)"
 for tests in library-tests property-tests; do "$tools/build/bin/$tests" --gtest_brief=1; done
