@@ -125,7 +125,8 @@ class Builder {
     const Verb verb = ingredient.verb;
     if (verb == Verb::priority && scenario_.pool.priority_queue) return 100;
     if (!scenario_.pool.scheduled) return ingredient.percent;
-    if (is_periodic(verb) || verb == Verb::cancel) return 35;
+    // A cancelled timer that is queued again shows only if it stays there, behind a long task.
+    if (is_periodic(verb) || verb == Verb::cancel || verb == Verb::wait_for_stop) return 55;
     return verb == Verb::schedule || verb == Verb::delay ? 80 : ingredient.percent;
   }
 
