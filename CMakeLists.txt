@@ -30,6 +30,12 @@ if(PROJECT_IS_TOP_LEVEL)
                       $<$<CXX_COMPILER_ID:Clang>:-Wthread-safety>)
 endif()
 
+# Compiles each target's sources as one file. Their headers are then read once, by the compiler and
+# by clang-tidy, and calls between them can be inlined.
+function(lockstep_join_sources)
+  set_target_properties(${ARGN} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
 if(LOCKSTEP_BUILD_SIM OR LOCKSTEP_BUILD_TOOLS)
   find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
   add_subdirectory(src/kernel)

@@ -47,12 +47,6 @@ function(lockstep_add_copy name source)
   target_link_libraries(${name} PUBLIC lockstep)
 endfunction()
 
-# Compiles each target's sources as one file. Their headers are then read once, by the compiler and
-# by clang-tidy, and calls between them can be inlined.
-function(lockstep_join_sources)
-  set_target_properties(${ARGN} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-endfunction()
-
 # Gives `target` sources that run once or spend their time waiting, where optimising only slows the
 # build. They are compiled as one file.
 function(lockstep_add_unoptimised target)

@@ -72,7 +72,7 @@ class FuturesAtRest {
   [[nodiscard]] Verdict judge_cancelled(std::size_t index,
                                         const detail::Completion<P>& future) const {
     const TaskRecord& task = judge_.tasks[index];
-    if (!future.is_cancelled() || task.start.verb == Verb::resume_on) return std::nullopt;
+    if (!future.is_cancelled() || !task.can_be_cancelled()) return std::nullopt;
     if (task.running == 0 && task.destroyed == 0)
       return breach("futures-complete",
                     "task " + task.name + " is cancelled, yet keeps its captures");

@@ -73,8 +73,7 @@ class LoneCalls {
     const auto cancelled = count_queued([this](std::int64_t tag) {
       if (tag == 0) return false;
       const auto task = static_cast<std::size_t>(tag - 1);
-      // Cancelling a coroutine's future does not cancel the task that resumes it.
-      if (hooks_.judge.tasks[task].start.verb == Verb::resume_on) return false;
+      if (!hooks_.judge.tasks[task].can_be_cancelled()) return false;
       const auto state = sync_.peek(task).state();
       return state && state->is_cancelled();
     });

@@ -7,7 +7,6 @@
 #include <set>
 #include <stdexcept>
 #include <string>
-#include <typeinfo>
 #include <utility>
 
 #include "check/either_queue.hpp"
@@ -83,14 +82,6 @@ class PoolHooks {
     judge.refuse(task, how);
   }
 
-  /// For what the call that gave `task` to the pool threw. The rejection handler could judge this
-  /// itself, but catching and throwing again there makes a schedule much slower.
-  static void judge_reason(const TaskRecord& task, const std::exception& error) {
-    if (task.turned_away == 0 || typeid(error) != typeid(RejectedExecution)) return;
-    if (std::string_view(error.what()).ends_with("shut down") != (task.policy_saw_shutdown != 0))
-      P::fail({"admission", "a rejection gives the wrong reason"});
-  }
-
   void left_pool_code() const {
     if (monitor != nullptr) monitor->leaves(P::self());
   }
@@ -113,11 +104,7 @@ class PoolHooks {
   /// Passes a policy's calls on, and notes what they did.
   class WatchedContext final : public RejectionContext {
    public:
-    WatchedContext(PoolHooks& hooks, RejectionContext& pool, TaskRecord& task)
-        : hooks_(hooks), pool_(pool), task_(task) {}
-    WatchedContext(const WatchedContext&) = delete;
-    WatchedContext& operator=(const WatchedContext&) = delete;
-    ~WatchedContext() override { task_.policy_saw_shutdown.set(saw_shutdown ? 1 : 0); }
+    WatchedContext(PoolHooks& hooks, RejectionContext& pool) : hooks_(hooks), pool_(pool) {}
 
     bool accepted = false;
     mutable bool saw_shutdown = false;
@@ -149,7 +136,6 @@ class PoolHooks {
    private:
     PoolHooks& hooks_;
     RejectionContext& pool_;
-    TaskRecord& task_;
   };
 
   std::shared_ptr<Pool> make_scheduled_pool() {
@@ -224,6 +210,12 @@ class PoolHooks {
     }
   }
 
+  static void judge_reason(const RejectedExecution& error, const WatchedContext& context) {
+    if (dynamic_cast<const ThreadStartError*>(&error) != nullptr) return;
+    if (std::string_view(error.what()).ends_with("shut down") != context.saw_shutdown)
+      P::fail({"admission", "a rejection gives the wrong reason"});
+  }
+
   void on_rejection(Task& task, RejectionContext& pool) {
     const NotInPool ours;
     if (monitor != nullptr) monitor->task_rejected(P::self());
@@ -232,9 +224,14 @@ class PoolHooks {
     TaskRecord untagged;
     TaskRecord& record = tag == 0 ? untagged : judge.tasks[tag - 1];
     record.turned_away.set();
-    WatchedContext context(*this, pool, record);
+    WatchedContext context(*this, pool);
     rejections.add();
-    policy()(std::move(task), context);
+    try {
+      policy()(std::move(task), context);
+    } catch (const RejectedExecution& error) {
+      judge_reason(error, context);
+      throw;
+    }
     if (!context.accepted && !may_return_unaccepted(context, tag == 0 ? nullptr : &record)) {
       P::fail({"admission", "the rejection policy did not do what it says"});
     }

@@ -96,9 +96,7 @@ class ScriptRunner final : TaskScripts {
     if (request_stop) record.stop_due.set();
     record.excused.set();
     record.cancelled.set();
-    // Cancelling does not stop a coroutine.
-    if (record.given_to_worker == 0 && record.turned_away == 0 &&
-        record.start.verb != Verb::resume_on)
+    if (record.given_to_worker == 0 && record.turned_away == 0 && record.can_be_cancelled())
       hooks_.refuse(tag_of(task), taken_back);
   }
 
@@ -392,7 +390,6 @@ class ScriptRunner final : TaskScripts {
       judge_.call_returned(record);
     } catch (const std::exception& error) {
       judge_exception(step, error);
-      hooks_.judge_reason(record, error);
       hooks_.refuse(tag_of(step.first), rejected);
     }
     sync.post(step.first, std::move(receipt));
@@ -431,7 +428,6 @@ class ScriptRunner final : TaskScripts {
       lone_calls_.gave_task(target, before);
     } catch (const std::exception& error) {
       judge_exception(step, error);
-      hooks_.judge_reason(record, error);
       lone_calls_.kept_queue(target, before);
       const bool ran_here = scenario_.pool.rejection == Policy::caller_runs &&
                             record.turned_away != 0 && record.runs != 0;

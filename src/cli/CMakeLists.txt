@@ -9,7 +9,6 @@ lockstep_add_unoptimised(lockstep_commands
 target_compile_definitions(lockstep_commands PRIVATE LOCKSTEP_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")
 target_link_libraries(lockstep_commands PUBLIC lockstep_main lockstep_process)
 
-# The optimised objects come first, because the linker keeps the first copy of an inline function.
 lockstep_add_command(lockstep-cli)
 set_target_properties(lockstep-cli PROPERTIES OUTPUT_NAME lockstep)
 target_link_libraries(lockstep-cli PRIVATE simulate_shipped lockstep_commands)

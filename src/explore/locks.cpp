@@ -26,6 +26,7 @@ struct Sync {
   std::size_t size = 0;   ///< Of a barrier.
   std::size_t phase = 0;
 
+  /// At its first use in a run, so no thread can be locking it.
   void reset() {
     cell.owner.reset();
     released.clear();
@@ -162,7 +163,7 @@ bool begin_once(const void* flag, bool (*is_done)(const void*)) {
 void end_once(const void* flag) {
   auto& sync = object_at<Sync>(flag);
   release(sync.released);
-  sync.cell.owner.reset();
+  scheduler().set_owner(sync.cell, std::nullopt);
   wake(sync.sleepers, /*all=*/true);
 }
 
@@ -294,7 +295,7 @@ int pthread_rwlock_unlock(pthread_rwlock_t* mutex) noexcept {
   Sync& sync = step_on(mutex);
   if (sync.cell.owner == run.self->id) {
     release(sync.released);
-    sync.cell.owner.reset();
+    scheduler().set_owner(sync.cell, std::nullopt);
   } else if (sync.count > 0) {
     release(sync.released_by_readers);
     --sync.count;

@@ -25,7 +25,6 @@ struct TaskRecord {
   RelaxedCounter refusal;
   RelaxedCounter excused;      ///< It may or may not run.
   RelaxedCounter turned_away;  ///< It is with the rejection handler, or stayed there.
-  RelaxedCounter policy_saw_shutdown;
   RelaxedCounter given_to_worker;
   RelaxedCounter stop_allowed;  ///< Someone has asked to cancel it with a stop request.
   RelaxedCounter stop_due;      ///< And that call has returned true.
@@ -35,6 +34,9 @@ struct TaskRecord {
   RelaxedCounter calling_thread;   ///< That put it in a group.
   RelaxedCounter said_to_be_over;  ///< By `wait_idle`.
   Step start;                      ///< The step that gives it to the pool.
+
+  /// Cancelling a coroutine's future does not reach the task that resumes it.
+  [[nodiscard]] bool can_be_cancelled() const { return start.verb != Verb::resume_on; }
 };
 
 /// Any thread may call any function but `add_task`. Those that return nothing give a breach to the

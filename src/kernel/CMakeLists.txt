@@ -7,7 +7,7 @@ target_link_libraries(lockstep_kernel PRIVATE Boost::context)
 set_target_properties(lockstep_kernel PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 # Every step goes through several of these files, so they are compiled as one.
-set_target_properties(lockstep_kernel PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+lockstep_join_sources(lockstep_kernel)
 target_compile_options(lockstep_kernel PRIVATE $<$<CONFIG:Release>:-O3>)
 # Otherwise GCC inlines none of their functions in position-independent code.
 target_compile_options(lockstep_kernel PRIVATE -fno-semantic-interposition)

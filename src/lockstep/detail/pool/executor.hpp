@@ -57,6 +57,7 @@ struct Start {
 };
 
 /// How `execute` ended. If the task was not accepted, the caller still has it.
+/// The flags are next to each other so that it is 16 bytes, and is returned in registers.
 struct Admission {
   bool accepted = false;
   bool no_thread = false;     ///< It was refused because the factory gave nothing.
