@@ -15,28 +15,25 @@ StepCache& this_threads_cache() {
 }  // namespace
 
 Follower::Follower(bool grows_first, Coverage& coverage)
-    : grows_first_(grows_first),
-      coverage_(coverage),
-      cache_(this_threads_cache()),
-      no_call_(cache_.no_call()) {}
+    : grows_first_(grows_first), coverage_(coverage), cache_(this_threads_cache()) {}
 
 bool Follower::see(std::size_t thread, const detail::Event& event) {
   using enum detail::EventKind;
-  if (thread >= threads_.size()) threads_.resize(thread + 8, {no_call_});
+  if (thread >= threads_.size()) threads_.resize(thread + 8, {cache_.no_call()});
   Thread& self = threads_[thread];
   if (event.kind == join_set) ++set_size_;
   if (event.kind == leave_set && event.value != 0) --set_size_;
   if (event.kind == call_begins) {
-    if (self.call != no_call_ || !self.outer.empty()) self.outer.push_back(self.call);
+    if (self.call != cache_.no_call() || !self.outer.empty()) self.outer.push_back(self.call);
     self.call = cache_.beginning(static_cast<detail::Entry>(event.value), grows_first_);
     return true;
   }
 
-  const CallState* next = cache_.step(self.call, event, set_size_, coverage_);
-  if (next == nullptr) departed_at_ = self.call->cursor.node;
-  self.call = next != nullptr ? next : cache_.copy_of({{table::outside}});
+  CachedCall* next = cache_.step(*self.call, event, set_size_, coverage_);
+  if (next == nullptr) departed_at_ = self.call->state->cursor.node;
+  self.call = next != nullptr ? next : cache_.cached({{table::outside}});
   if (event.kind == call_ends) {
-    self.call = self.outer.empty() ? no_call_ : self.outer.back();
+    self.call = self.outer.empty() ? cache_.no_call() : self.outer.back();
     if (!self.outer.empty()) self.outer.pop_back();
   }
   return next != nullptr;

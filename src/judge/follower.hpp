@@ -11,7 +11,7 @@
 
 namespace lockstep::check {
 
-struct CallState;
+struct CachedCall;
 class StepCache;
 
 /// Followers that were made on one thread share a cache, so only one may be in use at a time.
@@ -26,15 +26,14 @@ class Follower {
 
  private:
   struct Thread {
-    const CallState* call = nullptr;
+    CachedCall* call = nullptr;
     /// Calls that are running the user's code that made this one.
-    std::vector<const CallState*> outer{};
+    std::vector<CachedCall*> outer{};
   };
 
   const bool grows_first_;
   Coverage& coverage_;
   StepCache& cache_;
-  const CallState* const no_call_;
   std::vector<Thread> threads_;
   std::int32_t set_size_ = 0;
   table::NodeId departed_at_ = table::returned;

@@ -103,6 +103,7 @@ struct Walk {
   const std::int32_t set_size;
   const table::Table& algorithm = table::Table::shipped();
   std::vector<std::uint16_t> rows{};
+  bool used_set_size = false;
 };
 
 bool Walk::follow(CallState& call, int lookahead) {
@@ -142,6 +143,7 @@ bool Walk::follow_unseen_step(CallState& call, int lookahead) {
     CallState tried = call;
     // The thread holds the main lock, so the set is as it was.
     if (op == Op::list_workers) tried.listed = set_size;
+    used_set_size = used_set_size || op == Op::list_workers;
     advance(tried, answer);
     if (follow(tried, lookahead)) {
       call = tried;
@@ -189,7 +191,7 @@ std::optional<TableStep> table_step(CallState call, const Event& event, std::int
   for (std::size_t value = 0; value < call.values.size(); ++value) {
     if ((live & table::bit(value)) == 0) call.values[value] = 0;
   }
-  return TableStep{call, std::move(walk.rows)};
+  return TableStep{call, std::move(walk.rows), walk.used_set_size};
 }
 
 }  // namespace lockstep::check

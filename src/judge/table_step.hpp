@@ -23,6 +23,7 @@ struct CallState {
 struct TableStep {
   CallState after;
   std::vector<std::uint16_t> rows;
+  bool used_set_size = false;
 };
 
 CallState begin_call(detail::Entry entry, bool grows_first);
