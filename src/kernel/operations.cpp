@@ -15,12 +15,14 @@ struct Abandoned {};
 /// A thread's history is a hash of all that it has learnt, so it decides the thread's own state.
 /// The sum over all threads then stands for the state of the run.
 void Scheduler::learn(std::uint64_t fact) {
+  if (!hashes_state_) return;
   state_ -= current_->history;
   current_->history = mix(current_->history, fact);
   state_ += current_->history;
 }
 
 void Scheduler::touch(Cell& cell, bool writes) {
+  if (!hashes_state_) return;
   learn(cell.history);
   if (writes) cell.history = current_->history;
 }

@@ -5,7 +5,7 @@
 
 namespace lockstep::detail::kernel {
 
-[[gnu::noinline]] void Scheduler::begin_turn(const Move& move) {
+void Scheduler::begin_turn(const Move& move) {
   auto& turns = exact_.turns;
   const auto goes_on = [&](const Move& other) {
     return other.thread == turns.back().thread && other.wake == Wake::ready;
@@ -20,11 +20,15 @@ void Scheduler::record(const Move& move, bool is_default) {
   if (move.thread != current_->id) ++outcome_.switches;
   if (turns.empty() || turns.back().thread != move.thread || move.wake != Wake::ready)
     begin_turn(move);
-  ++turns.back().steps;
-  ++turns_by_event_.back().steps;
   if (!is_default) needed_turns_ = turns.size();
+  record_step_of_turn(move.thread);
+}
+
+void Scheduler::record_step_of_turn(ThreadId thread) {
+  ++exact_.turns.back().steps;
+  ++turns_by_event_.back().steps;
   const auto op = static_cast<std::uint64_t>(current_->op);
-  hash_of_steps_ = (hash_of_steps_ * 0x100000001b3ULL) + (std::uint64_t{move.thread} << 4U) + op;
+  hash_of_steps_ = (hash_of_steps_ * 0x100000001b3ULL) + (std::uint64_t{thread} << 4U) + op;
 }
 
 std::size_t Scheduler::record_pick(std::size_t picked) {

@@ -86,6 +86,7 @@ void Scheduler::recover_from(int signal) {
 void Scheduler::begin_run(Strategy& strategy, const Setup& setup) {
   setup_ = setup;
   strategy_ = &strategy;
+  hashes_state_ = strategy.reads_state;
   outcome_ = {};
   quiet_ = false;
   ended_.clear();
@@ -182,7 +183,14 @@ Scheduler::Context* Scheduler::choose_next() {
     return choose_from_new_list(must_yield);
   moves_[own_move_].writes = current_->op != Op::load;
   moves_[own_move_].object = current_->cell;
-  return choose(own_move_, /*must_yield=*/false, /*yielded=*/false);
+  const std::size_t index = ask_strategy(own_move_, /*yielded=*/false);
+  if (index != own_move_)
+    return make_move(index, own_move_, /*must_yield=*/false, /*yielded=*/false);
+  // The thread goes on with its turn, so this is all that `make_move` would change.
+  record_step_of_turn(current_->id);
+  current_->woken_by = Wake::ready;
+  ++streak_;
+  return current_;
 }
 
 [[gnu::noinline]] bool Scheduler::goes_on_past_limit() {
@@ -200,30 +208,37 @@ Scheduler::Context* Scheduler::choose_next() {
   if (!preferred) preferred = list_moves(/*skip_current=*/false);
   if (!preferred && clock() == Clock::ordered && move_clock(/*is_at_pause=*/true))
     preferred = list_moves(/*skip_current=*/false);
-  if (preferred) return choose(*preferred, must_yield, yielded);
+  if (preferred) {
+    const std::size_t index = failed() ? *preferred : ask_strategy(*preferred, yielded);
+    return make_move(index, *preferred, must_yield, yielded);
+  }
   step_is_recorded_ = false;
   return when_nothing_moves();
 }
 
-Scheduler::Context* Scheduler::choose(std::size_t preferred, bool must_yield, bool yielded) {
-  std::size_t index = preferred;
+std::size_t Scheduler::ask_strategy(std::size_t preferred, bool yielded) {
+  const std::uint64_t state = state_ + static_cast<std::uint64_t>(now_.count());
+  return strategy_->next(
+      {moves_, preferred, current_->id, current_->events.data(), yielded, state});
+}
+
+[[gnu::noinline, gnu::flatten]] Scheduler::Context* Scheduler::make_move(std::size_t index,
+                                                                         std::size_t preferred,
+                                                                         bool must_yield,
+                                                                         bool yielded) {
   step_is_recorded_ = !failed();
-  if (!failed()) {
-    const std::uint64_t state = state_ + static_cast<std::uint64_t>(now_.count());
-    index = strategy_->next({moves_, index, current_->id, current_->events.data(), yielded, state});
-    record(moves_[index], index == preferred);
-  }
+  if (step_is_recorded_) record(moves_[index], index == preferred);
   Context& next = *movers_[index];
   next.woken_by = moves_[index].wake;
   if (next.woken_by == Wake::spurious) ++spurious_wakes_;
   if (next.woken_by == Wake::timeout && moves_[preferred].wake == Wake::ready) ++early_timeouts_;
   streak_ = &next == current_ && !must_yield ? streak_ + 1 : 0;
-  own_move_ = next.woken_by == Wake::ready && !yielded ? index : no_move;
+  own_move_ = step_is_recorded_ && next.woken_by == Wake::ready && !yielded ? index : no_move;
   return &next;
 }
 
 /// Fills `moves_` and returns the default among them. Spurious wake-ups alone do not count.
-std::optional<std::size_t> Scheduler::list_moves(bool skip_current) {
+[[gnu::flatten]] std::optional<std::size_t> Scheduler::list_moves(bool skip_current) {
   moves_.clear();
   movers_.clear();
   std::optional<std::size_t> ready;

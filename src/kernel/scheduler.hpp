@@ -222,12 +222,14 @@ class Scheduler {
   void touch(Cell& cell, bool writes);
   Context* choose_next();
   Context* choose_from_new_list(bool must_yield);
-  Context* choose(std::size_t preferred, bool must_yield, bool yielded);
+  std::size_t ask_strategy(std::size_t preferred, bool yielded);
+  Context* make_move(std::size_t index, std::size_t preferred, bool must_yield, bool yielded);
   bool goes_on_past_limit();
   std::optional<std::size_t> list_moves(bool skip_current);
   [[nodiscard]] bool can_run(const Context& thread) const;
   Context* when_nothing_moves();
   void record(const Move& move, bool is_default);
+  void record_step_of_turn(ThreadId thread);
   void begin_turn(const Move& move);
   void keep_schedule();
   void count_step_for_clock();
@@ -244,6 +246,7 @@ class Scheduler {
   Strategy* strategy_ = nullptr;
   Outcome outcome_;
   bool quiet_ = false;
+  bool hashes_state_ = false;
   std::unique_ptr<Fiber> host_;
   Context* current_ = nullptr;
   std::vector<std::unique_ptr<Context>> contexts_;

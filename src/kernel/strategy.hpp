@@ -44,6 +44,8 @@ class Strategy {
   virtual std::size_t pick_seldom() { return pick(2); }
 
   Clock clock = Clock::any;
+  /// If not, `Choice::state` means nothing, and each step is spared the hashing.
+  bool reads_state = true;
 };
 
 /// `blend` draws one of the other three for each run.

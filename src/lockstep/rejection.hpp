@@ -40,9 +40,9 @@ class RejectionContext {
 using RejectionHandler = std::function<void(Task task, RejectionContext& pool)>;
 
 namespace detail {
-[[noreturn]] inline void throw_rejected(const RejectionContext& pool) {
-  throw RejectedExecution(pool.is_shutdown() ? "task rejected: the pool is shut down"
-                                             : "task rejected: no worker and no room in the queue");
+inline const char* why_rejected(const RejectionContext& pool) {
+  return pool.is_shutdown() ? "task rejected: the pool is shut down"
+                            : "task rejected: no worker and no room in the queue";
 }
 }  // namespace detail
 
@@ -50,7 +50,8 @@ namespace policy {
 
 /// Throws `RejectedExecution`. The default.
 inline RejectionHandler abort() {
-  return [](Task, RejectionContext& pool) { detail::throw_rejected(pool); };
+  return
+      [](Task&&, RejectionContext& pool) { throw RejectedExecution(detail::why_rejected(pool)); };
 }
 
 /// Runs the task on the calling thread, or drops it if the pool is shut down.
@@ -78,8 +79,8 @@ inline RejectionHandler discard_oldest() {
 
 /// Back-pressure: waits for room. Throws `RejectedExecution` at the limit or at shutdown.
 inline RejectionHandler block(const WaitLimit& limit = {}) {
-  return [limit](Task task, RejectionContext& pool) {
-    if (!pool.offer_until(task, limit)) detail::throw_rejected(pool);
+  return [limit](Task&& task, RejectionContext& pool) {
+    if (!pool.offer_until(task, limit)) throw RejectedExecution(detail::why_rejected(pool));
   };
 }
 

@@ -9,7 +9,7 @@ class RandomWalk final : public Sampler<RandomWalk> {
  public:
   explicit RandomWalk(std::uint64_t seed) : Sampler(seed) {}
 
-  std::size_t choose(const Choice& choice, std::span<const std::size_t> open) {
+  std::size_t choose(const Choice& choice, std::span<const std::uint32_t> open) {
     const Move& usual = choice.moves[choice.preferred];
     const bool can_stay = usual.thread == choice.last && usual.wake == Wake::ready;
     if (can_stay && !random.one_in(switch_odds_)) return choice.preferred;

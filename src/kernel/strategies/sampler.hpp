@@ -17,22 +17,8 @@ namespace lockstep::detail::kernel {
 template <class Self>
 class Sampler : public Strategy {
  public:
-  std::size_t next(const Choice& choice) final {
-    Self& self = static_cast<Self&>(*this);
-    if (choice.moves.size() == 1) return self.took(choice, 0);
-    // With no thread ready, the default is a timeout, and any timeout will do.
-    const Wake usual = choice.moves[choice.preferred].wake;
-    if (open_.size() < choice.moves.size()) open_.resize(2 * choice.moves.size() + 8);
-    std::size_t open = 0;
-    for (std::size_t i = 0; i < choice.moves.size(); ++i) {
-      const Wake wake = choice.moves[i].wake;
-      if (wake == usual || (wake == Wake::timeout && timeouts_compete_)) {
-        open_[open++] = i;
-      } else if (random.one_in(wake == Wake::timeout ? timeout_odds_ : spurious_odds)) {
-        return self.took(choice, i);
-      }
-    }
-    return self.took(choice, self.choose(choice, {open_.data(), open}));
+  [[gnu::flatten]] std::size_t next(const Choice& choice) final {
+    return static_cast<Self&>(*this).took(choice, choice.moves.size() == 1 ? 0 : draw(choice));
   }
 
   std::size_t pick(std::size_t options) final {
@@ -49,24 +35,43 @@ class Sampler : public Strategy {
 
  protected:
   // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): `PrioritySampler` stands in between
-  explicit Sampler(std::uint64_t seed) : random(seed) {}
+  explicit Sampler(std::uint64_t seed) : random(seed) { reads_state = false; }
 
   Random random;
 
  private:
+  std::size_t draw(const Choice& choice) {
+    const std::span<const Move> moves = choice.moves;
+    // With no thread ready, the default is a timeout, and any timeout will do.
+    const Wake usual = moves[choice.preferred].wake;
+    if (open_.size() < moves.size()) make_room(moves.size());
+    std::size_t open = 0;
+    for (std::uint32_t i = 0; i < moves.size(); ++i) {
+      const Wake wake = moves[i].wake;
+      if (wake == usual || (wake == Wake::timeout && timeouts_compete_)) {
+        open_[open++] = i;
+      } else if (random.one_in(wake == Wake::timeout ? timeout_odds_ : spurious_odds)) {
+        return i;
+      }
+    }
+    return static_cast<Self&>(*this).choose(choice, {open_.data(), open});
+  }
+
+  [[gnu::noinline]] void make_room(std::size_t moves) { open_.resize((2 * moves) + 8); }
+
   static constexpr std::size_t spurious_odds = 512;
   const bool timeouts_compete_ = random.one_in(2);
   const std::size_t timeout_odds_ = std::size_t{8} << (2 * random.below(3));
   const std::size_t pick_odds_ = 1 + random.below(2);
   std::size_t seldom_odds_ = 0;
-  std::vector<std::size_t> open_;
+  std::vector<std::uint32_t> open_;
 };
 
 /// A sampler that gives each thread a priority and runs the highest.
 template <class Self>
 class PrioritySampler : public Sampler<Self> {
  public:
-  std::size_t choose(const Choice& choice, std::span<const std::size_t> open) {
+  std::size_t choose(const Choice& choice, std::span<const std::uint32_t> open) {
     priority(choice.moves.back().thread);
     std::size_t best = open.front();
     for (const std::size_t i : open.subspan(1)) {

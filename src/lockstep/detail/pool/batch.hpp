@@ -68,7 +68,7 @@ class BatchAdmission {
       if (count == 0) {
         HandlerContext<P, Queue> context(pool_, deadline_);
         if (!context.offer(tasks[0], may_wait_ ? Timeout::forever() : Timeout::zero()))
-          throw_rejected(context);
+          throw RejectedExecution(why_rejected(context));
         accepted_ += count = 1;
       }
       tasks = tasks.subspan(count);

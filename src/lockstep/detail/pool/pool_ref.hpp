@@ -13,7 +13,7 @@ void give_to(void* erased, Task& task, const std::shared_ptr<Completion<P>>& fut
   if (pool.threads->were_lost_in_fork()) throw UsedAfterFork();
   const typename Threads<P>::Inside inside(*pool.threads, Entry::notification);
   HandlerContext<P, Queue> context(pool);
-  if (!context.admit(task).accepted) throw_rejected(context);
+  if (!context.admit(task).accepted) throw RejectedExecution(why_rejected(context));
   if (future) apply_remove_on_cancel(pool, future, context.handle());
 }
 
