@@ -80,7 +80,10 @@ class Watcher final : public kernel::Observer, public sim::detail::PoolEvents {
  private:
   void on_event(ThreadId thread, const detail::Event& event) override {
     monitor_.on_event(thread, event);
-    if (!KeepAliveJudge::follows(event)) return;
+    if (KeepAliveJudge::follows(event)) judge_keep_alive(thread, event);
+  }
+
+  [[gnu::noinline]] void judge_keep_alive(ThreadId thread, const detail::Event& event) {
     Simulated::quietly(
         [&] { report(keep_alive_.on_event(thread, event, Simulated::now(), keep_alive())); });
   }

@@ -17,26 +17,34 @@ StepCache& this_threads_cache() {
 Follower::Follower(bool grows_first, Coverage& coverage)
     : grows_first_(grows_first), coverage_(coverage), cache_(this_threads_cache()) {}
 
-bool Follower::see(std::size_t thread, const detail::Event& event) {
+Follower::Thread Follower::new_thread() const { return {cache_.no_call()}; }
+
+bool Follower::see(Thread& thread, const detail::Event& event) {
   using enum detail::EventKind;
-  if (thread >= threads_.size()) threads_.resize(thread + 8, {cache_.no_call()});
-  Thread& self = threads_[thread];
   if (event.kind == join_set) ++set_size_;
   if (event.kind == leave_set && event.value != 0) --set_size_;
   if (event.kind == call_begins) {
-    if (self.call != cache_.no_call() || !self.outer.empty()) self.outer.push_back(self.call);
-    self.call = cache_.beginning(static_cast<detail::Entry>(event.value), grows_first_);
+    enter_call(thread, static_cast<detail::Entry>(event.value));
     return true;
   }
 
-  CachedCall* next = cache_.step(*self.call, event, set_size_, coverage_);
-  if (next == nullptr) departed_at_ = self.call->state->cursor.node;
-  self.call = next != nullptr ? next : cache_.cached({{table::outside}});
+  CachedCall* next = cache_.step(*thread.call, event, set_size_, coverage_);
+  thread.call = next != nullptr ? next : leave_table(*thread.call);
   if (event.kind == call_ends) {
-    self.call = self.outer.empty() ? cache_.no_call() : self.outer.back();
-    if (!self.outer.empty()) self.outer.pop_back();
+    thread.call = thread.outer.empty() ? cache_.no_call() : thread.outer.back();
+    if (!thread.outer.empty()) thread.outer.pop_back();
   }
   return next != nullptr;
+}
+
+[[gnu::noinline]] void Follower::enter_call(Thread& thread, detail::Entry entry) {
+  if (thread.call != cache_.no_call() || !thread.outer.empty()) thread.outer.push_back(thread.call);
+  thread.call = cache_.beginning(entry, grows_first_);
+}
+
+[[gnu::noinline]] CachedCall* Follower::leave_table(const CachedCall& call) {
+  departed_at_ = call.state->cursor.node;
+  return cache_.cached({{table::outside}});
 }
 
 std::string Follower::departure() const {

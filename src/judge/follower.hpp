@@ -17,24 +17,28 @@ class StepCache;
 /// Followers that were made on one thread share a cache, so only one may be in use at a time.
 class Follower {
  public:
-  Follower(bool grows_first, Coverage& coverage);
-
-  /// False if the event departs from the table. The rest of that call is then let be.
-  bool see(std::size_t thread, const detail::Event& event);
-  /// Says how, after `see` has returned false.
-  [[nodiscard]] std::string departure() const;
-
- private:
+  /// Where one thread is in the table.
   struct Thread {
     CachedCall* call = nullptr;
     /// Calls that are running the user's code that made this one.
     std::vector<CachedCall*> outer{};
   };
 
+  Follower(bool grows_first, Coverage& coverage);
+
+  [[nodiscard]] Thread new_thread() const;
+  /// False if the event departs from the table. The rest of that call is then let be.
+  bool see(Thread& thread, const detail::Event& event);
+  /// Says how, after `see` has returned false.
+  [[nodiscard]] std::string departure() const;
+
+ private:
+  void enter_call(Thread& thread, detail::Entry entry);
+  CachedCall* leave_table(const CachedCall& call);
+
   const bool grows_first_;
   Coverage& coverage_;
   StepCache& cache_;
-  std::vector<Thread> threads_;
   std::int32_t set_size_ = 0;
   table::NodeId departed_at_ = table::returned;
 };

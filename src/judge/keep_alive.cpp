@@ -14,7 +14,7 @@ using kernel::duration_text;
 std::optional<model::Breach> KeepAliveJudge::on_event(kernel::ThreadId thread,
                                                       const detail::Event& event, Time now,
                                                       Time keep_alive) {
-  if (thread >= idle_.size()) idle_.resize(thread + 1);
+  if (thread >= idle_.size()) idle_.resize(thread + 8);
   std::optional<IdleWorker>& self = idle_[thread];
   using enum EventKind;
   switch (event.kind) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 
 #include "lockstep/detail/pool/control_word.hpp"
@@ -56,12 +57,16 @@ Monitor::Monitor(const Scenario& scenario, Coverage& coverage, Alarm alarm)
     ranks_[i + 1] = -scenario.tasks[i].priority();
 }
 
-void Monitor::fire(Transition transition, std::int64_t seen) {
+[[gnu::noinline]] void Monitor::fire(Transition transition, std::int64_t seen) {
   const auto before = model_;
   bool allowed = true;
   model::apply(transition, model_, seen, [&](bool guard) { allowed = allowed && guard; });
   ++coverage_.transitions[static_cast<std::size_t>(transition)];
-  if (allowed) return;
+  if (!allowed) report_refusal(transition, before);
+}
+
+[[gnu::noinline]] void Monitor::report_refusal(Transition transition,
+                                               const model::State<std::int64_t>& before) {
   const auto state = to_string(static_cast<RunState>(before.run_state));
   alarm_({promise_of(transition),
           fmt::format("the model does not allow \"{}\" in {} with count {} and {} queued",
@@ -80,12 +85,24 @@ void Monitor::settle(Thread& thread) {
   for (; thread.owing > 0; --thread.owing) fire(Transition::settle);
 }
 
-void Monitor::on_event(ThreadId id, const Event& event) {
-  if (!follower_.see(id, event))
-    alarm_({std::string(off_table), follower_.departure()}, Harm::off_table);
+[[gnu::noinline]] void Monitor::add_threads_up_to(ThreadId id) {
+  threads_.reserve(std::bit_ceil(std::max(id + 1, ThreadId{8})));
+  while (threads_.size() <= id) threads_.push_back({follower_.new_thread()});
+}
+
+// Flattened, since it runs for every event. What is rare is marked to stay out of line.
+[[gnu::flatten]] void Monitor::on_event(ThreadId id, const Event& event) {
   Thread& self = thread(id);
+  if (!follower_.see(self.in_table, event)) report_departure();
   count_held_tasks(self, event);
-  if (sim::detail::only_marks_a_line(event.kind)) return;
+  if (!sim::detail::only_marks_a_line(event.kind)) step_model(id, self, event);
+}
+
+[[gnu::noinline]] void Monitor::report_departure() {
+  alarm_({std::string(off_table), follower_.departure()}, Harm::off_table);
+}
+
+[[gnu::noinline]] void Monitor::step_model(ThreadId id, Thread& self, const Event& event) {
   if (lone_caller_ != id) lone_caller_.reset();
 
   using enum EventKind;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -48,11 +47,12 @@ class Monitor {
   void leaves(ThreadId id);
   void at_rest(std::int64_t workers);
 
-  [[nodiscard]] const std::deque<std::int64_t>& queued_tags() const { return queue_; }
+  [[nodiscard]] const std::vector<std::int64_t>& queued_tags() const { return queue_; }
 
  private:
   /// What a thread has read or done that its later steps depend on.
   struct Thread {
+    Follower::Thread in_table;
     int offering = 0;
     int owing = 0;
     std::int64_t offered_tag = -1;
@@ -70,14 +70,18 @@ class Monitor {
   };
 
   Thread& thread(ThreadId id) {
-    if (id >= threads_.size()) threads_.resize(id + 8);
+    if (id >= threads_.size()) add_threads_up_to(id);
     return threads_[id];
   }
+  void add_threads_up_to(ThreadId id);
+  void report_departure();
   void report_difference(const PoolState& executor, const PoolState& model);
   void fire(model::Transition transition, std::int64_t seen = 0);
+  void report_refusal(model::Transition transition, const model::State<std::int64_t>& before);
   void release(Thread& thread, model::Transition transition, std::int64_t seen = 0);
   void settle(Thread& thread);
   void count_held_tasks(Thread& thread, const detail::Event& event);
+  void step_model(ThreadId id, Thread& self, const detail::Event& event);
   void on_word(Thread& thread, const detail::Event& event);
   void on_queue(Thread& thread, const detail::Event& event);
   void dequeue(std::int64_t tag, bool must_be_next);
@@ -90,7 +94,7 @@ class Monitor {
   model::State<std::int64_t> model_;
   std::int64_t core_;
   std::int64_t max_;
-  std::deque<std::int64_t> queue_;   ///< Tags, in the order that they should be taken.
+  std::vector<std::int64_t> queue_;  ///< Tags, in the order that they should be taken.
   std::vector<std::int64_t> ranks_;  ///< By tag. The lowest is taken first.
   bool has_queued_untagged_ = false;
   std::vector<Thread> threads_;

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
-#include <forward_list>
+#include <deque>
 #include <map>
-#include <memory_resource>
-#include <optional>
+#include <span>
 #include <vector>
 
 #include "judge/coverage.hpp"
@@ -13,19 +13,22 @@
 
 namespace lockstep::check {
 
-/// A `CallState`, with the steps from it that have been seen so far.
+/// A `CallState`, with the steps from it that have been seen so far. Both are kept small, because
+/// cache misses are most of what following a step costs.
 struct CachedCall {
   struct Step {
-    detail::EventKind kind;
-    std::optional<std::int32_t> set_size;  ///< Empty if any gives the same step.
-    std::int64_t value;
-    std::int64_t other;
-    CachedCall* after;  ///< Null if the table has no such step.
-    std::pmr::vector<std::uint16_t> rows;
+    std::uint32_t value = 0;
+    std::uint32_t other = 0;
+    std::int32_t set_size = 0;
+    detail::EventKind kind{};
+    bool used_set_size = true;
+    std::uint16_t row_count = 0;
+    std::size_t first_row = 0;    ///< An index into the cache's rows.
+    CachedCall* after = nullptr;  ///< Null if the table has no such step.
   };
 
-  std::pmr::forward_list<Step> steps;
   const CallState* state = nullptr;
+  std::vector<Step> steps{};
 };
 
 /// Remembers what `table_step` said, since runs repeat the same few hundred steps.
@@ -33,9 +36,9 @@ class StepCache {
  public:
   /// It lasts as long as the cache. There are few, because a scenario's sizes are limited.
   CachedCall* cached(const CallState& state) {
-    const auto known = calls_.try_emplace(state, CachedCall{decltype(CachedCall::steps)(&memory_)});
-    known.first->second.state = &known.first->first;
-    return &known.first->second;
+    const auto [known, is_new] = by_state_.try_emplace(state);
+    if (is_new) known->second = &calls_.emplace_back(CachedCall{&known->first});
+    return known->second;
   }
 
   [[nodiscard]] CachedCall* no_call() const { return no_call_; }
@@ -49,49 +52,49 @@ class StepCache {
   /// Counts the step's rows in `coverage`. Null if the table has no such step.
   CachedCall* step(CachedCall& call, const detail::Event& event, std::int32_t set_size,
                    Coverage& coverage) {
-    const CachedCall::Step& step = find(call, event, set_size);
-    for (const std::uint16_t row : step.rows) ++coverage.rows[row];
+    const Step& step = find(call, event, set_size);
+    for (const std::uint16_t row : std::span(rows_).subspan(step.first_row, step.row_count))
+      ++coverage.rows[row];
     return step.after;
   }
 
  private:
-  const CachedCall::Step& find(CachedCall& call, const detail::Event& event,
-                               std::int32_t set_size) {
+  using Step = CachedCall::Step;
+
+  const Step& find(CachedCall& call, const detail::Event& event, std::int32_t set_size) {
     // Tags, deadlines and workers' numbers mean nothing to the table.
     using enum detail::EventKind;
     const detail::EventKind kind = event.kind;
     const bool has_sizes = kind == read_bound || kind == read_limits;
     const bool has_tag = kind == enqueue || kind == queue_full || kind == hand_off ||
                          kind == take || kind == remove || kind == begin;
-    const std::int64_t value = has_tag ? 0 : event.value;
-    const std::int64_t other = has_sizes ? event.other : 0;
-    for (const CachedCall::Step& step : call.steps) {
-      if (step.kind == kind && step.value == value && step.other == other &&
-          step.set_size.value_or(set_size) == set_size)
+    const auto value = static_cast<std::uint32_t>(has_tag ? 0 : event.value);
+    const auto other = static_cast<std::uint32_t>(has_sizes ? event.other : 0);
+    for (const Step& step : call.steps) {
+      if (step.value == value && step.kind == kind && step.other == other &&
+          (!step.used_set_size || step.set_size == set_size))
         return step;
     }
-    return add(call, {kind, {}, value, other}, set_size);
+    return add(call, {value, other, set_size, kind});
   }
 
-  /// At the end, since the steps that are seen first tend to be the commonest.
-  [[gnu::noinline]] const CachedCall::Step& add(CachedCall& call, const detail::Event& event,
-                                                std::int32_t set_size) {
-    auto last = call.steps.before_begin();
-    while (std::next(last) != call.steps.end()) ++last;
-    CachedCall::Step& step =
-        *call.steps.insert_after(last, {event.kind, set_size, event.value, event.other, nullptr,
-                                        std::pmr::vector<std::uint16_t>(&memory_)});
-    if (const auto found = table_step(*call.state, event, set_size)) {
-      step.rows.assign(found->rows.begin(), found->rows.end());
+  [[gnu::noinline]] const Step& add(CachedCall& call, Step step) {
+    const detail::Event event{step.kind, {}, step.value, step.other};
+    if (const auto found = table_step(*call.state, event, step.set_size)) {
+      // Many steps take the same rows, and share them.
+      const auto same_rows = std::ranges::search(rows_, found->rows);
+      step.first_row = static_cast<std::size_t>(same_rows.begin() - rows_.begin());
+      if (same_rows.empty()) rows_.insert(rows_.end(), found->rows.begin(), found->rows.end());
+      step.row_count = static_cast<std::uint16_t>(found->rows.size());
+      step.used_set_size = found->used_set_size;
       step.after = cached(found->after);
-      if (!found->used_set_size) step.set_size.reset();
     }
-    return step;
+    return call.steps.emplace_back(step);
   }
 
-  /// Keeps it all close together. Spread over the heap, most of a step's cost is cache misses.
-  std::pmr::monotonic_buffer_resource memory_;
-  std::pmr::map<CallState, CachedCall> calls_{&memory_};
+  std::map<CallState, CachedCall*> by_state_;
+  std::deque<CachedCall> calls_;
+  std::vector<std::uint16_t> rows_;
   CachedCall* const no_call_ = cached({});
   std::array<CachedCall*, 32> beginnings_{};
 };

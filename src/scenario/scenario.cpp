@@ -38,10 +38,6 @@ std::uint32_t TaskSpec::delay_ms() const {
   return step == steps.end() ? 10 : step->first;
 }
 
-const Steps& Scenario::script(std::size_t index) const {
-  return index < clients.size() ? clients[index] : tasks[index - clients.size()].steps;
-}
-
 Steps& Scenario::script(std::size_t index) {
   return const_cast<Steps&>(std::as_const(*this).script(index));
 }

@@ -250,7 +250,9 @@ struct Scenario {
 
   /// The clients' lists of steps, then the tasks'.
   [[nodiscard]] std::size_t scripts() const { return clients.size() + tasks.size(); }
-  [[nodiscard]] const Steps& script(std::size_t index) const;
+  [[nodiscard]] const Steps& script(std::size_t index) const {
+    return index < clients.size() ? clients[index] : tasks[index - clients.size()].steps;
+  }
   Steps& script(std::size_t index);
   [[nodiscard]] std::size_t step_count() const;
 

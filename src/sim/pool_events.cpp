@@ -12,7 +12,7 @@ using lockstep::detail::Word;
 
 Word word_of(const Event& event) { return Word::unpack(static_cast<std::uint32_t>(event.value)); }
 
-std::optional<Anchor> anchor_of(EventKind kind) {
+constexpr std::optional<Anchor> anchor_of(EventKind kind) {
   using enum EventKind;
   switch (kind) {
     case reserve: return Anchor::reserve;
@@ -35,6 +35,14 @@ std::optional<Anchor> anchor_of(EventKind kind) {
   }
 }
 
+/// A lookup is quicker than the switch, whose jump is often mispredicted.
+constexpr auto anchors_by_kind = [] {
+  std::array<std::optional<Anchor>, 256> anchors{};
+  for (std::size_t kind = 0; kind < anchors.size(); ++kind)
+    anchors[kind] = anchor_of(static_cast<EventKind>(kind));
+  return anchors;
+}();
+
 }  // namespace
 
 constinit thread_local PoolEvents* PoolEvents::current = nullptr;
@@ -48,7 +56,8 @@ PoolEvents::PoolEvents(kernel::Trace* trace, std::vector<std::string> task_names
 PoolEvents::~PoolEvents() { current = outer_; }
 
 void PoolEvents::receive(kernel::Scheduler& scheduler, const Event& event) {
-  if (const auto anchor = anchor_of(event.kind)) note(*anchor, event.value);
+  if (const auto anchor = anchors_by_kind[static_cast<std::size_t>(event.kind)])
+    note(*anchor, event.value);
   if (current == nullptr) return;
   const kernel::AllocationsMayFail ours(false);
   if (scheduler.tracing()) current->add_row(event);
