@@ -4,9 +4,11 @@
 #include <chrono>
 #include <memory>
 #include <new>
+#include <optional>
 #include <set>
 #include <stdexcept>
 #include <string>
+#include <typeinfo>
 #include <utility>
 
 #include "check/either_queue.hpp"
@@ -164,7 +166,8 @@ class PoolHooks {
       options.queue_capacity = pool.queue;
     }
     options.rejection_handler = [this](Task&& task, RejectionContext& context) {
-      on_rejection(task, context);
+      if (const RejectedExecution* error = on_rejection(task, context))
+        throw RejectedExecution(*error);
     };
     options.thread_factory = [this](std::uint64_t number) { return make_thread(number); };
     options.error_handler = [this](const std::exception_ptr& error) { on_error(error); };
@@ -210,13 +213,9 @@ class PoolHooks {
     }
   }
 
-  static void judge_reason(const RejectedExecution& error, const WatchedContext& context) {
-    if (dynamic_cast<const ThreadStartError*>(&error) != nullptr) return;
-    if (std::string_view(error.what()).ends_with("shut down") != context.saw_shutdown)
-      P::fail({"admission", "a rejection gives the wrong reason"});
-  }
-
-  void on_rejection(Task& task, RejectionContext& pool) {
+  /// Returns the policy's `RejectedExecution`, if it threw one, for the caller to throw at once.
+  /// Unwinding through this function's destructors would make a search several percent slower.
+  const RejectedExecution* on_rejection(Task& task, RejectionContext& pool) {
     const NotInPool ours;
     if (monitor != nullptr) monitor->task_rejected(P::self());
     if (!task) P::fail({"one-fate", "the rejection handler was given an empty task"});
@@ -229,8 +228,11 @@ class PoolHooks {
     try {
       policy()(std::move(task), context);
     } catch (const RejectedExecution& error) {
-      judge_reason(error, context);
-      throw;
+      if (typeid(error) != typeid(RejectedExecution)) throw;
+      if (std::string_view(error.what()).ends_with("shut down") != context.saw_shutdown)
+        P::fail({"admission", "a rejection gives the wrong reason"});
+      static thread_local std::optional<RejectedExecution> copy;
+      return &copy.emplace(error);
     }
     if (!context.accepted && !may_return_unaccepted(context, tag == 0 ? nullptr : &record)) {
       P::fail({"admission", "the rejection policy did not do what it says"});
@@ -240,6 +242,7 @@ class PoolHooks {
     } else if (record.runs == 0) {
       refuse(tag, rejected);
     }
+    return nullptr;
   }
 
   std::optional<ThreadSetup> make_thread(std::uint64_t number) {
