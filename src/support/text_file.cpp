@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <cerrno>
 #include <fstream>
 #include <system_error>
@@ -13,12 +14,14 @@ namespace lockstep::check {
 
 std::string read_file(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
-  std::string text(limit::file_bytes + 1, '\0');
-  file.read(text.data(), static_cast<std::streamsize>(text.size()));
+  std::string text;
+  for (std::array<char, 4096> block{}; file && text.size() <= limit::file_bytes;) {
+    file.read(block.data(), block.size());
+    text.append(block.data(), static_cast<std::size_t>(file.gcount()));
+  }
   if (!file.is_open() || file.bad()) {
     throw InputError(path.string() + ": cannot read it: " + std::generic_category().message(errno));
   }
-  text.resize(static_cast<std::size_t>(file.gcount()));
   if (text.size() > limit::file_bytes) {
     throw InputError(fmt::format("{}: the file is too large; the limit on size is {} bytes",
                                  path.string(), limit::file_bytes));

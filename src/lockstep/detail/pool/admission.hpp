@@ -66,19 +66,11 @@ class HandlerContext final : public RejectionContext {
   template <class Admit>
   Admission admit(Entry entry, const Admit& try_to_admit) {
     const typename Threads<P>::Inside inside(*pool_.threads, entry);
-    pool_.tasks.count_offered();
-    Admission admission;
-    try {
-      admission = try_to_admit();
-    } catch (...) {
-      pool_.tasks.count_not_run();
-      throw;
-    }
+    CountedOffer counted(pool_.tasks);
+    const Admission admission = try_to_admit();
     if (admission.accepted) {
-      accepted_ = true;
+      counted.accepted = accepted_ = true;
       ticket_ = admission.ticket;
-    } else {
-      pool_.tasks.count_not_run();
     }
     return admission;
   }
@@ -89,6 +81,18 @@ class HandlerContext final : public RejectionContext {
   [[nodiscard]] TaskHandle handle() const { return HandleAccess::handle(pool_.id, ticket_); }
 
  private:
+  /// Counts one try at admission, and ends it as not run if it is refused or throws.
+  struct CountedOffer {
+    explicit CountedOffer(TaskCounts<P>& counts) : tasks(counts) { tasks.count_offered(); }
+    CountedOffer(const CountedOffer&) = delete;
+    CountedOffer& operator=(const CountedOffer&) = delete;
+    ~CountedOffer() {
+      if (!accepted) tasks.count_not_run();
+    }
+    TaskCounts<P>& tasks;
+    bool accepted = false;
+  };
+
   Executor<P, Queue>& pool_;
   const Deadline<P> deadline_;
   bool accepted_ = false;
