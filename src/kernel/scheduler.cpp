@@ -218,8 +218,8 @@ Scheduler::Context* Scheduler::choose_next() {
 
 std::size_t Scheduler::ask_strategy(std::size_t preferred, bool yielded) {
   const std::uint64_t state = state_ + static_cast<std::uint64_t>(now_.count());
-  return strategy_->next(
-      {moves_, preferred, current_->id, current_->events.data(), yielded, state});
+  return strategy_->next({moves_, preferred, current_->id, current_->events.data(), yielded,
+                          own_move_ != no_move, state});
 }
 
 [[gnu::noinline, gnu::flatten]] Scheduler::Context* Scheduler::make_move(std::size_t index,

@@ -26,6 +26,7 @@ struct Choice {
   ThreadId last;                ///< The thread that took the last step.
   const std::uint32_t* events;  ///< How many of each kind that thread has made.
   bool yielded;                 ///< It could go on, but must let another thread have a turn.
+  bool same_threads;            ///< The moves' threads and wakes are those of the last choice.
   std::uint64_t state;  ///< Equal for runs that differ only in the order of independent steps.
 };
 

@@ -40,24 +40,36 @@ class Sampler : public Strategy {
   Random random;
 
  private:
+  /// A move that does not compete with the others, but is made at once with these odds.
+  struct Rare {
+    std::uint32_t index;
+    std::uint32_t odds;
+  };
+
   std::size_t draw(const Choice& choice) {
-    const std::span<const Move> moves = choice.moves;
-    // With no thread ready, the default is a timeout, and any timeout will do.
-    const Wake usual = moves[choice.preferred].wake;
-    if (open_.size() < moves.size()) make_room(moves.size());
-    std::size_t open = 0;
-    for (std::uint32_t i = 0; i < moves.size(); ++i) {
-      const Wake wake = moves[i].wake;
-      if (wake == usual || (wake == Wake::timeout && timeouts_compete_)) {
-        open_[open++] = i;
-      } else if (random.one_in(wake == Wake::timeout ? timeout_odds_ : spurious_odds)) {
-        return i;
-      }
+    if (!choice.same_threads) sort_moves(choice);
+    for (const Rare& move : rare_) {
+      if (random.one_in(move.odds)) return move.index;
     }
-    return static_cast<Self&>(*this).choose(choice, {open_.data(), open});
+    return static_cast<Self&>(*this).choose(choice, open_);
   }
 
-  [[gnu::noinline]] void make_room(std::size_t moves) { open_.resize((2 * moves) + 8); }
+  [[gnu::noinline]] void sort_moves(const Choice& choice) {
+    // With no thread ready, the default is a timeout, and any timeout will do.
+    const Wake usual = choice.moves[choice.preferred].wake;
+    open_.reserve(8);
+    rare_.reserve(8);
+    open_.clear();
+    rare_.clear();
+    for (std::uint32_t i = 0; i < choice.moves.size(); ++i) {
+      const Wake wake = choice.moves[i].wake;
+      if (wake == usual || (wake == Wake::timeout && timeouts_compete_)) {
+        open_.push_back(i);
+      } else {
+        rare_.push_back({i, std::uint32_t(wake == Wake::timeout ? timeout_odds_ : spurious_odds)});
+      }
+    }
+  }
 
   static constexpr std::size_t spurious_odds = 512;
   const bool timeouts_compete_ = random.one_in(2);
@@ -65,6 +77,7 @@ class Sampler : public Strategy {
   const std::size_t pick_odds_ = 1 + random.below(2);
   std::size_t seldom_odds_ = 0;
   std::vector<std::uint32_t> open_;
+  std::vector<Rare> rare_;
 };
 
 /// A sampler that gives each thread a priority and runs the highest.
