@@ -62,6 +62,7 @@ class Run {
 
  private:
   [[nodiscard]] std::string waits() const { return runner_.positions.waits(); }
+  [[nodiscard]] bool any_waits() const { return runner_.positions.any_under_way(); }
 
   /// Frees whatever the scenario left waiting, gently at first, and judges the pool at each rest.
   void wind_down() {
@@ -75,15 +76,14 @@ class Run {
       }
       rest();
     }
-    if (!P::failed() && waits().empty()) return;
+    if (!P::failed() && !any_waits()) return;
     // Each cancellation may let a script go on to another wait.
     std::string before;
     do {
       before = waits();
       free_everything();
-    } while (!P::failed() && !waits().empty() && waits() != before);
-    if (!waits().empty())
-      P::fail({"terminates", "every task is stopped or cancelled, yet " + before});
+    } while (!P::failed() && any_waits() && waits() != before);
+    if (any_waits()) P::fail({"terminates", "every task is stopped or cancelled, yet " + before});
   }
 
   void free_everything() {
@@ -130,7 +130,7 @@ class Run {
       return model::Breach{"one-fate", "the error handler was not told of each error exactly once"};
     }
     // A call that is under way may hold one on its stack.
-    if (hooks_.moved_from_tasks != 0 && waits().empty()) {
+    if (hooks_.moved_from_tasks != 0 && !any_waits()) {
       return model::Breach{"one-fate",
                            "the pool keeps a moved-from task, and whatever that still owns"};
     }

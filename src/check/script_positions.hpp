@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <vector>
@@ -24,6 +25,10 @@ class ScriptPositions {
   [[nodiscard]] const Step* current_step(std::size_t script) const {
     const int at = positions_[script];
     return at == 0 ? nullptr : &scenario_.script(script)[static_cast<std::size_t>(at - 1)];
+  }
+
+  [[nodiscard]] bool any_under_way() const {
+    return std::ranges::any_of(positions_, [](const RelaxedCounter& at) { return at != 0; });
   }
 
   /// Who waits for what. Empty if no script is under way.

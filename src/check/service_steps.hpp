@@ -111,7 +111,7 @@ class ServiceSteps {
   }
 
   void execute_all(Pool& pool, const Step& step) {
-    const std::vector<std::uint32_t> given = step.started();
+    const TaskList given = step.started();
     std::vector<Task> tasks;
     for (const std::uint32_t task : given) {
       judge_.call_begins(judge_.tasks[task]);
@@ -133,7 +133,7 @@ class ServiceSteps {
 
   /// The two tasks are its two items.
   void run_in_parallel(Pool& pool, const Step& step) {
-    const std::vector<std::uint32_t> items = step.started();
+    const TaskList items = step.started();
     const bool threw =
         detail::attempt([&] {
           parallel_for(pool, 0, items.size(), [&](std::size_t i) { scripts_.run(items[i], {}); });

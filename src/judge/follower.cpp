@@ -29,7 +29,8 @@ bool Follower::see(Thread& thread, const detail::Event& event) {
   }
 
   CachedCall* next = cache_.step(*thread.call, event, set_size_, coverage_);
-  thread.call = next != nullptr ? next : leave_table(*thread.call);
+  if (next == nullptr) departed_at_ = thread.call->state->cursor.node;
+  thread.call = next != nullptr ? next : cache_.outside();
   if (event.kind == call_ends) {
     thread.call = thread.outer.empty() ? cache_.no_call() : thread.outer.back();
     if (!thread.outer.empty()) thread.outer.pop_back();
@@ -40,11 +41,6 @@ bool Follower::see(Thread& thread, const detail::Event& event) {
 [[gnu::noinline]] void Follower::enter_call(Thread& thread, detail::Entry entry) {
   if (thread.call != cache_.no_call() || !thread.outer.empty()) thread.outer.push_back(thread.call);
   thread.call = cache_.beginning(entry, grows_first_);
-}
-
-[[gnu::noinline]] CachedCall* Follower::leave_table(const CachedCall& call) {
-  departed_at_ = call.state->cursor.node;
-  return cache_.cached({{table::outside}});
 }
 
 std::string Follower::departure() const {

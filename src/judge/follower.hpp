@@ -34,7 +34,6 @@ class Follower {
 
  private:
   void enter_call(Thread& thread, detail::Entry entry);
-  CachedCall* leave_table(const CachedCall& call);
 
   const bool grows_first_;
   Coverage& coverage_;

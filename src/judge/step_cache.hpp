@@ -42,6 +42,7 @@ class StepCache {
   }
 
   [[nodiscard]] CachedCall* no_call() const { return no_call_; }
+  [[nodiscard]] CachedCall* outside() const { return outside_; }
 
   CachedCall* beginning(detail::Entry entry, bool grows_first) {
     CachedCall*& known =
@@ -52,9 +53,12 @@ class StepCache {
   /// Counts the step's rows in `coverage`. Null if the table has no such step.
   CachedCall* step(CachedCall& call, const detail::Event& event, std::int32_t set_size,
                    Coverage& coverage) {
+    if (&call == outside_) return outside_;
     const Step& step = find(call, event, set_size);
     for (const std::uint16_t row : std::span(rows_).subspan(step.first_row, step.row_count))
       ++coverage.rows[row];
+    // For this thread's next event.
+    if (step.after != nullptr) __builtin_prefetch(step.after->steps.data());
     return step.after;
   }
 
@@ -96,6 +100,7 @@ class StepCache {
   std::deque<CachedCall> calls_;
   std::vector<std::uint16_t> rows_;
   CachedCall* const no_call_ = cached({});
+  CachedCall* const outside_ = cached({{table::outside}});
   std::array<CachedCall*, 32> beginnings_{};
 };
 

@@ -7,14 +7,14 @@
 
 namespace lockstep::check {
 
-std::vector<std::uint32_t> Step::started() const {
+TaskList Step::started() const {
   if (info(verb).operand == Operand::new_task) return {first};
   if (info(verb).operand == Operand::two_new_tasks) return {first, second};
   if (info(verb).operand == Operand::future_and_new_task) return {second};
   return {};
 }
 
-std::vector<std::uint32_t> Step::referred() const {
+TaskList Step::referred() const {
   switch (info(verb).operand) {
     case Operand::future:
     case Operand::task:

@@ -173,6 +173,24 @@ constexpr bool can_refer(Verb user, Verb start) {
   return gives_future(start) && !(needs_value && is_periodic(start));
 }
 
+/// The tasks that one step names, by index. Not a vector, because every run asks for many of these.
+class TaskList {
+ public:
+  TaskList() = default;
+  TaskList(std::uint32_t only) : tasks_{only}, size_(1) {}
+  TaskList(std::uint32_t first, std::uint32_t second) : tasks_{first, second}, size_(2) {}
+
+  [[nodiscard]] const std::uint32_t* begin() const { return tasks_.data(); }
+  [[nodiscard]] const std::uint32_t* end() const { return begin() + size_; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+  std::uint32_t operator[](std::size_t index) const { return tasks_[index]; }
+
+ private:
+  std::array<std::uint32_t, 2> tasks_{};
+  std::size_t size_ = 0;
+};
+
 struct Step {
   Verb verb{};
   std::uint32_t first = 0;  ///< A number, or an index into `tasks` or `gates`.
@@ -180,9 +198,9 @@ struct Step {
   bool operator==(const Step&) const = default;
 
   /// The tasks that this step gives to the pool.
-  [[nodiscard]] std::vector<std::uint32_t> started() const;
+  [[nodiscard]] TaskList started() const;
   /// The tasks that it needs, and that other steps give to the pool.
-  [[nodiscard]] std::vector<std::uint32_t> referred() const;
+  [[nodiscard]] TaskList referred() const;
   /// Whether it only describes its task, and does nothing when its turn comes.
   [[nodiscard]] bool is_task_setting() const {
     return verb == Verb::throw_before || verb == Verb::throw_after || verb == Verb::priority ||
