@@ -67,14 +67,17 @@ class EitherQueue {
   bool empty(Where where = Where::current()) {
     return on_queue([&](auto& queue) { return queue.empty(where); });
   }
-  std::size_t size() {
-    return on_queue([](auto& queue) { return queue.size(); });
-  }
+  std::size_t size() { return tuned_ ? tuned_->size() : size_of_other(); }
   std::vector<Ticket> find_cancelled() {
     return on_queue([](auto& queue) { return queue.find_cancelled(); });
   }
 
  private:
+  /// Out of line, to keep short the checker's look at the pool after each step.
+  [[gnu::noinline]] std::size_t size_of_other() {
+    return on_queue([](auto& queue) { return queue.size(); });
+  }
+
   std::optional<detail::DelayQueue<P>> delay_;
   std::optional<detail::PlainQueue<P>> plain_;
   std::optional<detail::TunedQueue<P>> tuned_;

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -86,9 +88,13 @@ class PrioritySampler : public Sampler<Self> {
  public:
   std::size_t choose(const Choice& choice, std::span<const std::uint32_t> open) {
     priority(choice.moves.back().thread);
-    std::size_t best = open.front();
-    for (const std::size_t i : open.subspan(1)) {
-      if (priorities_[choice.moves[i].thread] > priorities_[choice.moves[best].thread]) best = i;
+    std::uint32_t best = 0;
+    std::int64_t highest = std::numeric_limits<std::int64_t>::min();
+    for (const std::uint32_t i : open) {
+      // With no branch, since random priorities would defeat the processor's prediction.
+      const std::int64_t its_priority = priorities_[choice.moves[i].thread];
+      best += (i - best) * std::uint32_t{its_priority > highest};
+      highest = std::max(highest, its_priority);
     }
     return best;
   }
