@@ -118,7 +118,7 @@ class Run {
                      .workers = hooks_.workers,
                      .core = std::int64_t(sizes.core),
                      .max = std::int64_t(sizes.max),
-                     .floor = starts_work ? std::min<int>(lowest_core(), hooks_.peak_count) : 0,
+                     .floor = starts_work ? std::min<int>(lowest_core_, hooks_.peak_count) : 0,
                      .core_times_out = sizes.core_times_out,
                      .grows_first = hooks_.scenario.pool.grow_before_queueing && starts_work,
                      .terminated_hooks = hooks_.judge.terminated_hooks,
@@ -154,14 +154,15 @@ class Run {
   }
 
   /// The fewest workers that the scenario's settings ever ask the pool to keep.
-  [[nodiscard]] int lowest_core() const {
-    const Scenario& scenario = hooks_.scenario;
+  static int lowest_core(const Scenario& scenario) {
     std::uint32_t lowest = scenario.pool.allow_core_timeout ? 0 : scenario.pool.core;
-    for (const Verb setter : {Verb::set_core, Verb::set_sizes})
-      scenario.for_each(setter, [&](const Step& step) { lowest = std::min(lowest, step.first); });
-    scenario.for_each(Verb::allow_core_timeout, [&](const Step& step) {
-      if (step.first != 0) lowest = 0;
-    });
+    for (std::size_t i = 0; i < scenario.scripts(); ++i) {
+      for (const Step& step : scenario.script(i)) {
+        if (step.verb == Verb::set_core || step.verb == Verb::set_sizes)
+          lowest = std::min(lowest, step.first);
+        if (step.verb == Verb::allow_core_timeout && step.first != 0) lowest = 0;
+      }
+    }
     return static_cast<int>(lowest);
   }
 
@@ -185,6 +186,7 @@ class Run {
 
   PoolHooks<P> hooks_;
   ScriptRunner<P> runner_;
+  const int lowest_core_ = lowest_core(hooks_.scenario);
   RunState state_ = RunState::running;
 };
 

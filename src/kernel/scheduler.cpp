@@ -183,9 +183,8 @@ Scheduler::Context* Scheduler::choose_next() {
     return choose_from_new_list(must_yield);
   moves_[own_move_].writes = current_->op != Op::load;
   moves_[own_move_].object = current_->cell;
-  const std::size_t index = ask_strategy(own_move_, /*yielded=*/false);
-  if (index != own_move_)
-    return make_move(index, own_move_, /*must_yield=*/false, /*yielded=*/false);
+  const std::size_t index = ask_strategy();
+  if (index != own_move_) return make_move(index, /*must_yield=*/false);
   // The thread goes on with its turn, so this is all that `make_move` would change.
   record_step_of_turn(current_->id);
   current_->woken_by = Wake::ready;
@@ -202,43 +201,49 @@ Scheduler::Context* Scheduler::choose_next() {
 
 [[gnu::noinline]] Scheduler::Context* Scheduler::choose_from_new_list(bool must_yield) {
   own_move_ = no_move;
-  std::optional<std::size_t> preferred;
-  if (must_yield) preferred = list_moves(/*skip_current=*/true);
-  const bool yielded = preferred.has_value();
-  if (!preferred) preferred = list_moves(/*skip_current=*/false);
-  if (!preferred && clock() == Clock::ordered && move_clock(/*is_at_pause=*/true))
+  std::size_t preferred = must_yield ? list_moves(/*skip_current=*/true) : no_move;
+  const bool yielded = preferred != no_move;
+  if (!yielded) preferred = list_moves(/*skip_current=*/false);
+  if (preferred == no_move && clock() == Clock::ordered && move_clock(/*is_at_pause=*/true))
     preferred = list_moves(/*skip_current=*/false);
-  if (preferred) {
-    const std::size_t index = failed() ? *preferred : ask_strategy(*preferred, yielded);
-    return make_move(index, *preferred, must_yield, yielded);
+  if (preferred != no_move) {
+    choice_ = {
+        moves_, preferred, current_->id, current_->events.data(), yielded, /*same_threads=*/false,
+        0};
+    return make_move(failed() ? preferred : ask_strategy(), must_yield);
   }
   step_is_recorded_ = false;
   return when_nothing_moves();
 }
 
-std::size_t Scheduler::ask_strategy(std::size_t preferred, bool yielded) {
-  const std::uint64_t state = state_ + static_cast<std::uint64_t>(now_.count());
-  return strategy_->next({moves_, preferred, current_->id, current_->events.data(), yielded,
-                          own_move_ != no_move, state});
+std::size_t Scheduler::ask_strategy() {
+  choice_.state = state_ + static_cast<std::uint64_t>(now_.count());
+  return strategy_->next(choice_);
 }
 
 [[gnu::noinline, gnu::flatten]] Scheduler::Context* Scheduler::make_move(std::size_t index,
-                                                                         std::size_t preferred,
-                                                                         bool must_yield,
-                                                                         bool yielded) {
+                                                                         bool must_yield) {
   step_is_recorded_ = !failed();
-  if (step_is_recorded_) record(moves_[index], index == preferred);
+  if (step_is_recorded_) record(moves_[index], index == choice_.preferred);
   Context& next = *movers_[index];
   next.woken_by = moves_[index].wake;
   if (next.woken_by == Wake::spurious) ++spurious_wakes_;
-  if (next.woken_by == Wake::timeout && moves_[preferred].wake == Wake::ready) ++early_timeouts_;
+  if (next.woken_by == Wake::timeout && moves_[choice_.preferred].wake == Wake::ready)
+    ++early_timeouts_;
   streak_ = &next == current_ && !must_yield ? streak_ + 1 : 0;
-  own_move_ = step_is_recorded_ && next.woken_by == Wake::ready && !yielded ? index : no_move;
+  const bool keeps_list = step_is_recorded_ && next.woken_by == Wake::ready && !choice_.yielded;
+  own_move_ = keeps_list ? index : no_move;
+  // For the next step, unless that makes a new list.
+  choice_.preferred = index;
+  choice_.last = next.id;
+  choice_.events = next.events.data();
+  choice_.same_threads = true;
   return &next;
 }
 
-/// Fills `moves_` and returns the default among them. Spurious wake-ups alone do not count.
-[[gnu::flatten]] std::optional<std::size_t> Scheduler::list_moves(bool skip_current) {
+/// Fills `moves_` and returns the default among them, or `no_move`. Spurious wake-ups alone do not
+/// count.
+[[gnu::flatten]] std::size_t Scheduler::list_moves(bool skip_current) {
   moves_.clear();
   movers_.clear();
   std::optional<std::size_t> ready;
@@ -270,7 +275,7 @@ std::size_t Scheduler::ask_strategy(std::size_t preferred, bool yielded) {
     std::erase_if(moves_, [](const Move& move) { return move.wake != Wake::ready; });
     ready = std::ranges::find(movers_, preferred) - movers_.begin();
   }
-  return ready ? ready : earliest;
+  return ready.value_or(earliest.value_or(no_move));
 }
 
 bool Scheduler::can_run(const Context& thread) const {

@@ -222,10 +222,10 @@ class Scheduler {
   void touch(Cell& cell, bool writes);
   Context* choose_next();
   Context* choose_from_new_list(bool must_yield);
-  std::size_t ask_strategy(std::size_t preferred, bool yielded);
-  Context* make_move(std::size_t index, std::size_t preferred, bool must_yield, bool yielded);
+  std::size_t ask_strategy();
+  Context* make_move(std::size_t index, bool must_yield);
   bool goes_on_past_limit();
-  std::optional<std::size_t> list_moves(bool skip_current);
+  std::size_t list_moves(bool skip_current);
   [[nodiscard]] bool can_run(const Context& thread) const;
   Context* when_nothing_moves();
   void record(const Move& move, bool is_default);
@@ -255,6 +255,7 @@ class Scheduler {
   std::vector<std::optional<std::uint64_t>> ended_;  ///< Each ended thread's history.
   std::vector<Move> moves_;
   std::vector<Context*> movers_;
+  Choice choice_{};  ///< Among `moves_`. Kept from step to step, since little of it changes.
   /// The current thread's place in `moves_`, for as long as the other threads' moves there are
   /// still right. Most steps change none of those, and listing them is the largest cost of a step.
   std::size_t own_move_ = no_move;

@@ -275,15 +275,6 @@ struct Scenario {
   [[nodiscard]] std::size_t step_count() const;
 
   [[nodiscard]] std::string text(const Step& step) const;
-
-  template <class Visit>
-  void for_each(Verb verb, const Visit& visit) const {
-    for (std::size_t i = 0; i < scripts(); ++i) {
-      for (const Step& step : script(i)) {
-        if (step.verb == verb) visit(step);
-      }
-    }
-  }
 };
 
 namespace limit {

@@ -57,14 +57,15 @@ PoolEvents::~PoolEvents() { current = outer_; }
 
 void PoolEvents::receive(kernel::Scheduler& scheduler, const Event& event) {
   if (const auto anchor = anchors_by_kind[static_cast<std::size_t>(event.kind)])
-    note(*anchor, event.value);
+    scheduler.note_event(static_cast<std::uint32_t>(*anchor),
+                         static_cast<std::uint64_t>(event.value));
   if (current == nullptr) return;
   const kernel::AllocationsMayFail ours(false);
   if (scheduler.tracing()) current->add_row(event);
   current->on_event(scheduler.self(), event);
 }
 
-void PoolEvents::add_row(const Event& event) {
+[[gnu::cold, gnu::noinline]] void PoolEvents::add_row(const Event& event) {
   using enum EventKind;
   const EventKind kind = event.kind;
   // The platform logs each lock, and the client each call.
