@@ -51,7 +51,7 @@ class FuturesAtRest {
   }
 
  private:
-  static Verdict breach(const char* promise, std::string sentence) {
+  [[gnu::cold]] static Verdict breach(const char* promise, std::string sentence) {
     return model::Breach{promise, std::move(sentence)};
   }
 

@@ -51,7 +51,7 @@ struct Simulated : sim::detail::Platform {
   }
   static std::size_t pick(std::size_t options) { return scheduler().pick(options); }
 
-  static void fail(const model::Breach& breach) {
+  [[gnu::cold]] static void fail(const model::Breach& breach) {
     scheduler().fail(breach.promise, breach.sentence);
   }
   static bool failed() { return scheduler().failed(); }

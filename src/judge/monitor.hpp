@@ -74,10 +74,11 @@ class Monitor {
     return threads_[id];
   }
   void add_threads_up_to(ThreadId id);
-  void report_departure();
-  void report_difference(const PoolState& executor, const PoolState& model);
+  [[gnu::cold]] void report_departure();
+  [[gnu::cold]] void report_difference(const PoolState& executor, const PoolState& model);
   void fire(model::Transition transition, std::int64_t seen = 0);
-  void report_refusal(model::Transition transition, const model::State<std::int64_t>& before);
+  [[gnu::cold]] void report_refusal(model::Transition transition,
+                                    const model::State<std::int64_t>& before);
   void release(Thread& thread, model::Transition transition, std::int64_t seen = 0);
   void settle(Thread& thread);
   void count_held_tasks(Thread& thread, const detail::Event& event);

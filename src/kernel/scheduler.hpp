@@ -153,7 +153,7 @@ class Scheduler {
   void note_destroyed(const Cell& cell);
 
   /// The first failure counts. The run then winds down, unrecorded, so that its memory is freed.
-  void fail(std::string kind, std::string message);
+  [[gnu::cold]] void fail(std::string kind, std::string message);
   [[nodiscard]] bool failed() const { return outcome_.failure.has_value(); }
 
   /// Operations made by `action` are not steps, so it must not wait.
@@ -165,7 +165,7 @@ class Scheduler {
   }
 
   [[nodiscard]] bool tracing() const { return setup_.trace != nullptr && !quiet_; }
-  void log(std::string text, Where where, bool major);
+  [[gnu::cold]] void log(std::string text, Where where, bool major);
 
   [[nodiscard]] ThreadId self() const { return current_->id; }
   [[nodiscard]] bool woke_for_no_reason() const { return current_->woken_by == Wake::spurious; }

@@ -19,11 +19,14 @@ using kernel::AllocationsMayFail, kernel::Cell, kernel::MutexCell, kernel::Op, k
     kernel::ThreadId;
 using lockstep::detail::Instant, lockstep::detail::never;
 
-inline void log(const char* text, Where where, bool major) {
-  Scheduler& scheduler = Scheduler::current();
-  if (!scheduler.tracing()) return;
+[[gnu::cold, gnu::noinline]] inline void log_while_tracing(const char* text, Where where,
+                                                           bool major) {
   const AllocationsMayFail ours(false);
-  scheduler.log(text, where, major);
+  Scheduler::current().log(text, where, major);
+}
+
+inline void log(const char* text, Where where, bool major) {
+  if (Scheduler::current().tracing()) log_while_tracing(text, where, major);
 }
 
 /// `Major` is true for the user's own atomics, whose operations appear in the short table.
@@ -75,20 +78,20 @@ class BasicAtomic {
       // NOLINTNEXTLINE(bugprone-*): any T
       if (std::memcmp(&before, &value_, sizeof(T)) != 0) scheduler.note_change();
     }
-    if (scheduler.tracing()) {
-      const AllocationsMayFail ours(false);
-      scheduler.log(describe(op, verb, before), where, Major);
-    }
+    if (scheduler.tracing()) log_operation(op, verb, before, where);
     return before;
   }
 
-  std::string describe(Op op, std::string text, [[maybe_unused]] T before) const {
+  [[gnu::cold, gnu::noinline]] void log_operation(Op op, const char* verb,
+                                                  [[maybe_unused]] T before, Where where) const {
+    const AllocationsMayFail ours(false);
+    std::string text = verb;
     // Only numbers are shown: an address would differ from run to run.
     if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       if (op == Op::update) text += ' ' + std::to_string(static_cast<std::int64_t>(before)) + " ->";
       text += ' ' + std::to_string(static_cast<std::int64_t>(value_));
     }
-    return text;
+    Scheduler::current().log(std::move(text), where, Major);
   }
 
   mutable T value_;
