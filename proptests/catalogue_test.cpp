@@ -96,6 +96,19 @@ TEST(Alarms, TwoSwappedReadsAreCaughtThoughNoPromiseBreaks) {
   EXPECT_EQ(finding.outcome.failure.value_or(kernel::Failure{}).kind, "off-table");
 }
 
+TEST(Alarms, AWrongReasonIsCaughtWhicheverCallIsRejected) {
+  ASSERT_TRUE(switch_on("planted-wrong-reason"));
+  for (const std::string call : {"execute a", "submit a", "invoke_all a b", "invoke_any a b"}) {
+    const Scenario scenario = parse_scenario(
+        R"({"pool": {"core": 1, "max": 1}, "clients": [["shutdown", ")" + call + R"("]]})");
+    const auto finding =
+        sample({.scenarios = {scenario}, .seed = 1, .schedules = 1}).finding.value_or(Finding{});
+    EXPECT_EQ(finding.outcome.failure.value_or(kernel::Failure{}).message,
+              "a rejection gives the wrong reason")
+        << call;
+  }
+}
+
 TEST(Alarms, EachInTheMonitorHasAFault) {
   const std::string monitor = read_file("src/judge/monitor.cpp");
   std::ptrdiff_t alarms = 0;
