@@ -2,6 +2,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 
 #include "support.hpp"
@@ -197,6 +198,16 @@ TEST(Running, ASpinningWorkerStillHeedsTasksShutdownAndItsKeepAlive) {
     if (!keep_alive.is_forever()) until([&] { return pool.pool_size() == 0; });
     finish(pool);
   }
+}
+
+TEST(Running, ShutdownEndsASpinThatHasBegun) {
+  std::atomic<int> looks = 0;
+  const auto queue = std::make_shared<HookedQueue>(1);
+  queue->after_size = [&] { ++looks; };
+  ThreadPoolExecutor pool({.core_pool_size = 1, .queue = queue, .idle_spin = Timeout::forever()});
+  pool.submit([] {}).get();
+  until([&] { return looks > 100; });  // Only a spinning worker reads the size this often.
+  finish(pool);
 }
 
 #ifdef __linux__

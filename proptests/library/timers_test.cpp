@@ -30,6 +30,17 @@ TEST(Timers, ACancelledOrRemovedOneLeavesTheQueueAtOnce) {
   EXPECT_TRUE(pool.wait_idle(0s));
 }
 
+TEST(Timers, AHookMayAskAboutAPeriodicTaskWhoseNextRunIsQueued) {
+  std::promise<bool> cancelled;
+  ScheduledThreadPoolExecutor pool(
+      {.after_execute = [&](const Task& task, const std::exception_ptr&) {
+        cancelled.set_value(task.is_cancelled());
+      }});
+  const auto future = pool.schedule_at_fixed_rate([] {}, 0s, 24h);
+  EXPECT_FALSE(cancelled.get_future().get());
+  EXPECT_FALSE(future.is_done());
+}
+
 TEST(Timers, AnExceptionEndsAPeriodicTaskAndIsToldToBoth) {
   Log log;
   ScheduledThreadPoolExecutor pool({.core_pool_size = 2, .error_handler = log.errors()});

@@ -103,8 +103,10 @@ int measure(std::vector<int> chosen, std::uint64_t schedules, std::size_t jobs) 
   std::vector<std::map<int, std::uint64_t>> results;
   std::set<int> killed_by_any;
   for (std::size_t i = 0; i < kernel::sampling_names.size(); ++i) {
-    results.push_back(
-        killed_by_checker(chosen, {schedules, static_cast<kernel::Sampling>(i)}, jobs));
+    const CheckerBudget budget{.generated = schedules,
+                               .stored = (schedules / 2) + 1,
+                               .sampling = static_cast<kernel::Sampling>(i)};
+    results.push_back(killed_by_checker(chosen, budget, jobs));
     for (const auto& [number, taken] : results.back()) killed_by_any.insert(number);
   }
   fmt::print("| Strategy | Killed, of {} | Mean schedules | Geometric mean |\n|---|--:|--:|--:|\n",
@@ -156,8 +158,10 @@ int run_mutants(const cli::Arguments& arguments) {
   if (arguments.kit) return score_kit(chosen, arguments);
   if (arguments.measure) return measure(chosen, schedules, arguments.jobs);
   const auto reasons = load_reasons();
-  const auto by_checker =
-      killed_by_checker(chosen, {schedules, check::default_sampling}, arguments.jobs);
+  // A stored scenario for a narrow race needs about a thousand schedules, and there are dozens.
+  const CheckerBudget budget{
+      .generated = schedules, .stored = 2 * schedules, .sampling = check::default_sampling};
+  const auto by_checker = killed_by_checker(chosen, budget, arguments.jobs);
   std::vector<int> left = chosen;
   std::erase_if(left, [&](int n) { return by_checker.contains(n); });
   // The tests spend about half of their time asleep.

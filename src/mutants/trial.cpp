@@ -90,13 +90,13 @@ const std::vector<check::Scenario>& stored_scenarios() {
 bool checker_fails(const CheckerBudget& budget,
                    const std::function<void(std::uint64_t)>& on_progress) {
   check::SearchOptions options{.seed = 1,
-                               .schedules = budget.schedules,
+                               .schedules = budget.generated,
                                .sampling = budget.sampling,
                                .progress = on_progress};
   if (check::sample(options).finding) return true;
   options.scenarios = stored_scenarios();
-  options.schedules = (budget.schedules / 2) + 1;
-  options.progress = [&](std::uint64_t schedules) { on_progress(budget.schedules + schedules); };
+  options.schedules = budget.stored;
+  options.progress = [&](std::uint64_t schedules) { on_progress(budget.generated + schedules); };
   return check::sample(options).finding.has_value();
 }
 

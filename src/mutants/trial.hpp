@@ -13,7 +13,8 @@
 namespace lockstep::mutants {
 
 struct CheckerBudget {
-  std::uint64_t schedules;  ///< Of generated scenarios. The stored ones get half as many.
+  std::uint64_t generated;  ///< Schedules of generated scenarios.
+  std::uint64_t stored;     ///< Schedules of the stored scenarios, which share them.
   kernel::Sampling sampling;
 };
 
