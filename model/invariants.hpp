@@ -9,12 +9,13 @@ template <class Int>
 auto well_formed(const State<Int>& s) {
   return s.run_state >= running && s.run_state <= terminated && s.queued >= 0 && s.starting >= 0 &&
          s.idle >= 0 && s.busy >= 0 && s.offering >= 0 && s.owing >= 0 && s.held >= 0 &&
-         s.completed >= 0 && s.dropped >= 0;
+         s.completed >= 0 && s.dropped >= 0 && s.overflowed >= 0;
 }
 
 template <class Int>
 auto bounded(const State<Int>& s) {
-  return s.count == s.starting + s.idle + s.busy && s.count <= s.ceiling && s.queued <= s.capacity;
+  return s.count == s.starting + s.idle + s.busy && s.count <= s.ceiling &&
+         s.queued <= s.capacity + s.overflowed;
 }
 
 template <class Int>

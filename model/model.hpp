@@ -27,18 +27,19 @@ struct State {
   Int offering, owing;           // Threads that answer for the queue: see `settle`.
   Int submitted;                 // Tasks in all, and where those not queued or running are:
   Int held, completed, dropped;  // in a caller's hands; run by a worker; rejected or taken back.
+  Int overflowed;                // Tasks that were ever queued with no regard to the capacity.
 
   template <class Self>
   static auto fields(Self& s) {
     return std::array{&s.run_state, &s.count, &s.queued,    &s.capacity, &s.ceiling,
                       &s.starting,  &s.idle,  &s.busy,      &s.offering, &s.owing,
-                      &s.submitted, &s.held,  &s.completed, &s.dropped};
+                      &s.submitted, &s.held,  &s.completed, &s.dropped,  &s.overflowed};
   }
 };
 
-inline constexpr std::array<std::string_view, 14> field_names{
-    "run_state", "count",    "queued", "capacity",  "ceiling", "starting",  "idle",
-    "busy",      "offering", "owing",  "submitted", "held",    "completed", "dropped"};
+inline constexpr std::array<std::string_view, 15> field_names{
+    "run_state", "count", "queued",    "capacity", "ceiling",   "starting", "idle",      "busy",
+    "offering",  "owing", "submitted", "held",     "completed", "dropped",  "overflowed"};
 
 enum class Transition : std::uint8_t {
   call,
@@ -63,13 +64,14 @@ enum class Transition : std::uint8_t {
   tidy,
   terminate,
   raise_max,
+  overflow,
 };
 
-inline constexpr std::array<std::string_view, 22> transition_names{
+inline constexpr std::array<std::string_view, 23> transition_names{
     "call",    "drop",     "reserve",   "start",        "start-with-task", "give-up",
     "enqueue", "hand-off", "take",      "finish",       "retire",          "leave",
     "die",     "withdraw", "remove",    "settle-offer", "settle",          "shut-down",
-    "stop",    "tidy",     "terminate", "raise-max"};
+    "stop",    "tidy",     "terminate", "raise-max",    "overflow"};
 
 constexpr std::string_view name(Transition transition) {
   return transition_names[static_cast<std::size_t>(transition)];
@@ -107,6 +109,7 @@ void apply(Transition transition, State<Int>& s, const Int& seen, When&& when) {
     case start_with_task: when(s.held > 0); down(s.held); move(s.starting, s.busy); break;
     case give_up:         release(s.starting); break;
     case enqueue:         when(s.queued < s.capacity); move(s.held, s.queued); up(s.offering); break;
+    case overflow:        up(s.overflowed); move(s.held, s.queued); up(s.offering); break;
     case hand_off:        when(s.held > 0); down(s.held); move(s.idle, s.busy); break;
     case take:            when(s.queued > 0); down(s.queued); move(s.idle, s.busy); break;
     case finish:          move(s.busy, s.idle); up(s.completed); break;
@@ -131,7 +134,7 @@ void apply(Transition transition, State<Int>& s, const Int& seen, When&& when) {
 template <class Int>
 State<Int> initial(const Int& zero, const Int& capacity, const Int& max) {
   const Int& z = zero;
-  return {z + running, z, z, capacity, max, z, z, z, z, z, z, z, z, z};
+  return {z + running, z, z, capacity, max, z, z, z, z, z, z, z, z, z, z};
 }
 
 }  // namespace lockstep::model

@@ -13,10 +13,10 @@
 namespace lockstep::model {
 
 /// Tokens store these by position: add to the end.
-inline constexpr std::array<std::string_view, 13> promise_names{
-    "one-fate", "no-stranding", "admission",    "bounded",    "core-floor",
-    "monotone", "terminates",   "quiet-end",    "interrupts", "futures-complete",
-    "on-time",  "in-sequence",  "waits-for-all"};
+inline constexpr std::array<std::string_view, 14> promise_names{
+    "one-fate", "no-stranding", "admission",     "bounded",     "core-floor",
+    "monotone", "terminates",   "quiet-end",     "interrupts",  "futures-complete",
+    "on-time",  "in-sequence",  "waits-for-all", "no-leftovers"};
 
 struct Breach {
   std::string promise;

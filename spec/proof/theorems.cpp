@@ -34,9 +34,11 @@ std::function<Model(const Counts&)> as_model(Counting& counting) {
   const StepMeaning& sizes = counting.places.meaning;
   return [=, &sizes](const Counts& c) {
     const Shared& s = c.shared;
-    return Model{
-        s.state, s.count,     s.queued, sizes.capacity, sizes.max,          c[starting], c[idle],
-        c[busy], c[offering], c[owing], s.submitted,    c[held] + c[heads], s.completed, s.dropped};
+    return Model{s.state,        s.count,     s.queued,
+                 sizes.capacity, sizes.max,   c[starting],
+                 c[idle],        c[busy],     c[offering],
+                 c[owing],       s.submitted, c[held] + c[heads],
+                 s.completed,    s.dropped,   sizes.max.ctx().int_val(0)};
   };
 }
 

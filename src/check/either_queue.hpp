@@ -46,6 +46,9 @@ class EitherQueue {
   std::optional<Ticket> offer(Task& task, Where where = Where::current()) {
     return on_queue([&](auto& queue) { return queue.offer(task, where); });
   }
+  Ticket offer_beyond_capacity(Task& task, Where where = Where::current()) {
+    return on_queue([&](auto& queue) { return queue.offer_beyond_capacity(task, where); });
+  }
   detail::QueuedRun offer_many(std::span<Task> tasks, Where where = Where::current()) {
     return tuned_ ? tuned_->offer_many(tasks, where) : detail::QueuedRun();
   }
@@ -68,6 +71,10 @@ class EitherQueue {
     return on_queue([&](auto& queue) { return queue.empty(where); });
   }
   std::size_t size() { return tuned_ ? tuned_->size() : size_of_other(); }
+  std::size_t size_within_capacity() {
+    return on_queue([](auto& queue) { return queue.size_within_capacity(); });
+  }
+  [[nodiscard]] bool holds_timers() const { return delay_.has_value(); }
   std::vector<Ticket> find_cancelled() {
     return on_queue([](auto& queue) { return queue.find_cancelled(); });
   }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -18,18 +19,27 @@ class FuturesAtRest {
   using Verdict = std::optional<model::Breach>;
 
  public:
-  FuturesAtRest(PoolHooks<P>& hooks, ScriptSync<P>& sync, const ScriptPositions& positions)
-      : hooks_(hooks), judge_(hooks.judge), sync_(sync), positions_(positions) {}
+  FuturesAtRest(PoolHooks<P>& hooks, ScriptSync<P>& sync, const ScriptPositions& positions,
+                bool timeouts_pending)
+      : hooks_(hooks),
+        judge_(hooks.judge),
+        sync_(sync),
+        positions_(positions),
+        timeouts_pending_(timeouts_pending) {}
 
   Verdict judge_futures() {
     for (std::size_t task = 0; task < judge_.tasks.size(); ++task) {
       TaskRecord& record = judge_.tasks[task];
       const auto future = gives_future(record.start.verb) ? sync_.peek(task).state() : nullptr;
+      if (auto breach = judge_fetch(task)) return breach;
       if (!future) continue;
+      if (auto breach = judge_cancelled_step(task, future)) return breach;
       if (auto breach = judge_future(record, *future)) return breach;
       if (auto breach = judge_cancelled(task, *future)) return breach;
       if (auto breach = judge_continuation(record, *future)) return breach;
     }
+    if (sync_.any_unneeded_is_kept())
+      return breach("no-leftovers", "a when_any is over, yet a pending future keeps it");
     return std::nullopt;
   }
 
@@ -38,7 +48,7 @@ class FuturesAtRest {
     for (std::size_t script = 0; script < hooks_.scenario.scripts(); ++script) {
       const Step* step = positions_.current_step(script);
       if (step == nullptr) continue;
-      if (auto breach = judge_wait(*step, pool)) return breach;
+      if (auto breach = judge_wait(script, *step, pool)) return breach;
       const bool heeds_stop = step->verb == Verb::wait_for_stop ||
                               (step->verb == Verb::get_or_stop && sync_.peek(step->first).posted);
       if (!heeds_stop) continue;
@@ -69,6 +79,44 @@ class FuturesAtRest {
     return std::nullopt;
   }
 
+  [[nodiscard]] bool is_queued(std::size_t task) const {
+    return hooks_.monitor != nullptr &&
+           std::ranges::count(hooks_.monitor->queued_tags(), tag_of(task)) != 0;
+  }
+
+  [[nodiscard]] Verdict judge_fetch(std::size_t index) const {
+    const TaskRecord& task = judge_.tasks[index];
+    if (!is_group(task.start.verb) || task.created == 0) return std::nullopt;
+    if (task.runs != 0 && is_queued(index))
+      return breach("no-leftovers",
+                    "task " + task.name + " has begun, yet keeps its place in the queue");
+    if (task.runs == 0 && hooks_.workers > judge_.in_task && hooks_.worker_could_fetch(task))
+      return breach("no-stranding",
+                    "task " + task.name + " waits in its group while a worker sleeps");
+    return std::nullopt;
+  }
+
+  /// The only owners of such a future are its receipt and our caller.
+  Verdict judge_cancelled_step(std::size_t index,
+                               const std::shared_ptr<detail::Completion<P>>& future) {
+    const TaskRecord& task = judge_.tasks[index];
+    if (task.start.verb != Verb::then && task.start.verb != Verb::recover) return std::nullopt;
+    if (task.cancelled == 0 || future.use_count() <= 2) return std::nullopt;
+    if (sync_.peek(task.start.first).state()->is_done() || is_followed(index)) return std::nullopt;
+    return breach("no-leftovers",
+                  "task " + task.name + " is cancelled, yet the future that it follows keeps it");
+  }
+
+  [[nodiscard]] bool is_followed(std::size_t task) const {
+    for (std::size_t script = 0; script < hooks_.scenario.scripts(); ++script) {
+      for (const Step& step : hooks_.scenario.script(script)) {
+        if (names_two_tasks(step.verb) && std::ranges::count(step.referred(), task) != 0)
+          return true;
+      }
+    }
+    return false;
+  }
+
   [[nodiscard]] Verdict judge_cancelled(std::size_t index,
                                         const detail::Completion<P>& future) const {
     const TaskRecord& task = judge_.tasks[index];
@@ -78,8 +126,7 @@ class FuturesAtRest {
                     "task " + task.name + " is cancelled, yet keeps its captures");
     const bool must_leave =
         is_timer(task.start.verb) || (hooks_.scenario.pool.remove_on_cancel && P::faults() == 0);
-    if (must_leave && hooks_.monitor != nullptr &&
-        std::ranges::count(hooks_.monitor->queued_tags(), tag_of(index)) != 0)
+    if (must_leave && is_queued(index))
       return breach("futures-complete",
                     "task " + task.name + " is cancelled, yet keeps its place in the queue");
     return std::nullopt;
@@ -90,10 +137,14 @@ class FuturesAtRest {
     const auto source =
         task.start.verb == Verb::resume_on ? nullptr : sync_.peek(task.start.first).state();
     if (source && !source->is_done()) {
-      if (!future.is_done() || task.cancelled != 0) return std::nullopt;
+      const bool could_not_suspend = task.start.verb == Verb::await_future && P::faults() != 0;
+      if (!future.is_done() || task.cancelled != 0 || could_not_suspend) return std::nullopt;
       return breach("in-sequence",
                     "task " + task.name + " is done before the future that it follows");
     }
+    if (task.start.verb == Verb::await_future) return judge_awaiting(task, future);
+    if (was_refused_for_room(future))
+      return breach("in-sequence", "task " + task.name + " was refused, and did not wait its turn");
     if (!future.is_done() && hooks_.core->queue.size() == 0)
       return breach("in-sequence",
                     "task " + task.name + " could run, yet is neither queued nor done");
@@ -105,7 +156,24 @@ class FuturesAtRest {
     return std::nullopt;
   }
 
-  Verdict judge_wait(const Step& step, const PoolState& pool) {
+  /// Its source is done. One thread resumes all that await a future, so another may hold it up.
+  [[nodiscard]] Verdict judge_awaiting(const TaskRecord& task,
+                                       const detail::Completion<P>& future) const {
+    const auto is_resumed = [](const TaskRecord& other) {
+      return other.start.verb == Verb::await_future && other.running != 0;
+    };
+    if (future.is_done() || std::ranges::any_of(judge_.tasks, is_resumed)) return std::nullopt;
+    return breach("in-sequence", "task " + task.name + " awaits a future that is done");
+  }
+
+  [[nodiscard]] bool was_refused_for_room(const detail::Completion<P>& future) const {
+    if (!hooks_.has_back_pressure() || P::faults() != 0 || !future.is_done() ||
+        future.is_cancelled() || !future.error() || !hooks_.core->control.load().is_running())
+      return false;
+    return detail::describe(future.error()).starts_with("task rejected");
+  }
+
+  Verdict judge_wait(std::size_t script, const Step& step, const PoolState& pool) {
     const auto is_done = [this](std::uint32_t task) {
       const auto future = sync_.peek(task).state();
       return future && future->is_done();
@@ -119,39 +187,58 @@ class FuturesAtRest {
       case Verb::await_end:
         if (!is_done(step.first) || judge_.tasks[step.first].destroyed == 0) break;
         return breach("waits-for-all", "a task has ended, yet await_end still waits for it");
+      case Verb::completion_queue:
       case Verb::when_all:
       case Verb::when_any: {
         const int done = int{is_done(step.first)} + int{is_done(step.second)};
         const bool has_both = sync_.peek(step.first).posted && sync_.peek(step.second).posted;
-        if (!has_both || done < (step.verb == Verb::when_all ? 2 : 1)) break;
+        if (!has_both || done < (step.verb == Verb::when_any ? 1 : 2)) break;
         return breach("in-sequence",
                       "its futures are done, yet " + hooks_.scenario.text(step) + " is not");
       }
       case Verb::wait_idle:
         if (pool.queued != 0 || judge_.in_task != 0) break;
         return breach("waits-for-all", "the pool is idle, yet wait_idle still waits");
-      case Verb::group: return judge_group(judge_.tasks[step.first], judge_.tasks[step.second]);
+      case Verb::group:
+      case Verb::group_timed:
+      case Verb::group_or_stop: return judge_group(script, step);
       default: break;
     }
     return std::nullopt;
   }
 
-  static Verdict judge_group(const TaskRecord& first, const TaskRecord& second) {
-    const auto runs_on_waiter = [](const TaskRecord& task) {
-      return task.running != 0 && task.thread == task.calling_thread;
-    };
-    const auto is_queued = [](const TaskRecord& task) {
-      return task.runs == 0 && task.destroyed == 0;
-    };
-    if (runs_on_waiter(first) || runs_on_waiter(second)) return std::nullopt;
-    if (!is_queued(first) && !is_queued(second)) return std::nullopt;
+  [[nodiscard]] Verdict judge_group(std::size_t script, const Step& step) const {
+    bool has_one_to_run = false;
+    for (const std::uint32_t index : step.started()) {
+      const TaskRecord& task = judge_.tasks[index];
+      if (task.running != 0 && task.thread == task.calling_thread)
+        return judge_helping(script, index);
+      has_one_to_run =
+          has_one_to_run || (task.runs == 0 && task.destroyed == 0 && task.in_timed_wait == 0);
+    }
+    if (!has_one_to_run) return std::nullopt;
     return breach("waits-for-all", "a group's wait sleeps, though it has a subtask to run");
+  }
+
+  /// The waiter, which performs `script`, is running the subtask.
+  [[nodiscard]] Verdict judge_helping(std::size_t script, std::size_t subtask) const {
+    const std::size_t clients = hooks_.scenario.clients.size();
+    const TaskRecord& task = judge_.tasks[subtask];
+    const Step* step = positions_.current_step(clients + subtask);
+    if (step == nullptr || step->verb != Verb::wait_for_stop) return std::nullopt;
+    const bool is_past_limit =
+        (task.in_timed_wait != 0 && !timeouts_pending_) ||
+        (task.start.verb == Verb::group_or_stop && judge_.tasks[script - clients].stop_due != 0);
+    if (!is_past_limit) return std::nullopt;
+    return breach("interrupts", "a group's wait is past its limit, yet task " + task.name +
+                                    " sees no stop request");
   }
 
   PoolHooks<P>& hooks_;
   Judge& judge_;
   ScriptSync<P>& sync_;
   const ScriptPositions& positions_;
+  const bool timeouts_pending_;
 };
 
 }  // namespace lockstep::check

@@ -33,12 +33,12 @@ class LoneCalls {
     }
     if (!alone_since(before)) return;
     const State after = read(pool);
-    expect(refused != wanted.settings.are_valid(), "bounded",
-           "a setter judged its argument wrongly");
-    expect(after.settings == (refused ? before : wanted).settings, "bounded",
-           "a setter left the wrong settings");
-    expect(after.pool.count == (refused ? before : wanted).pool.count, "no-stranding",
-           "a setter started the wrong number of workers for the queue");
+    expect<P>(refused != wanted.settings.are_valid(), "bounded",
+              "a setter judged its argument wrongly");
+    expect<P>(after.settings == (refused ? before : wanted).settings, "bounded",
+              "a setter left the wrong settings");
+    expect<P>(after.pool.count == (refused ? before : wanted).pool.count, "no-stranding",
+              "a setter started the wrong number of workers for the queue");
   }
 
   void prestart(Pool& pool) {
@@ -48,8 +48,8 @@ class LoneCalls {
     expect_no_swallowed_throw(before);
     if (!alone_since(before)) return;
     const bool due = before.admits_idle_worker() && before.pool.count < before.settings.core;
-    expect(started == due && read(pool).pool.count == before.pool.count + (due ? 1 : 0),
-           "core-floor", "prestart did not start a worker exactly if the pool was below core");
+    expect<P>(started == due && read(pool).pool.count == before.pool.count + (due ? 1 : 0),
+              "core-floor", "prestart did not start a worker exactly if the pool was below core");
   }
 
   bool remove(Pool& pool, std::uint32_t task) {
@@ -60,8 +60,8 @@ class LoneCalls {
     const bool removed = in_pool([&] { return pool.remove(handle); });
     // After `release`, the call that gave the task to the pool may not have returned its handle.
     if (alone_since(before) && hooks_.judge.tasks[task].accepted != 0 && !sync_.is_released()) {
-      expect(removed == was_queued, "one-fate",
-             "remove did not remove a task exactly if it was queued");
+      expect<P>(removed == was_queued, "one-fate",
+                "remove did not remove a task exactly if it was queued");
     }
     return removed;
   }
@@ -79,28 +79,30 @@ class LoneCalls {
     });
     const auto purged = static_cast<std::int64_t>(in_pool([&] { return pool.purge(); }));
     if (!alone_since(before)) return;
-    expect(purged >= cancelled && purged <= cancelled + unknown &&
-               read(pool).pool.queued == before.pool.queued - purged,
-           "one-fate", "purge did not remove exactly the cancelled tasks");
+    expect<P>(purged >= cancelled && purged <= cancelled + unknown &&
+                  read(pool).pool.queued == before.pool.queued - purged,
+              "one-fate", "purge did not remove exactly the cancelled tasks");
   }
 
   void counters(Pool& pool) {
     const State before = read(pool);
     const Summary now = pool.summary();
-    expect(now.pool_size <= now.largest_pool_size, "bounded",
-           "pool_size is above largest_pool_size");
+    expect<P>(now.pool_size <= now.largest_pool_size, "bounded",
+              "pool_size is above largest_pool_size");
     if (!alone_since(before)) return;
     const RunState state = before.pool.run_state;
     const bool has_ended = state == RunState::tidying || state == RunState::terminated;
-    expect(now.run_state == state && std::int64_t(now.queue_size) == before.pool.queued &&
-               (!has_ended || now.pool_size == 0),
-           "bounded", "the summary is not that of the pool");
+    const std::int64_t capacity = hooks_.scenario.pool.queue.value_or(limit::number);
+    expect<P>(now.run_state == state &&
+                  std::int64_t(now.queue_size) == std::min(before.pool.queued, capacity) &&
+                  (!has_ended || now.pool_size == 0),
+              "bounded", "the summary is not that of the pool");
     P::quietly([&] {
-      expect(pool.is_shutdown() == (state != RunState::running) &&
-                 pool.is_terminated() == (state == RunState::terminated) &&
-                 pool.is_terminating() == (pool.is_shutdown() && !pool.is_terminated()),
-             "monotone",
-             "is_shutdown, is_terminating and is_terminated disagree with the run state");
+      expect<P>(pool.is_shutdown() == (state != RunState::running) &&
+                    pool.is_terminated() == (state == RunState::terminated) &&
+                    pool.is_terminating() == (pool.is_shutdown() && !pool.is_terminated()),
+                "monotone",
+                "is_shutdown, is_terminating and is_terminated disagree with the run state");
     });
   }
 
@@ -150,8 +152,8 @@ class LoneCalls {
     if (!alone_since(before) || hooks_.rejections != 0) return;
     const PoolState now = read(pool).pool;
     const bool may_start = now.queued == before.pool.queued || before.pool.count == 0;
-    expect(now.count <= before.pool.count + (may_start ? 1 : 0), "admission",
-           "a task started a worker too many");
+    expect<P>(now.count <= before.pool.count + (may_start ? 1 : 0), "admission",
+              "a task started a worker too many");
   }
 
   /// Even when a start fails, queued tasks are failed only if the pool has no worker.
@@ -159,8 +161,8 @@ class LoneCalls {
     if (!P::counts_switches || P::switches() != before.switches || before.pool.count == 0 ||
         hooks_.rejections != 0)
       return;
-    expect(read(pool).pool.queued >= before.pool.queued, "one-fate",
-           "a queued task was failed, though there is a worker");
+    expect<P>(read(pool).pool.queued >= before.pool.queued, "one-fate",
+              "a queued task was failed, though there is a worker");
   }
 
  private:
@@ -168,8 +170,8 @@ class LoneCalls {
   void expect_no_swallowed_throw(const State& before) const {
     const bool had_one_fault =
         P::counts_switches && P::switches() == before.switches && P::faults() == before.faults + 1;
-    expect(!had_one_fault || hooks_.factory_throws == before.factory_throws, "admission",
-           "the factory threw, and its caller was not told");
+    expect<P>(!had_one_fault || hooks_.factory_throws == before.factory_throws, "admission",
+              "the factory threw, and its caller was not told");
   }
 
   static bool alone_since(const State& before) {
@@ -216,10 +218,6 @@ class LoneCalls {
       default: state.settings.core_times_out = step.first != 0;
     }
     return state;
-  }
-
-  static void expect(bool holds, const char* promise, const char* otherwise) {
-    if (!holds) P::fail({promise, otherwise});
   }
 
   PoolHooks<P>& hooks_;

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "check/either_queue.hpp"
+#include "check/task_context.hpp"
 #include "check/test_platform.hpp"
 #include "judge/judge.hpp"
 #include "judge/monitor.hpp"
@@ -84,6 +85,16 @@ class PoolHooks {
     judge.refuse(task, how);
   }
 
+  /// Call quietly, of a subtask that has not begun.
+  [[nodiscard]] bool worker_could_fetch(const TaskRecord& subtask) const {
+    return subtask.fetch_dropped == 0 && P::faults() == 0 && core->control.load().is_running();
+  }
+
+  [[nodiscard]] bool has_back_pressure() const {
+    return scenario.pool.rejection == Policy::block ||
+           scenario.pool.rejection == Policy::caller_runs;
+  }
+
   void left_pool_code() const {
     if (monitor != nullptr) monitor->leaves(P::self());
   }
@@ -114,15 +125,18 @@ class PoolHooks {
 
     [[nodiscard]] bool is_shutdown() const override { return saw_shutdown = pool_.is_shutdown(); }
 
-    bool offer(Task& task, Timeout patience) override {
+    bool offer(Task& task, Timeout limit) override {
       const Counted waiting(hooks_.judge.awaiting_room);
+      std::optional<Counted> on_worker;
+      if (hooks_.core->threads->caller_is_pool_thread())
+        on_worker.emplace(hooks_.judge.workers_awaiting_room);
       const detail::Instant start = quiet_now();
       // A task with no tag is from `invoke_all` or `invoke_any`, whose own deadline may come first.
       const bool has_own_deadline = task.tag() != 0;
-      accepted = in_pool([&] { return pool_.offer(task, patience); });
+      accepted = in_pool([&] { return pool_.offer(task, limit); });
       bool ran_out = !accepted && has_own_deadline && P::faults() == 0;
       P::quietly([&] { ran_out = ran_out && !pool_.is_shutdown(); });
-      if (ran_out) judge_timeout(start, patience, "admission");
+      if (ran_out) judge_timeout(start, limit, "admission");
       return accepted;
     }
 
@@ -169,6 +183,8 @@ class PoolHooks {
       if (const RejectedExecution* error = on_rejection(task, context))
         throw RejectedExecution(*error);
     };
+    if (detail::is_back_pressure(policy()))
+      options.rejection_handler = detail::BackPressure{std::move(options.rejection_handler)};
     options.thread_factory = [this](std::uint64_t number) { return make_thread(number); };
     options.error_handler = [this](const std::exception_ptr& error) { on_error(error); };
     options.before_execute = [this](const Task& task) { before_execute(task.tag()); };
@@ -179,23 +195,21 @@ class PoolHooks {
     options.remove_on_cancel = pool.remove_on_cancel;
     if (pool.idle_spin) options.idle_spin = std::chrono::milliseconds(1);
     if (pool.decorated) {
-      options.decorator = [](Task task) {
-        return Task([task = std::move(task)]() mutable { task(); });
-      };
+      options.decorator = TaskContext<P>::decorate;
       options.on_queue_time = [](const Task& /*task*/, std::chrono::nanoseconds /*waited*/) {};
     }
     return options;
   }
 
   [[nodiscard]] RejectionHandler policy() const {
-    const auto patience = scenario.pool.block_timeout_ms;
+    const auto limit = scenario.pool.block_timeout_ms;
     switch (scenario.pool.rejection) {
       case Policy::caller_runs: return policy::caller_runs();
       case Policy::discard: return policy::discard();
       case Policy::discard_oldest: return policy::discard_oldest();
       case Policy::block:
-        return policy::block(patience ? Timeout(std::chrono::milliseconds(*patience))
-                                      : Timeout::forever());
+        return policy::block(limit ? Timeout(std::chrono::milliseconds(*limit))
+                                   : Timeout::forever());
       case Policy::retry:  // Stands for a handler of the user's own.
         return [](Task task, RejectionContext& pool) { (void)pool.offer(task, Timeout::zero()); };
       default: return policy::abort();
@@ -222,6 +236,8 @@ class PoolHooks {
     const std::uint32_t tag = task.tag();
     TaskRecord untagged;
     TaskRecord& record = tag == 0 ? untagged : judge.tasks[tag - 1];
+    if (record.runs != 0)
+      P::fail({"one-fate", "task " + record.name + " was rejected after it had run"});
     record.turned_away.set();
     WatchedContext context(*this, pool);
     rejections.add();
@@ -303,6 +319,8 @@ class PoolHooks {
 
   void after_execute(std::uint32_t tag, bool task_threw) {
     judge.worker_finishes();
+    // It was about this periodic task, which a thread that cancelled it meanwhile has destroyed.
+    if (P::faults() != 0 && P::counts_switches) failing_for_no_memory.erase(P::self());
     // If both throw, the handler hears only of the hook's.
     if (tag != 0 && scenario.tasks[tag - 1].has(Verb::throw_after)) throw_for_error_handler();
     if (task_threw) errors_to_report.add();

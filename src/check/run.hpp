@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "check/futures_at_rest.hpp"
@@ -107,7 +108,7 @@ class Run {
   }
 
   std::optional<model::Breach> find_breach(detail::Instant next) {
-    FuturesAtRest<P> futures(hooks_, runner_.sync, runner_.positions);
+    FuturesAtRest<P> futures(hooks_, runner_.sync, runner_.positions, next != detail::never);
     if (auto breach = futures.judge_futures()) return breach;
     const PoolState pool = hooks_.peek();
     state_ = pool.run_state;
@@ -148,9 +149,18 @@ class Run {
       } else if (hooks_.workers > hooks_.judge.in_task) {
         return model::Breach{
             "on-time", "a worker sleeps past the time of task " + hooks_.judge.tasks[task].name};
+      } else if (is_below_core()) {
+        return model::Breach{"on-time",
+                             "task " + hooks_.judge.tasks[task].name +
+                                 " is due and has no worker, though the pool is below core"};
       }
     }
     return std::nullopt;
+  }
+
+  [[nodiscard]] bool is_below_core() const {
+    return state_ == RunState::running && P::faults() == 0 &&
+           std::cmp_less(int{hooks_.workers}, hooks_.core->limits.sizes().core);
   }
 
   /// The fewest workers that the scenario's settings ever ask the pool to keep.

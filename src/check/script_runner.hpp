@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "check/group_steps.hpp"
 #include "check/invoke_call.hpp"
 #include "check/lone_calls.hpp"
 #include "check/pool_hooks.hpp"
@@ -31,6 +32,7 @@ class ScriptRunner final : TaskScripts {
         judge_(hooks.judge),
         lone_calls_(hooks, sync),
         service_(hooks, sync, *this),
+        groups_(hooks, *this),
         wanted_(scenario_.tasks.size()),
         shared_(scenario_.tasks.size()) {
     for (std::size_t i = 0; i < scenario_.scripts(); ++i) {
@@ -64,6 +66,7 @@ class ScriptRunner final : TaskScripts {
         throw Planned();
       }
       if (step.verb == Verb::end_thread) end_worker_thread(script);
+      const TaskContext<P> context(context_of(step));
       perform(step, stop);
       hooks_.left_pool_code();
     }
@@ -101,7 +104,9 @@ class ScriptRunner final : TaskScripts {
   }
 
  private:
-  static constexpr std::chrono::milliseconds patience{10};
+  static std::uint32_t context_of(const Step& step) {
+    return step.started().empty() ? 0 : tag_of(step.started()[0]);
+  }
 
   void created(std::uint32_t task) override { judge_.tasks[task].created.set(); }
   RelaxedCounter& moved_from_tasks() override { return hooks_.moved_from_tasks; }
@@ -123,7 +128,8 @@ class ScriptRunner final : TaskScripts {
   /// Only where a worker called the task itself. Otherwise the step does nothing.
   void end_worker_thread(std::size_t script) {
     const TaskRecord& task = judge_.tasks[script - scenario_.clients.size()];
-    if (task.given_to_worker == 0 || task.start.verb == Verb::resume_on) return;
+    if (task.given_to_worker == 0 || is_coroutine(task.start.verb) || is_group(task.start.verb))
+      return;
     positions.finish(script);
     judge_.worker_finishes();
     hooks_.threads_ended_by_tasks.add();
@@ -137,6 +143,9 @@ class ScriptRunner final : TaskScripts {
     const Counted running(record.running);
     record.thread.set(static_cast<int>(P::self()));
     if (is_continuation(record.start.verb)) service_.continuation_runs(record);
+    if (is_group(record.start.verb)) groups_.subtask_runs(record, is_client());
+    if (scenario_.pool.decorated && TaskContext<P>::current() != context_of(record.start))
+      P::fail({"in-sequence", "task " + record.name + " runs in another step's context"});
     if (is_timer(record.start.verb)) {
       if (record.running > 1) P::fail({"on-time", "two runs of task " + record.name + " overlap"});
       if (const auto breach =
@@ -174,7 +183,9 @@ class ScriptRunner final : TaskScripts {
 
   void check_stop(const TaskRecord& task, const std::stop_token& stop) const {
     if (!stop.stop_possible()) return;
-    const bool due = judge_.stop_is_due(task);
+    // Such a token is set from another, by a `shutdown_now` that a second one may overtake.
+    const bool is_relayed = is_group(task.start.verb) && task.start.verb != Verb::group;
+    const bool due = judge_.stop_is_due(task) && !is_relayed;
     P::fence();
     const bool seen = P::stop_requested(stop);
     P::fence();
@@ -200,15 +211,16 @@ class ScriptRunner final : TaskScripts {
           cancel(step.first, *future, step.verb == Verb::cancel);
         break;
       case Verb::await_end: await_end(step.first); break;
+      case Verb::completion_queue:
       case Verb::when_all:
       case Verb::when_any: service_.wait_for_two(step); break;
       case Verb::end_thread: break;
       case Verb::destroy: destroy(); break;
       default:
         if (!may_destroy_) {
-          call(*pool, step);
+          call(*pool, step, stop);
         } else if (const auto held = hold_pool(/*last_time=*/false)) {
-          call(*held, step);
+          call(*held, step, stop);
         } else if (const auto started = step.started(); started.size() == 1) {
           sync.post(started[0], {});
         }
@@ -303,16 +315,15 @@ class ScriptRunner final : TaskScripts {
     // Bounded, because a scenario may chain tasks in a circle.
     for (std::size_t links = 0; links < scenario_.tasks.size(); ++links) {
       const Step& start = judge_.tasks[task].start;
-      if (start.verb != Verb::then && start.verb != Verb::recover)
-        return start.verb == Verb::resume_on;
+      if (start.verb != Verb::then && start.verb != Verb::recover) return is_coroutine(start.verb);
       task = start.first;
     }
     return false;
   }
 
-  void call(Pool& target, const Step& step) {
+  void call(Pool& target, const Step& step, const std::stop_token& stop) {
     try {
-      call_unguarded(target, step);
+      call_unguarded(target, step, stop);
     } catch (const std::exception& error) {
       P::note("the call throws");
       judge_exception(step, error);
@@ -331,7 +342,7 @@ class ScriptRunner final : TaskScripts {
     }
   }
 
-  void call_unguarded(Pool& target, const Step& step) {
+  void call_unguarded(Pool& target, const Step& step, const std::stop_token& stop) {
     switch (step.verb) {
       case Verb::execute:
       case Verb::try_execute:
@@ -341,10 +352,13 @@ class ScriptRunner final : TaskScripts {
       case Verb::fixed_delay: schedule(target, step); break;
       case Verb::then:
       case Verb::recover:
+      case Verb::await_future:
       case Verb::resume_on: continue_with(target, step); break;
-      case Verb::group: service_.run_group(target, step); break;
+      case Verb::group:
+      case Verb::group_timed:
+      case Verb::group_or_stop: groups_.run_group(target, step, stop); break;
       case Verb::execute_all: service_.execute_all(target, step); break;
-      case Verb::parallel_for: service_.run_in_parallel(target, step); break;
+      case Verb::parallel_for: groups_.run_in_parallel(target, step); break;
       case Verb::wait_idle: service_.wait_idle(target); break;
       case Verb::remove:
         if (lone_calls_.remove(target, step.first)) hooks_.refuse(tag_of(step.first), taken_back);
@@ -484,6 +498,7 @@ class ScriptRunner final : TaskScripts {
   Judge& judge_;
   LoneCalls<P> lone_calls_;
   ServiceSteps<P> service_;
+  GroupSteps<P> groups_;
   std::vector<bool> wanted_;  ///< Whether anyone needs the task's receipt.
   std::vector<bool> shared_;  ///< Whether a step may share its value, so that `get` copies it.
   std::array<RelaxedCounter, limit::clients> client_threads_;

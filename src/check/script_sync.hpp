@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -61,6 +62,18 @@ class ScriptSync {
     return receipts_[task];
   }
 
+  /// For the state of a future that is done, and that no script will keep.
+  void no_longer_needs(const std::weak_ptr<void>& state) {
+    const detail::Lock lock(mutex_);
+    unneeded_.push_back(state);
+  }
+
+  /// Call quietly.
+  bool any_unneeded_is_kept() {
+    const detail::Lock lock(mutex_);
+    return !std::ranges::all_of(unneeded_, &std::weak_ptr<void>::expired);
+  }
+
   void wait_for_stop(const std::stop_token& stop) {
     const auto wake = [this] { change([] {}); };
     auto callback = std::make_unique<std::stop_callback<decltype(wake)>>(stop, wake);
@@ -94,6 +107,7 @@ class ScriptSync {
   typename P::Condition changed_;
   std::vector<bool> gates_;
   std::vector<Receipt> receipts_;
+  std::vector<std::weak_ptr<void>> unneeded_;
   bool released_ = false;
 };
 

@@ -1,8 +1,10 @@
-// The steps for what is built on the executor: timers, continuations, groups, batches and waits.
+// The steps for what is built on the executor: timers, continuations, batches and waits.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -10,7 +12,6 @@
 #include "check/task_body.hpp"
 #include "lockstep/compose.hpp"
 #include "lockstep/coroutine.hpp"
-#include "lockstep/parallel_for.hpp"
 
 namespace lockstep::check {
 
@@ -44,7 +45,7 @@ class ServiceSteps {
     return {future.handle(), {}, future};
   }
 
-  /// `then`, `recover` and `resume_on`. Whether the task had to run is judged at rest.
+  /// Each step that `is_continuation`. Whether the task had to run is judged at rest.
   Receipt continue_with(Pool& pool, const Step& step) {
     const std::uint32_t task = step.started()[0];
     const Future source =
@@ -55,6 +56,7 @@ class ServiceSteps {
     const TaskOptions options{hooks_.scenario.tasks[task].priority(), tag_of(task)};
     const kernel::AllocationsMayFail in_pool(true);
     if (step.verb == Verb::resume_on) return {{}, run_in_coroutine(pool, std::move(body), options)};
+    if (step.verb == Verb::await_future) return {{}, run_after(source, std::move(body))};
     auto next = [body = std::move(body)](const auto& /*value_or_error*/) mutable { return body(); };
     return {{},
             step.verb == Verb::then ? source.then(pool, std::move(next), options)
@@ -62,52 +64,55 @@ class ServiceSteps {
   }
 
   void continuation_runs(const TaskRecord& task) {
-    expect(task.given_to_worker != 0, "in-sequence", "a continuation ran outside the pool");
+    expect<P>(task.given_to_worker != 0 || task.start.verb == Verb::await_future, "in-sequence",
+              "a continuation ran outside the pool");
     if (task.start.verb == Verb::resume_on) return;
     P::quietly([&] {
       const auto source = sync_.peek(task.start.first).state();
-      expect(source->is_done(), "in-sequence", "a continuation ran before its future was done");
+      expect<P>(source->is_done(), "in-sequence", "a continuation ran before its future was done");
       const bool has_value = !source->is_cancelled() && !source->error();
-      expect(has_value == (task.start.verb == Verb::then), "in-sequence",
-             "a continuation ran after the wrong kind of result");
+      expect<P>(has_value == (task.start.verb != Verb::recover), "in-sequence",
+                "a continuation ran after the wrong kind of result");
     });
   }
 
-  /// `when_all` and `when_any`.
+  /// `when_all`, `when_any` and `completion_queue`.
   void wait_for_two(const Step& step) {
     const std::vector futures{sync_.await_receipt(step.first).future,
                               sync_.await_receipt(step.second).future};
     if (!futures[0].valid() || !futures[1].valid()) return;
-    if (step.verb == Verb::when_any) {
-      const std::size_t first = when_any(futures).get();
-      expect(futures.at(first).is_done(), "in-sequence",
-             "when_any named a future that is not done");
+    if (step.verb == Verb::completion_queue) {
+      take_as_they_come(futures);
+    } else if (step.verb == Verb::when_any) {
+      const auto any = when_any(futures);
+      const std::size_t first = any.get();
+      sync_.no_longer_needs(detail::HandleAccess::state(any));
+      expect<P>(futures.at(first).is_done(), "in-sequence",
+                "when_any named a future that is not done");
     } else {
       when_all(futures).wait();
-      expect(futures[0].is_done() && futures[1].is_done(), "in-sequence",
-             "when_all was done too soon");
+      expect<P>(futures[0].is_done() && futures[1].is_done(), "in-sequence",
+                "when_all was done too soon");
     }
   }
 
-  void run_group(Pool& pool, const Step& step) {
-    BasicTaskGroup<P> group(pool);
-    std::vector<const TaskRecord*> given;
-    for (const std::uint32_t task : step.started()) {
-      judge_.tasks[task].excused.set();  // It may outlast the pool. The wait judges it.
-      judge_.tasks[task].calling_thread.set(static_cast<int>(P::self()));
-      Task body = TaskBody<true>(scripts_, task);
-      if (!detail::attempt([&] { in_pool([&] { group.run(std::move(body)); }); }))
-        given.push_back(&judge_.tasks[task]);
+  /// Another queue is given the same futures, and destroyed while they may be pending.
+  void take_as_they_come(const std::vector<Future>& futures) {
+    BasicCompletionQueue<P, Result> queue;
+    for (const Future& future : futures) {
+      queue.add(future);
+      BasicCompletionQueue<P, Result>().add(future);
     }
-    const bool threw = detail::attempt([&] { group.wait(); }) != nullptr;
-    bool any_threw = false;
-    for (const TaskRecord* task : given) {
-      expect(task->runs == 1 && task->destroyed != 0, "waits-for-all",
-             "a group's wait returned before its subtask had ended");
-      any_threw = any_threw || task->returned == 0;
+    std::vector<const void*> taken;
+    while (const auto future = queue.take()) {
+      expect<P>(future->is_done(), "in-sequence", "a completion queue gave a pending future");
+      taken.push_back(detail::HandleAccess::state(*future).get());
     }
-    expect(threw == any_threw, "waits-for-all",
-           "a group's wait did not throw exactly if a subtask had");
+    const auto address = [](const Future& future) -> const void* {
+      return detail::HandleAccess::state(future).get();
+    };
+    expect<P>(std::ranges::is_permutation(taken, futures, {}, {}, address), "in-sequence",
+              "a completion queue did not give each future once");
   }
 
   void execute_all(Pool& pool, const Step& step) {
@@ -120,8 +125,8 @@ class ServiceSteps {
     }
     P::fence();
     const Accepted accepted = in_pool([&] { return pool.execute_all(std::move(tasks)); });
-    expect((accepted.count == given.size()) == !accepted.error, "admission",
-           "execute_all did not say why it stopped");
+    expect<P>((accepted.count == given.size()) == !accepted.error, "admission",
+              "execute_all did not say why it stopped");
     for (std::size_t i = 0; i < given.size(); ++i) {
       if (i < accepted.count) {
         judge_.call_returned(judge_.tasks[given[i]]);
@@ -131,35 +136,20 @@ class ServiceSteps {
     }
   }
 
-  /// The two tasks are its two items.
-  void run_in_parallel(Pool& pool, const Step& step) {
-    const TaskList items = step.started();
-    const bool threw =
-        detail::attempt([&] {
-          parallel_for(pool, 0, items.size(), [&](std::size_t i) { scripts_.run(items[i], {}); });
-        }) != nullptr;
-    const TaskRecord& first = judge_.tasks[step.first];
-    const TaskRecord& second = judge_.tasks[step.second];
-    expect(first.running + second.running == 0 &&
-               threw == (first.returned + second.returned != 2) &&
-               (!threw || first.runs + second.runs > first.returned + second.returned),
-           "waits-for-all", "parallel_for did not end with its items, or with their error");
-  }
-
   void wait_idle(Pool& pool) {
     std::vector<std::uint32_t> covered;
     for (std::uint32_t task = 0; task < judge_.tasks.size(); ++task) {
       if (judge_.tasks[task].accepted != 0) covered.push_back(task);
     }
     P::fence();
-    expect(pool.wait_idle(), "waits-for-all", "wait_idle gave up, though it has no limit");
+    expect<P>(pool.wait_idle(), "waits-for-all", "wait_idle gave up, though it has no limit");
     P::fence();
     while (!covered.empty()) {
       const std::uint32_t index = covered.back();
       covered.pop_back();
       TaskRecord& task = judge_.tasks[index];
       task.said_to_be_over.set();
-      expect(task.running == 0, "waits-for-all", "wait_idle returned while a task was running");
+      expect<P>(task.running == 0, "waits-for-all", "wait_idle returned while a task was running");
       for (const Step& step : hooks_.scenario.tasks[index].steps) {
         for (const std::uint32_t child : step.started()) {
           if (judge_.tasks[child].accepted != 0) covered.push_back(child);
@@ -174,8 +164,10 @@ class ServiceSteps {
     co_return body();
   }
 
-  static void expect(bool holds, const char* promise, const char* otherwise) {
-    if (!holds) P::fail({promise, otherwise});
+  static Future run_after(Future source, TaskBody<false> body) {
+    detail::keep_for_copying(source);  // As `then` does, so that a `get` can have the value too.
+    co_await source;
+    co_return body();
   }
 
   PoolHooks<P>& hooks_;

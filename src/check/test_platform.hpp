@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <string>
@@ -44,6 +45,14 @@ concept TestPlatform = detail::Platform<P> && requires(Task body, model::Breach 
   { P::tracing() } -> std::same_as<bool>;
   P::note(text);
 };
+
+template <TestPlatform P>
+void expect(bool holds, const char* promise, const char* otherwise) {
+  if (!holds) P::fail({promise, otherwise});
+}
+
+/// Of every `_timed` step.
+inline constexpr std::chrono::milliseconds patience{10};
 
 /// Put one at the top of each function of ours that the pool calls: only the pool's own
 /// allocations are failed.

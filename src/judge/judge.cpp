@@ -30,7 +30,11 @@ void Judge::call_returned(TaskRecord& task) const {
 }
 
 void Judge::refuse(TaskRecord& task, Refusal how) const {
-  if (is_periodic(task.start.verb)) return;  // That only ends its later runs.
+  if (is_periodic(task.start.verb) && how != rejected) return;  // That only ends its later runs.
+  if (is_group(task.start.verb)) {
+    task.fetch_dropped.set();
+    return;
+  }
   task.refusal.set(how);
   judge_fate(task);
 }
@@ -57,6 +61,7 @@ void Judge::judge_fate(const TaskRecord& task) const {
 
 bool Judge::stop_is_due(const TaskRecord& task) const {
   if (is_continuation(task.start.verb)) return false;  // It has no stop token.
+  if (is_group(task.start.verb)) return stop_returned != 0;
   return (stop_returned != 0 && task.given_to_worker != 0) || task.stop_due != 0;
 }
 
@@ -101,6 +106,8 @@ std::optional<Breach> Judge::at_rest(model::Rest rest) const {
     return Breach{"admission",
                   "a caller waits for room, though there is room or the pool is shut down"};
   }
+  if (workers_awaiting_room > 0 && workers_awaiting_room >= rest.workers)
+    return Breach{"admission", "every worker waits for room, which only a worker can make"};
   return std::nullopt;
 }
 

@@ -32,11 +32,13 @@ struct TaskRecord {
   RelaxedCounter running;
   RelaxedCounter thread;           ///< That runs it.
   RelaxedCounter calling_thread;   ///< That put it in a group.
+  RelaxedCounter fetch_dropped;    ///< It is a subtask, and the pool will not come for it.
+  RelaxedCounter in_timed_wait;    ///< It is a subtask, and its group's wait has a time limit.
   RelaxedCounter said_to_be_over;  ///< By `wait_idle`.
   Step start;                      ///< The step that gives it to the pool.
 
   /// Cancelling a coroutine's future does not reach the task that resumes it.
-  [[nodiscard]] bool can_be_cancelled() const { return start.verb != Verb::resume_on; }
+  [[nodiscard]] bool can_be_cancelled() const { return !is_coroutine(start.verb); }
 };
 
 /// Any thread may call any function but `add_task`. Those that return nothing give a breach to the
@@ -78,7 +80,7 @@ class Judge {
   std::deque<TaskRecord> tasks;
   RelaxedCounter in_task, terminated_hooks;
   RelaxedCounter shutdown_returned, stop_begun, stop_returned;
-  RelaxedCounter awaiting_termination, awaiting_room;
+  RelaxedCounter awaiting_termination, awaiting_room, workers_awaiting_room;
 
  private:
   void judge_fate(const TaskRecord& task) const;

@@ -144,11 +144,13 @@ void Monitor::count_held_tasks(Thread& thread, const Event& event) {
     const auto entry = static_cast<Entry>(event.value);
     const bool is_new = entry == Entry::execute || entry == Entry::timer;
     if (is_new) fire(Transition::call);
+    thread.may_overflow = entry == Entry::beyond_capacity;
     thread.holds_task =
         thread.holds_task << 1U | (is_new || entry == Entry::worker_with_task ? 1U : 0U);
   } else if (event.kind == call_ends) {
     if ((thread.holds_task & 1U) != 0) fire(Transition::drop);
     thread.holds_task >>= 1U;
+    thread.may_overflow = false;
   } else if (event.kind == enqueue && (thread.holds_task & 1U) == 0) {
     fire(Transition::call);  // One of a batch.
   } else if (event.kind == enqueue || event.kind == hand_off || event.kind == begin ||
@@ -196,7 +198,7 @@ void Monitor::on_queue(Thread& thread, const Event& event) {
   using enum EventKind;
   switch (event.kind) {
     case enqueue:
-      fire(Transition::enqueue);
+      fire(thread.may_overflow ? Transition::overflow : Transition::enqueue);
       ++thread.offering;
       if (thread.offering > 1) thread.earlier_offered_tag = thread.offered_tag;
       thread.offered_tag = event.value;

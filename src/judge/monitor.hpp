@@ -62,6 +62,7 @@ class Monitor {
     std::int64_t maximum = 0;
     std::int64_t queue_seen = 0;
     bool timed_out = false;
+    bool may_overflow = false;  ///< It has just begun a call that ignores the capacity.
     /// A bit for each call that it is in, innermost lowest: whether that call still has its task.
     std::uint64_t holds_task = 0;
     std::int64_t count_seen = 0;

@@ -8,9 +8,7 @@
 #include <cstddef>
 #include <exception>
 #include <functional>
-#include <list>
 #include <memory>
-#include <optional>
 #include <ranges>
 #include <stdexcept>
 #include <tuple>
@@ -18,7 +16,10 @@
 #include <utility>
 #include <vector>
 
+#include "lockstep/completion_queue.hpp"
+#include "lockstep/detail/future/subscription.hpp"
 #include "lockstep/detail/pool/pool_ref.hpp"
+#include "lockstep/detail/task/parameter.hpp"
 
 namespace lockstep {
 namespace detail {
@@ -31,6 +32,20 @@ std::shared_ptr<FutureState<P, T>> keep_for_copying(const BasicFuture<P, T>& fut
   return state;
 }
 
+/// Whether `then` gives `F` the value where it is, and does not move it out.
+template <class F, class T>
+consteval bool reads_in_place() {
+  if constexpr (!std::is_void_v<T>) {
+    if constexpr (is_copyable<T>()) {
+      return std::invocable<F&, const T&>;
+    } else if constexpr (!std::is_same_v<ParameterOf<F, T>, T>) {
+      return std::invocable<F&, const T&>;
+    }
+  }
+  return false;
+}
+
+/// A job's callable owns its `Subscriptions`, so they end when it has run or is cancelled.
 template <Platform P, class T>
 struct Continuation {
   using Source = std::shared_ptr<FutureState<P, T>>;
@@ -39,19 +54,18 @@ struct Continuation {
   static auto then(const BasicFuture<P, T>& future, const Pool& pool, F next, TaskOptions options) {
     if (is_null(next)) throw std::invalid_argument("the task is empty");
     const Source& source = HandleAccess::state(future);
-    if constexpr (!std::is_void_v<T>) {
-      if constexpr (std::invocable<F&, const T&>) source->share();
-    }
-    const auto job = make_job<P>([source, next = std::move(next)]() mutable {
+    if constexpr (reads_in_place<F, T>()) source->share();
+    const auto heard = std::make_shared<Subscriptions<P>>();
+    const auto job = make_job<P>([source, heard, next = std::move(next)]() mutable {
       if constexpr (std::is_void_v<T>) {
         return std::invoke(next);
-      } else if constexpr (std::invocable<F&, const T&>) {
+      } else if constexpr (reads_in_place<F, T>()) {
         return std::invoke(next, source->read());
       } else {
         return std::invoke(next, source->take());
       }
     });
-    return attach(source, job, PoolRef<P>(pool), options, /*runs_on_failure=*/false);
+    return attach(source, *heard, job, PoolRef<P>(pool), options, /*runs_on_failure=*/false);
   }
 
   template <class Pool, class F>
@@ -59,29 +73,32 @@ struct Continuation {
                                    TaskOptions options) {
     if (is_null(handler)) throw std::invalid_argument("the task is empty");
     const Source source = keep_for_copying(future);
-    const auto job = make_job<P>([source, handler = std::move(handler)]() mutable -> T {
+    const auto heard = std::make_shared<Subscriptions<P>>();
+    const auto job = make_job<P>([source, heard, handler = std::move(handler)]() mutable -> T {
       if (source->is_cancelled())
         return std::invoke(handler, attempt([] { throw TaskCancelled(); }));
       if (source->error()) return std::invoke(handler, source->error());
       return source->take();
     });
-    return attach(source, job, PoolRef<P>(pool), options, /*runs_on_failure=*/true);
+    return attach(source, *heard, job, PoolRef<P>(pool), options, /*runs_on_failure=*/true);
   }
 
  private:
   template <class F>
-  static BasicFuture<P, ResultOf<F>> attach(const Source& source,
+  static BasicFuture<P, ResultOf<F>> attach(const Source& source, Subscriptions<P>& heard,
                                             const std::shared_ptr<Job<P, F>>& job,
                                             const PoolRef<P>& pool, TaskOptions options,
                                             bool runs_on_failure) {
     const auto task = std::make_shared<Task>(JobRunner<P, F>(job), options);
     const auto wrapped = pool.wrap(*task);
-    source->listen({[=](Listeners& due) {
+    if (wrapped) job->set_decorator(wrapped->decorator);
+    const auto source_is_done = [=](Listeners& due) {
       const bool has_failed = source->is_cancelled() || source->error() != nullptr;
       if (has_failed == runs_on_failure) {
         if (wrapped) wrapped->ready_at = P::now();
+        const Given given = pool.give(*task, Overflow::under_back_pressure, job);
         // [refusal-completes] Left to the task's destructor, the future would not say why.
-        if (const auto refusal = pool.give(*task, job)) job->fail(refusal, due);
+        if (given.refusal) job->fail(given.refusal, due);
       } else if (!has_failed) {
         job->run({}, due);  // It only passes the value on.
       } else if (source->is_cancelled()) {
@@ -89,7 +106,8 @@ struct Continuation {
       } else {
         job->fail(source->error(), due);
       }
-    }});
+    };
+    heard.emplace_back(source, Listener{source_is_done}).start();
     return HandleAccess::future<P, ResultOf<F>>(job, {});
   }
 };
@@ -103,15 +121,22 @@ auto when_done(const std::vector<std::shared_ptr<Completion<P>>>& inputs, std::s
     std::size_t last = 0;
   };
   const auto progress = std::make_shared<Progress>();
-  auto call = [progress, collect = std::move(collect)] { return collect(progress->last); };
+  const auto heard = std::make_shared<Subscriptions<P>>();
+  auto call = [progress, heard, collect = std::move(collect)] { return collect(progress->last); };
   const auto job = make_job<P>(std::move(call));
+  // Apart from the job until all are made: if this threw, they and the job would own each other.
+  Subscriptions<P> made;
   for (std::size_t index = 0; index < inputs.size(); ++index) {
-    inputs[index]->listen({[=](Listeners& due) {
+    job->set_decorator(inputs[index]->decorator());
+    const auto input_is_done = [=](Listeners& due) {
       if (progress->done.fetch_add(1) + 1 != needed) return;
       progress->last = index;
       job->run({}, due);
-    }});
+    };
+    made.emplace_back(inputs[index], Listener{input_is_done});
   }
+  heard->swap(made);
+  for (Subscription<P>& subscription : *heard) subscription.start();
   if (needed == 0) complete_and_notify([&](Listeners& due) { job->run({}, due); });
   return HandleAccess::future<P, ResultOf<decltype(call)>>(job, {});
 }
@@ -172,71 +197,6 @@ template <detail::Platform P, class... T>
 BasicFuture<P, std::size_t> when_any(const BasicFuture<P, T>&... futures) {
   return detail::when_done<P>({detail::HandleAccess::state(futures)...}, 1, std::identity());
 }
-
-/// Gives futures back in the order that they were done. Any thread may call it.
-template <detail::Platform P, class T>
-class BasicCompletionQueue {
-  using Future = BasicFuture<P, T>;
-
- public:
-  void add(const Future& future) {
-    const auto& input = detail::HandleAccess::state(future);
-    // All is allocated first, so that a future which has been counted is sure to arrive.
-    const auto node = std::make_shared<std::list<Future>>(1, future);
-    detail::complete_and_notify([&](detail::Listeners& due) {
-      due.push_back({[state = state_, node](detail::Listeners& /*due*/) { state->arrive(*node); }});
-      state_->expect_one_more();
-      input->try_listen(due);
-    });
-  }
-
-  /// Waits for the next. Nothing if every future has been taken, or if `limit` ends the wait.
-  std::optional<Future> take(const WaitLimit& limit = {}) {
-    const auto deadline = detail::Deadline<P>::of(limit);
-    const detail::WakeOnStop<P> wake(deadline, state_);
-    return state_->take(deadline);
-  }
-
- private:
-  class State {
-   public:
-    void expect_one_more() {
-      const detail::Lock lock(mutex_);
-      ++expected_;
-    }
-
-    void arrive(std::list<Future>& node) {
-      const detail::Lock lock(mutex_);
-      --expected_;
-      done_.splice(done_.end(), node);
-      changed_.notify_all();
-    }
-
-    std::optional<Future> take(const detail::Deadline<P>& deadline) {
-      const detail::Lock lock(mutex_);
-      while (done_.empty()) {
-        if (expected_ == 0 || deadline.has_come()) return std::nullopt;
-        lock.wait(changed_, deadline.at);
-      }
-      Future first = std::move(done_.front());
-      done_.pop_front();
-      return first;
-    }
-
-    void wake_for_stop() {
-      const detail::Lock lock(mutex_);
-      changed_.notify_all();
-    }
-
-   private:
-    detail::Mutex<P> mutex_;
-    typename P::Condition changed_;
-    std::size_t expected_ LOCKSTEP_GUARDED_BY(mutex_) = 0;
-    std::list<Future> done_ LOCKSTEP_GUARDED_BY(mutex_);
-  };
-
-  std::shared_ptr<State> state_ = std::make_shared<State>();
-};
 
 }  // namespace lockstep
 

@@ -153,6 +153,13 @@ struct HandleAccess {
     return future.state();
   }
 };
+
+template <Platform P, class T>
+struct CallableKeeper<BasicFuture<P, T>> {
+  static void keep_until_ended(const BasicFuture<P, T>& future, Callables& callables) {
+    if (future.valid()) HandleAccess::state(future)->keep_until_ended(callables);
+  }
+};
 }  // namespace detail
 
 }  // namespace lockstep

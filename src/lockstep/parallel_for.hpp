@@ -7,22 +7,44 @@
 #include <concepts>
 #include <cstdint>
 #include <exception>
+#include <stdexcept>
 #include <type_traits>
+#include <utility>
 
+#include "lockstep/detail/task/parameter.hpp"
 #include "lockstep/task_group.hpp"
 
 namespace lockstep {
+namespace detail {
+
+/// How many integers there are from `first` up to `last`, whatever their two types.
+template <std::integral First, std::integral Last>
+std::uint64_t count_from(First first, Last last) {
+  // The plus signs are because the comparison takes no `char` or `bool`.
+  if (std::cmp_greater_equal(+first, +last)) return 0;
+  const std::uint64_t count = static_cast<std::uint64_t>(last) - static_cast<std::uint64_t>(first);
+  if (std::cmp_less(+first, 0) && std::cmp_less_equal(count, +last))
+    throw std::invalid_argument("parallel_for takes fewer than 2^64 items");
+  return count;
+}
+
+template <class T, class Otherwise>
+using IntegerOr = std::conditional_t<std::integral<T>, T, Otherwise>;
+
+}  // namespace detail
 
 /// Calls `body(i)` once for each i from `first` up to `last`, on this thread and on as many workers
 /// as make up the pool's core size. If the pool takes no task, this thread does it all. After an
 /// exception no more runs of items are begun, and one of the errors is thrown here.
-template <detail::Platform P, class Queue, std::integral Last, class Body>
-void parallel_for(const BasicThreadPoolExecutor<P, Queue>& pool, std::type_identity_t<Last> first,
-                  Last last, const Body& body) {
-  if (first >= last) return;
-  // Unsigned, so that the distance between any two values fits.
-  const auto origin = static_cast<std::uint64_t>(first);
-  const std::uint64_t items = static_cast<std::uint64_t>(last) - origin;
+template <detail::Platform P, class Queue, std::integral Last, class Body, class First = Last>
+  requires std::convertible_to<const First&, Last>
+void parallel_for(const BasicThreadPoolExecutor<P, Queue>& pool, const First& first, Last last,
+                  const Body& body) {
+  using Index = detail::IntegerOr<std::remove_cvref_t<detail::ParameterOf<Body, Last>>, Last>;
+  const auto lowest = static_cast<detail::IntegerOr<First, Last>>(first);
+  const std::uint64_t items = detail::count_from(lowest, last);
+  if (items == 0) return;
+  const auto origin = static_cast<std::uint64_t>(lowest);
   const std::uint64_t threads = std::clamp<std::uint64_t>(pool.core_pool_size(), 1, items);
   detail::Atomic<P, std::uint64_t> next{0};
 
@@ -33,7 +55,7 @@ void parallel_for(const BasicThreadPoolExecutor<P, Queue>& pool, std::type_ident
       // [claim-by-cas] Two threads that read the same `next` would both run those items.
       if (!next.compare_exchange_strong(from, to)) continue;
       try {
-        for (; from < to; ++from) body(static_cast<Last>(origin + from));
+        for (; from < to; ++from) body(static_cast<Index>(origin + from));
       } catch (...) {
         next.store(items);
         throw;

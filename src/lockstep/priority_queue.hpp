@@ -18,25 +18,14 @@ namespace lockstep {
 
 /// Highest `TaskOptions::priority` first, and in order of arrival among equals.
 template <detail::Platform P>
-class BasicPriorityQueue final : public TaskQueue {
+class BasicPriorityQueue final : public TaskQueue, public detail::ExceedsCapacity {
  public:
   explicit BasicPriorityQueue(std::size_t capacity = std::numeric_limits<std::size_t>::max())
       : capacity_(capacity) {}
 
   Ticket push(Task& task) override {
     const detail::Lock lock(mutex_);
-    if (tasks_.size() >= capacity_) return no_ticket;
-    const Ticket ticket = ++last_ticket_;
-    const Rank rank{-std::int64_t{task.priority()}, ticket};
-    ranks_.emplace(ticket, rank);
-    try {
-      tasks_.try_emplace(rank, std::move(task));
-    } catch (...) {
-      ranks_.erase(ticket);
-      throw;
-    }
-    size_.store(tasks_.size());
-    return ticket;
+    return tasks_.size() < capacity_ ? add(task) : no_ticket;
   }
 
   Task pop() noexcept override {
@@ -71,6 +60,26 @@ class BasicPriorityQueue final : public TaskQueue {
  private:
   using Rank = std::pair<std::int64_t, Ticket>;
   using Node = std::map<Rank, Task>::node_type;
+
+  Ticket push_beyond_capacity(Task& task) override {
+    const detail::Lock lock(mutex_);
+    return add(task);
+  }
+  [[nodiscard]] std::size_t capacity() const override { return capacity_; }
+
+  Ticket add(Task& task) LOCKSTEP_REQUIRES(mutex_) {
+    const Ticket ticket = ++last_ticket_;
+    const Rank rank{-std::int64_t{task.priority()}, ticket};
+    ranks_.emplace(ticket, rank);
+    try {
+      tasks_.try_emplace(rank, std::move(task));
+    } catch (...) {
+      ranks_.erase(ticket);
+      throw;
+    }
+    size_.store(tasks_.size());
+    return ticket;
+  }
 
   Node extract(Rank rank) LOCKSTEP_REQUIRES(mutex_) {
     ranks_.erase(rank.second);

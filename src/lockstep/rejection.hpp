@@ -5,6 +5,7 @@
 #ifdef LOCKSTEP_CAN_COMPILE
 
 #include <functional>
+#include <utility>
 
 #include "lockstep/errors.hpp"
 #include "lockstep/task.hpp"
@@ -24,7 +25,8 @@ class RejectionContext {
 
   /// The safe way into the queue: tries again to admit `task`, with every guard of `execute`,
   /// and waits up to `patience` for room. False, with `task` intact, if time runs out, the pool
-  /// is shut down or the thread factory gives nothing.
+  /// is shut down or the thread factory gives nothing. If every worker is waiting like this, none
+  /// will make room, so a worker's task is queued beyond the capacity.
   [[nodiscard]] virtual bool offer(Task& task, Timeout patience) = 0;
 
   /// The same, with a limit that may be a time point or hold a stop token.
@@ -44,6 +46,16 @@ inline const char* why_rejected(const RejectionContext& pool) {
   return pool.is_shutdown() ? "task rejected: the pool is shut down"
                             : "task rejected: no worker and no room in the queue";
 }
+
+/// A handler that slows its caller down, and loses no task while the pool is running.
+struct BackPressure {
+  RejectionHandler handler;
+  void operator()(Task&& task, RejectionContext& pool) const { handler(std::move(task), pool); }
+};
+
+inline bool is_back_pressure(const RejectionHandler& handler) {
+  return handler.target<BackPressure>() != nullptr;
+}
 }  // namespace detail
 
 namespace policy {
@@ -56,9 +68,9 @@ inline RejectionHandler abort() {
 
 /// Runs the task on the calling thread, or drops it if the pool is shut down.
 inline RejectionHandler caller_runs() {
-  return [](Task task, RejectionContext& pool) {
+  return detail::BackPressure{[](Task task, RejectionContext& pool) {
     if (!pool.is_shutdown()) task();
-  };
+  }};
 }
 
 /// Drops the task.
@@ -79,9 +91,9 @@ inline RejectionHandler discard_oldest() {
 
 /// Back-pressure: waits for room. Throws `RejectedExecution` at the limit or at shutdown.
 inline RejectionHandler block(const WaitLimit& limit = {}) {
-  return [limit](Task&& task, RejectionContext& pool) {
+  return detail::BackPressure{[limit](Task&& task, RejectionContext& pool) {
     if (!pool.offer_until(task, limit)) throw RejectedExecution(detail::why_rejected(pool));
-  };
+  }};
 }
 
 }  // namespace policy

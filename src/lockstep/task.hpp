@@ -12,6 +12,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "lockstep/detail/task/kept_callable.hpp"
 #include "lockstep/detail/task/task_storage.hpp"
 
 namespace lockstep {
@@ -32,7 +33,7 @@ class Task {
     requires(!std::is_same_v<std::remove_cvref_t<F>, Task> && detail::Runnable<std::decay_t<F>>)
   Task(F&& callable, TaskOptions options = {}) : options_(options) {
     if (detail::is_null(callable)) return;
-    using Storage = detail::TaskStorage<std::decay_t<F>>;
+    using Storage = detail::TaskStorage<detail::Stored<std::decay_t<F>>>;
     Storage::create(bytes_.data(), std::forward<F>(callable));
     operations_ = &Storage::operations;
   }
@@ -112,6 +113,16 @@ struct TaskAccess {
   static bool has_failed(const Task& task) {
     const auto ask = task.operations_->has_failed;
     return ask != nullptr && ask(task.bytes_.data());
+  }
+  /// The callable of a task that was made from an `F`.
+  template <class F>
+  static F& callable(Task& task) {
+    auto& stored = TaskStorage<Stored<F>>::get(task.bytes_.data());
+    if constexpr (ReturnsFuture<F>) {
+      return stored.callable();
+    } else {
+      return stored;
+    }
   }
   /// Gives `error` to the task's future. False if it has none.
   static bool fail(Task& task, const std::exception_ptr& error) {

@@ -19,7 +19,19 @@ inline constexpr Ticket no_ticket = 0;
 
 namespace detail {
 struct TaskQueueAccess;
-}
+
+/// What the library's own queues can do besides.
+class ExceedsCapacity {
+ public:
+  ExceedsCapacity() = default;
+  ExceedsCapacity(const ExceedsCapacity&) = delete;
+  ExceedsCapacity& operator=(const ExceedsCapacity&) = delete;
+  virtual ~ExceedsCapacity() = default;
+
+  virtual Ticket push_beyond_capacity(Task& task) = 0;
+  [[nodiscard]] virtual std::size_t capacity() const = 0;
+};
+}  // namespace detail
 
 /// A queue of your own. It only stores: the pool does all the waiting and waking.
 ///

@@ -242,13 +242,14 @@ class BasicThreadPoolExecutor {
     const detail::WorkerCounts workers = core->counts();
     // The last workers may still be on their way out of the set.
     const std::size_t size = state >= RunState::tidying ? 0 : workers.size;
-    return {state, size, workers.active, core->queue.size(), workers.largest, workers.completed};
+    const std::size_t queued = core->queue.size_within_capacity();
+    return {state, size, workers.active, queued, workers.largest, workers.completed};
   }
 
   [[nodiscard]] std::size_t pool_size() const { return summary().pool_size; }
   [[nodiscard]] std::size_t active_count() const { return summary().active_count; }
   [[nodiscard]] std::size_t largest_pool_size() const { return summary().largest_pool_size; }
-  [[nodiscard]] std::size_t queue_size() const { return hold()->queue.size(); }
+  [[nodiscard]] std::size_t queue_size() const { return hold()->queue.size_within_capacity(); }
   [[nodiscard]] std::uint64_t completed_task_count() const {
     return summary().completed_task_count;
   }

@@ -1,14 +1,15 @@
-// Each scenario draws its own few kinds of step and setting, and leaves the others out. A race
-// usually needs several steps of the same kinds, which an even mix of all would seldom give.
+// Two scenarios in three draw their own few kinds of step and setting, and leave the others out: a
+// race usually needs several steps of the same kinds. The third is an *even mix*, in which every
+// kind is as likely as any other, so that rare ones meet too.
 #include "scenario/generator.hpp"
 
 #include <rapidcheck/Gen.h>
 #include <rapidcheck/Random.h>
-#include <rapidcheck/gen/Numeric.h>
 #include <rapidcheck/seq/Create.h>
 #include <rapidcheck/shrinkable/Create.h>
 
 #include <algorithm>
+#include <functional>
 #include <initializer_list>
 
 namespace lockstep::check {
@@ -64,13 +65,17 @@ constexpr std::array<Ingredient, verbs.size()> ingredients{{
     {Verb::when_any, 2, 4, 1},
     {Verb::resume_on, 4, 6, 1},
     {Verb::group, 4, 4, 4},
-    {Verb::wait_idle, 6, 4, 0},
+    {Verb::wait_idle, 6, 4, 1},
     {Verb::get_or_stop, 4, 0, 8},
     {Verb::await_end, 3, 3, 1},
     {Verb::set_sizes, 4, 3, 1},
     {Verb::try_execute, 3, 6, 1},
     {Verb::execute_all, 8, 8, 1},
     {Verb::parallel_for, 3, 4, 2},
+    {Verb::await_future, 4, 6, 1},
+    {Verb::completion_queue, 2, 4, 1},
+    {Verb::group_timed, 2, 4, 4},
+    {Verb::group_or_stop, 2, 0, 6},
 }};
 
 constexpr std::size_t most_tasks = 7;
@@ -80,7 +85,38 @@ class Builder {
   explicit Builder(const rc::Random& random) : random_(random) {}
 
   Scenario build() {
-    draw_pool();
+    is_even_mix_ = chance(33);
+    scenario_.gates = {"g", "h"};
+    is_even_mix_ ? draw_even_mix() : draw_few_kinds();
+    aim_references();
+    scenario_.pool.plain_queue =
+        chance(25) && !scenario_.pool.priority_queue && !scenario_.pool.scheduled;
+    scenario_.pool.on_start_throws = chance(40) && scenario_.failing_thread_starts > 0;
+    if (setting_is_on(8)) scenario_.failing_allocations = one_of({1, 1, 2, 3});
+    return tidy(scenario_, /*rename=*/true);
+  }
+
+ private:
+  void draw_even_mix() {
+    std::array<Verb, 5> drawn{};
+    for (Verb& verb : drawn) verb = static_cast<Verb>(below(verbs.size()));
+    draw_pool(/*needs_timers=*/std::ranges::any_of(drawn, is_timer));
+    scenario_.clients.resize(one_of({1, 2, 2, 3}));
+    // So that there is a future for a step to name, and a task for it to be in.
+    scenario_.clients[0].push_back(draw_operands(Verb::submit));
+    for (const Verb verb : drawn) {
+      const std::size_t clients = scenario_.clients.size();
+      const bool is_in_task = info(verb).task_only || chance(50);
+      const std::size_t script =
+          is_in_task ? clients + below(scenario_.tasks.size()) : below(clients);
+      const Step step = draw_operands(verb);
+      scenario_.script(script).push_back(step);
+    }
+    std::erase_if(scenario_.clients, std::mem_fn(&Steps::empty));
+  }
+
+  void draw_few_kinds() {
+    draw_pool(/*needs_timers=*/false);
     for (const Ingredient& ingredient : ingredients) {
       if (chance(percent_for(ingredient))) mix_.push_back(ingredient);
     }
@@ -89,7 +125,6 @@ class Builder {
     };
     if (std::ranges::any_of(mix_, needs_future) && chance(60))
       mix_.push_back(ingredients[static_cast<std::size_t>(Verb::submit)]);
-    scenario_.gates = {"g", "h"};
     const std::uint32_t longest = one_of({2, 2, 3, 3, 4});
     scenario_.clients.resize(one_of({1, 2, 2, 2, 2, 3, 3, 3, 4}));
     for (Steps& steps : scenario_.clients)
@@ -102,21 +137,13 @@ class Builder {
       Steps body = draw_steps(one_of({1, 1, 1, 2}), &Ingredient::task_weight);
       scenario_.tasks[task].steps = std::move(body);
     }
-    aim_references();
-    scenario_.pool.plain_queue =
-        chance(25) && !scenario_.pool.priority_queue && !scenario_.pool.scheduled;
-    scenario_.pool.on_start_throws = chance(40) && scenario_.failing_thread_starts > 0;
-    if (chance(8)) scenario_.failing_allocations = one_of({1, 1, 2, 3});
-    return tidy(scenario_, /*rename=*/true);
   }
 
- private:
   std::uint32_t below(std::size_t bound) {
-    return rc::gen::inRange<std::uint32_t>(0, static_cast<std::uint32_t>(bound))(random_.split(),
-                                                                                 rc::kNominalSize)
-        .value();
+    return static_cast<std::uint32_t>(random_.next() % bound);
   }
   bool chance(std::uint32_t percent) { return below(100) < percent; }
+  bool setting_is_on(std::uint32_t percent) { return chance(is_even_mix_ ? 30 : percent); }
   std::uint32_t one_of(std::initializer_list<std::uint32_t> values) {
     return values.begin()[below(values.size())];
   }
@@ -130,27 +157,29 @@ class Builder {
     return verb == Verb::schedule || verb == Verb::delay ? 80 : ingredient.percent;
   }
 
-  void draw_pool() {
+  void draw_pool(bool needs_timers) {
     PoolSpec& pool = scenario_.pool;
     pool.max = one_of({1, 1, 1, 2, 2, 2, 3});
     pool.core = below(pool.max + 1);
-    if (chance(45)) pool.queue = one_of({0, 0, 1, 1, 2});
+    pool.scheduled = needs_timers || chance(is_even_mix_ ? 20 : 12);
+    if (pool.scheduled) {
+      pool.periodic_after_shutdown = chance(40);
+      pool.drop_delayed_at_shutdown = chance(40);
+    } else {
+      if (chance(is_even_mix_ ? 70 : 50)) pool.queue = one_of({0, 0, 1, 1, 2});
+      pool.grow_before_queueing = setting_is_on(17);
+      pool.priority_queue = setting_is_on(9) && pool.queue != 0U;
+    }
     pool.keep_alive_ms = one_of({10, 10, 10, 0});
-    if (chance(pool.queue ? 60 : 25))
+    if (is_even_mix_ || chance(pool.queue ? 60 : 25))
       pool.rejection = static_cast<Policy>(below(policy_names.size()));
-    if (pool.rejection == Policy::block && chance(30)) pool.block_timeout_ms = 10;
-    pool.allow_core_timeout = chance(12) && pool.keep_alive_ms > 0;
-    pool.grow_before_queueing = chance(15);
-    pool.priority_queue = chance(8) && pool.queue != 0U;
-    pool.terminated_throws = chance(3);
+    if (pool.rejection == Policy::block && chance(40)) pool.block_timeout_ms = 10;
+    pool.allow_core_timeout = setting_is_on(pool.scheduled ? 30 : 12) && pool.keep_alive_ms > 0;
+    pool.terminated_throws = setting_is_on(3);
     if (chance(25)) scenario_.failing_thread_starts = one_of({1, 1, 2, 3});
-    pool.remove_on_cancel = chance(20);
-    pool.idle_spin = chance(8);
-    pool.decorated = chance(5);
-    pool.scheduled =
-        !pool.queue && !pool.priority_queue && !pool.grow_before_queueing && chance(25);
-    pool.periodic_after_shutdown = pool.scheduled && chance(30);
-    pool.drop_delayed_at_shutdown = pool.scheduled && chance(30);
+    pool.remove_on_cancel = setting_is_on(20);
+    pool.idle_spin = setting_is_on(8);
+    pool.decorated = setting_is_on(5);
   }
 
   Steps draw_steps(std::uint32_t count, std::uint32_t Ingredient::* weight) {
@@ -183,7 +212,7 @@ class Builder {
   std::uint32_t new_task(Verb verb) {
     const auto task = static_cast<std::uint32_t>(scenario_.tasks.size());
     scenario_.tasks.emplace_back();
-    if (gives_future(verb)) submitted_.push_back(task);
+    starts_.push_back(verb);
     return task;
   }
 
@@ -191,15 +220,18 @@ class Builder {
   void aim_references() {
     for (std::size_t i = 0; i < scenario_.scripts(); ++i) {
       for (Step& step : scenario_.script(i)) {
-        if (step.referred().empty() || scenario_.tasks.empty()) continue;
+        if (step.referred().empty()) continue;
+        // A continuation follows an earlier task, so that none waits for itself.
+        const std::size_t end = step.started().empty() ? starts_.size() : step.second;
+        std::vector<std::uint32_t> suitable;
+        for (std::uint32_t task = 0; task < end; ++task) {
+          if (can_refer(step.verb, starts_[task])) suitable.push_back(task);
+        }
         const auto draw = [&] {
-          const bool needs_future = step.verb != Verb::remove && !submitted_.empty();
-          return needs_future ? submitted_[below(submitted_.size())]
-                              : below(scenario_.tasks.size());
+          return suitable.empty() ? std::uint32_t(starts_.size())
+                                  : suitable[below(suitable.size())];
         };
         step.first = draw();
-        // A continuation follows an earlier task, so that none waits for itself.
-        if (!step.started().empty() && step.first >= step.second) step.first = submitted_[0];
         if (step.referred().size() == 2) step.second = draw();
       }
     }
@@ -207,8 +239,9 @@ class Builder {
 
   rc::Random random_;
   Scenario scenario_;
+  bool is_even_mix_ = false;
   std::vector<Ingredient> mix_;
-  std::vector<std::uint32_t> submitted_;
+  std::vector<Verb> starts_;  ///< By task.
 };
 
 }  // namespace

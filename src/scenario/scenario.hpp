@@ -66,6 +66,10 @@ enum class Verb : std::uint8_t {
   try_execute,
   execute_all,
   parallel_for,
+  await_future,
+  completion_queue,
+  group_timed,
+  group_or_stop,
 };
 
 inline constexpr std::array<std::string_view, 6> policy_names{
@@ -91,7 +95,7 @@ struct VerbInfo {
   bool task_only = false;
 };
 
-inline constexpr std::array<VerbInfo, 49> verbs{{
+inline constexpr std::array<VerbInfo, 53> verbs{{
     {"execute", Operand::new_task},
     {"submit", Operand::new_task},
     {"get", Operand::future},
@@ -141,6 +145,10 @@ inline constexpr std::array<VerbInfo, 49> verbs{{
     {"try_execute", Operand::new_task},
     {"execute_all", Operand::two_new_tasks},
     {"parallel_for", Operand::two_new_tasks},
+    {"co_await", Operand::future_and_new_task},
+    {"completion_queue", Operand::two_futures},
+    {"group_timed", Operand::two_new_tasks},
+    {"group_or_stop", Operand::two_new_tasks, true},
 }};
 
 constexpr const VerbInfo& info(Verb verb) { return verbs[static_cast<std::size_t>(verb)]; }
@@ -155,9 +163,15 @@ constexpr bool is_periodic(Verb verb) {
   return verb == Verb::fixed_rate || verb == Verb::fixed_delay;
 }
 constexpr bool is_timer(Verb verb) { return verb == Verb::schedule || is_periodic(verb); }
+constexpr bool is_group(Verb verb) {
+  return verb == Verb::group || verb == Verb::group_timed || verb == Verb::group_or_stop;
+}
+constexpr bool is_coroutine(Verb verb) {
+  return verb == Verb::resume_on || verb == Verb::await_future;
+}
 /// Whether the task may have its result, or its error, without running.
 constexpr bool is_continuation(Verb verb) {
-  return verb == Verb::then || verb == Verb::recover || verb == Verb::resume_on;
+  return verb == Verb::then || verb == Verb::recover || is_coroutine(verb);
 }
 constexpr bool gives_future(Verb verb) {
   return verb == Verb::submit || is_timer(verb) || is_continuation(verb);

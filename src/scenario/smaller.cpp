@@ -93,6 +93,10 @@ Verb plainer(Verb verb) {
     case Verb::submit:
     case Verb::invoke_all:
     case Verb::invoke_any: return Verb::execute;
+    case Verb::group_timed:
+    case Verb::group_or_stop: return Verb::group;
+    case Verb::await_future: return Verb::then;
+    case Verb::completion_queue: return Verb::when_all;
     case Verb::invoke_all_timed: return Verb::invoke_all;
     case Verb::invoke_any_timed: return Verb::invoke_any;
     case Verb::shutdown_now:

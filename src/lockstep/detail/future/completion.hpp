@@ -10,6 +10,7 @@
 
 #include "lockstep/detail/platform/deadline.hpp"
 #include "lockstep/detail/platform/lock.hpp"
+#include "lockstep/detail/task/decorator.hpp"
 #include "lockstep/errors.hpp"
 
 namespace lockstep::detail {
@@ -21,6 +22,7 @@ using Listeners = std::list<Listener>;
 /// one's listeners to `due` and does not call them. So a long chain does not grow the stack.
 struct Listener {
   std::function<void(Listeners& due)> call;
+  bool resumes_coroutine = false;
 };
 
 /// Calls `complete(due)`, and then every listener that has become due.
@@ -28,7 +30,16 @@ template <class Complete>
 void complete_and_notify(const Complete& complete) {
   Listeners due;
   complete(due);
-  for (; !due.empty(); due.pop_front()) due.front().call(due);
+  for (Listeners coroutines; !due.empty() || !coroutines.empty();) {
+    // [coroutines-go-last] A coroutine may run for long, or wait for a step that is not yet queued.
+    if (!due.empty() && due.front().resumes_coroutine) {
+      coroutines.splice(coroutines.end(), due, due.begin());
+      continue;
+    }
+    Listeners& next = due.empty() ? coroutines : due;
+    next.front().call(due);
+    next.pop_front();
+  }
 }
 
 template <Platform P>
@@ -89,6 +100,30 @@ class Completion {
       due.push_back(std::move(listener));
       try_listen(due);
     });
+  }
+
+  /// Destroys a listener that `try_listen` took, unless the future is done and will call it.
+  void stop_listening(Listeners::iterator listener) {
+    if (is_done()) return;
+    Listeners removed;
+    const Lock lock(mutex_);
+    if (!is_done()) removed.splice(removed.end(), listeners_, listener);
+  }
+
+  /// The future of a coroutine that is still under way takes `callables`.
+  virtual void keep_until_ended(Callables& /*callables*/) {}
+
+  /// Of the pool that completes this future, for a coroutine that has no decorator of its own.
+  [[nodiscard]] Decorator decorator() {
+    const Lock lock(mutex_);
+    return decorator_;
+  }
+
+  /// The first one stays.
+  void set_decorator(const Decorator& decorator) {
+    if (!decorator) return;
+    const Lock lock(mutex_);
+    if (!decorator_) decorator_ = decorator;
   }
 
   bool cancel(bool request_stop) {
@@ -157,6 +192,7 @@ class Completion {
   Mutex<P> mutex_;
   typename P::Condition changed_;
   Listeners listeners_ LOCKSTEP_GUARDED_BY(mutex_);
+  Decorator decorator_ LOCKSTEP_GUARDED_BY(mutex_);
   typename P::ForkDetector forks_;
 };
 

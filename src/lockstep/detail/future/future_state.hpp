@@ -10,22 +10,9 @@
 #include <variant>
 
 #include "lockstep/detail/future/completion.hpp"
+#include "lockstep/detail/future/copyable.hpp"
 
 namespace lockstep::detail {
-
-/// A standard container says that it can be copied even if its elements cannot.
-template <class T>
-consteval bool is_copyable() {
-  if constexpr (requires(T container) {
-                  typename T::value_type;
-                  container.begin();
-                }) {
-    if constexpr (!std::is_same_v<typename T::value_type, T>) {
-      return std::is_copy_constructible_v<T> && is_copyable<typename T::value_type>();
-    }
-  }
-  return std::is_copy_constructible_v<T>;
-}
 
 template <class T>
 using OrMonostate = std::conditional_t<std::is_void_v<T>, std::monostate, T>;

@@ -146,7 +146,7 @@ class Candidate : WantsOutcome {
   void set_succeeded(bool succeeded) { succeeded_ = succeeded; }
 
  private:
-  F callable_;
+  Stored<F> callable_;
   std::shared_ptr<FirstSuccess<P>> first_;
   std::size_t index_;
   bool succeeded_ = false;

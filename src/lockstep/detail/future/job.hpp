@@ -13,13 +13,16 @@
 
 namespace lockstep::detail {
 
-/// Marks a callable whose `set_succeeded` is told whether its result reached the future.
+/// Marks a callable of the library's own, whose `set_succeeded` is told whether its result reached
+/// the future.
 struct WantsOutcome {};
 
 /// Only the thread that holds the job's task calls the functions here. Each that can complete the
 /// future adds its listeners to `due`.
 template <Platform P, class F>
 class Job : public FutureState<P, ResultOf<F>> {
+  using Callable = std::conditional_t<std::is_base_of_v<WantsOutcome, F>, F, Stored<F>>;
+
  public:
   template <class Source>
   Job(std::in_place_t /*tag*/, Source&& callable)
@@ -60,7 +63,7 @@ class Job : public FutureState<P, ResultOf<F>> {
   /// [dropped-task-cancels] A policy, `remove` or the caller of `shutdown_now` may destroy a task
   /// that has not run. Without this, a thread in `get` would wait for ever.
   void drop(Listeners& due) {
-    // It is claimed and not ended if the task ended its thread.
+    // A task that called `pthread_exit` was claimed, and never finished.
     if (is_claimed_ ? !callable_ : !claim()) return;
     release_callable();
     this->publish_cancelled(due);
@@ -76,7 +79,7 @@ class Job : public FutureState<P, ResultOf<F>> {
     this->error_ = attempt_unless_thread_ends([&] {
       // A worker passes our own token. Someone who runs a drained task may pass another.
       const std::stop_callback relay(outside, [this] { this->stop_.request_stop(); });
-      F& callable = *callable_;  // NOLINT(bugprone-unchecked-optional-access): it is claimed
+      auto& callable = *callable_;  // NOLINT(bugprone-unchecked-optional-access): it is claimed
       if constexpr (std::is_void_v<ResultOf<F>>) {
         call(callable, this->stop_.get_token());
         this->value_.emplace();
@@ -91,7 +94,7 @@ class Job : public FutureState<P, ResultOf<F>> {
     this->publish(due);
   }
 
-  std::optional<F> callable_;
+  std::optional<Callable> callable_;
   bool is_claimed_ = false;
 };
 

@@ -22,6 +22,7 @@ enum class Entry : std::uint8_t {
   timer,
   batch,
   notification,  // A stop callback or a future's listener, which may run inside any other call.
+  beyond_capacity,
 };
 
 enum class EventKind : std::uint8_t {

@@ -36,10 +36,26 @@ inline std::size_t processors_in_quota(const std::string& text) {
   return quota > 0 && period > 0 ? static_cast<std::size_t>((quota - 1) / period) + 1 : no_quota;
 }
 
-/// The tightest quota of this process's control group and those above it, in either version of
-/// Linux's interface. `root` is where /proc and /sys are.
+/// The tightest quota of the group at `path` and those above it. A container may see only the top
+/// of the path, so every folder up to the mount is tried.
+inline std::size_t quota_of_group(const std::string& mount, std::string path, bool is_version_2) {
+  std::size_t tightest = no_quota;
+  for (path += '/'; !path.empty();) {
+    path.resize(path.rfind('/'));
+    const std::string folder = mount + path;
+    const std::string quota = is_version_2 ? read_system_file(folder + "/cpu.max")
+                                           : read_system_file(folder + "/cpu.cfs_quota_us") +
+                                                 read_system_file(folder + "/cpu.cfs_period_us");
+    tightest = std::min(tightest, processors_in_quota(quota));
+  }
+  return tightest;
+}
+
+/// This process's quota, in either version of Linux's control groups. `root` is where /proc and
+/// /sys are.
 inline std::size_t processor_quota(const std::string& root = "") {
   const std::string groups = read_system_file(root + "/proc/self/cgroup");
+  const std::string mounts = root + "/sys/fs/cgroup/";
   std::size_t tightest = no_quota;
   // Each line is NUMBER:CONTROLLERS:PATH. Version 2 names no controllers.
   for (std::size_t at = 0, end = 0; (end = groups.find('\n', at)) != std::string::npos;
@@ -47,19 +63,12 @@ inline std::size_t processor_quota(const std::string& root = "") {
     const std::size_t first = groups.find(':', at) + 1;
     const std::size_t second = groups.find(':', first);
     const std::string controllers = groups.substr(first, second - first);
-    if (!controllers.empty() && (',' + controllers + ',').find(",cpu,") == std::string::npos)
-      continue;
-    // A container may see only the top of the path, so every folder up to the mount is tried.
-    for (std::string path = groups.substr(second + 1, end - second - 1) + '/'; !path.empty();) {
-      path.resize(path.rfind('/'));
-      std::string folder = root;
-      folder.append("/sys/fs/cgroup/").append(controllers).append(path);
-      const std::string quota = controllers.empty()
-                                    ? read_system_file(folder + "/cpu.max")
-                                    : read_system_file(folder + "/cpu.cfs_quota_us") +
-                                          read_system_file(folder + "/cpu.cfs_period_us");
-      tightest = std::min(tightest, processors_in_quota(quota));
-    }
+    const std::string path = groups.substr(second + 1, end - second - 1);
+    if (controllers.empty()) tightest = std::min(tightest, quota_of_group(mounts, path, true));
+    if ((',' + controllers + ',').find(",cpu,") == std::string::npos) continue;
+    // Whoever mounts the controllers names the folder, and may not follow the kernel's order.
+    for (const char* name : {controllers.c_str(), "cpu", "cpu,cpuacct", "cpuacct,cpu"})
+      tightest = std::min(tightest, quota_of_group(mounts + name, path, false));
   }
   return tightest;
 }

@@ -38,12 +38,17 @@ class HandlerContext final : public RejectionContext {
     const auto pool = pool_.shared_from_this();
     const WakeOnStop<P> own_stop(own, pool);
     const WakeOnStop<P> callers_stop(deadline_, pool);
+    const auto wake = [this] { pool_.blocked_callers.wake_all(); };
+    std::optional<typename WaitingWorkers<P>::Waiter> worker;
     for (typename BlockedCallers<P>::Caller caller(pool_.blocked_callers);;) {
       caller.prepare();
       const Admission admission = admit(task);
       if (admission.accepted) return true;
       if (admission.no_thread || is_shutdown()) return false;
       if (own.has_come() || deadline_.has_come()) return false;
+      if (is_for_handler_ && !worker) worker.emplace(pool_.waiting_workers, wake);
+      // [waiting-workers-go-on] Only a worker makes room, and every one of them is waiting.
+      if (worker && worker->is_released()) return admit_beyond_capacity(task);
       if (!caller.wait(std::min(own.at, deadline_.at))) return false;
     }
   }
@@ -63,6 +68,15 @@ class HandlerContext final : public RejectionContext {
     return admit(Entry::execute, [&] { return pool_.execute(task); });
   }
 
+  /// Step 2 of `execute`, in a queue that may be full. False if the pool is shut down.
+  bool admit_beyond_capacity(Task& task) {
+    const auto queue_it = [&]() -> Admission {
+      if (is_shutdown()) return {.accepted = false};
+      return pool_.recheck_queued(task, pool_.queue.offer_beyond_capacity(task));
+    };
+    return admit(Entry::beyond_capacity, queue_it).accepted;
+  }
+
   template <class Admit>
   Admission admit(Entry entry, const Admit& try_to_admit) {
     const typename Threads<P>::Inside inside(*pool_.threads, entry);
@@ -75,7 +89,10 @@ class HandlerContext final : public RejectionContext {
     return admission;
   }
 
-  void reject(Task&& task) { (*pool_.callbacks.rejection_handler.get())(std::move(task), *this); }
+  void reject(Task&& task) {
+    is_for_handler_ = true;
+    (*pool_.callbacks.rejection_handler.get())(std::move(task), *this);
+  }
 
   /// Of the task that was accepted last.
   [[nodiscard]] TaskHandle handle() const { return HandleAccess::handle(pool_.id, ticket_); }
@@ -95,6 +112,7 @@ class HandlerContext final : public RejectionContext {
 
   Executor<P, Queue>& pool_;
   const Deadline<P> deadline_;
+  bool is_for_handler_ = false;  ///< Unlike `try_execute`, whose caller can cope with a refusal.
   bool accepted_ = false;
   Ticket ticket_ = no_ticket;
 };
@@ -150,6 +168,7 @@ void apply_remove_on_cancel(Executor<P, Queue>& pool, const std::shared_ptr<Stat
 template <Platform P, class Queue, class F>
 BasicFuture<P, ResultOf<F>> submit(Executor<P, Queue>& pool, std::shared_ptr<Job<P, F>> job,
                                    TaskOptions options) {
+  job->set_decorator(pool.callbacks.wrapper.decorator);
   const TaskHandle handle = execute_or_reject(pool, Task(JobRunner<P, F>(job), options));
   apply_remove_on_cancel(pool, job, handle);
   return HandleAccess::future<P, ResultOf<F>>(std::move(job), handle);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <exception>
+#include <memory>
 #include <ranges>
 #include <span>
 #include <stdexcept>
@@ -22,13 +23,30 @@ struct Accepted {
 
 namespace detail {
 
+template <class Range>
+concept GivenUp = !std::is_lvalue_reference_v<Range> && !std::ranges::view<std::decay_t<Range>>;
+
 /// Moves out of a container that the caller gave up, and copies out of anything else.
 template <class Range, class Element>
 decltype(auto) forward_element(Element& element) {
-  if constexpr (std::is_lvalue_reference_v<Range> || std::ranges::view<std::decay_t<Range>>) {
-    return (element);
-  } else {
+  if constexpr (GivenUp<Range>) {
     return std::move(element);
+  } else {
+    return (element);
+  }
+}
+
+/// Undoes `task = Task(std::move(element))`.
+template <class Element>
+void put_back(Task& task, Element& element) {
+  if constexpr (std::is_same_v<Element, Task>) {
+    element = std::move(task);
+  } else if constexpr (!std::is_const_v<Element> && std::is_nothrow_move_constructible_v<Element>) {
+    // A lambda cannot be assigned.
+    std::destroy_at(std::addressof(element));
+    std::construct_at(std::addressof(element), std::move(TaskAccess::callable<Element>(task)));
+  } else if constexpr (std::is_move_assignable_v<Element>) {
+    element = std::move(TaskAccess::callable<Element>(task));
   }
 }
 
@@ -40,27 +58,42 @@ class BatchAdmission {
 
   template <class Range>
   Accepted admit_all(Range&& callables) {
-    std::array<Task, 64> held;
     std::size_t size = 0;
     const std::exception_ptr error = attempt([&] {
       for (auto&& callable : callables) {
         // What a view makes for us is ours to move.
         if constexpr (std::is_reference_v<std::ranges::range_reference_t<Range>>) {
-          held[size] = Task(forward_element<Range>(callable));
+          held_[size] = Task(forward_element<Range>(callable));
         } else {
-          held[size] = Task(std::move(callable));
+          held_[size] = Task(std::move(callable));
         }
-        if (!held[size]) throw std::invalid_argument("the task is empty");
-        pool_.callbacks.wrapper.wrap(held[size]);
-        if (++size == held.size()) admit(std::span(held).first(std::exchange(size, 0)));
+        wrapped_[size].reset();
+        if (!held_[size]) throw std::invalid_argument("the task is empty");
+        wrapped_[size] = pool_.callbacks.wrapper.wrap(held_[size]);
+        if (++size == held_.size()) admit(std::span(held_).first(std::exchange(size, 0)));
       }
     });
     // The tasks before one that could not be made still get their turn.
-    const std::exception_ptr earlier = attempt([&] { admit(std::span(held).first(size)); });
+    const std::exception_ptr earlier = attempt([&] { admit(std::span(held_).first(size)); });
+    if constexpr (GivenUp<Range> && std::ranges::forward_range<Range> &&
+                  std::is_lvalue_reference_v<std::ranges::range_reference_t<Range>>) {
+      if (earlier || error) put_back_the_rest(callables);
+    }
     return {accepted_, earlier ? earlier : error};
   }
 
  private:
+  template <class Range>
+  void put_back_the_rest(Range& callables) {
+    auto element =
+        std::ranges::next(std::ranges::begin(callables),
+                          static_cast<std::ranges::range_difference_t<Range>>(accepted_));
+    for (std::size_t i = accepted_ % held_.size(); i < held_.size() && held_[i]; ++i, ++element) {
+      const auto wrapped = wrapped_[i].lock();
+      put_back(wrapped ? wrapped->task : held_[i], *element);
+    }
+  }
+
   /// Throws at the first task that is not accepted.
   void admit(std::span<Task> tasks) {
     while (!tasks.empty()) {
@@ -113,6 +146,9 @@ class BatchAdmission {
   const Deadline<P> deadline_;
   const bool may_wait_;
   std::size_t accepted_ = 0;
+  /// The range's element `n` passes through place `n % 64` of each.
+  std::array<Task, 64> held_;
+  std::array<std::weak_ptr<Wrapped>, 64> wrapped_;
 };
 
 }  // namespace detail

@@ -24,7 +24,7 @@ using NativeExecutor = Executor<NativePlatform, NativeQueue>;
   how bool wait_idle(const std::shared_ptr<NativeExecutor>&, const Deadline<NativePlatform>&);   \
   how void set_sizes(NativeExecutor&, std::optional<std::size_t>, std::optional<std::size_t>);   \
   how bool prestart(NativeExecutor&);                                                            \
-  how void give_to<NativePlatform, NativeQueue>(                                                 \
-      void*, Task&, const std::shared_ptr<Completion<NativePlatform>>&);                         \
+  how Ticket give_to<NativePlatform, NativeQueue>(                                               \
+      void*, Task&, Overflow, const std::shared_ptr<Completion<NativePlatform>>&);               \
   }
 // NOLINTEND(bugprone-macro-parentheses)

@@ -29,6 +29,7 @@
 #include <memory>
 #include <optional>
 #include <stdexcept>
+#include <stop_token>
 #include <utility>
 #include <vector>
 
@@ -38,6 +39,8 @@
 #include "lockstep/detail/pool/limits.hpp"
 #include "lockstep/detail/pool/pool_id.hpp"
 #include "lockstep/detail/pool/threads.hpp"
+#include "lockstep/detail/pool/timer_workers.hpp"
+#include "lockstep/detail/pool/waiting_workers.hpp"
 #include "lockstep/detail/pool/worker_set.hpp"
 #include "lockstep/detail/queue/work_queue.hpp"
 
@@ -86,6 +89,8 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
   const bool grows_first;
   const bool removes_on_cancel;
   const std::shared_ptr<Threads<P>> threads;
+  WaitingWorkers<P> waiting_workers{control, *threads};
+  std::stop_source stop_source;  ///< For subtasks that do not run as a worker's own task.
   TaskCounts<P> tasks;
   Callbacks<P> callbacks;
   const PoolId id = PoolId::next();
@@ -196,6 +201,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
     // [wake-blocked-callers] Ours, not the JDK's: a caller under `policy::block` may be asleep
     // because this slot was the last. A shutdown wakes such callers too, to reject them.
     blocked_callers.wake_one();
+    waiting_workers.slot_was_given_back();
     // [failed-start-terminates] A shutdown that saw this slot left the termination to its holder.
     try_terminate();
   }
@@ -244,6 +250,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
           if_thread_ends([&] { return run_worker(*worker); }, [&] { thread_was_ended(worker); });
       again = process_worker_exit(worker, abrupt);
     }
+    add_worker_for_timers<P>(*this);
     callbacks.call_and_report(worker->setup.on_exit);
   }
 
@@ -254,6 +261,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
       // [busy-lock] `shutdown` and the setters interrupt any worker whose lock is free. Without it,
       // their interrupt would reach this task as a stop request.
       worker.lock();
+      add_worker_for_timers<P>(*this);
       if (control.load().is_stopping()) {
         // [stop-interrupts] `shutdown_now` skips a worker that has not begun, and a wait for a task
         // clears the flag. Either way the task would see no stop request.
@@ -324,6 +332,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
     if (abrupt) control.die();
     leave_set(*worker);
     blocked_callers.wake_one();  // [wake-blocked-callers]
+    waiting_workers.slot_was_given_back();
     // [exit-terminates] A shutdown that saw our slot left the termination to us.
     try_terminate();
 
@@ -397,6 +406,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
     }
     // No worker can join now. The rest runs stop callbacks and moves tasks, so it holds no lock.
     for (const WorkerPtr& worker : workers) worker->interrupt_if_started();
+    P::request_stop(stop_source);
     blocked_callers.wake_one();  // [wake-blocked-callers]
     while (Task task = queue.remove_head()) {
       // Callers may have queued more since the `reserve`. With no memory for one, it is failed.

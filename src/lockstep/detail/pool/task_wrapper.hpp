@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <exception>
 #include <memory>
-#include <stdexcept>
 #include <stop_token>
 #include <utility>
 
 #include "lockstep/detail/platform/platform.hpp"
+#include "lockstep/detail/task/decorator.hpp"
 #include "lockstep/options.hpp"
 
 namespace lockstep::detail {
@@ -17,12 +17,13 @@ namespace lockstep::detail {
 /// keeps its future, stop token, priority and tag, whatever the decorator makes.
 struct Wrapped {
   Task task;
-  Instant ready_at;  ///< When it could first have run.
+  Instant ready_at{};  ///< When it could first have run.
+  Decorator decorator;
   std::stop_token stop{};
 };
 
 /// The callable that goes through the pool on behalf of a `Wrapped`.
-template <bool TakesToken>
+template <Platform P, bool TakesToken>
 struct WrappedRunner : HasFuture {
   WrappedRunner(std::shared_ptr<Wrapped> inside, Task outside)
       : wrapped(std::move(inside)), decorated(std::move(outside)) {}
@@ -31,9 +32,18 @@ struct WrappedRunner : HasFuture {
     requires TakesToken
   {
     wrapped->stop = stop;
-    decorated(stop);
+    run(stop);
   }
-  void operator()() { decorated(); }
+  void operator()() { run({}); }
+
+  void run(const std::stop_token& stop) {
+    const InDecorated<P> mark(wrapped->decorator);
+    if (const auto error = attempt_unless_thread_ends([&] { decorated(stop); })) {
+      // If the task has not run, its future would otherwise say only that it was dropped.
+      TaskAccess::fail(wrapped->task, error);
+      std::rethrow_exception(error);
+    }
+  }
 
   [[nodiscard]] bool fail(const std::exception_ptr& error) const {
     return TaskAccess::fail(wrapped->task, error);
@@ -53,36 +63,44 @@ class TaskWrapper {
   using OnQueueTime = decltype(Options::on_queue_time);
 
  public:
-  explicit TaskWrapper(Options& options) : decorator_(std::move(options.decorator)) {
-    if (options.on_queue_time)
-      on_queue_time_ = std::make_shared<OnQueueTime>(std::move(options.on_queue_time));
-  }
+  explicit TaskWrapper(Options& options)
+      : decorator(share(options.decorator)), on_queue_time_(share(options.on_queue_time)) {}
 
-  /// Replaces `task`, and returns what it was. Null if the pool wraps nothing.
+  const Decorator decorator;
+
+  /// Replaces `task`, and returns what it was. Null if the pool wraps nothing. If it throws, `task`
+  /// is intact.
   std::shared_ptr<Wrapped> wrap(Task& task) const {
-    return decorator_ || on_queue_time_ ? replace(task) : nullptr;
+    if (!decorator && !on_queue_time_) return nullptr;
+    auto wrapped = std::make_shared<Wrapped>();
+    *wrapped = {std::move(task), P::now(), decorator};
+    if (const auto error = attempt_unless_thread_ends([&] { task = make_runner(wrapped); })) {
+      task = std::move(wrapped->task);
+      std::rethrow_exception(error);
+    }
+    return wrapped;
   }
 
  private:
-  std::shared_ptr<Wrapped> replace(Task& task) const {
-    const TaskOptions options{task.priority(), task.tag()};
-    auto wrapped = std::make_shared<Wrapped>(Wrapped{std::move(task), P::now()});
+  template <class Function>
+  static std::shared_ptr<const Function> share(Function& function) {
+    return function ? std::make_shared<Function>(std::move(function)) : nullptr;
+  }
+
+  [[nodiscard]] Task make_runner(const std::shared_ptr<Wrapped>& wrapped) const {
+    const TaskOptions options{wrapped->task.priority(), wrapped->task.tag()};
     const auto stand_in = [wrapped, report = on_queue_time_] {
       if (report) (*report)(wrapped->task, std::max(P::now() - wrapped->ready_at, Instant::zero()));
       wrapped->task(wrapped->stop);
     };
-    Task decorated(stand_in, options);
-    if (decorator_) decorated = decorator_(std::move(decorated));
-    if (!decorated) throw std::invalid_argument("the decorator gave an empty task");
-    task = TaskAccess::takes_stop_token(wrapped->task)
-               ? Task(WrappedRunner<true>(wrapped, std::move(decorated)), options)
-               : Task(WrappedRunner<false>(wrapped, std::move(decorated)), options);
-    return wrapped;
+    Task decorated = decorate(decorator, Task(stand_in, options));
+    return TaskAccess::takes_stop_token(wrapped->task)
+               ? Task(WrappedRunner<P, true>(wrapped, std::move(decorated)), options)
+               : Task(WrappedRunner<P, false>(wrapped, std::move(decorated)), options);
   }
 
-  const decltype(Options::decorator) decorator_;
   /// Shared, because a task from `shutdown_now` may be run after the pool is gone.
-  std::shared_ptr<const OnQueueTime> on_queue_time_;
+  const std::shared_ptr<const OnQueueTime> on_queue_time_;
 };
 
 }  // namespace lockstep::detail

@@ -109,14 +109,7 @@ class Threads : public std::enable_shared_from_this<Threads<P>> {
     return std::move(unjoined_);
   }
 
-  bool caller_has_mark(const void* subject) const {
-    for (const void* next = slot_(); next != nullptr;) {
-      const Mark& mark = *static_cast<const Mark*>(next);
-      if (mark.subject == subject) return true;
-      next = mark.outer;
-    }
-    return false;
-  }
+  bool caller_has_mark(const void* subject) const { return find_mark(slot_(), subject) != nullptr; }
 
   /// With hidden visibility each shared library has its own `thread_slot`. All that use this pool
   /// must agree on one, so it is the one of the library that made the pool.

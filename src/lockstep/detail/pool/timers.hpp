@@ -24,7 +24,13 @@ Admission admit_timer(Executor<P, Queue>& pool, Task& task, const Timer& timer) 
   if (!pool.control.load().is_running()) return {.accepted = false};
   pool.add_idle_worker(Bound::core);
   timers_of(pool).add(task, timer);
-  return pool.recheck_queued(task, timer.ticket);
+  // [recheck-first-run] A periodic task may have run by now, and be queued again. If we took that
+  // run back, our caller would be told that the task never ran.
+  Admission admission = pool.recheck_queued(task, timer.ticket + first_run_only);
+  if (!admission.accepted) return admission;
+  add_worker_for_timers<P>(pool);
+  admission.ticket = timer.ticket;
+  return admission;
 }
 
 /// `before_rejecting` is called just before the rejection handler.
@@ -32,6 +38,7 @@ template <Platform P, class Queue, class Action>
 TaskHandle schedule(Executor<P, Queue>& pool, Task task,
                     const std::shared_ptr<Completion<P>>& future, const Timer& timer,
                     const Action& before_rejecting) {
+  future->set_decorator(pool.callbacks.wrapper.decorator);
   take_back_when_cancelled(pool, future, timer.ticket);
   HandlerContext<P, Queue> context(pool);
   if (!context.admit(Entry::timer, [&] { return admit_timer(pool, task, timer); }).accepted) {
@@ -72,6 +79,7 @@ struct Periodic {
   void move_to_next_run() {
     const Instant now = P::now();
     const Instant step = period.value();
+    timer.has_run = true;
     if (period.is_forever()) {
       timer.due = never;
     } else if (repeat == Repeat::fixed_delay) {

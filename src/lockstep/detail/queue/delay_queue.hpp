@@ -16,7 +16,11 @@ struct Timer {
   Ticket ticket;  ///< A periodic task keeps its own from run to run.
   Instant due;
   bool is_periodic = false;
+  bool has_run = false;
 };
+
+/// Added to a timer's ticket, it names only the first run.
+inline constexpr Ticket first_run_only = Ticket{1} << 63U;
 
 /// The `WorkQueue` of a scheduled pool: earliest deadline first, and no task before its time. It is
 /// unbounded, and `empty` only when it holds no task at all, due or not.
@@ -57,6 +61,10 @@ class DelayQueue {
   }
 
   std::optional<Ticket> offer(Task& task, Where where = Where::current()) {
+    return offer_beyond_capacity(task, where);
+  }
+
+  Ticket offer_beyond_capacity(Task& task, Where where = Where::current()) {
     const Ticket ticket = new_ticket();
     add(task, {ticket, P::now()}, where);
     return ticket;
@@ -109,8 +117,9 @@ class DelayQueue {
   Task remove(Ticket ticket, Where where = Where::current()) {
     Node node;
     const Lock lock(mutex_);
-    const auto place = places_.find(ticket);
-    if (place != places_.end()) return extract(place->second.task, node, EventKind::remove, where);
+    const auto place = places_.find(ticket % first_run_only);
+    if (place != places_.end() && (ticket < first_run_only || !place->second.timer.has_run))
+      return extract(place->second.task, node, EventKind::remove, where);
     P::observe({EventKind::remove_missed, where});
     return {};
   }
@@ -130,6 +139,9 @@ class DelayQueue {
     const Lock lock(mutex_);
     return tasks_.size();
   }
+
+  std::size_t size_within_capacity() { return size(); }
+  static bool holds_timers() { return true; }
 
   std::vector<Ticket> find_cancelled() {
     std::vector<Ticket> tickets;

@@ -26,7 +26,6 @@ class FifoStore final : public Store {
 
   Ticket push(Task& task, Where where) override { return push_many({&task, 1}, where).first; }
 
-  /// No further than the end of a block, so that nothing is allocated once a task has been moved.
   QueuedRun push_many(std::span<Task> tasks, Where where) override {
     const Lock lock(tail_mutex_);
     if (tail_ - gone_seen_ >= capacity_) {
@@ -35,16 +34,13 @@ class FifoStore final : public Store {
       gone_seen_ = gone_.load();
       if (tail_ - gone_seen_ >= capacity_) return {};
     }
-    const auto index = static_cast<std::size_t>(tail_ % P::block_size);
-    if (index == 0) tail_block_ = &blocks_.open(tail_ / P::block_size);
     const auto room = capacity_ - static_cast<std::size_t>(tail_ - gone_seen_);
-    const QueuedRun run{tail_ + 1, std::min({tasks.size(), room, P::block_size - index})};
-    for (std::size_t i = 0; i < run.count; ++i) tail_block_->tasks[index + i] = std::move(tasks[i]);
-    pushed_.store(tail_ += run.count);
-    // A moved-from task keeps its tag.
-    for (const Task& task : tasks.first(run.count))
-      P::observe({EventKind::enqueue, where, task.tag()});
-    return run;
+    return append(tasks.first(std::min(tasks.size(), room)), where);
+  }
+
+  Ticket push_beyond_capacity(Task& task, Where where) override {
+    const Lock lock(tail_mutex_);
+    return append({&task, 1}, where).first;
   }
 
   Task pop(EventKind as, Where where) override {
@@ -99,6 +95,8 @@ class FifoStore final : public Store {
     return static_cast<std::size_t>(pushed_.load() - gone);
   }
 
+  std::size_t size_within_capacity() override { return std::min(size(), capacity_); }
+
  private:
   using Block = typename BlockDirectory<P>::Block;
 
@@ -116,6 +114,19 @@ class FifoStore final : public Store {
     Block* block = nullptr;
     Task* slot = nullptr;
   };
+
+  /// No further than the end of a block, so that nothing is allocated once a task has been moved.
+  QueuedRun append(std::span<Task> tasks, Where where) LOCKSTEP_REQUIRES(tail_mutex_) {
+    const auto index = static_cast<std::size_t>(tail_ % P::block_size);
+    if (index == 0) tail_block_ = &blocks_.open(tail_ / P::block_size);
+    const QueuedRun run{tail_ + 1, std::min(tasks.size(), P::block_size - index)};
+    for (std::size_t i = 0; i < run.count; ++i) tail_block_->tasks[index + i] = std::move(tasks[i]);
+    pushed_.store(tail_ += run.count);
+    // A moved-from task keeps its tag.
+    for (const Task& task : tasks.first(run.count))
+      P::observe({EventKind::enqueue, where, task.tag()});
+    return run;
+  }
 
   void reread_pushed(EventKind as) LOCKSTEP_REQUIRES(head_mutex_) {
     pushed_seen_ = pushed_.load();

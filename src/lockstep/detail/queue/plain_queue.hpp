@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <limits>
 #include <map>
@@ -33,6 +34,11 @@ class PlainQueue {
       P::observe({EventKind::queue_full, where, task.tag()});
       return std::nullopt;
     }
+    return add(queued_, task, EventKind::enqueue, where);
+  }
+
+  Ticket offer_beyond_capacity(Task& task, Where where = Where::current()) {
+    const Lock lock(mutex_);
     return add(queued_, task, EventKind::enqueue, where);
   }
 
@@ -100,6 +106,8 @@ class PlainQueue {
     const Lock lock(mutex_);
     return queued_.size();
   }
+
+  std::size_t size_within_capacity() { return std::min(size(), capacity_); }
 
   std::vector<Ticket> find_cancelled() {
     std::vector<Ticket> tickets;

@@ -12,7 +12,7 @@
 
 #include "lockstep/detail/queue/fifo_store.hpp"
 #include "lockstep/detail/queue/idle_workers.hpp"
-#include "lockstep/detail/queue/store.hpp"
+#include "lockstep/detail/queue/user_store.hpp"
 #include "lockstep/detail/queue/work_queue.hpp"
 
 namespace lockstep::detail {
@@ -40,6 +40,12 @@ class TunedQueue {
     }
     P::observe({EventKind::queue_full, where, task.tag()});
     return std::nullopt;
+  }
+
+  Ticket offer_beyond_capacity(Task& task, Where where = Where::current()) {
+    const Ticket ticket = store_->push_beyond_capacity(task, where);
+    idle_.wake_one_to_poll();
+    return ticket;
   }
 
   /// For `execute_all`. One wake-up is enough: each worker that it reaches wakes the next.
@@ -85,6 +91,7 @@ class TunedQueue {
   }
 
   std::size_t size() { return store_->size(); }
+  std::size_t size_within_capacity() { return store_->size_within_capacity(); }
   std::vector<Ticket> find_cancelled() { return store_->find(&Task::is_cancelled); }
 
  private:

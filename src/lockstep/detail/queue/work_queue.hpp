@@ -43,6 +43,8 @@ concept WorkQueue =
       // Takes the task and wakes a worker for it. If there is no room it gives nothing, and `task`
       // is intact. With a capacity of zero it is `hand_off`, and succeeds with `no_ticket`.
       { queue.offer(task) } -> std::same_as<std::optional<Ticket>>;
+      // The same, but a full queue takes it too. It is for work that must not be refused.
+      { queue.offer_beyond_capacity(task) } -> std::same_as<Ticket>;
       // Takes the task only if a worker is waiting, and gives it to that worker.
       { queue.hand_off(task) } -> std::same_as<bool>;
 
@@ -57,6 +59,7 @@ concept WorkQueue =
 
       { queue.empty() } -> std::same_as<bool>;
       { queue.size() } -> std::same_as<std::size_t>;
+      { queue.size_within_capacity() } -> std::same_as<std::size_t>;
       { queue.find_cancelled() } -> std::same_as<std::vector<Ticket>>;
     };
 

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <utility>
+
+#include "lockstep/detail/platform/deadline.hpp"
+#include "lockstep/detail/platform/lock.hpp"
+
+namespace lockstep::detail {
+
+/// The stop token of a subtask that its group's waiter runs. It is set when the pool is stopped, as
+/// it would be on a worker, and when the wait reaches its limit.
+template <Platform P>
+class SubtaskStop {
+ public:
+  SubtaskStop(const std::stop_token& of_pool, const Deadline<P>& limit) : token_(of_pool) {
+    if (!limit.stop.stop_possible() && limit.at == never) return;
+    // The subtask must run even with no memory or thread for this. It then hears of less.
+    attempt([&] {
+      source_ = std::make_shared<Source>();
+      from_pool_.emplace(Deadline<P>{.stop = of_pool}, source_);
+      token_ = source_->source.get_token();
+      from_wait_.emplace(limit, source_);
+      if (limit.at != never) start_clock(limit.at);
+    });
+    if (!from_wait_ && limit.is_stopped()) token_ = limit.stop;
+  }
+  SubtaskStop(const SubtaskStop&) = delete;
+  SubtaskStop& operator=(const SubtaskStop&) = delete;
+
+  ~SubtaskStop() {
+    if (!clock_) return;
+    source_->end();
+    clock_->join();
+  }
+
+  [[nodiscard]] const std::stop_token& token() const { return token_; }
+
+ private:
+  class Source {
+   public:
+    std::stop_source source;
+
+    void wake_for_stop() { P::request_stop(source); }
+
+    /// False if `deadline` came first.
+    bool wait_for_end(Instant deadline) {
+      const Lock lock(mutex_);
+      while (!has_ended_ && lock.wait(ended_, deadline)) {
+      }
+      return has_ended_;
+    }
+
+    void end() {
+      const Lock lock(mutex_);
+      has_ended_ = true;
+      ended_.notify_all();
+    }
+
+   private:
+    Mutex<P> mutex_;
+    typename P::Condition ended_;
+    bool has_ended_ LOCKSTEP_GUARDED_BY(mutex_) = false;
+  };
+
+  /// A thread of its own, because a wait with a time limit runs a subtask only if no worker can.
+  void start_clock(Instant deadline) {
+    Task keep_time = [source = source_, deadline] {
+      if (!source->wait_for_end(deadline)) source->wake_for_stop();
+    };
+    clock_.emplace(P::start_thread("lockstep-limit", std::move(keep_time), [] {}, 0));
+  }
+
+  std::stop_token token_;
+  std::shared_ptr<Source> source_;
+  std::optional<WakeOnStop<P>> from_pool_;
+  std::optional<WakeOnStop<P>> from_wait_;
+  std::optional<typename P::Thread> clock_;
+};
+
+}  // namespace lockstep::detail
