@@ -229,7 +229,8 @@ class FuturesAtRest {
     const bool is_past_limit =
         (task.in_timed_wait != 0 && !timeouts_pending_) ||
         (task.start.verb == Verb::group_or_stop && judge_.tasks[script - clients].stop_due != 0);
-    if (!is_past_limit) return std::nullopt;
+    // Passing the limit on takes memory, and a time limit takes a thread.
+    if (!is_past_limit || P::faults() != 0) return std::nullopt;
     return breach("interrupts", "a group's wait is past its limit, yet task " + task.name +
                                     " sees no stop request");
   }
