@@ -39,7 +39,14 @@ endif()
 set(library_tests library/destruction_test.cpp library/futures_test.cpp library/lifetime_test.cpp
   library/policies_test.cpp library/pool_test.cpp library/threads_test.cpp
   library/compose_test.cpp library/running_test.cpp library/subtasks_test.cpp
-  library/timers_test.cpp library/waits_test.cpp library/pacing_test.cpp)
+  library/timers_test.cpp library/waits_test.cpp library/pacing_test.cpp
+  library/back_pressure_test.cpp library/carried_test.cpp)
+# These cannot be explored. They are bulk runs, cancel a thread, capture standard error or read a real
+# thread's state from /proc.
+string(JOIN : need_real_threads *StillReturning *PurgeRemoves* *ManyCallers* *FreesBlocks*
+  *LongChains* *ExecuteAll* *OutliveItsPool *TheStackSize* *ASpinningWorker* *MayEndItsThread
+  *CancellingAWorker* *WaitReturnsOnly* *WaitsForAHook* *BlockDoesNotWake* *ATimedBlock* *ALongName*
+  *IsPrinted)
 lockstep_add_tests(library-tests QUICK * PREFIX "${sanitizer}" LINKS lockstep
   SOURCES ${library_tests})
 if(sanitizer)
@@ -53,7 +60,7 @@ target_compile_options(hidden-library PRIVATE -O0 -fvisibility=hidden)
 set(resource_tests library/heap.cpp library/machine_test.cpp library/resources_test.cpp)
 lockstep_add_tests(resource-tests OPTIMISED SOURCES ${resource_tests} LINKS lockstep hidden-library
   QUICK -*Churn.* SLOW Churn.* FULL FullChurn.*)
-lockstep_add_tests(property-tests OPTIMISED SOURCES model_test.cpp properties_test.cpp sim_test.cpp
+lockstep_add_tests(property-tests OPTIMISED SOURCES generator_test.cpp model_test.cpp properties_test.cpp sim_test.cpp
   LINKS simulate_shipped QUICK *)
 lockstep_add_tests(catalogue-tests SOURCES catalogue_test.cpp
   LINKS simulate_bugs QUICK *Pinned*:Entries.*:Alarms.* FULL *Harmless*
@@ -73,6 +80,13 @@ if(TARGET lockstep_explore)
   lockstep_add_tests(explored-library-tests SOURCES ${library_tests} LINKS lockstep lockstep::explore)
   set_target_properties(explored-library-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   target_sources(command-tests PRIVATE explore_test.cpp)
+  target_compile_definitions(command-tests PRIVATE LOCKSTEP_NEED_REAL_THREADS="${need_real_threads}")
+  add_executable(explored-scenarios explore/scenarios.cpp)
+  target_link_libraries(explored-scenarios PRIVATE lockstep_check lockstep::explore)
+  target_compile_options(explored-scenarios PRIVATE -O1)
+  add_test(NAME ExploredScenarios COMMAND lockstep-cli explore $<TARGET_FILE:explored-scenarios>
+    --memory sc --seed 1 --schedules 20000 --jobs 1)
+  set_tests_properties(ExploredScenarios PROPERTIES ${properties})
 endif()
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/src/mutants mutants)
@@ -81,6 +95,18 @@ lockstep_add_tests(mutant-tests LINKS lockstep_mutants
 target_compile_options(mutant-tests PRIVATE -Og -DLOCKSTEP_CHAIN_LENGTH=10000)
 set_target_properties(mutant-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_dependencies(lockstep-mutants mutant-tests)
+target_compile_definitions(lockstep-mutants PRIVATE LOCKSTEP_NEED_REAL_THREADS="${need_real_threads}")
+if(TARGET lockstep_explore)
+  lockstep_add_tests(explored-mutant-tests SOURCES ${library_tests} LINKS lockstep_mutants)
+  add_executable(explored-mutant-scenarios explore/scenarios.cpp)
+  target_link_libraries(explored-mutant-scenarios PRIVATE lockstep_mutants lockstep_check)
+  target_compile_options(explored-mutant-scenarios PRIVATE -O1)
+  foreach(target explored-mutant-tests explored-mutant-scenarios)
+    target_link_libraries(${target} PRIVATE lockstep::explore)
+    set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+    add_dependencies(lockstep-mutants ${target})
+  endforeach()
+endif()
 
 add_test(NAME Toolchains COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/toolchains.sh)
 add_test(NAME Packaging COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/test.sh ${PROJECT_BINARY_DIR})

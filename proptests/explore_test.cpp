@@ -141,12 +141,7 @@ TEST_F(Explore, TheLibrarysWeakerMemoryOrdersSufficeAndEachIsNeeded) {
 }
 
 TEST_F(Explore, TheLibrarysOwnTestsPassCaseByCase) {
-  // Those left out are bulk runs, cancel a thread, or read a real thread's state from /proc.
-  const std::string filter =
-      "--gtest_filter=-*StillReturning:*PurgeRemoves*:*ManyCallers*:*FreesBlocks*:*LongChains*:"
-      "*ExecuteAll*:*OutliveItsPool:*TheStackSize*:*ASpinningWorker*:*MayEndItsThread:*"
-      "CancellingAWorker*:"
-      "*WaitReturnsOnly*:*WaitsForAHook*:*BlockDoesNotWake*:*ATimedBlock*:*ALongName*";
+  const std::string filter = "--gtest_filter=-" LOCKSTEP_NEED_REAL_THREADS;
   expect(run({"explore", library_tests, "--seed", "1", "--schedules", "60", "--jobs", "1", "--",
               filter}),
          0, {"test cases", "No failure"});

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdio>
 #include <lockstep/lockstep.hpp>
+#include <utility>
 
 using namespace std::chrono_literals;
 
@@ -14,8 +15,9 @@ thread_local int trace_id = 0;
 
 lockstep::Task carry_trace_id(lockstep::Task task) {
   return [id = trace_id, task = std::move(task)]() mutable {
-    trace_id = id;
+    const int outer = std::exchange(trace_id, id);
     task();
+    trace_id = outer;  // A subtask or a coroutine may run in the middle of another task.
   };
 }
 
@@ -54,6 +56,8 @@ int main(int argc, char** /*argv*/) try {
   std::atomic<int> answered = 0;
   std::atomic<int> slow_starts = 0;
   lockstep::ThreadPoolExecutor pool({.core_pool_size = 2,
+                                     .queue_capacity = 4,
+                                     .rejection_handler = lockstep::policy::block(),
                                      .remove_on_cancel = true,
                                      .stack_size = std::size_t{1} << 20U,
                                      .decorator = carry_trace_id,
@@ -75,7 +79,7 @@ int main(int argc, char** /*argv*/) try {
   };
   const auto intake =
       timers.schedule_at_fixed_rate(take_request, 0s, 2ms, lockstep::MissedRuns::skip);
-  const auto resize = [&] { pool.set_pool_sizes(pool.queue_size() > 100 ? 8 : 2, 8); };
+  const auto resize = [&] { pool.set_pool_sizes(pool.queue_size() == 4 ? 8 : 2, 8); };
   timers.schedule_with_fixed_delay(resize, 1s, 1s);
 
   int received = 0;

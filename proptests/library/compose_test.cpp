@@ -37,6 +37,22 @@ TEST(Compose, AValueThatCannotBeCopiedIsMovedAlong) {
   EXPECT_THROW(source.read(), std::future_error);
 }
 
+TEST(Compose, AValueThatOnlySeemsCopyableIsMovedAlong) {
+  using Rows = std::vector<std::unique_ptr<int>>;
+  struct Reply {
+    Rows rows;
+  };
+  auto pool = single_thread_executor();
+  const std::vector parts{pool.submit([] { return std::make_unique<int>(1); })};
+  EXPECT_EQ(
+      when_all(parts).then(pool, [](Rows rows) { return *Rows(std::move(rows)).at(0); }).get(), 1);
+  EXPECT_EQ(
+      when_all(std::vector{pool.submit([] { return Reply{Rows(2)}; })}).get().at(0).rows.size(),
+      2U);
+  const auto none = [](const std::exception_ptr&) { return std::optional<Rows>(); };
+  EXPECT_TRUE(pool.submit([] { return std::optional(Rows(3)); }).recover(pool, none).get());
+}
+
 TEST(Compose, EveryCopyReadsTheSameValue) {
   auto pool = fixed_thread_pool(2);
   const auto text = pool.submit([] { return std::string(40, 'x'); });
@@ -75,12 +91,12 @@ TEST(Compose, AnErrorSkipsToRecover) {
   finish(pool);
 }
 
-TEST(Compose, ARefusedStepNeverRunsOnTheCallerAndTheRestKnowWhy) {
+TEST(Compose, AStepThatIsRefusedTellsTheRestWhy) {
   auto pool = single_thread_executor();
   const auto done = pool.submit([] {});
   done.wait();
-  auto full = std::make_unique<ThreadPoolExecutor>(Options{
-      .core_pool_size = 1, .queue_capacity = 0, .rejection_handler = policy::caller_runs()});
+  auto full =
+      std::make_unique<ThreadPoolExecutor>(Options{.core_pool_size = 1, .queue_capacity = 0});
   Occupant busy(*full);
   EXPECT_THROW(done.then(*full, [] { FAIL(); }).then(pool, [] { FAIL(); }).get(),
                RejectedExecution);

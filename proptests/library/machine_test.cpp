@@ -129,6 +129,13 @@ TEST(Processors, AQuotaIsTheTightestOnThePathRoundedUp) {
   EXPECT_EQ(
       quota("4:cpu:/\n", {{"cpu/cpu.cfs_quota_us", "-1\n"}, {"cpu/cpu.cfs_period_us", "100000\n"}}),
       detail::no_quota);
+  for (const std::string mount : {"cpu", "cpu,cpuacct", "cpuacct,cpu"}) {
+    const std::vector<std::pair<std::string, std::string>> files{
+        {mount + "/cpu.cfs_quota_us", "200000\n"}, {mount + "/cpu.cfs_period_us", "100000\n"}};
+    EXPECT_EQ(quota("3:cpuacct,cpu:/\n", files), 2U) << mount;
+    EXPECT_EQ(quota("3:cpu,cpuacct:/\n", files), 2U) << mount;
+    EXPECT_EQ(quota("3:cpuacct:/\n", files), detail::no_quota) << mount;
+  }
   EXPECT_EQ(quota("", {}), detail::no_quota);
 }
 

@@ -77,6 +77,23 @@ TEST(Cost, TasksWithDestructorsGiveTheirMemoryBackToo) {
   EXPECT_LT(heap::bytes_in_use - before, 400'000);
 }
 
+TEST(Cost, AFutureThatLivesLongKeepsNothingForWorkThatHasEnded) {
+  ScheduledThreadPoolExecutor pool({.core_pool_size = 1});
+  const auto reply = pool.submit([] {});
+  const auto closing_time = pool.schedule([] {}, 24h);
+  reply.wait();
+  const std::int64_t before = heap::bytes_in_use;
+  for (int i = 0; i < 1000; ++i) {
+    when_any(reply, closing_time).get();
+    when_all(reply, closing_time).cancel();
+    closing_time.then(pool, [] {}).cancel();
+    closing_time.recover(pool, [](const auto&) {}).cancel();
+    CompletionQueue<void>().add(closing_time);
+  }
+  EXPECT_LT(heap::bytes_in_use - before, 1000);
+  closing_time.cancel();
+}
+
 TEST(Cost, AnIdleWorkerIsNeverScheduled) {
   auto pool = single_thread_executor();
   const std::string worker = "/proc/self/task/" + std::to_string(pool.submit(gettid).get());

@@ -50,16 +50,6 @@ TEST(Running, ATaskThatThePoolHadToFailIsCounted) {
   EXPECT_TRUE(pool.wait_idle(0s));
 }
 
-thread_local int trace_id = 0;
-
-Task carry_trace_id(Task task) {
-  return [id = trace_id, task = std::move(task)]() mutable {
-    const int before = std::exchange(trace_id, id);
-    task();
-    trace_id = before;
-  };
-}
-
 TEST(Running, TheDecoratorCarriesAnIdAlongEveryWayIn) {
   ScheduledThreadPoolExecutor pool({.core_pool_size = 1, .decorator = carry_trace_id});
   const auto read = [] { return trace_id; };

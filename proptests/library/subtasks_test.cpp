@@ -125,6 +125,17 @@ TEST(Subtasks, ParallelForVisitsEachIndexOnceOnAnyPool) {
   }
 }
 
+TEST(Subtasks, ParallelForComparesBoundsOfDifferentTypesByValue) {
+  auto pool = single_thread_executor();
+  std::vector<int> seen;
+  parallel_for(pool, -2, std::size_t{1}, [&](int i) { seen.push_back(i); });
+  EXPECT_EQ(seen, (std::vector{-2, -1, 0}));
+  parallel_for(pool, (std::int64_t{1} << 32U) + 5, 10, [](auto) { FAIL(); });
+  parallel_for(pool, 0U, -1, [](auto) { FAIL(); });
+  EXPECT_THROW(parallel_for(pool, -1, UINT64_MAX, [](auto) { throw 1; }), std::invalid_argument);
+  EXPECT_THROW(parallel_for(pool, 0, UINT64_MAX, [](auto) { throw 1; }), int);
+}
+
 TEST(Subtasks, ParallelForUsesTheWorkersAndHearsOfTheirErrors) {
   auto pool = fixed_thread_pool(2);
   Gate helper_came;

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "lockstep/lockstep.hpp"
@@ -104,6 +105,16 @@ class HookedQueue final : public TaskQueue {
  private:
   PriorityQueue queue_;
 };
+
+inline thread_local int trace_id = 0;
+
+inline Task carry_trace_id(Task task) {
+  return [id = trace_id, task = std::move(task)]() mutable {
+    const int before = std::exchange(trace_id, id);
+    task();
+    trace_id = before;
+  };
+}
 
 /// If it never holds, ctest ends the test.
 void until(auto holds) {

@@ -141,6 +141,24 @@ TEST(Timers, AnEndlessPeriodRunsOnceAndADrainedPeriodicTaskNever) {
   EXPECT_TRUE(future.is_cancelled());
 }
 
+TEST(Timers, ADueOneGetsAWorkerThoughThoseStartedForItHaveTimedOut) {
+  ScheduledThreadPoolExecutor pool(
+      {.core_pool_size = 3, .keep_alive = 1ms, .allow_core_thread_timeout = true});
+  Gate later_ran;
+  const auto waits = pool.schedule([&] { later_ran.wait(); }, 20ms);
+  pool.schedule([&] { later_ran.open(); }, 30ms);
+  waits.get();
+  finish(pool);
+}
+
+TEST(Timers, APeriodicTaskThatHasRunIsNotRejected) {
+  ScheduledThreadPoolExecutor pool({.core_pool_size = 1});
+  pool.set_run_periodic_after_shutdown(true);
+  EXPECT_NO_THROW(pool.schedule_with_fixed_delay([&] { pool.shutdown(); }, 0s, 1h));
+  pool.shutdown_now();
+  finish(pool);
+}
+
 TEST(Timers, BadArgumentsAreRefused) {
   EXPECT_THROW(ScheduledThreadPoolExecutor({.queue_capacity = 1}), std::invalid_argument);
   EXPECT_THROW(ScheduledThreadPoolExecutor({.queue = std::make_shared<PriorityQueue>()}),

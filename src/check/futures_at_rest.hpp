@@ -200,6 +200,7 @@ class FuturesAtRest {
         if (pool.queued != 0 || judge_.in_task != 0) break;
         return breach("waits-for-all", "the pool is idle, yet wait_idle still waits");
       case Verb::group:
+      case Verb::group_nested:
       case Verb::group_timed:
       case Verb::group_or_stop: return judge_group(script, step);
       default: break;
@@ -213,6 +214,7 @@ class FuturesAtRest {
       const TaskRecord& task = judge_.tasks[index];
       if (task.running != 0 && task.thread == task.calling_thread)
         return judge_helping(script, index);
+      if (task.created == 0) continue;
       has_one_to_run =
           has_one_to_run || (task.runs == 0 && task.destroyed == 0 && task.in_timed_wait == 0);
     }

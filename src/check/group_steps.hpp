@@ -26,7 +26,9 @@ class GroupSteps {
   /// `stop` is the token of the task that performs the step.
   void run_group(Pool& pool, const Step& step, const std::stop_token& stop) {
     std::optional<BasicTaskGroup<P>> group(std::in_place, pool);
-    const Subtasks given = give_subtasks(*group, step);
+    Subtasks given;
+    Subtasks nested;
+    give_subtasks(*group, step, given, nested);
     bool is_over = true;
     const auto threw = [&](const auto& wait) {
       return detail::attempt([&] { is_over = wait(); }) != nullptr;
@@ -43,6 +45,7 @@ class GroupSteps {
     } else if (!is_over) {
       wait_threw = threw([&] { return group->wait(); });
     }
+    given.insert(given.end(), nested.begin(), nested.end());
     for (const TaskRecord* task : given) {
       expect<P>(task->runs == 1 && task->destroyed != 0, "waits-for-all",
                 "a group's wait returned before its subtask had ended");
@@ -76,19 +79,38 @@ class GroupSteps {
   }
 
  private:
-  Subtasks give_subtasks(BasicTaskGroup<P>& group, const Step& step) {
-    Subtasks given;
+  /// For `group_nested` the first subtask gives the second, and so it is what writes to `nested`.
+  void give_subtasks(BasicTaskGroup<P>& group, const Step& step, Subtasks& given,
+                     Subtasks& nested) {
     for (const std::uint32_t task : step.started()) {
       TaskRecord& record = judge_.tasks[task];
       record.excused.set();  // It may outlast the pool. The wait judges it.
       record.calling_thread.set(static_cast<int>(P::self()));
-      if (step.verb != Verb::group) record.stop_allowed.set();
-      Task body(TaskBody<true>(scripts_, task),
-                {hooks_.scenario.tasks[task].priority(), tag_of(task)});
-      if (!detail::attempt([&] { in_pool([&] { group.run(std::move(body)); }); }))
-        given.push_back(&record);
+      if (is_limited_group(step.verb)) record.stop_allowed.set();
     }
-    return given;
+    const auto give_second = [this, &group, task = step.second](Subtasks& list) {
+      give(group, task, TaskBody<true>(scripts_, task), list);
+    };
+    TaskBody<true> first(scripts_, step.first);
+    if (step.verb != Verb::group_nested) {
+      give(group, step.first, std::move(first), given);
+      give_second(given);
+      return;
+    }
+    auto give_and_run = [give_second, &nested,
+                         first = std::move(first)](const std::stop_token& stop) mutable {
+      const NotInPool ours;
+      give_second(nested);
+      first(stop);
+    };
+    give(group, step.first, std::move(give_and_run), given);
+  }
+
+  template <class Body>
+  void give(BasicTaskGroup<P>& group, std::uint32_t task, Body body, Subtasks& given) {
+    Task subtask(std::move(body), {hooks_.scenario.tasks[task].priority(), tag_of(task)});
+    if (!detail::attempt([&] { in_pool([&] { group.run(std::move(subtask)); }); }))
+      given.push_back(&judge_.tasks[task]);
   }
 
   bool wait_timed(BasicTaskGroup<P>& group, const Subtasks& given) {

@@ -5,13 +5,13 @@
 #include <memory>
 #include <new>
 #include <optional>
-#include <set>
 #include <stdexcept>
 #include <string>
 #include <typeinfo>
 #include <utility>
 
 #include "check/either_queue.hpp"
+#include "check/task_body.hpp"
 #include "check/task_context.hpp"
 #include "check/test_platform.hpp"
 #include "judge/judge.hpp"
@@ -55,9 +55,6 @@ class PoolHooks {
   Monitor* const monitor;
   std::shared_ptr<detail::Executor<P, EitherQueue<P>>> core;
   RelaxedCounter workers, peak_count, tasks_taken;
-  /// Threads on which the error handler was told `std::bad_alloc`, which names no task. It is the
-  /// next that they destroy. Only the simulator fails allocations, so this needs no lock.
-  std::set<ThreadId> failing_for_no_memory;
   /// Exceptions that have no caller or future to go to, less those that the error handler has had.
   RelaxedCounter errors_to_report;
   RelaxedCounter threads_ended_by_tasks, rejections, factory_throws;
@@ -83,6 +80,18 @@ class PoolHooks {
     constexpr std::array verbs{"", " is rejected", " is taken back", " is failed"};
     if (P::tracing() && task.refusal == not_refused) P::note(task.name + verbs[how]);
     judge.refuse(task, how);
+  }
+
+  /// Call at rest. When the error handler is told `std::bad_alloc`, no task is named. Each time
+  /// accounts for one task that is gone with no other fate.
+  void match_failures_for_no_memory() {
+    for (std::size_t i = 0; i < judge.tasks.size() && failed_for_no_memory_ > 0; ++i) {
+      const TaskRecord& task = judge.tasks[i];
+      const bool has_fate = task.runs != 0 || task.refusal != not_refused || task.excused != 0;
+      if (task.destroyed == 0 || has_fate) continue;
+      failed_for_no_memory_.add(-1);
+      refuse(tag_of(i), failed);
+    }
   }
 
   /// Call quietly, of a subtask that has not begun.
@@ -299,7 +308,7 @@ class PoolHooks {
       errors_to_report.add(-1);
       P::note("error handler is told");
     } catch (const std::bad_alloc&) {
-      failing_for_no_memory.insert(P::self());
+      failed_for_no_memory_.add();
     } catch (...) {
       if (threads_ended_by_tasks.add(-1) >= 0) return;
       P::fail({"exception", "the error handler was told: " + detail::describe(error)});
@@ -319,8 +328,6 @@ class PoolHooks {
 
   void after_execute(std::uint32_t tag, bool task_threw) {
     judge.worker_finishes();
-    // It was about this periodic task, which a thread that cancelled it meanwhile has destroyed.
-    if (P::faults() != 0 && P::counts_switches) failing_for_no_memory.erase(P::self());
     // If both throw, the handler hears only of the hook's.
     if (tag != 0 && scenario.tasks[tag - 1].has(Verb::throw_after)) throw_for_error_handler();
     if (task_threw) errors_to_report.add();
@@ -336,6 +343,8 @@ class PoolHooks {
     errors_to_report.add();
     throw Planned();
   }
+
+  RelaxedCounter failed_for_no_memory_;
 };
 
 }  // namespace lockstep::check

@@ -110,6 +110,7 @@ class Run {
   std::optional<model::Breach> find_breach(detail::Instant next) {
     FuturesAtRest<P> futures(hooks_, runner_.sync, runner_.positions, next != detail::never);
     if (auto breach = futures.judge_futures()) return breach;
+    hooks_.match_failures_for_no_memory();
     const PoolState pool = hooks_.peek();
     state_ = pool.run_state;
     const detail::Sizes sizes = hooks_.core->limits.sizes();

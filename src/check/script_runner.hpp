@@ -116,10 +116,6 @@ class ScriptRunner final : TaskScripts {
     TaskRecord& record = judge_.tasks[task];
     if (record.running != 0)
       P::fail({"futures-complete", "task " + record.name + " was destroyed while it ran"});
-    if (hooks_.failing_for_no_memory.contains(P::self())) {
-      hooks_.failing_for_no_memory.erase(P::self());
-      hooks_.refuse(tag_of(task), failed);
-    }
     if (record.start.verb == Verb::schedule && hooks_.timers.may_drop_delayed())
       record.excused.set();
     record.destroyed.set();
@@ -184,7 +180,7 @@ class ScriptRunner final : TaskScripts {
   void check_stop(const TaskRecord& task, const std::stop_token& stop) const {
     if (!stop.stop_possible()) return;
     // Such a token is set from another, by a `shutdown_now` that a second one may overtake.
-    const bool is_relayed = is_group(task.start.verb) && task.start.verb != Verb::group;
+    const bool is_relayed = is_limited_group(task.start.verb);
     const bool due = judge_.stop_is_due(task) && !is_relayed;
     P::fence();
     const bool seen = P::stop_requested(stop);
@@ -355,6 +351,7 @@ class ScriptRunner final : TaskScripts {
       case Verb::await_future:
       case Verb::resume_on: continue_with(target, step); break;
       case Verb::group:
+      case Verb::group_nested:
       case Verb::group_timed:
       case Verb::group_or_stop: groups_.run_group(target, step, stop); break;
       case Verb::execute_all: service_.execute_all(target, step); break;

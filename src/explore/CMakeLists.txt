@@ -6,8 +6,8 @@ set(borrowed ../process/child.cpp ../report/markup.cpp
   ../report/page.cpp ../support/input_error.cpp ../support/json_output.cpp ../support/numbers.cpp
   ../support/text_file.cpp)
 add_library(lockstep_explore SHARED
-  atomics.cpp c11_threads.cpp environment.cpp heap.cpp locks.cpp process.cpp races.cpp search.cpp
-  snapshot.cpp story.cpp thread_slots.cpp threads.cpp time.cpp report.cpp settings.cpp start.cpp symbols.cpp)
+  atomics.cpp c11_threads.cpp environment.cpp for_tests.cpp heap.cpp locks.cpp process.cpp
+  races.cpp search.cpp snapshot.cpp story.cpp thread_slots.cpp threads.cpp time.cpp report.cpp settings.cpp start.cpp symbols.cpp)
 # Apart, so that editors and clang-tidy see each source once.
 add_library(lockstep_explore_parts OBJECT ${borrowed} ${kernel_sources})
 set_target_properties(lockstep_explore_parts PROPERTIES

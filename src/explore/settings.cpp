@@ -53,6 +53,7 @@ Settings Settings::from_environment(const std::string& program) {
   s.options.weak_memory = one_of("LOCKSTEP_MEMORY", {"weak", "sc"}) == 0;
   s.options.report_races = one_of("LOCKSTEP_RACES", {"report", "ignore"}) == 0;
   s.json = one_of("LOCKSTEP_JSON", {"0", "1"}) == 1;
+  s.status_only = !variable("LOCKSTEP_MUTANT").empty();
   s.replay = variable("LOCKSTEP_REPLAY");
   s.html = variable("LOCKSTEP_HTML");
   s.failures = variable("LOCKSTEP_FAILURES");

@@ -21,6 +21,7 @@ struct Settings {
   std::size_t max_steps = 1'000'000;
   Options options;
   bool json = false;
+  bool status_only = false;  ///< For mutants: a failure is neither shrunk nor shown.
   std::string replay, html, failures;
   /// What comes before a token, and after it, to replay it.
   std::string before_token, after_token;

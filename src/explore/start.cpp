@@ -98,6 +98,7 @@ class Session {
       found_.schedules += found.schedules;
       found_.steps += found.steps;
       if (!found.failing) continue;
+      if (settings_.status_only) return 1;
       Subject::Shown shown = subject.show(subject.shrink(*found.failing));
       if (!shown.fits || !shown.outcome.failure) {
         shown.story = {};

@@ -1,6 +1,7 @@
 # Not installed: it needs the checkout's scenarios and tests.
 add_executable(lockstep-mutate)
-lockstep_add_unoptimised(lockstep-mutate mutate.cpp tokens.cpp)
+lockstep_add_unoptimised(lockstep-mutate conditions_and_calls.cpp mutate.cpp mutated_file.cpp
+  swaps.cpp synchronisation.cpp tokens.cpp)
 target_link_libraries(lockstep-mutate PRIVATE lockstep_check)
 
 lockstep_add_copy(lockstep_mutants list.cpp COMMAND lockstep-mutate
@@ -12,7 +13,7 @@ target_link_libraries(simulate_mutants PRIVATE lockstep_mutants lockstep_check)
 set_target_properties(simulate_mutants PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_executable(lockstep-mutants)
-lockstep_add_unoptimised(lockstep-mutants command.cpp trial.cpp)
+lockstep_add_unoptimised(lockstep-mutants command.cpp score.cpp trial.cpp)
 target_compile_definitions(lockstep-mutants PRIVATE LOCKSTEP_CHECKOUT="${PROJECT_SOURCE_DIR}")
 target_link_libraries(lockstep-mutants PRIVATE simulate_mutants lockstep_main)
 

@@ -6,15 +6,14 @@
 #include <map>
 #include <numeric>
 #include <set>
-#include <sstream>
 
 #include "cli/program.hpp"
 #include "kernel/random.hpp"
 #include "mutants/mutant.hpp"
+#include "mutants/score.hpp"
 #include "mutants/trial.hpp"
 #include "support/input_error.hpp"
 #include "support/json_output.hpp"
-#include "support/text_file.hpp"
 
 namespace lockstep::mutants {
 namespace {
@@ -22,36 +21,6 @@ namespace {
 using check::JsonValue;
 
 constexpr std::uint64_t usual_schedules = 50'000;
-constexpr std::string_view reasons_file = "proptests/bugs/survivors.txt";
-
-const Mutant& mutant(int number) { return all_mutants()[static_cast<std::size_t>(number)]; }
-
-/// The algorithm, its queues and its futures: the code that the simulator runs on several threads.
-bool is_concurrent(int number) {
-  const std::string_view file = mutant(number).file;
-  return file.starts_with("detail/pool/") || file.starts_with("detail/queue/") ||
-         file.starts_with("detail/future/") || file == "priority_queue.hpp" ||
-         file == "compose.hpp" || file == "coroutine.hpp" || file == "task_group.hpp" ||
-         file == "parallel_for.hpp" || file == "rejection.hpp";
-}
-
-/// From each mutant's name to why a user cannot see it.
-std::map<std::string, std::string, std::less<>> load_reasons() {
-  std::map<std::string, std::string, std::less<>> reasons;
-  std::istringstream lines(
-      check::read_file(std::filesystem::path(LOCKSTEP_CHECKOUT) / reasons_file));
-  for (std::string line; std::getline(lines >> std::ws, line);) {
-    if (line.starts_with('#')) continue;
-    const std::size_t mark = line.find(" # ");
-    const std::string name = line.substr(0, mark);
-    if (mark == std::string::npos || std::ranges::count(all_mutants(), name, &Mutant::name) == 0) {
-      throw check::InputError(fmt::format(
-          "{}: this is not a mutant's name, \" # \" and a reason: {}", reasons_file, line));
-    }
-    reasons[name] = line.substr(mark + 3);
-  }
-  return reasons;
-}
 
 std::vector<int> choose(const cli::Arguments& arguments) {
   std::vector<int> chosen(all_mutants().size());
@@ -136,15 +105,15 @@ int score_kit(std::vector<int> chosen, const cli::Arguments& arguments) {
     return !files.contains(mutant(n).file) || reasons.contains(mutant(n).name);
   });
   // The kit spends most of its time waiting.
-  const std::vector<bool> killed = give_to_kit(chosen, 4 * arguments.jobs);
+  const Mutants killed = killed_by_kit(chosen, 4 * arguments.jobs);
   JsonValue survivors = JsonValue::list();
-  for (std::size_t i = 0; i < chosen.size(); ++i) {
-    if (killed[i]) continue;
-    const Mutant& m = mutant(chosen[i]);
+  for (const int number : chosen) {
+    if (std::ranges::binary_search(killed, number)) continue;
+    const Mutant& m = mutant(number);
     survivors.add(JsonValue::object().add("name", m.name).add("file", m.file).add("line", m.line));
     if (!arguments.json) fmt::print("{}\n    line {}\n", m.name, m.line);
   }
-  const auto count = std::ranges::count(killed, true);
+  const auto count = killed.size();
   JsonValue json = JsonValue::object().add("total", chosen.size()).add("killed", count);
   fmt::print("{}\n", arguments.json
                          ? json.add("survivors", survivors).text()
@@ -152,69 +121,33 @@ int score_kit(std::vector<int> chosen, const cli::Arguments& arguments) {
   return cli::exit_holds;
 }
 
-int run_mutants(const cli::Arguments& arguments) {
-  const std::vector<int> chosen = choose(arguments);
-  const std::uint64_t schedules = arguments.schedules.value_or(usual_schedules);
-  if (arguments.kit) return score_kit(chosen, arguments);
-  if (arguments.measure) return measure(chosen, schedules, arguments.jobs);
-  const auto reasons = load_reasons();
+/// Each check gets the mutants that those before it did not kill.
+Score sweep(const Mutants& chosen, std::uint64_t schedules, std::size_t jobs) {
+  Score score(chosen, load_reasons());
   // A stored scenario for a narrow race needs about a thousand schedules, and there are dozens.
   const CheckerBudget budget{
       .generated = schedules, .stored = 2 * schedules, .sampling = check::default_sampling};
-  const auto by_checker = killed_by_checker(chosen, budget, arguments.jobs);
-  std::vector<int> left = chosen;
-  std::erase_if(left, [&](int n) { return by_checker.contains(n); });
-  // The tests spend about half of their time asleep.
-  const std::vector<bool> by_tests = give_to_tests(left, 2 * arguments.jobs);
+  Mutants by_checker;
+  for (const auto& [number, taken] : killed_by_checker(chosen, budget, jobs))
+    by_checker.push_back(number);
+  score.add(Check::checker, by_checker);
+  score.add(Check::explored_scenarios,
+            killed_by_explored_scenarios(score.alive(), (schedules / 20) + 1, jobs));
+  score.add(Check::explored_tests,
+            killed_by_explored_tests(score.alive(), (schedules / 20'000) + 1, jobs));
+  // These tests spend about half of their time asleep.
+  score.add(Check::real_threads, killed_on_real_threads(score.unexplained(), 2 * jobs));
+  return score;
+}
 
-  JsonValue survivors = JsonValue::list();
-  JsonValue only_by_tests = JsonValue::list();
-  std::string text;
-  std::size_t survived = 0;
-  std::size_t unexplained = 0;
-  auto visible = std::ranges::count_if(chosen, is_concurrent);
-  for (std::size_t i = 0; i < left.size(); ++i) {
-    const Mutant& m = mutant(left[i]);
-    if (by_tests[i]) {
-      only_by_tests.add(m.name);
-      continue;
-    }
-    ++survived;
-    const auto reason = reasons.find(m.name);
-    const bool is_explained = reason != reasons.end();
-    if (!is_explained) ++unexplained;
-    if (is_explained && is_concurrent(left[i])) --visible;
-    JsonValue json =
-        JsonValue::object().add("name", m.name).add("file", m.file).add("line", m.line);
-    survivors.add(is_explained ? json.add("reason", reason->second) : json);
-    text += fmt::format("{}\n    line {}: {}\n", m.name, m.line,
-                        is_explained ? reason->second : "NOT EXPLAINED");
-  }
-  const auto concurrent_by_checker = std::ranges::count_if(
-      by_checker, [](const auto& entry) { return is_concurrent(entry.first); });
-
-  if (arguments.json) {
-    JsonValue json = JsonValue::object().add("verdict", unexplained == 0 ? "pass" : "fail");
-    json.add("total", chosen.size())
-        .add("killed", chosen.size() - survived)
-        .add("killed_by_checker", by_checker.size());
-    json.add("concurrent", JsonValue::object()
-                               .add("total", std::ranges::count_if(chosen, is_concurrent))
-                               .add("visible", visible)
-                               .add("killed_by_checker", concurrent_by_checker));
-    fmt::print("{}\n",
-               json.add("survivors", survivors).add("killed_by_tests", only_by_tests).text());
-  } else {
-    fmt::print(
-        "{}{}Killed {} of {} mutants: {} by the checker, and {} more by the library's tests.\n",
-        text, text.empty() ? "" : "\n", chosen.size() - survived, chosen.size(), by_checker.size(),
-        left.size() - survived);
-    fmt::print("In concurrent code the checker alone killed {} of the {} that a user could see.\n",
-               concurrent_by_checker, visible);
-    fmt::print("Of the {} survivors, {} are not explained in {}.\n", survived, unexplained,
-               reasons_file);
-  }
-  return unexplained == 0 ? cli::exit_holds : cli::exit_broken;
+int run_mutants(const cli::Arguments& arguments) {
+  const Mutants chosen = choose(arguments);
+  const std::uint64_t schedules = arguments.schedules.value_or(usual_schedules);
+  if (arguments.kit) return score_kit(chosen, arguments);
+  if (arguments.measure) return measure(chosen, schedules, arguments.jobs);
+  const Score score = sweep(chosen, schedules, arguments.jobs);
+  fmt::print("{}", arguments.json ? score.json() : score.text());
+  return score.unexplained().empty() ? cli::exit_holds : cli::exit_broken;
 }
 
 }  // namespace

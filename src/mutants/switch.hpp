@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdlib>
 #include <type_traits>
+#include <utility>
 
 namespace lockstep::mutants {
 
@@ -20,7 +21,7 @@ inline int active = [] {
 inline std::array<bool, most_mutants> would_differ{};
 
 /// Call only where the mutant would make a difference.
-constexpr bool is_on(int mutant) {
+__attribute__((no_sanitize("thread"))) constexpr bool is_on(int mutant) {
   if (std::is_constant_evaluated() || mutant == none) return false;
   if (active == survey) would_differ[static_cast<std::size_t>(mutant)] = true;
   return active == mutant;
@@ -42,6 +43,44 @@ constexpr bool at_least(int mutant, const auto& a, const auto& b) {
 }
 constexpr bool at_most(int mutant, const auto& a, const auto& b) {
   return (a <= b) != (a == b && is_on(mutant));
+}
+
+/// An atomic whose update its mutant makes a load and a store, or a condition whose `notify_all`
+/// it makes wake only one waiter.
+template <class Object>
+struct Weakened {
+  int mutant;
+  Object& object;
+
+  bool compare_exchange_strong(auto& expected, auto desired) const {
+    if (!is_on(mutant)) return object.compare_exchange_strong(expected, desired);
+    const auto seen = object.load();
+    if (seen == expected) object.store(desired);
+    return std::exchange(expected, seen) == seen;
+  }
+  auto exchange(auto value, auto... order) const {
+    return is_on(mutant) ? update([&](auto) { return value; }) : object.exchange(value, order...);
+  }
+  auto fetch_add(auto amount) const {
+    return is_on(mutant) ? update([&](auto seen) { return seen + amount; })
+                         : object.fetch_add(amount);
+  }
+  auto fetch_sub(auto amount) const {
+    return is_on(mutant) ? update([&](auto seen) { return seen - amount; })
+                         : object.fetch_sub(amount);
+  }
+  void notify_all() const { is_on(mutant) ? object.notify_one() : object.notify_all(); }
+
+  auto update(auto change) const {
+    const auto seen = object.load();
+    object.store(change(seen));
+    return seen;
+  }
+};
+
+template <class Object>
+Weakened<Object> weakened(int mutant, Object& object) {
+  return {mutant, object};
 }
 
 }  // namespace lockstep::mutants

@@ -54,20 +54,36 @@ std::vector<bool> fork_each(std::size_t count, std::size_t jobs,
   return failed;
 }
 
-/// Says of each mutant whether `command` fails with it.
-std::vector<bool> run_with_each(std::vector<int> mutants, std::size_t jobs,
-                                std::vector<std::string> command) {
+using Variables = std::map<std::string, std::string>;
+
+/// The mutants that `command` fails with. None of the caller's settings for `explore` reaches it.
+Mutants killed_by(std::vector<std::string> command, Variables variables, Mutants mutants,
+                  std::size_t jobs) {
   std::vector<char*> words(command.size() + 1);
   std::ranges::transform(command, words.begin(), [](std::string& word) { return word.data(); });
   mutants.push_back(none);
-  std::vector<bool> failed = fork_each(mutants.size(), jobs, [&](std::size_t i) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): one thread
-    setenv("LOCKSTEP_MUTANT", std::to_string(mutants[i]).c_str(), 1);
+  const std::vector<bool> failed = fork_each(mutants.size(), jobs, [&](std::size_t i) {
+    variables["LOCKSTEP_MUTANT"] = std::to_string(mutants[i]);
+    // NOLINTBEGIN(concurrency-mt-unsafe): one thread
+    clearenv();
+    for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+    // NOLINTEND(concurrency-mt-unsafe)
     return execv(words[0], words.data());
   });
   if (failed.back()) throw std::runtime_error(command[0] + " fails with no mutant");
-  failed.pop_back();
-  return failed;
+  Mutants killed;
+  for (std::size_t i = 0; i < mutants.size(); ++i) {
+    if (failed[i]) killed.push_back(mutants[i]);
+  }
+  return killed;
+}
+
+Mutants killed_under_explore(const std::string& program, const std::string& argument,
+                             Variables variables, const Mutants& mutants, std::size_t jobs) {
+  // Where `explore` does not run, it is not built.
+  const fs::path path = fs::read_symlink("/proc/self/exe").replace_filename(program);
+  return exists(path) ? killed_by({path, argument}, std::move(variables), mutants, jobs)
+                      : Mutants();
 }
 
 const std::vector<check::Scenario>& stored_scenarios() {
@@ -143,17 +159,38 @@ std::vector<std::optional<std::uint64_t>> give_to_checker(const std::vector<int>
   return results;
 }
 
-std::vector<bool> give_to_tests(const std::vector<int>& mutants, std::size_t jobs) {
-  return run_with_each(mutants, jobs,
-                       {cli::sibling("mutant-tests"), "--gtest_fail_fast",
-                        "--gtest_filter=-*Churn.*:*AtMost80Bytes*"});
+Mutants killed_by_explored_scenarios(const Mutants& mutants, std::uint64_t schedules,
+                                     std::size_t jobs) {
+  return killed_under_explore(
+      "explored-mutant-scenarios", "",
+      {{"LOCKSTEP_SCHEDULES", std::to_string(schedules)}, {"LOCKSTEP_MEMORY", "sc"}}, mutants,
+      jobs);
 }
 
-std::vector<bool> give_to_kit(const std::vector<int>& mutants, std::size_t jobs) {
-  return run_with_each(
-      mutants, jobs,
+Mutants killed_by_explored_tests(const Mutants& mutants, std::uint64_t schedules,
+                                 std::size_t jobs) {
+  return killed_under_explore("explored-mutant-tests",
+                              "--gtest_filter=-" LOCKSTEP_NEED_REAL_THREADS,
+                              {{"LOCKSTEP_SCHEDULES", std::to_string(schedules)}}, mutants, jobs);
+}
+
+Mutants killed_on_real_threads(Mutants mutants, std::size_t jobs) {
+  // Left out are those that are slow, and those that can see a mutant only by a lucky race.
+  const std::string filter =
+      "--gtest_filter=Cost.*:Exhaustion.*:Fork.*:LateStops.*:Processors.*:SharedLibraries.*:"
+      "BusyMachine.*:" LOCKSTEP_NEED_REAL_THREADS "-*AtMost80Bytes*:*ManyCallers*";
+  // The system chooses these schedules, so a kill counts only if it comes every time.
+  for (int round = 0; round < 3; ++round)
+    mutants =
+        killed_by({cli::sibling("mutant-tests"), "--gtest_fail_fast", filter}, {}, mutants, jobs);
+  return mutants;
+}
+
+Mutants killed_by_kit(const Mutants& mutants, std::size_t jobs) {
+  return killed_by(
       {cli::sibling("lockstep-conform"), "conform", "--fail-fast", "--failures", "", "--seed", "1",
-       "--rounds", "100", "--", cli::sibling("lockstep-adapter-mutants")});
+       "--rounds", "100", "--", cli::sibling("lockstep-adapter-mutants")},
+      {}, mutants, jobs);
 }
 
 }  // namespace lockstep::mutants

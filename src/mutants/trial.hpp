@@ -1,5 +1,5 @@
-// Gives one mutant to the checker or to the library's tests, in a process of its own, since it may
-// crash, hang or eat memory.
+// Gives mutants to the checks. Each gets a process of its own, since it may crash, hang or eat
+// memory.
 #pragma once
 
 #include <cstddef>
@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "check/search.hpp"
+#include "mutants/mutant.hpp"
 
 namespace lockstep::mutants {
 
@@ -27,10 +28,14 @@ std::vector<std::optional<std::uint64_t>> give_to_checker(const std::vector<int>
                                                           const CheckerBudget& budget,
                                                           std::size_t jobs);
 
-/// For each mutant, whether a test failed. Throws if one fails with no mutant.
-std::vector<bool> give_to_tests(const std::vector<int>& mutants, std::size_t jobs);
+// Each of these throws if its program fails with no mutant.
 
-/// The same, for the conformance kit.
-std::vector<bool> give_to_kit(const std::vector<int>& mutants, std::size_t jobs);
+Mutants killed_by_explored_scenarios(const Mutants& mutants, std::uint64_t schedules,
+                                     std::size_t jobs);
+/// The library's tests under `explore`, with `schedules` for each.
+Mutants killed_by_explored_tests(const Mutants& mutants, std::uint64_t schedules, std::size_t jobs);
+/// The library's tests that `explore` cannot run.
+Mutants killed_on_real_threads(Mutants mutants, std::size_t jobs);
+Mutants killed_by_kit(const Mutants& mutants, std::size_t jobs);
 
 }  // namespace lockstep::mutants

@@ -76,6 +76,7 @@ constexpr std::array<Ingredient, verbs.size()> ingredients{{
     {Verb::completion_queue, 2, 4, 1},
     {Verb::group_timed, 2, 4, 4},
     {Verb::group_or_stop, 2, 0, 6},
+    {Verb::group_nested, 2, 4, 4},
 }};
 
 constexpr std::size_t most_tasks = 7;

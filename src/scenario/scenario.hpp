@@ -70,6 +70,7 @@ enum class Verb : std::uint8_t {
   completion_queue,
   group_timed,
   group_or_stop,
+  group_nested,
 };
 
 inline constexpr std::array<std::string_view, 6> policy_names{
@@ -95,7 +96,7 @@ struct VerbInfo {
   bool task_only = false;
 };
 
-inline constexpr std::array<VerbInfo, 53> verbs{{
+inline constexpr std::array<VerbInfo, 54> verbs{{
     {"execute", Operand::new_task},
     {"submit", Operand::new_task},
     {"get", Operand::future},
@@ -149,6 +150,7 @@ inline constexpr std::array<VerbInfo, 53> verbs{{
     {"completion_queue", Operand::two_futures},
     {"group_timed", Operand::two_new_tasks},
     {"group_or_stop", Operand::two_new_tasks, true},
+    {"group_nested", Operand::two_new_tasks},
 }};
 
 constexpr const VerbInfo& info(Verb verb) { return verbs[static_cast<std::size_t>(verb)]; }
@@ -163,8 +165,11 @@ constexpr bool is_periodic(Verb verb) {
   return verb == Verb::fixed_rate || verb == Verb::fixed_delay;
 }
 constexpr bool is_timer(Verb verb) { return verb == Verb::schedule || is_periodic(verb); }
+constexpr bool is_limited_group(Verb verb) {
+  return verb == Verb::group_timed || verb == Verb::group_or_stop;
+}
 constexpr bool is_group(Verb verb) {
-  return verb == Verb::group || verb == Verb::group_timed || verb == Verb::group_or_stop;
+  return verb == Verb::group || verb == Verb::group_nested || is_limited_group(verb);
 }
 constexpr bool is_coroutine(Verb verb) {
   return verb == Verb::resume_on || verb == Verb::await_future;

@@ -93,6 +93,7 @@ Verb plainer(Verb verb) {
     case Verb::submit:
     case Verb::invoke_all:
     case Verb::invoke_any: return Verb::execute;
+    case Verb::group_nested:
     case Verb::group_timed:
     case Verb::group_or_stop: return Verb::group;
     case Verb::await_future: return Verb::then;

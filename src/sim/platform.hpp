@@ -133,6 +133,8 @@ struct Platform {
       Scheduler::current().notify(cell_, true, where);
       log("notify", where, false);
     }
+    /// Only mutants call it.
+    void notify_one() { Scheduler::current().notify(cell_, false, {}); }
 
    private:
     Cell cell_;

@@ -16,15 +16,17 @@ template <class T, class... Outer>
 consteval bool is_copyable();
 
 template <class T>
-struct HeldTypes : std::type_identity<std::tuple<>> {};
+concept Container = requires(T container) {
+  typename T::value_type;
+  container.begin();
+} || requires { typename T::container_type::value_type; };
+
 template <class T>
-  requires requires(T container) {
-    typename T::value_type;
-    container.begin();
-  } || requires { typename T::container_type::value_type; }
+struct HeldTypes : std::type_identity<std::tuple<>> {};
+template <Container T>
 struct HeldTypes<T> : std::type_identity<std::tuple<typename T::value_type>> {};
 template <class T>
-  requires(!requires(std::optional<T> value) { value.begin(); })
+  requires(!Container<std::optional<T>>)
 struct HeldTypes<std::optional<T>> : std::type_identity<std::tuple<T>> {};
 template <class... T>
 struct HeldTypes<std::pair<T...>> : std::type_identity<std::tuple<T...>> {};

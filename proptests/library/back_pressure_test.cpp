@@ -1,0 +1,148 @@
+// Work that is already under way, in a pool that is full.
+#include <atomic>
+#include <span>
+
+#include "support.hpp"
+
+namespace lockstep::tests {
+namespace {
+
+/// One worker, and room for one task, in each kind of queue.
+std::vector<Options> short_queues(const RejectionHandler& handler) {
+  return {{.core_pool_size = 1, .queue_capacity = 1, .rejection_handler = handler},
+          {.core_pool_size = 1,
+           .queue = std::make_shared<PriorityQueue>(1),
+           .rejection_handler = handler},
+          {.core_pool_size = 1,
+           .queue = std::make_shared<HookedQueue>(1),
+           .rejection_handler = handler}};
+}
+
+Future<void> log_on_pool(ThreadPoolExecutor& pool, Log& log, std::string entry) {
+  co_await resume_on(pool);
+  log.add(entry);
+}
+
+void steps_wait_their_turn(const RejectionHandler& handler) {
+  for (const Options& options : short_queues(handler)) {
+    Log log;
+    ThreadPoolExecutor pool(options);
+    const auto done = pool.submit([] {});
+    pool.wait_idle();
+    Occupant busy(pool);
+    pool.execute(log.task("queued"));
+    done.then(pool, log.task("step"));
+    log_on_pool(pool, log, "coroutine");
+    EXPECT_EQ(pool.queue_size(), 1U);
+    EXPECT_EQ(pool.task_count(), 5U);
+    EXPECT_FALSE(pool.try_execute([] {}));
+    EXPECT_EQ(log.entries(), Entries{});
+    busy.release();
+    finish(pool);
+    EXPECT_EQ(log.entries(), (Entries{"queued", "step", "coroutine"}));
+    EXPECT_THROW(done.then(pool, [] {}).get(), RejectedExecution);
+  }
+}
+
+TEST(BackPressure, UnderBlockAStepWaitsItsTurn) { steps_wait_their_turn(policy::block()); }
+TEST(BackPressure, UnderCallerRunsAStepWaitsItsTurn) {
+  steps_wait_their_turn(policy::caller_runs());
+}
+
+TEST(BackPressure, AStepBeyondTheCapacityCanBeCancelledPurgedAndDrained) {
+  for (const Options& options : short_queues(policy::block())) {
+    Log log;
+    ThreadPoolExecutor pool(options);
+    const auto done = pool.submit([] {});
+    pool.wait_idle();
+    const Occupant busy(pool);
+    const auto queued = pool.submit(log.task("queued"));
+    done.then(pool, log.task("first"));
+    const auto cancelled = done.then(pool, log.task("cancelled"));
+    done.then(pool, log.task("last"));
+    cancelled.cancel();
+    EXPECT_EQ(pool.purge(), 1U);
+    EXPECT_TRUE(pool.remove(queued.handle()));
+    EXPECT_FALSE(pool.try_execute([] {}));
+    for (Task& task : pool.shutdown_now()) task();
+    EXPECT_EQ(log.entries(), (Entries{"first", "last"}));
+  }
+}
+
+TEST(BackPressure, AStepGetsThroughAHandOffQueue) {
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1, .queue_capacity = 0, .rejection_handler = policy::block()});
+  Gate gate;
+  const auto last = pool.submit([&] { gate.wait(); }).then(pool, [] { return 1; });
+  gate.open();
+  EXPECT_EQ(last.get(), 1);
+}
+
+TEST(BackPressure, WorkersThatAllWaitForRoomGoOn) {
+  std::atomic<int> ran = 0;
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 2, .queue_capacity = 1, .rejection_handler = policy::block()});
+  for (int i = 0; i < 2; ++i) {
+    pool.execute([&] {
+      for (int child = 0; child < 3; ++child) pool.execute([&] { ++ran; });
+    });
+  }
+  pool.wait_idle();
+  EXPECT_EQ(ran, 6);
+}
+
+TEST(BackPressure, AWorkerThatOnlyTriesIsRefused) {
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1, .queue_capacity = 0, .rejection_handler = policy::block()});
+  EXPECT_FALSE(pool.submit([&] { return pool.try_execute([] {}, 1ms).has_value(); }).get());
+}
+
+TEST(BackPressure, WorkersGetAGroupsSubtasksThoughTheQueueIsShort) {
+  ThreadPoolExecutor pool({.core_pool_size = 1, .queue_capacity = 1});
+  std::atomic<int> ran = 0;
+  TaskGroup group(pool);
+  {
+    const Occupant busy(pool);
+    for (int i = 0; i < 4; ++i) group.run([&] { ++ran; });
+  }
+  pool.wait_idle();
+  EXPECT_EQ(ran, 4);
+  EXPECT_EQ(pool.rejected_task_count(), 0U);
+}
+
+TEST(BackPressure, SubtasksThatTheWaiterRanLeaveTheQueue) {
+  ThreadPoolExecutor pool({.core_pool_size = 2, .queue_capacity = 1});
+  const Occupant first(pool);
+  const Occupant second(pool);
+  for (int i = 0; i < 3; ++i) parallel_for(pool, 0, 2, [](int) {});
+  EXPECT_EQ(pool.queue_size(), 0U);
+  EXPECT_TRUE(pool.try_execute([] {}));
+}
+
+TEST(BackPressure, ABatchKeepsWhatWasNotAccepted) {
+  const auto decorator = [](Task task) { return task; };
+  for (const Options& options :
+       {Options{.core_pool_size = 1, .queue_capacity = 2},
+        Options{.core_pool_size = 1, .queue_capacity = 2, .decorator = decorator}}) {
+    int sum = 0;
+    const auto adds = [&sum](int n) { return [&sum, n = std::make_unique<int>(n)] { sum += *n; }; };
+    std::vector<Task> tasks;
+    std::vector<decltype(adds(0))> lambdas;
+    for (int i = 0; i < 70; ++i) {
+      tasks.emplace_back(adds(1));
+      lambdas.push_back(adds(100));
+    }
+    ThreadPoolExecutor pool(options);
+    const Occupant busy(pool);
+    // NOLINTBEGIN(bugprone-use-after-move): it takes only those that it accepts
+    EXPECT_EQ(pool.execute_all(std::move(tasks)).count, 2U);
+    EXPECT_EQ(pool.execute_all(std::move(lambdas)).count, 0U);
+    for (Task& task : std::span(tasks).subspan(2)) task();
+    for (auto& lambda : lambdas) lambda();
+    // NOLINTEND(bugprone-use-after-move)
+    EXPECT_EQ(sum, 7068);
+  }
+}
+
+}  // namespace
+}  // namespace lockstep::tests
