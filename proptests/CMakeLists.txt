@@ -40,13 +40,13 @@ set(library_tests library/destruction_test.cpp library/futures_test.cpp library/
   library/policies_test.cpp library/pool_test.cpp library/threads_test.cpp
   library/compose_test.cpp library/running_test.cpp library/subtasks_test.cpp
   library/timers_test.cpp library/waits_test.cpp library/pacing_test.cpp
-  library/back_pressure_test.cpp library/carried_test.cpp)
+  library/back_pressure_test.cpp library/carried_test.cpp library/two_waiters_test.cpp)
 # These cannot be explored. They are bulk runs, cancel a thread, capture standard error or read a real
 # thread's state from /proc.
 string(JOIN : need_real_threads *StillReturning *PurgeRemoves* *ManyCallers* *FreesBlocks*
   *LongChains* *ExecuteAll* *OutliveItsPool *TheStackSize* *ASpinningWorker* *MayEndItsThread
   *CancellingAWorker* *WaitReturnsOnly* *WaitsForAHook* *BlockDoesNotWake* *ATimedBlock* *ALongName*
-  *IsPrinted)
+  *IsPrinted *WithNoName*)
 lockstep_add_tests(library-tests QUICK * PREFIX "${sanitizer}" LINKS lockstep
   SOURCES ${library_tests})
 if(sanitizer)
@@ -72,6 +72,13 @@ lockstep_add_tests(command-tests
   SLOW -AlgorithmTable.*:Cli.*:Docs.*:Input.*:Layout.*:Full*)
 add_dependencies(command-tests lockstep-cli lockstep-bugs)
 
+# `library` is the one that ships, or a copy of it.
+function(lockstep_add_explored name program library)
+  add_executable(${name} explore/${program}.cpp)
+  target_link_libraries(${name} PRIVATE ${library} lockstep_check lockstep::explore)
+  target_compile_options(${name} PRIVATE -O1)
+endfunction()
+
 if(TARGET lockstep_explore)
   add_executable(explore-subjects
     explore/bugs.cpp explore/facilities.cpp explore/litmus.cpp explore/main.cpp)
@@ -81,12 +88,12 @@ if(TARGET lockstep_explore)
   set_target_properties(explored-library-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   target_sources(command-tests PRIVATE explore_test.cpp)
   target_compile_definitions(command-tests PRIVATE LOCKSTEP_NEED_REAL_THREADS="${need_real_threads}")
-  add_executable(explored-scenarios explore/scenarios.cpp)
-  target_link_libraries(explored-scenarios PRIVATE lockstep_check lockstep::explore)
-  target_compile_options(explored-scenarios PRIVATE -O1)
-  add_test(NAME ExploredScenarios COMMAND lockstep-cli explore $<TARGET_FILE:explored-scenarios>
-    --memory sc --seed 1 --schedules 20000 --jobs 1)
-  set_tests_properties(ExploredScenarios PROPERTIES ${properties})
+  foreach(program scenarios narrow_races)
+    lockstep_add_explored(explored-${program} ${program} lockstep)
+    add_test(NAME Explored.${program} COMMAND lockstep-cli explore $<TARGET_FILE:explored-${program}>
+      --memory sc --seed 1 --schedules 20000 --jobs 1)
+    set_tests_properties(Explored.${program} PROPERTIES ${properties})
+  endforeach()
 endif()
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/src/mutants mutants)
@@ -97,12 +104,12 @@ set_target_properties(mutant-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_dependencies(lockstep-mutants mutant-tests)
 target_compile_definitions(lockstep-mutants PRIVATE LOCKSTEP_NEED_REAL_THREADS="${need_real_threads}")
 if(TARGET lockstep_explore)
-  lockstep_add_tests(explored-mutant-tests SOURCES ${library_tests} LINKS lockstep_mutants)
-  add_executable(explored-mutant-scenarios explore/scenarios.cpp)
-  target_link_libraries(explored-mutant-scenarios PRIVATE lockstep_mutants lockstep_check)
-  target_compile_options(explored-mutant-scenarios PRIVATE -O1)
-  foreach(target explored-mutant-tests explored-mutant-scenarios)
-    target_link_libraries(${target} PRIVATE lockstep::explore)
+  lockstep_add_tests(explored-mutant-tests SOURCES ${library_tests}
+    LINKS lockstep_mutants lockstep::explore)
+  foreach(program scenarios narrow_races)
+    lockstep_add_explored(explored-mutant-${program} ${program} lockstep_mutants)
+  endforeach()
+  foreach(target explored-mutant-tests explored-mutant-scenarios explored-mutant-narrow_races)
     set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
     add_dependencies(lockstep-mutants ${target})
   endforeach()

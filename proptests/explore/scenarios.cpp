@@ -7,9 +7,8 @@
 #include <system_error>
 
 #include "check/run.hpp"
-#include "explore/for_tests.hpp"
-#include "kernel/random.hpp"
 #include "lockstep/detail/platform/native_platform.hpp"
+#include "pick.hpp"
 #include "scenario/files.hpp"
 #include "scenario/generator.hpp"
 
@@ -67,19 +66,12 @@ struct Explored : detail::NativePlatform {
   static void note(std::string_view /*text*/) {}
 };
 
-/// From several picks, because a sampler gives 0 for many.
-std::uint64_t pick_seed() {
-  std::uint64_t seed = 0;
-  for (int i = 0; i < 6; ++i) seed = kernel::mix(seed, Explored::pick(1U << 16U));
-  return seed;
-}
-
 }  // namespace
 }  // namespace lockstep::check
 
 int main() {
   namespace check = lockstep::check;
-  const check::Scenario scenario = check::generate(check::pick_seed());
+  const check::Scenario scenario = check::generate(lockstep::tests::pick_seed());
   std::puts(check::to_json(scenario).c_str());  // Shown only for a run that fails.
   check::Explored::starts_that_may_fail.set(static_cast<int>(scenario.failing_thread_starts));
   check::Run<check::Explored> run(scenario, /*monitor=*/nullptr);

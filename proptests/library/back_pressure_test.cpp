@@ -144,5 +144,118 @@ TEST(BackPressure, ABatchKeepsWhatWasNotAccepted) {
   }
 }
 
+TEST(BackPressure, AWorkerWaitsForRoomWhileAnotherCanMakeIt) {
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 3, .queue_capacity = 1, .rejection_handler = policy::block()});
+  pool.prestart_all_core_threads();
+  for (int round = 0; round < 2; ++round) {
+    std::atomic<int> given = 0;
+    Occupant busy(pool);
+    Gate gate;
+    std::atomic<int> entered = 0;
+    for (int i = 0; i < 2; ++i) {
+      pool.execute([&] {
+        ++entered;
+        gate.wait();
+        pool.execute([] {});
+        ++given;
+      });
+    }
+    until([&] { return entered == 2; });
+    pool.execute([] {});
+    gate.open();
+    let_others_run();
+    EXPECT_EQ(given, 0);
+    busy.release();
+    pool.wait_idle();
+  }
+}
+
+/// The task waits for a subtask that only the other worker could run, until `lose_other_worker`.
+void timed_wait_goes_on_after(ThreadPoolExecutor& pool, const auto& lose_other_worker) {
+  const auto waits = pool.submit([&] {
+    TaskGroup group(pool);
+    group.run([] {});
+    return group.wait(1h);
+  });
+  let_others_run();
+  lose_other_worker();
+  EXPECT_TRUE(waits.get(30min));
+}
+
+TEST(BackPressure, ATimedWaitGoesOnWhenTheOtherWorkerLeaves) {
+  auto pool = fixed_thread_pool(2);
+  Occupant busy(pool);
+  timed_wait_goes_on_after(pool, [&] {
+    pool.set_pool_sizes(1, 1);
+    busy.release();
+  });
+}
+
+TEST(BackPressure, ATimedWaitGoesOnWhenTheOtherWorkerCannotStart) {
+  Gate asked;
+  Gate refuse;
+  const auto factory = [&](std::uint64_t number) -> std::optional<ThreadSetup> {
+    if (number == 1) return ThreadSetup();
+    asked.open();
+    refuse.wait();
+    return std::nullopt;
+  };
+  ThreadPoolExecutor pool({.core_pool_size = 2, .thread_factory = factory});
+  pool.prestart_core_thread();
+  const std::jthread starter([&] { pool.prestart_core_thread(); });
+  asked.wait();
+  timed_wait_goes_on_after(pool, [&] { refuse.open(); });
+}
+
+TEST(BackPressure, AQueueOfTheUsersMayGiveAnyTicket) {
+  const auto queue = std::make_shared<HookedQueue>(1);
+  queue->ticket_offset = Ticket{0xB7E1} << 48U;  // That of the tasks beyond its capacity.
+  ThreadPoolExecutor pool({.core_pool_size = 1, .queue = queue});
+  const Occupant busy(pool);
+  EXPECT_TRUE(pool.remove(pool.execute([] {})));
+}
+
+TEST(BackPressure, DiscardingFromAnEmptyQueueCountsOnlyTheNewTask) {
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1, .queue_capacity = 0, .rejection_handler = policy::discard_oldest()});
+  const Occupant busy(pool);
+  pool.execute([] {});
+  EXPECT_EQ(pool.rejected_task_count(), 1U);
+}
+
+TEST(BackPressure, ABatchIsWholeAfterItsDecoratorThrows) {
+  int calls = 0;
+  const auto decorator = [&](Task task) {
+    return ++calls == 67 ? throw std::range_error("no") : std::move(task);
+  };
+  ThreadPoolExecutor pool({.core_pool_size = 1, .decorator = decorator});
+  Occupant busy(pool);
+  Log log;
+  std::vector<Task> tasks(66);
+  for (Task& task : tasks) task = log.task("early");
+  tasks.back() = log.task("last");
+  EXPECT_EQ(pool.execute_all(std::move(tasks)).count, 65U);
+  tasks.back()();  // NOLINT(bugprone-use-after-move): it takes only those that it accepts
+  EXPECT_EQ(log.entries(), Entries{"last"});
+  pool.shutdown_now();
+}
+
+TEST(BackPressure, AShortBatchKeepsWhatWasNotAcceptedAndLeaksNothing) {
+  auto pool = single_thread_executor();
+  pool.shutdown();
+  const auto held = std::make_shared<int>();
+  {
+    // The first capture is constant, so a move copies it.
+    const auto make = [&] { return [held, owned = std::make_unique<int>(1)] { *held += *owned; }; };
+    std::vector<decltype(make())> tasks;
+    tasks.push_back(make());
+    EXPECT_EQ(pool.execute_all(std::move(tasks)).count, 0U);
+    tasks.at(0)();  // NOLINT(bugprone-use-after-move): as above
+  }
+  EXPECT_EQ(*held, 1);
+  EXPECT_EQ(held.use_count(), 1);
+}
+
 }  // namespace
 }  // namespace lockstep::tests

@@ -61,14 +61,17 @@ TEST(Carried, ATimedWaitOnTheOnlyWorkerRunsSubtasksAndStopsThemAtItsLimit) {
   auto pool = single_thread_executor();
   const auto waits = [&] {
     TaskGroup group(pool);
-    group.run([](const std::stop_token& stop) { EXPECT_FALSE(stop.stop_requested()); });
+    group.run([](const std::stop_token& stop) {
+      let_others_run();
+      EXPECT_FALSE(stop.stop_requested());
+    });
     EXPECT_TRUE(group.wait(1h));
     group.run(wait_for_stop);
     // It is false without running the subtask if the limit passes first.
     for (const auto before = pool.queue_size(); pool.queue_size() == before;)
       EXPECT_FALSE(group.wait(1ms));
   };
-  pool.submit(waits).get();
+  pool.submit(waits).get(30min);
 }
 
 TEST(Carried, ASubtaskKeepsItsPriorityAndTag) {
@@ -194,7 +197,7 @@ TEST(Carried, ACoroutineLambdaKeepsItsCapturesUntilItEnds) {
   other.wait_idle();
   EXPECT_EQ(*held, 3);
   EXPECT_EQ(held.use_count(), 2);
-  pool.submit(coroutine).get().get();
+  const auto ended_at_once = pool.submit(coroutine).get();
   pool.wait_idle();
   EXPECT_EQ(held.use_count(), 2);
 }
@@ -236,6 +239,120 @@ TEST(Carried, ACoroutineDoesNotHoldUpAStepOfTheSameFuture) {
   gate.open();
   coroutine.get();
   finish(pool);
+}
+
+TEST(Carried, ASubtaskSeesThePoolsStopThoughItsWaitHasAnotherToken) {
+  auto pool = single_thread_executor();
+  const Occupant busy(pool);
+  TaskGroup group(pool);
+  group.run([&](const std::stop_token& stop) {
+    pool.shutdown_now();
+    EXPECT_TRUE(stop.stop_requested());
+  });
+  const std::stop_source unused;
+  EXPECT_TRUE(group.wait(unused.get_token()));
+}
+
+TEST(Carried, ATimedWaitRunsASubtaskThatThePoolDrops) {
+  auto pool = single_thread_executor();
+  const Occupant busy(pool);
+  TaskGroup group(pool);
+  group.run([] {});
+  const std::jthread stopper([&] {
+    let_others_run();
+    pool.shutdown_now();
+  });
+  EXPECT_TRUE(group.wait(1h));
+}
+
+TEST(Carried, ADrainedSubtaskRunsOnceAndMayEndAfterItsWait) {
+  Log log;
+  auto pool = single_thread_executor();
+  const Occupant busy(pool);
+  TaskGroup group(pool);
+  group.run(log.task("ran"));
+  const std::jthread runner([drained = pool.shutdown_now()]() mutable {
+    let_others_run();
+    for (int i = 0; i < 2; ++i) drained.at(0)();
+  });
+  while (!group.wait(0s)) std::this_thread::sleep_for(2ms);
+  EXPECT_EQ(log.entries(), Entries{"ran"});
+}
+
+TEST(Carried, ACoroutinesCapturesGoBeforeItsFutureIsDone) {
+  auto pool = single_thread_executor();
+  auto other = single_thread_executor();
+  const auto moves = [&other]() -> Future<void> {
+    co_await resume_on(other);
+  };  // NOLINT(cppcoreguidelines-avoid-capturing-lambda-coroutines)
+  pool.submit(moves).get().get();
+  pool.execute([] { return Future<void>(); });
+
+  Occupant busy(other);
+  Future<void> future;
+  auto held = on_destruction([&] { EXPECT_FALSE(future.is_done()); });
+  future = pool.submit([moves, held = std::move(held)] { return moves(); }).get();
+  busy.release();
+  other.wait_idle();
+}
+
+TEST(Carried, ADecoratorThatRepeatsOrThrowsLateChangesNoResult) {
+  const auto decorator = [](Task task) -> Task {
+    return [task = std::move(task)]() mutable {
+      task(), task();
+      if (trace_id == 0) throw std::range_error("afterwards");
+    };
+  };
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1, .error_handler = [](const auto&) {}, .decorator = decorator});
+  Gate gate;
+  const auto value = pool.submit([] { return 1; });
+  const auto moved = ends_on(pool);
+  const auto awaiting = ends_after(pool.submit([&] { gate.wait(), trace_id = 1; }));
+  gate.open();
+  finish(pool);
+  EXPECT_EQ(value.get(), 1);
+  moved.get();
+  awaiting.get();
+}
+
+Future<void> ends_on_both(ThreadPoolExecutor& first, ThreadPoolExecutor& second,
+                          Future<void> last) {
+  co_await resume_on(first);
+  co_await resume_on(second);
+  co_await last;
+}
+
+TEST(Carried, AFutureKeepsItsFirstDecoratorWhicheverThreadSetsIt) {
+  auto plain = single_thread_executor();
+  ThreadPoolExecutor traced({.core_pool_size = 1, .decorator = carry_trace_id});
+  ThreadPoolExecutor other({.core_pool_size = 1, .decorator = [](Task task) { return task; }});
+  Occupant busy(other);
+  const auto last = other.submit([] {});
+  const auto coroutine = ends_on_both(plain, traced, last);
+  let_others_run();
+  ends_after(coroutine);
+  plain.wait_idle();
+  traced.wait_idle();
+  trace_id = 6;
+  const auto id = id_after(when_all(std::vector{coroutine, last}));
+  trace_id = 0;
+  busy.release();
+  EXPECT_EQ(id.get(), 6);
+}
+
+TEST(Carried, ANewCoroutineAtTheAddressOfOneThatEndedCompletesItsOwnFuture) {
+  using Mark = detail::InCoroutine<detail::NativePlatform>;
+  std::coroutine_handle<> waiter;
+  const auto reuse_address = [&] {
+    // The promise has been destroyed, and the parameters are next.
+    EXPECT_EQ(Mark::of(waiter), nullptr);
+  };
+  const auto held = std::make_shared<int>();
+  const auto future = waits_elsewhere(waiter, {on_destruction(reuse_address), held.get()});
+  detail::Listeners due;
+  Mark::resume(waiter, due);
+  EXPECT_TRUE(future.is_done());
 }
 
 }  // namespace

@@ -165,5 +165,41 @@ TEST(Future, ComesFromAFunctionPointer) {
   EXPECT_THROW(Task()(), std::bad_function_call);
 }
 
+TEST(Futures, AStopRequestFindsTheFutureCancelled) {
+  auto pool = single_thread_executor();
+  Occupant busy(pool);
+  Future<void> future;
+  Gate entered;
+  future = pool.submit([&](const std::stop_token& stop) {
+    const std::stop_callback check(stop, [&] { EXPECT_TRUE(future.is_cancelled()); });
+    entered.open();
+    wait_for_stop(stop);
+  });
+  busy.release();
+  entered.wait();
+  future.cancel();
+  future.await_end();
+}
+
+TEST(Futures, ATaskThatNeverRunsEndsOnlyWhenItsCapturesAreGone) {
+  auto pool = single_thread_executor();
+  const Occupant busy(pool);
+  for (const bool is_removed : {false, true}) {
+    Future<void> future;
+    future = pool.submit([held = on_destruction([&] { EXPECT_FALSE(future.await_end(0s)); })] {});
+    is_removed ? pool.remove(future.handle()) : future.cancel();
+    EXPECT_TRUE(future.await_end(0s));
+  }
+}
+
+TEST(Futures, InvokeAnyPrefersASuccessToALimitThatPassedDuringItsCall) {
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1, .queue_capacity = 0, .rejection_handler = policy::caller_runs()});
+  const Occupant busy(pool);
+  std::stop_source stop;
+  const auto succeeds = [&] { return stop.request_stop(), 1; };
+  EXPECT_EQ(pool.invoke_any(std::vector{succeeds, succeeds}, stop.get_token()), 1);
+}
+
 }  // namespace
 }  // namespace lockstep::tests

@@ -136,6 +136,7 @@ TEST(Processors, AQuotaIsTheTightestOnThePathRoundedUp) {
     EXPECT_EQ(quota("3:cpu,cpuacct:/\n", files), 2U) << mount;
     EXPECT_EQ(quota("3:cpuacct:/\n", files), detail::no_quota) << mount;
   }
+  EXPECT_EQ(quota("3:memory:/\n", {{"cpu.max", "100000 100000\n"}}), detail::no_quota);
   EXPECT_EQ(quota("", {}), detail::no_quota);
 }
 

@@ -232,10 +232,53 @@ TEST(Exhaustion, ALateTaskThatShutdownNowCannotReturnIsFailed) {
 
 TEST(Exhaustion, APeriodicTaskThatCannotBeQueuedAgainIsFailed) {
   Log log;
-  ScheduledThreadPoolExecutor pool({.core_pool_size = 1, .error_handler = log.errors()});
-  const auto future = pool.schedule_at_fixed_rate([] { heap::fail_at = 1; }, 0s, 1h);
+  Future<void> future;
+  const auto handler = [&](const auto&) { log.add(future.is_done() ? "late" : "first"); };
+  ScheduledThreadPoolExecutor pool({.core_pool_size = 1, .error_handler = handler});
+  Occupant busy(pool);
+  future = pool.schedule_at_fixed_rate([] { heap::fail_at = 1; }, 0s, 1h);
+  busy.release();
   EXPECT_THROW(future.get(), std::bad_alloc);
-  EXPECT_EQ(log.entries().size(), 1U);
+  EXPECT_EQ(log.entries(), Entries{"first"});
+}
+
+TEST(Exhaustion, AFutureThatCouldNotBeAddedIsNotWaitedFor) {
+  auto pool = single_thread_executor();
+  const auto future = pool.submit([] {});
+  future.wait();
+  for (int nth = 1; nth <= 4; ++nth) {
+    CompletionQueue<void> queue;
+    heap::fail_at = nth;
+    const bool failed = detail::attempt([&] { queue.add(future); }) != nullptr;
+    heap::fail_at = 0;
+    EXPECT_EQ(queue.take().has_value(), !failed);
+  }
+}
+
+TEST(Exhaustion, WithNoMemoryForItsTokenASubtaskSeesAStopThatHasCome) {
+  for (const bool is_the_pools : {false, true}) {
+    auto pool = single_thread_executor();
+    const Occupant busy(pool);
+    std::stop_source limit;
+    TaskGroup group(pool);
+    group.run([](const std::stop_token& stop) { EXPECT_TRUE(stop.stop_requested()); });
+    group.run([&] {
+      is_the_pools ? void(pool.shutdown_now()) : void(limit.request_stop());
+      heap::fail_at = 1;
+    });
+    EXPECT_EQ(group.wait(limit.get_token()), is_the_pools);
+  }
+  EXPECT_EQ(heap::fail_at, 0);
+}
+
+TEST(Cost, ATimedWaitThatRanASubtaskLeavesNoThread) {
+  auto pool = single_thread_executor();
+  finish(pool);
+  TaskGroup group(pool);
+  until([] { return status("Threads") == "1"; });
+  group.run([](const std::stop_token&) {});
+  EXPECT_TRUE(group.wait(1h));
+  until([] { return status("Threads") == "1"; });
 }
 
 TEST(Exhaustion, AnErrorIsPrintedWithNoMemoryToDescribeIt) {

@@ -85,16 +85,19 @@ class HookedQueue final : public TaskQueue {
 
   std::function<void()> after_push = [] {};  ///< Whether or not there was room.
   std::function<void()> after_size = [] {};
+  Ticket ticket_offset = 0;
 
   Ticket push(Task& task) override {
     const Ticket ticket = queue_.push(task);
     after_push();
-    return ticket;
+    return ticket == no_ticket ? ticket : ticket + ticket_offset;
   }
   Task pop() noexcept override { return queue_.pop(); }
-  Task remove(Ticket ticket) noexcept override { return queue_.remove(ticket); }
+  Task remove(Ticket ticket) noexcept override { return queue_.remove(ticket - ticket_offset); }
   std::vector<Ticket> find(const std::function<bool(const Task&)>& matches) override {
-    return queue_.find(matches);
+    std::vector<Ticket> tickets = queue_.find(matches);
+    for (Ticket& ticket : tickets) ticket += ticket_offset;
+    return tickets;
   }
   std::size_t size() noexcept override {
     const std::size_t size = queue_.size();
@@ -115,6 +118,14 @@ inline Task carry_trace_id(Task task) {
     trace_id = before;
   };
 }
+
+/// Calls `action` when its last copy is destroyed.
+inline std::shared_ptr<void> on_destruction(std::function<void()> action) {
+  return {nullptr, [action = std::move(action)](void*) { action(); }};
+}
+
+/// Under `explore`, every other thread goes as far as it can meanwhile. No test needs that to pass.
+inline void let_others_run() { std::this_thread::sleep_for(1ms); }
 
 /// If it never holds, ctest ends the test.
 void until(auto holds) {

@@ -262,5 +262,52 @@ TEST(NativePlatform, AWaitKeepsItsLockAndAFarDeadlineIsNotATimeout) {
   mutex.unlock();
 }
 
+TEST(Threads, AWorkerIsActiveUntilItsTaskIsDestroyed) {
+  auto pool = single_thread_executor();
+  pool.execute([held = on_destruction([&] { EXPECT_EQ(pool.active_count(), 1U); })] {});
+  finish(pool);
+}
+
+TEST(Threads, AWorkerThatFailsAccountsForItselfBeforeThePoolTerminates) {
+  Log log;
+  Gate is_shut_down;
+  const auto factory = [&](std::uint64_t) {
+    return ThreadSetup{.on_start = [&] { is_shut_down.wait(), throw 1; }};
+  };
+  ThreadPoolExecutor pool({.core_pool_size = 1,
+                           .thread_factory = factory,
+                           .error_handler = [](const auto&) {},
+                           .terminated = log.task("terminated")});
+  pool.execute([held = on_destruction(log.task("destroyed"))] {});
+  pool.shutdown();
+  is_shut_down.open();
+  finish(pool);
+  EXPECT_EQ(log.entries(), (Entries{"destroyed", "terminated"}));
+}
+
+#if defined(__linux__) && defined(__GLIBCXX__)
+TEST(Threads, OneThatIsEndedIsReportedBeforeThePoolTerminatesAndItsLastHookRuns) {
+  Log log;
+  {
+    const auto factory = [&](std::uint64_t) { return ThreadSetup{.on_exit = log.task("exit")}; };
+    ThreadPoolExecutor pool({.core_pool_size = 1,
+                             .thread_factory = factory,
+                             .error_handler = [&](const auto&) { log.add("error"); },
+                             .terminated = log.task("terminated")});
+    pool.execute([&] {
+      pool.shutdown();
+      pthread_exit(nullptr);
+    });
+  }
+  EXPECT_EQ(log.entries(), (Entries{"error", "terminated", "exit"}));
+}
+#endif
+
+TEST(Threads, ARefusedKeepAliveChangesNothing) {
+  ThreadPoolExecutor pool({.keep_alive = 5s});
+  EXPECT_THROW(pool.set_keep_alive_time(-1s), std::invalid_argument);
+  EXPECT_EQ(pool.keep_alive_time(), 5s);
+}
+
 }  // namespace
 }  // namespace lockstep::tests

@@ -159,6 +159,13 @@ TEST(Timers, APeriodicTaskThatHasRunIsNotRejected) {
   finish(pool);
 }
 
+TEST(Timers, APeriodicTasksHandleNamesItsLaterRunsToo) {
+  ScheduledThreadPoolExecutor pool({.core_pool_size = 1});
+  const auto periodic = pool.schedule_with_fixed_delay([] {}, 0s, 1h);
+  pool.submit([] {}).get();
+  EXPECT_TRUE(pool.remove(periodic.handle()));
+}
+
 TEST(Timers, BadArgumentsAreRefused) {
   EXPECT_THROW(ScheduledThreadPoolExecutor({.queue_capacity = 1}), std::invalid_argument);
   EXPECT_THROW(ScheduledThreadPoolExecutor({.queue = std::make_shared<PriorityQueue>()}),

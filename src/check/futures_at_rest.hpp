@@ -79,15 +79,10 @@ class FuturesAtRest {
     return std::nullopt;
   }
 
-  [[nodiscard]] bool is_queued(std::size_t task) const {
-    return hooks_.monitor != nullptr &&
-           std::ranges::count(hooks_.monitor->queued_tags(), tag_of(task)) != 0;
-  }
-
   [[nodiscard]] Verdict judge_fetch(std::size_t index) const {
     const TaskRecord& task = judge_.tasks[index];
     if (!is_group(task.start.verb) || task.created == 0) return std::nullopt;
-    if (task.runs != 0 && is_queued(index))
+    if (task.runs != 0 && hooks_.is_queued(index))
       return breach("no-leftovers",
                     "task " + task.name + " has begun, yet keeps its place in the queue");
     if (task.runs == 0 && hooks_.workers > judge_.in_task && hooks_.worker_could_fetch(task))
@@ -126,7 +121,7 @@ class FuturesAtRest {
                     "task " + task.name + " is cancelled, yet keeps its captures");
     const bool must_leave =
         is_timer(task.start.verb) || (hooks_.scenario.pool.remove_on_cancel && P::faults() == 0);
-    if (must_leave && is_queued(index))
+    if (must_leave && hooks_.is_queued(index))
       return breach("futures-complete",
                     "task " + task.name + " is cancelled, yet keeps its place in the queue");
     return std::nullopt;

@@ -1,6 +1,7 @@
 // The pool's options for a scenario: hooks, factory and handlers that tell the judge what they see.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <memory>
 #include <new>
@@ -92,6 +93,22 @@ class PoolHooks {
       failed_for_no_memory_.add(-1);
       refuse(tag_of(i), failed);
     }
+  }
+
+  [[nodiscard]] bool is_queued(std::size_t task) const {
+    return monitor != nullptr && std::ranges::count(monitor->queued_tags(), tag_of(task)) != 0;
+  }
+
+  /// Call when a run or a cancel ends. By the time of a rest, a worker has usually dropped such a
+  /// task.
+  void judge_next_run(std::size_t index) const {
+    const TaskRecord& task = judge.tasks[index];
+    if (!is_periodic(task.start.verb) || task.with_workers != 0 || !is_queued(index)) return;
+    if (task.cancelled != 0)
+      P::fail({"futures-complete", "task " + task.name + " is cancelled, yet is queued again"});
+    if (task.accepted != 0 && judge.shutdown_returned != 0 &&
+        !scenario.pool.periodic_after_shutdown)
+      P::fail({"terminates", "task " + task.name + " is queued again after a shutdown"});
   }
 
   /// Call quietly, of a subtask that has not begun.
@@ -320,6 +337,7 @@ class PoolHooks {
     tasks_taken.add();
     const bool throws = tag != 0 && scenario.tasks[tag - 1].has(Verb::throw_before);
     judge.worker_takes(tag == 0 || throws ? nullptr : &judge.tasks[tag - 1]);
+    if (tag != 0 && !throws) judge.tasks[tag - 1].with_workers.add();
     if (!throws) return;
     judge.worker_finishes();
     refuse(tag, failed);
@@ -328,6 +346,11 @@ class PoolHooks {
 
   void after_execute(std::uint32_t tag, bool task_threw) {
     judge.worker_finishes();
+    if (tag != 0) {
+      const NotInPool ours;
+      judge.tasks[tag - 1].with_workers.add(-1);
+      judge_next_run(tag - 1);
+    }
     // If both throw, the handler hears only of the hook's.
     if (tag != 0 && scenario.tasks[tag - 1].has(Verb::throw_after)) throw_for_error_handler();
     if (task_threw) errors_to_report.add();

@@ -99,6 +99,7 @@ class ScriptRunner final : TaskScripts {
     if (request_stop) record.stop_due.set();
     record.excused.set();
     record.cancelled.set();
+    hooks_.judge_next_run(task);
     if (record.given_to_worker == 0 && record.turned_away == 0 && record.can_be_cancelled())
       hooks_.refuse(tag_of(task), taken_back);
   }

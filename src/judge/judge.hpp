@@ -30,6 +30,7 @@ struct TaskRecord {
   RelaxedCounter stop_due;      ///< And that call has returned true.
   RelaxedCounter cancelled;     ///< A call to cancel it has returned true.
   RelaxedCounter running;
+  RelaxedCounter with_workers;     ///< That are between its two hooks.
   RelaxedCounter thread;           ///< That runs it.
   RelaxedCounter calling_thread;   ///< That put it in a group.
   RelaxedCounter fetch_dropped;    ///< It is a subtask, and the pool will not come for it.

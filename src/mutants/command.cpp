@@ -122,19 +122,32 @@ int score_kit(std::vector<int> chosen, const cli::Arguments& arguments) {
 }
 
 /// Each check gets the mutants that those before it did not kill.
-Score sweep(const Mutants& chosen, std::uint64_t schedules, std::size_t jobs) {
-  Score score(chosen, load_reasons());
+void give_to_seeded_checks(Mutants mutants, std::uint64_t schedules, std::size_t jobs,
+                           Score& score) {
+  const auto add = [&](Check check, const Mutants& killed) {
+    score.add(check, killed);
+    std::erase_if(mutants, [&](int number) { return std::ranges::binary_search(killed, number); });
+  };
   // A stored scenario for a narrow race needs about a thousand schedules, and there are dozens.
   const CheckerBudget budget{
       .generated = schedules, .stored = 2 * schedules, .sampling = check::default_sampling};
   Mutants by_checker;
-  for (const auto& [number, taken] : killed_by_checker(chosen, budget, jobs))
+  for (const auto& [number, taken] : killed_by_checker(mutants, budget, jobs))
     by_checker.push_back(number);
-  score.add(Check::checker, by_checker);
-  score.add(Check::explored_scenarios,
-            killed_by_explored_scenarios(score.alive(), (schedules / 20) + 1, jobs));
-  score.add(Check::explored_tests,
-            killed_by_explored_tests(score.alive(), (schedules / 20'000) + 1, jobs));
+  add(Check::checker, by_checker);
+  add(Check::explored_scenarios,
+      killed_by_explored("scenarios", mutants, (schedules / 20) + 1, jobs));
+  add(Check::explored_tests,
+      killed_by_explored("narrow_races", mutants, (schedules / 5) + 1, jobs));
+  add(Check::explored_tests, killed_by_explored_tests(mutants, (schedules / 20'000) + 1, jobs));
+}
+
+Score sweep(const Mutants& chosen, std::uint64_t schedules, std::size_t jobs) {
+  Score score(chosen, load_reasons());
+  // Nearly all of these use up any budget. A small one still shows an explanation that is far
+  // wrong.
+  give_to_seeded_checks(score.explained(), (schedules / 10) + 1, jobs, score);
+  give_to_seeded_checks(score.unexplained(), schedules, jobs, score);
   // These tests spend about half of their time asleep.
   score.add(Check::real_threads, killed_on_real_threads(score.unexplained(), 2 * jobs));
   return score;

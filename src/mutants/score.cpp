@@ -47,6 +47,12 @@ Mutants Score::alive() const {
   return left;
 }
 
+Mutants Score::explained() const {
+  Mutants left = alive();
+  std::erase_if(left, [this](int number) { return !reasons_.contains(mutant(number).name); });
+  return left;
+}
+
 Mutants Score::unexplained() const {
   Mutants left = alive();
   std::erase_if(left, [this](int number) { return reasons_.contains(mutant(number).name); });
@@ -60,7 +66,9 @@ Score::Counts Score::count(bool only_concurrent) const {
     const auto killer = killer_.find(number);
     ++counts.total;
     if (killer != killer_.end()) ++counts.killed_by[killer->second];
-    if (killer != killer_.end() || !reasons_.contains(mutant(number).name)) ++counts.visible;
+    const auto reason = reasons_.find(mutant(number).name);
+    const bool is_invisible = reason != reasons_.end() && !reason->second.starts_with("Missed:");
+    if (killer != killer_.end() || !is_invisible) ++counts.visible;
   }
   return counts;
 }

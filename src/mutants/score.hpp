@@ -11,7 +11,7 @@
 
 namespace lockstep::mutants {
 
-/// From a mutant's name to why a user cannot see it.
+/// From a mutant's name to why a user cannot see it or, after "Missed:", why no check does.
 using Reasons = std::map<std::string, std::string, std::less<>>;
 Reasons load_reasons();
 
@@ -23,7 +23,8 @@ class Score {
 
   void add(Check check, const Mutants& killed);
 
-  [[nodiscard]] Mutants alive() const;
+  // Of those that are alive.
+  [[nodiscard]] Mutants explained() const;
   [[nodiscard]] Mutants unexplained() const;
 
   [[nodiscard]] std::string text() const;
@@ -32,9 +33,10 @@ class Score {
  private:
   struct Counts {
     std::size_t total = 0;
-    std::size_t visible = 0;  ///< All but the survivors that are explained.
+    std::size_t visible = 0;  ///< All but the survivors that a user cannot see.
     std::map<Check, std::size_t> killed_by;
   };
+  [[nodiscard]] Mutants alive() const;
   [[nodiscard]] Counts count(bool only_concurrent) const;
 
   Mutants chosen_;

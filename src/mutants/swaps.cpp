@@ -83,7 +83,9 @@ class Swaps {
       return has(s.span, {"invalid_argument", "UsedAfterFork", "logic_error"});
     };
     const auto only_makes_variable = [this](const Statement& s) {
-      return !s.declares.empty() && !has(s.span, {"Lock", ".", "->"});
+      const bool is_lambda =
+          file_.on_one_line(s.span).find(s.declares + " = [") != std::string::npos;
+      return !s.declares.empty() && (is_lambda || !has(s.span, {"Lock", ".", "->"}));
     };
     return std::ranges::none_of(std::array{first, second}, [&](const Statement& s) {
       return only_checks_arguments(s) || only_makes_variable(s);

@@ -58,7 +58,7 @@ using Variables = std::map<std::string, std::string>;
 
 /// The mutants that `command` fails with. None of the caller's settings for `explore` reaches it.
 Mutants killed_by(std::vector<std::string> command, Variables variables, Mutants mutants,
-                  std::size_t jobs) {
+                  std::size_t jobs, rlim_t most_seconds = RLIM_INFINITY) {
   std::vector<char*> words(command.size() + 1);
   std::ranges::transform(command, words.begin(), [](std::string& word) { return word.data(); });
   mutants.push_back(none);
@@ -68,6 +68,8 @@ Mutants killed_by(std::vector<std::string> command, Variables variables, Mutants
     clearenv();
     for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
     // NOLINTEND(concurrency-mt-unsafe)
+    const rlimit processor_time{most_seconds, most_seconds};
+    setrlimit(RLIMIT_CPU, &processor_time);
     return execv(words[0], words.data());
   });
   if (failed.back()) throw std::runtime_error(command[0] + " fails with no mutant");
@@ -78,12 +80,15 @@ Mutants killed_by(std::vector<std::string> command, Variables variables, Mutants
   return killed;
 }
 
+/// An endless loop that uses memory would take hours to reach the step limit. So a search that
+/// takes over ten times its `usual_seconds` of processor time is ended.
 Mutants killed_under_explore(const std::string& program, const std::string& argument,
-                             Variables variables, const Mutants& mutants, std::size_t jobs) {
+                             Variables variables, std::uint64_t usual_seconds,
+                             const Mutants& mutants, std::size_t jobs) {
   // Where `explore` does not run, it is not built.
   const fs::path path = fs::read_symlink("/proc/self/exe").replace_filename(program);
-  return exists(path) ? killed_by({path, argument}, std::move(variables), mutants, jobs)
-                      : Mutants();
+  if (!exists(path)) return {};
+  return killed_by({path, argument}, std::move(variables), mutants, jobs, 10 * usual_seconds);
 }
 
 const std::vector<check::Scenario>& stored_scenarios() {
@@ -159,19 +164,19 @@ std::vector<std::optional<std::uint64_t>> give_to_checker(const std::vector<int>
   return results;
 }
 
-Mutants killed_by_explored_scenarios(const Mutants& mutants, std::uint64_t schedules,
-                                     std::size_t jobs) {
+Mutants killed_by_explored(const std::string& program, const Mutants& mutants,
+                           std::uint64_t schedules, std::size_t jobs) {
   return killed_under_explore(
-      "explored-mutant-scenarios", "",
-      {{"LOCKSTEP_SCHEDULES", std::to_string(schedules)}, {"LOCKSTEP_MEMORY", "sc"}}, mutants,
-      jobs);
+      "explored-mutant-" + program, "",
+      {{"LOCKSTEP_SCHEDULES", std::to_string(schedules)}, {"LOCKSTEP_MEMORY", "sc"}},
+      1 + (schedules / 1000), mutants, jobs);
 }
 
 Mutants killed_by_explored_tests(const Mutants& mutants, std::uint64_t schedules,
                                  std::size_t jobs) {
-  return killed_under_explore("explored-mutant-tests",
-                              "--gtest_filter=-" LOCKSTEP_NEED_REAL_THREADS,
-                              {{"LOCKSTEP_SCHEDULES", std::to_string(schedules)}}, mutants, jobs);
+  return killed_under_explore(
+      "explored-mutant-tests", "--gtest_filter=-" LOCKSTEP_NEED_REAL_THREADS,
+      {{"LOCKSTEP_SCHEDULES", std::to_string(schedules)}}, 1 + schedules, mutants, jobs);
 }
 
 Mutants killed_on_real_threads(Mutants mutants, std::size_t jobs) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "check/search.hpp"
@@ -30,8 +31,9 @@ std::vector<std::optional<std::uint64_t>> give_to_checker(const std::vector<int>
 
 // Each of these throws if its program fails with no mutant.
 
-Mutants killed_by_explored_scenarios(const Mutants& mutants, std::uint64_t schedules,
-                                     std::size_t jobs);
+/// `program` names a file in proptests/explore.
+Mutants killed_by_explored(const std::string& program, const Mutants& mutants,
+                           std::uint64_t schedules, std::size_t jobs);
 /// The library's tests under `explore`, with `schedules` for each.
 Mutants killed_by_explored_tests(const Mutants& mutants, std::uint64_t schedules, std::size_t jobs);
 /// The library's tests that `explore` cannot run.
