@@ -5,6 +5,7 @@
 #include <array>
 #include <cassert>
 #include <cstdio>
+#include <latch>
 #include <lockstep/detail/queue/plain_queue.hpp>
 #include <lockstep/lockstep.hpp>
 
@@ -99,8 +100,8 @@ void each_failure_is_counted_and_each_thread_has_its_own_number() {
     return ThreadSetup();
   };
   ThreadPoolExecutor pool({.core_pool_size = 2, .thread_factory = factory});
-  const auto deadline = std::chrono::steady_clock::now() + 1s;
-  twice([&] { pool.submit([&] { std::this_thread::sleep_until(deadline), throw 1; }); });
+  std::latch both(2);
+  twice([&] { pool.submit([&] { both.arrive_and_wait(), throw 1; }); });
   pool.wait_idle();
   assert(pool.failed_task_count() == 2 && made[0] == 1);
 }
@@ -175,6 +176,64 @@ void the_short_lock_excludes() {
   assert(count == 6);
 }
 
+void a_future_is_given_a_decorator_while_it_is_awaited() {
+  const auto job = detail::make_job<detail::NativePlatform>([] {});
+  const auto decorator = std::make_shared<std::function<Task(Task)>>();
+  together([&] { job->set_decorator(decorator); }, [&] { (void)job->decorator(); });
+}
+
+void a_wake_up_for_no_reason_stops_no_subtask() {
+  ThreadPoolExecutor pool({.core_pool_size = 1});
+  pool.shutdown();
+  TaskGroup group(pool);
+  group.run([](const std::stop_token& stop) {
+    for (int i = 0; i < 3; ++i) std::this_thread::sleep_for(1ms), assert(!stop.stop_requested());
+  });
+  assert(group.wait(1h));
+}
+
+/// It is here because only the clock of `explore` keeps to an upper bound.
+void a_late_timer_skips_no_more_than_it_must() {
+  ScheduledThreadPoolExecutor pool({.core_pool_size = 1, .error_handler = [](const auto&) {}});
+  const auto task = [runs = 0]() mutable {
+    ++runs == 1 ? std::this_thread::sleep_for(15min) : throw 1;
+  };
+  assert(pool.schedule_at_fixed_rate(task, 0s, 10min, MissedRuns::skip).wait(25min));
+}
+
+/// A delay queue with one timer, which is due in an hour.
+struct FarTimer {
+  using Platform = detail::NativePlatform;
+  detail::BlockedCallers<Platform> callers{/*any_may_wait=*/false};
+  detail::DelayQueue<Platform> queue{{}, callers};
+  std::array<detail::InterruptFlag<Platform>, 2> workers;
+
+  FarTimer() {
+    Task task = [] {};
+    queue.add(task, {queue.new_ticket(), Platform::now() + 1h});
+  }
+};
+
+void an_interrupt_reaches_the_timekeeper() {
+  FarTimer timer;
+  auto& worker = timer.workers[0];
+  together([&] { assert(!timer.queue.take(worker, Timeout::forever()).task); },
+           [&] { worker.interrupted.store(true), timer.queue.wake(worker); });
+}
+
+void a_timekeeper_with_a_keep_alive_is_replaced_and_times_out() {
+  FarTimer timer;
+  const auto start = std::chrono::steady_clock::now();
+  together(
+      [&] {
+        std::this_thread::sleep_for(1ms), timer.queue.take(timer.workers[0], Timeout::forever());
+      },
+      [&] {
+        assert(timer.queue.take(timer.workers[1], 10min).timed_out);
+        assert(std::chrono::steady_clock::now() - start < 30min);
+      });
+}
+
 #define RACE(name) std::pair(#name, &(name))
 constexpr std::array races{RACE(a_stop_ends_a_take),
                            RACE(a_stop_ends_a_groups_wait),
@@ -190,7 +249,12 @@ constexpr std::array races{RACE(a_stop_ends_a_take),
                            RACE(a_lookup_meets_a_new_block),
                            RACE(blocked_callers_give_up_together),
                            RACE(the_last_free_worker_leaves),
-                           RACE(the_short_lock_excludes)};
+                           RACE(the_short_lock_excludes),
+                           RACE(an_interrupt_reaches_the_timekeeper),
+                           RACE(a_timekeeper_with_a_keep_alive_is_replaced_and_times_out),
+                           RACE(a_future_is_given_a_decorator_while_it_is_awaited),
+                           RACE(a_wake_up_for_no_reason_stops_no_subtask),
+                           RACE(a_late_timer_skips_no_more_than_it_must)};
 
 }  // namespace
 }  // namespace lockstep

@@ -192,6 +192,30 @@ TEST(BackPressure, ATimedWaitGoesOnWhenTheOtherWorkerLeaves) {
   });
 }
 
+TEST(BackPressure, ATimedWaitGoesOnThoughAnEarlierOneHasGivenUp) {
+  auto pool = fixed_thread_pool(3);
+  Occupant busy(pool);
+  Gate all_are_busy;
+  const auto wait_for_a_subtask = [&](Timeout limit) {
+    TaskGroup group(pool);
+    group.run([] {});
+    return group.wait(limit);
+  };
+  const auto earlier = pool.submit([&] {
+    all_are_busy.wait();
+    wait_for_a_subtask(10ms);
+    pool.set_pool_sizes(1, 1);
+  });
+  const auto later = pool.submit([&] {
+    all_are_busy.open();
+    let_others_run();
+    return wait_for_a_subtask(1h);
+  });
+  earlier.get();
+  busy.release();
+  EXPECT_TRUE(later.get(30min));
+}
+
 TEST(BackPressure, ATimedWaitGoesOnWhenTheOtherWorkerCannotStart) {
   Gate asked;
   Gate refuse;

@@ -286,7 +286,7 @@ TEST(Carried, ACoroutinesCapturesGoBeforeItsFutureIsDone) {
     co_await resume_on(other);
   };  // NOLINT(cppcoreguidelines-avoid-capturing-lambda-coroutines)
   pool.submit(moves).get().get();
-  pool.execute([] { return Future<void>(); });
+  EXPECT_FALSE(pool.submit([] { return Future<void>(); }).get().valid());
 
   Occupant busy(other);
   Future<void> future;

@@ -147,6 +147,12 @@ TEST(Subtasks, ParallelForUsesTheWorkersAndHearsOfTheirErrors) {
   EXPECT_THROW(parallel_for(pool, 0, 2, body), int);
 }
 
+TEST(Subtasks, WaitIdleHearsOfATaskThatThrows) {
+  ThreadPoolExecutor pool({.core_pool_size = 1, .error_handler = [](const auto&) {}});
+  pool.execute([] { let_others_run(), throw 1; });
+  EXPECT_TRUE(pool.wait_idle());
+}
+
 TEST(Subtasks, WaitIdleWaitsForTasksThatTasksSpawn) {
   std::atomic<int> ran = 0;
   std::function<void(int)> spawn;

@@ -309,5 +309,20 @@ TEST(Threads, ARefusedKeepAliveChangesNothing) {
   EXPECT_EQ(pool.keep_alive_time(), 5s);
 }
 
+TEST(Threads, FollowARaisedCoreSizeAndALoweredMaximum) {
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1, .maximum_pool_size = 3, .keep_alive = Timeout::forever()});
+  Gate gate;
+  for (int i = 0; i < 3; ++i) pool.execute([&] { gate.wait(); });
+  pool.set_core_pool_size(3);
+  EXPECT_EQ(pool.pool_size(), 3U);
+  gate.open();
+  pool.wait_idle();
+  pool.set_core_pool_size(1);
+  let_others_run();
+  pool.set_maximum_pool_size(1);
+  until([&] { return pool.pool_size() == 1; });
+}
+
 }  // namespace
 }  // namespace lockstep::tests

@@ -166,6 +166,11 @@ TEST(Timers, APeriodicTasksHandleNamesItsLaterRunsToo) {
   EXPECT_TRUE(pool.remove(periodic.handle()));
 }
 
+TEST(Timers, OneThatNoThreadCanRunIsRefused) {
+  ScheduledThreadPoolExecutor pool({.thread_factory = [](std::uint64_t) { return std::nullopt; }});
+  EXPECT_THROW(pool.schedule([] {}, 0s), ThreadStartError);
+}
+
 TEST(Timers, BadArgumentsAreRefused) {
   EXPECT_THROW(ScheduledThreadPoolExecutor({.queue_capacity = 1}), std::invalid_argument);
   EXPECT_THROW(ScheduledThreadPoolExecutor({.queue = std::make_shared<PriorityQueue>()}),
