@@ -65,8 +65,9 @@ void a_stop_ends_await_termination() {
 void a_value_is_moved_out_once_or_else_shared() {
   ThreadPoolExecutor pool({.core_pool_size = 1});
   const std::string text(40, 'x');
-  const auto got_twice = pool.submit([&] { return text; });
-  const auto got_and_read = pool.submit([&] { return text; });
+  const auto copy = [&] { return std::string(text); };
+  const auto got_twice = pool.submit(copy);
+  const auto got_and_read = pool.submit(copy);
   pool.wait_idle();
   std::atomic<int> got = 0;
   twice([&] { got += detail::attempt([&] { got_twice.get(); }) ? 0 : 1; });

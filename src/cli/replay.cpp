@@ -39,6 +39,15 @@ std::string promise_of(const check::SavedRun& run) {
                                                  : run.promise;
 }
 
+/// A later guard may cover a planted bug in the scenario that once showed it.
+std::optional<check::Replayed> pinned_run_like(const check::SavedRun& run) {
+  if (run.bug.empty() || run.promise.empty()) return std::nullopt;
+  const check::Entry& entry = find_entry(catalogue(), run.bug);
+  if (entry.promise != run.promise || !exists(entry.pinned)) return std::nullopt;
+  check::Replayed pinned = check::replay(check::load_saved_run(entry.pinned));
+  return pinned.fits() ? std::optional(std::move(pinned)) : std::nullopt;
+}
+
 }  // namespace
 
 void require_outputs_writable(const Arguments& arguments) {
@@ -86,6 +95,11 @@ Shown replay_or_search(const check::SavedRun& run) {
     return {std::move(*found),
             wrap(changed + (differs ? "No run broke " + run.promise + ", but this one fails."
                                     : "This run is from that search."))};
+  }
+  if (auto pinned = pinned_run_like(run)) {
+    return {std::move(*pinned),
+            wrap(changed +
+                 "The bug no longer shows in that scenario. This is the catalogue's run of it.")};
   }
   return {std::move(replayed), wrap(changed + "No sampled schedule failed.")};
 }

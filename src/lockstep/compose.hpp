@@ -32,18 +32,12 @@ std::shared_ptr<FutureState<P, T>> keep_for_copying(const BasicFuture<P, T>& fut
   return state;
 }
 
-/// Whether `then` gives `F` the value where it is, and does not move it out.
+/// Whether `then` gives `F` the value where it is, and does not move it out. Each question compiles
+/// the body of a generic `F`, so it is asked only if the one before leaves the answer open.
 template <class F, class T>
-consteval bool reads_in_place() {
-  if constexpr (!std::is_void_v<T>) {
-    if constexpr (is_copyable<T>()) {
-      return std::invocable<F&, const T&>;
-    } else if constexpr (!std::is_same_v<ParameterOf<F, T>, T>) {
-      return std::invocable<F&, const T&>;
-    }
-  }
-  return false;
-}
+concept ReadsInPlace =
+    !std::is_void_v<T> && (is_copyable<T>() || !std::is_same_v<ParameterOf<F, T>, T>) &&
+    std::invocable<F&, const T&>;
 
 /// A job's callable owns its `Subscriptions`, so they end when it has run or is cancelled.
 template <Platform P, class T>
@@ -54,12 +48,12 @@ struct Continuation {
   static auto then(const BasicFuture<P, T>& future, const Pool& pool, F next, TaskOptions options) {
     if (is_null(next)) throw std::invalid_argument("the task is empty");
     const Source& source = HandleAccess::state(future);
-    if constexpr (reads_in_place<F, T>()) source->share();
+    if constexpr (ReadsInPlace<F, T>) source->share();
     const auto heard = std::make_shared<Subscriptions<P>>();
     const auto job = make_job<P>([source, heard, next = std::move(next)]() mutable {
       if constexpr (std::is_void_v<T>) {
         return std::invoke(next);
-      } else if constexpr (reads_in_place<F, T>()) {
+      } else if constexpr (ReadsInPlace<F, T>) {
         return std::invoke(next, source->read());
       } else {
         return std::invoke(next, source->take());

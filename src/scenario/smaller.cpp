@@ -150,6 +150,19 @@ void add_client_merges(const Scenario& scenario, std::vector<Edit>& edits) {
   }
 }
 
+/// The end of a scenario opens every gate and shuts the pool down, which a client can do in fewer
+/// steps.
+void add_own_shutdowns(const Scenario& scenario, std::vector<Edit>& edits) {
+  for (std::size_t client = 0; client < scenario.clients.size(); ++client) {
+    edits.emplace_back([=](Scenario& s) {
+      std::size_t waits = 0;
+      for (Steps& steps : s.clients)
+        waits += std::erase_if(steps, [](const Step& step) { return step.verb == Verb::wait; });
+      if (waits != 0) s.clients[client].push_back({Verb::shutdown});
+    });
+  }
+}
+
 void add_setting_edits(std::vector<Edit>& edits) {
   const auto lower = [](std::uint32_t& n) { n = n > 8 ? n / 2 : std::max(n, 1U) - 1; };
   const auto pool = [&](const auto& edit) {
@@ -221,6 +234,7 @@ std::vector<Scenario> smaller(const Scenario& scenario) {
         add_step_edits(scenario, i, at, edits);
     }
     add_client_merges(scenario, edits);
+    add_own_shutdowns(scenario, edits);
   }
 
   constexpr std::size_t most = 200;

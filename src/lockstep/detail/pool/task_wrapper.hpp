@@ -73,7 +73,7 @@ class TaskWrapper {
   std::shared_ptr<Wrapped> wrap(Task& task) const {
     if (!decorator && !on_queue_time_) return nullptr;
     auto wrapped = std::make_shared<Wrapped>();
-    *wrapped = {std::move(task), P::now(), decorator};
+    *wrapped = {std::exchange(task, {}), P::now(), decorator};
     if (const auto error = attempt_unless_thread_ends([&] { task = make_runner(wrapped); })) {
       task = std::move(wrapped->task);
       std::rethrow_exception(error);
