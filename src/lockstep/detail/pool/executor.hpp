@@ -201,7 +201,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
     // [wake-blocked-callers] Ours, not the JDK's: a caller under `policy::block` may be asleep
     // because this slot was the last. A shutdown wakes such callers too, to reject them.
     blocked_callers.wake_one();
-    waiting_workers.slot_was_given_back();
+    waiting_workers.slot_was_given_back();  // [waiting-workers-go-on]
     // [failed-start-terminates] A shutdown that saw this slot left the termination to its holder.
     try_terminate();
   }
@@ -250,7 +250,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
           if_thread_ends([&] { return run_worker(*worker); }, [&] { thread_was_ended(worker); });
       again = process_worker_exit(worker, abrupt);
     }
-    add_worker_for_timers<P>(*this);
+    add_worker_for_timers<P>(*this);  // [timers-get-a-worker]
     callbacks.call_and_report(worker->setup.on_exit);
   }
 
@@ -261,7 +261,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
       // [busy-lock] `shutdown` and the setters interrupt any worker whose lock is free. Without it,
       // their interrupt would reach this task as a stop request.
       worker.lock();
-      add_worker_for_timers<P>(*this);
+      add_worker_for_timers<P>(*this);  // [timers-get-a-worker]
       if (control.load().is_stopping()) {
         // [stop-interrupts] `shutdown_now` skips a worker that has not begun, and a wait for a task
         // clears the flag. Either way the task would see no stop request.
@@ -332,7 +332,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
     if (abrupt) control.die();
     leave_set(*worker);
     blocked_callers.wake_one();  // [wake-blocked-callers]
-    waiting_workers.slot_was_given_back();
+    waiting_workers.slot_was_given_back();  // [waiting-workers-go-on]
     // [exit-terminates] A shutdown that saw our slot left the termination to us.
     try_terminate();
 
