@@ -331,7 +331,7 @@ class Executor : public std::enable_shared_from_this<Executor<P, Queue>> {
     // [abrupt-releases] `get_task` gives the slot back, and an abrupt worker never got there.
     if (abrupt) control.die();
     leave_set(*worker);
-    blocked_callers.wake_one();  // [wake-blocked-callers]
+    blocked_callers.wake_one();             // [wake-blocked-callers]
     waiting_workers.slot_was_given_back();  // [waiting-workers-go-on]
     // [exit-terminates] A shutdown that saw our slot left the termination to us.
     try_terminate();
