@@ -49,11 +49,15 @@ void a_stop_ends_a_groups_wait() {
   stop_races([&](const std::stop_token& stop) { group.wait(stop); });
 }
 
+/// Only its wait, since a stop request would nearly always come while it still submits.
 void a_stop_ends_invoke_any() {
-  ThreadPoolExecutor pool({.core_pool_size = 1});
-  pool.execute(sleep_for_long);
+  using Platform = detail::NativePlatform;
+  const auto first = std::make_shared<detail::FirstSuccess<Platform>>();
+  first->add_task();
   stop_races([&](const std::stop_token& stop) {
-    detail::attempt([&] { pool.invoke_any(std::array{[] {}}, stop); });
+    const auto deadline = detail::Deadline<Platform>::of(stop);
+    const detail::WakeOnStop<Platform> wake(deadline, first);
+    detail::attempt([&] { first->wait(deadline); });
   });
 }
 
