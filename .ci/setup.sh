@@ -3,15 +3,15 @@
 # Packages and builds, for ./run. Everything here writes to standard error.
 
 basics=(g++ cmake ninja-build librapidcheck-dev libboost-context-dev libcli11-dev
-  nlohmann-json3-dev libfmt-dev)
+  nlohmann-json3-dev libfmt-dev libdw-dev)
 clang=(clang-19 libclang-rt-19-dev llvm-19)
 provers=(spin libz3-dev)
 ruby=(ruby ruby-concurrent)
 tomcat=(libtomcat10-java)
 jboss=(libjboss-threads-java)
 peers=(libbenchmark-dev libtbb-dev)
-others_code=(libasio-dev libconcurrentqueue-dev)
-explorers=(gcc binutils)
+others_code=(libasio-dev libconcurrentqueue-dev libabsl-dev libglib2.0-dev)
+explorers=(gcc)
 testers=(libgtest-dev libgmock-dev pkg-config git)
 toolchains=(libc++-19-dev libc++abi-19-dev)
 if [[ $(uname -m) == x86_64 ]]; then toolchains+=(g++-12-multilib); fi

@@ -12,7 +12,7 @@ TEST(Layout, AFolderIncludesOnlyThoseBelowIt) {
   const std::vector<std::string> order{"support", "scenario",  "table", "judge",  "check",
                                        "report",  "catalogue", "cli",   "conform"};
   std::map<std::string, std::set<std::string>> allowed{{"lockstep", {"lockstep"}},
-                                                       {"kernel", {"strategies"}},
+                                                       {"kernel", {"search", "strategies"}},
                                                        {"process", {"process"}},
                                                        {"sim", {"lockstep", "kernel"}}};
   std::set<std::string> below{"model", "lockstep", "kernel", "process", "sim"};

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "kernel/shrink.hpp"
+#include "kernel/search/shrink.hpp"
 #include "kernel/strategies/replay.hpp"
 #include "scenario/files.hpp"
 #include "scenario/generator.hpp"

@@ -1,7 +1,7 @@
 #include "check/replay.hpp"
 
 #include "check/search.hpp"
-#include "kernel/refit.hpp"
+#include "kernel/search/refit.hpp"
 #include "kernel/strategies/replay.hpp"
 
 namespace lockstep::check {
@@ -30,6 +30,36 @@ kernel::Program program_of(const SavedRun& run, Coverage& coverage) {
   };
 }
 
+/// Looks for a run that breaks `promise`, or for any failure if that is empty.
+class SearchAgain final : public kernel::Subject<kernel::Totals> {
+ public:
+  SearchAgain(const SavedRun& run, const kernel::Program& program, const std::string& promise)
+      : run_(run), program_(program), promise_(promise) {}
+
+  void run(const kernel::Sample& sample, kernel::Totals& batch) override {
+    constexpr std::size_t most_steps = 40'000'000;
+    batch.finished = steps_ < most_steps;
+    if (!batch.finished) return;
+    kernel::Outcome outcome =
+        program_(*sample.strategy(racing_steps(run_.scenario), run_.recording.schedule.clock));
+    steps_ += outcome.steps;
+    if (outcome.failure && !promise_.empty() && outcome.failure->kind != promise_) {
+      if (!other_failure) other_failure = std::move(outcome);
+      return;
+    }
+    batch.count(std::move(outcome), program_, plan, sample.number);
+  }
+
+  const kernel::Plan plan{.schedules = 200'000};
+  std::optional<kernel::Outcome> other_failure;
+
+ private:
+  const SavedRun& run_;
+  const kernel::Program& program_;
+  const std::string& promise_;
+  std::size_t steps_ = 0;
+};
+
 }  // namespace
 
 Replayed replay(const SavedRun& run) {
@@ -40,26 +70,22 @@ Replayed replay(const SavedRun& run) {
   return refitted ? follow(run, refitted->recording.schedule) : replayed;
 }
 
-std::optional<Replayed> search_again(const SavedRun& run, const std::string& promise) {
-  constexpr std::size_t most_steps = 40'000'000;
+std::optional<Replayed> replay_or_search(const SavedRun& run, const std::string& promise) {
   Coverage unused;
   const kernel::Program program = program_of(run, unused);
-  std::optional<kernel::Outcome> found;
-  for (std::size_t n = 0, steps = 0; n < schedules_to_search_again && steps < most_steps; ++n) {
-    const auto strategy = make_sampler(default_sampling, n, racing_steps(run.scenario));
-    strategy->clock = run.recording.schedule.clock;
-    kernel::Outcome outcome = program(*strategy);
-    steps += outcome.steps;
-    if (!outcome.failure) continue;
-    const bool is_the_one = promise.empty() || outcome.failure->kind == promise;
-    if (is_the_one || !found) found = std::move(outcome);
-    if (is_the_one) break;
-  }
-  if (!found) return std::nullopt;
-  SavedRun again = run;
-  again.recording =
-      shrink_schedule_only({run.scenario, *found}, run.counts_only_harm()).outcome.recording;
-  return replay(again);
+  const auto [outcome, searched] =
+      kernel::replay_or_search(program, run.recording, [&]() -> std::optional<kernel::Outcome> {
+        SearchAgain subject(run, program, promise);
+        const auto found = kernel::sample(subject, subject.plan).failing;
+        if (!found && !subject.other_failure) return std::nullopt;
+        return shrink_schedule_only({run.scenario, found ? *found : *subject.other_failure},
+                                    run.counts_only_harm())
+            .outcome;
+      });
+  if (!outcome) return std::nullopt;
+  Replayed replayed = follow(run, outcome->recording.schedule);
+  replayed.is_same_run = !searched;
+  return replayed;
 }
 
 }  // namespace lockstep::check

@@ -22,11 +22,8 @@ struct Replayed {
 /// The run's bug must already be switched on.
 Replayed replay(const SavedRun& run);
 
-/// For a run that does not fit: searches its scenario, and shrinks the schedule that it finds. It
-/// prefers a run that breaks `promise`, and otherwise gives any failure.
-std::optional<Replayed> search_again(const SavedRun& run, const std::string& promise);
-
-/// How many schedules `search_again` tries at most.
-inline constexpr std::size_t schedules_to_search_again = 200'000;
+/// If the run does not fit, this searches its scenario and shrinks the schedule that it finds. It
+/// prefers a run that breaks `promise`, and otherwise gives any failure, or nothing.
+std::optional<Replayed> replay_or_search(const SavedRun& run, const std::string& promise);
 
 }  // namespace lockstep::check

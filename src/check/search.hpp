@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "check/simulate.hpp"
+#include "kernel/search/driver.hpp"
 
 namespace lockstep::check {
 
@@ -40,24 +41,17 @@ struct Finding {
   [[nodiscard]] std::string kind() const { return outcome.failure ? outcome.failure->kind : ""; }
 };
 
-struct SearchResult {
+struct SearchResult : kernel::Totals {
   std::uint64_t scenarios = 0;
-  std::uint64_t schedules = 0;
-  std::uint64_t steps = 0;
   std::uint64_t model_objections = 0;
   std::uint64_t blocked = 0;
   std::string first_blocked;
   Coverage coverage;
   std::optional<Finding> finding;
   std::size_t source = 0;  ///< Which of the given scenarios `finding` or `first_blocked` is from.
-
   std::set<std::string> outcomes;
+  std::optional<Scenario> generated;  ///< The scenario of one batch.
 
-  // Of an exhaustive search.
-  bool finished = false;
-  std::uint64_t states = 0;
-
-  void count(const Scenario& scenario, std::size_t index, RunResult&& run);
   /// Adds a search that came after this one.
   void append(SearchResult&& later);
 };

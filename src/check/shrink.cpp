@@ -1,4 +1,4 @@
-#include "kernel/shrink.hpp"
+#include "kernel/search/shrink.hpp"
 
 #include "check/search.hpp"
 #include "kernel/crash.hpp"

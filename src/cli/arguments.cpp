@@ -1,11 +1,14 @@
 #include "cli/arguments.hpp"
 
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 #include <cstdlib>
 #include <random>
 #include <thread>
 
 #include "cli/program.hpp"
+#include "kernel/token.hpp"
 #include "support/input_error.hpp"
 #include "support/numbers.hpp"
 
@@ -73,7 +76,13 @@ class Parser {
         ->transform(CLI::IsMember({"sc", "weak"}, CLI::ignore_case));
     at_->add_option("--races", a_.races, "report (default), or ignore to search on for their harm")
         ->transform(CLI::IsMember({"report", "ignore"}, CLI::ignore_case));
-    at_->add_option("--replay", a_.replay, "Run only the schedule of this token");
+    at_->add_option("--suppressions", a_.suppressions,
+                    "A file of races to pass over, as ThreadSanitizer takes");
+    at_->add_flag("--leaks", a_.leaks, "Also fail a run that loses memory");
+    at_->add_option("--replay", a_.replay,
+                    "Run only the schedule of this token, or of the file that holds it");
+    at_->add_flag("--all-steps", a_.all_steps,
+                  "Show the steps inside libraries too, and leave none out");
     at_->add_option("--html", a_.html, "Write a failing run's page to this file");
     failures();
     jobs();
@@ -185,6 +194,31 @@ class Parser {
   CLI::App* at_ = nullptr;
 };
 
+bool is_explore_token(const std::string& word) {
+  return detail::kernel::trimmed(word).starts_with("x1.") || word.ends_with(".token");
+}
+
+/// `replay x1.TOKEN PROGRAM` is `explore --replay x1.TOKEN PROGRAM`.
+void send_to_explore(std::vector<std::string>& words) {
+  if (words.empty() || words[0] != "replay") return;
+  const auto dashes = std::ranges::find(words, "--");
+  const auto token = std::find_if(words.begin(), dashes, is_explore_token);
+  std::error_code too_long;
+  if (token == dashes || (token->ends_with(".json") && std::filesystem::exists(*token, too_long)))
+    return;
+  const auto is_operand = [&](const std::string& word) {
+    return &word != &*token && !word.starts_with('-');
+  };
+  if (std::none_of(words.begin() + 1, dashes, is_operand)) {
+    throw InputError(fmt::format(
+        "that token is of a run of your own program, so give its source or the program too:\n"
+        "{} replay {} FILE...",
+        program_name(), *token));
+  }
+  words[0] = "explore";
+  words.insert(token, "--replay");
+}
+
 }  // namespace
 
 std::optional<Arguments> parse_arguments(int argc, char** argv) {
@@ -192,11 +226,13 @@ std::optional<Arguments> parse_arguments(int argc, char** argv) {
   arguments.words.assign(argv + 1, argv + argc);
   arguments.seed = std::random_device()();
   arguments.jobs = std::max(1U, std::thread::hardware_concurrency());
+  send_to_explore(arguments.words);
   const auto& words = arguments.words;
+  std::vector<std::string> options = words;
   if (const auto dashes = std::ranges::find(words, "--");
       dashes != words.end() && (words[0] == "conform" || words[0] == "explore")) {
     arguments.after_dashes.assign(dashes + 1, words.end());
-    argc = static_cast<int>(dashes - words.begin()) + 1;
+    options.assign(words.begin(), dashes);
   }
 
   Parser parser(arguments);
@@ -207,7 +243,8 @@ std::optional<Arguments> parse_arguments(int argc, char** argv) {
     throw InputError(check::unknown("command", words[0], commands));
   }
   try {
-    parser.app.parse(argc, argv);
+    std::ranges::reverse(options);  // As CLI11 takes them.
+    parser.app.parse(options);
   } catch (const CLI::Success& asked) {
     parser.app.exit(asked);
     return std::nullopt;

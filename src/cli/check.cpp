@@ -47,6 +47,8 @@ class Check {
     require_outputs_writable(a_);
     search();
     std::optional<check::Replayed> failure;
+    if (!result_.repeats)
+      fmt::print(stderr, "lockstep: the failing run went another way on the same schedule\n");
     if (result_.finding) {
       const auto shrunk =
           check::shrink(*result_.finding, options_.harm_only, options_.scenarios.empty());
@@ -70,7 +72,9 @@ class Check {
 
  private:
   [[nodiscard]] bool is_exhaustive() const { return strategy_ == "exhaustive"; }
-  [[nodiscard]] bool was_cut_short() const { return is_exhaustive() && !result_.finished; }
+  [[nodiscard]] bool was_cut_short() const {
+    return (is_exhaustive() && !result_.finished) || result_.schedules == 0;
+  }
 
   void search() {
     Progress progress;
@@ -124,7 +128,9 @@ class Check {
       fmt::print("The model refused a step in {} schedules, with no harm that a user would see.\n",
                  result_.model_objections);
     }
-    if (!is_exhaustive()) {
+    if (result_.schedules == 0) {
+      fmt::print("No schedule was run, so the search has not passed.\n");
+    } else if (!is_exhaustive()) {
       fmt::print("Every promise held in the schedules sampled.\n");
     } else if (result_.finished) {
       fmt::print(

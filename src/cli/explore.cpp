@@ -50,7 +50,8 @@ void run_compiler(Command command, const Command& ours, const Command& flags) {
 fs::path build(const Arguments& arguments, const fs::path& folder) {
   const fs::path library = prefix() / LOCKSTEP_LIBRARY_FOLDER;
   if (!fs::exists(library / "liblockstep_explore.so"))
-    throw InputError("explore was not built with this copy of lockstep: it needs Linux on x86-64");
+    throw InputError(
+        "explore was not built with this copy of lockstep: it needs libdw, and Linux on x86-64");
   const auto only_links = [](const std::string& flag) {
     return flag.starts_with("-l") || flag.starts_with("-L") || flag.starts_with("-Wl,") ||
            flag.ends_with(".a") || flag.ends_with(".so") || flag.ends_with(".o");
@@ -69,12 +70,16 @@ fs::path build(const Arguments& arguments, const fs::path& folder) {
                  fs::absolute(file),  "-o", link.back()};
     // Last, so that the user's own folders come first.
     flags.insert(flags.end(), {"-I", prefix() / "include"});
+    // GCC would leave the instrumentation to the link, which is made without the sanitizer.
+    flags.emplace_back("-fno-lto");
     if (!is_c(file)) ours.emplace_back("-std=c++20");
     run_compiler(is_c(file) ? compiler("CC", "cc") : compiler("CXX", "c++"), ours, flags);
   }
   link.insert(link.end(), {"-Wl,--no-as-needed", library / "liblockstep_explore.so", "-Xlinker",
                            "-rpath", "-Xlinker", library});
-  run_compiler(compiler("CXX", "c++"), link, arguments.after_dashes);
+  Command flags = arguments.after_dashes;
+  std::erase(flags, "-fsanitize=thread");
+  run_compiler(compiler("CXX", "c++"), link, flags);
   return folder / "program";
 }
 
@@ -92,6 +97,9 @@ void pass_settings(const Arguments& a) {
   set("SHARD", fmt::format("{}/{}", a.shard, a.shards));
   set("MEMORY", a.memory);
   set("RACES", a.races);
+  set("SUPPRESSIONS", a.suppressions);
+  if (a.leaks) set("LEAKS", "1");
+  if (a.all_steps) set("ALL_STEPS", "1");
   set("JSON", a.json ? "1" : "0");
   set("REPLAY", a.replay);
   set("HTML", a.html);
@@ -107,11 +115,16 @@ void pass_settings(const Arguments& a) {
 /// verdict.
 void require_runtime(const std::string& program) {
   std::ifstream file(program, std::ios::binary);
-  constexpr std::string_view name = "liblockstep_explore.so";
   const std::string bytes(std::istreambuf_iterator<char>(file), {});
-  if (bytes.find(name) == std::string::npos)
-    throw InputError(
-        program + " is neither a source file nor a program that was linked with lockstep::explore");
+  if (bytes.find("liblockstep_explore.so") != std::string::npos) return;
+  const bool has_sanitizer = bytes.find("libtsan.so") != std::string::npos ||
+                             bytes.find("ThreadSanitizer: data race") != std::string::npos;
+  throw InputError(
+      program + " is neither a source file nor a program that was linked with lockstep::explore. " +
+      (has_sanitizer
+           ? "It has ThreadSanitizer's own runtime: give -fsanitize=thread when compiling, "
+             "and -llockstep_explore in its place when linking"
+           : "Compile it with -fsanitize=thread -g, and link it with -llockstep_explore"));
 }
 
 }  // namespace
@@ -134,10 +147,22 @@ int run_explore(const Arguments& arguments) {
   }
   pass_settings(arguments);
   const process::Finished finished = process::run(command, process::Errors::shown);
-  fmt::print("{}", finished.output);
-  if (finished.status > exit_unfinished)
-    throw std::runtime_error(fmt::format("the search ended with status {}", finished.status));
-  return finished.status;
+  // The runtime says why if it gives any other status. A library's constructor may end the process
+  // before the runtime begins, and the system may kill it.
+  const bool has_verdict = finished.status <= exit_unfinished &&
+                           (!finished.output.empty() || finished.status >= exit_bad_input);
+  if (has_verdict) {
+    fmt::print("{}", finished.output);
+    return finished.status;
+  }
+  const std::string message = fmt::format(
+      "the program ended with status {} before the search had a verdict", finished.status);
+  fmt::print(stderr, "{}lockstep: {}\n", finished.output, message);
+  if (arguments.json)
+    fmt::print(
+        "{}\n",
+        check::JsonValue::object().add("verdict", "unfinished").add("error", message).text());
+  return exit_unfinished;
 }
 
 }  // namespace lockstep::cli

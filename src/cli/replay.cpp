@@ -85,12 +85,12 @@ void keep(const check::Replayed& replayed, const Arguments& arguments) try {
 }
 
 Shown replay_or_search(const check::SavedRun& run) {
-  check::Replayed replayed = check::replay(run);
-  if (replayed.fits()) return {std::move(replayed), ""};
+  auto found = check::replay_or_search(run, promise_of(run));
+  if (found && found->fits()) return {std::move(*found), ""};
   const std::string changed =
       "The executor has changed and the stored schedule no longer fits, so its scenario was "
       "searched again. ";
-  if (auto found = check::search_again(run, promise_of(run))) {
+  if (found) {
     const bool differs = !run.promise.empty() && found->run.promise != run.promise;
     return {std::move(*found),
             wrap(changed + (differs ? "No run broke " + run.promise + ", but this one fails."
@@ -101,7 +101,7 @@ Shown replay_or_search(const check::SavedRun& run) {
             wrap(changed +
                  "The bug no longer shows in that scenario. This is the catalogue's run of it.")};
   }
-  return {std::move(replayed), wrap(changed + "No sampled schedule failed.")};
+  return {check::replay(run), wrap(changed + "No sampled schedule failed.")};
 }
 
 int run_replay(const Arguments& arguments) {

@@ -2,18 +2,35 @@
 # its own copy of the kernel, whose state must not move when a thread's storage is swapped.
 get_target_property(kernel_sources lockstep_kernel SOURCES)
 list(TRANSFORM kernel_sources PREPEND ../kernel/)
-set(borrowed ../process/child.cpp ../report/markup.cpp
+set(borrowed ../report/markup.cpp
   ../report/page.cpp ../support/input_error.cpp ../support/json_output.cpp ../support/numbers.cpp
   ../support/text_file.cpp)
-add_library(lockstep_explore SHARED
-  atomics.cpp c11_threads.cpp environment.cpp for_tests.cpp heap.cpp locks.cpp process.cpp
-  races.cpp search.cpp snapshot.cpp story.cpp thread_slots.cpp threads.cpp time.cpp report.cpp settings.cpp start.cpp symbols.cpp)
+# What runs at each step, and what runs between runs. Each is compiled as one file.
+set(in_runs
+  memory/annotations.cpp memory/atomics.cpp memory/frames.cpp memory/heap.cpp memory/races.cpp
+  memory/shadow.cpp os/conditions.cpp os/futex.cpp os/mutexes.cpp os/once.cpp os/progress.cpp
+  os/semaphores.cpp os/shared_mutexes.cpp os/steps.cpp os/threads.cpp os/time.cpp
+  process/instruction_trace.cpp process/thread_slots.cpp)
+set(at_system_calls
+  memory/leaks.cpp memory/mappings.cpp os/c11_threads.cpp os/descriptors.cpp os/exit.cpp os/files.cpp
+  os/for_tests.cpp os/keys.cpp os/machine.cpp os/signals.cpp process/call_stack.cpp
+  process/modules.cpp process/placement.cpp process/snapshot.cpp process/streams.cpp
+  process/system_calls.cpp process/watchdog.cpp report/story.cpp program.cpp)
+set(between_runs
+  process/symbols.cpp report/causes.cpp report/names.cpp report/report.cpp report/rows.cpp
+  search/jobs.cpp search/search.cpp search/suppressions.cpp search/token.cpp search/witness.cpp
+  suites/framework.cpp suites/google_test.cpp session.cpp settings.cpp start.cpp verdict.cpp)
+add_library(lockstep_explore SHARED ${in_runs} ${at_system_calls} ${between_runs} memory/c_library.cpp)
+foreach(group in_runs at_system_calls between_runs)
+  set_source_files_properties(${${group}} PROPERTIES UNITY_GROUP ${group})
+endforeach()
 # Apart, so that editors and clang-tidy see each source once.
 add_library(lockstep_explore_parts OBJECT ${borrowed} ${kernel_sources})
 set_target_properties(lockstep_explore_parts PROPERTIES
   EXPORT_COMPILE_COMMANDS OFF POSITION_INDEPENDENT_CODE ON)
 target_sources(lockstep_explore PRIVATE $<TARGET_OBJECTS:lockstep_explore_parts>)
 lockstep_join_sources(lockstep_explore lockstep_explore_parts)
+set_target_properties(lockstep_explore PROPERTIES UNITY_BUILD_MODE GROUP)
 add_library(lockstep::explore ALIAS lockstep_explore)
 set_target_properties(lockstep_explore PROPERTIES EXPORT_NAME explore
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}
@@ -23,15 +40,27 @@ foreach(target lockstep_explore lockstep_explore_parts)
   target_compile_definitions(${target} PRIVATE LOCKSTEP_ONE_SCHEDULER)
   # The compiler must not turn our allocator into calls to itself, and a jump may change stacks.
   target_compile_options(${target} PRIVATE
-    -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -U_FORTIFY_SOURCE)
+    -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -U_FORTIFY_SOURCE
+    -fno-semantic-interposition -fno-plt $<$<CONFIG:Release>:-O2>)
   target_link_libraries(${target} PRIVATE Boost::context fmt::fmt nlohmann_json::nlohmann_json)
 endforeach()
-target_link_options(lockstep_explore PRIVATE
+target_include_directories(lockstep_explore PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(lockstep_explore PRIVATE ${LOCKSTEP_LIBDW})
+# Our own calls reach our own functions, whatever the program defines.
+target_link_options(lockstep_explore PRIVATE LINKER:-Bsymbolic-functions
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,now)
 
-# The user's code is compiled for ThreadSanitizer, and linked without it.
+# The names of the system calls, from Linux's own header.
+find_file(LOCKSTEP_SYSTEM_CALLS asm/unistd_64.h REQUIRED)
+file(STRINGS ${LOCKSTEP_SYSTEM_CALLS} calls REGEX "^#define __NR_")
+list(TRANSFORM calls REPLACE "^#define __NR_([a-z0-9_]+) ([0-9]+)$" "{\\2, \"\\1\"},")
+list(JOIN calls "\n" calls)
+file(CONFIGURE OUTPUT system_call_names.inc CONTENT "${calls}\n")
+
+# The user's code is compiled for ThreadSanitizer, and linked without it. Under -flto, GCC would
+# leave the instrumentation to the link.
 target_compile_options(lockstep_explore INTERFACE
-  -fsanitize=thread -g $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-tsan> $<$<COMPILE_LANG_AND_ID:C,GNU>:-Wno-tsan>)
+  -fsanitize=thread -g -fno-lto $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-tsan> $<$<COMPILE_LANG_AND_ID:C,GNU>:-Wno-tsan>)
 
 # clang-tidy looks for its settings above the joined file.
 configure_file(.clang-tidy .clang-tidy COPYONLY)

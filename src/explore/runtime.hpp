@@ -1,16 +1,15 @@
-// What the parts of the runtime share. docs/explore.md says how they fit together.
+// What the parts of the runtime share. docs/architecture.md says how they fit together.
 #pragma once
-
-#include <dlfcn.h>
 
 #include <cstddef>
 #include <cstdint>
-#include <set>
 #include <string>
+#include <string_view>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
-#include "explore/view.hpp"
+#include "explore/memory/view.hpp"
 #include "kernel/scheduler.hpp"
 #include "support/kernel_alias.hpp"
 
@@ -20,133 +19,159 @@ using kernel::Instant;
 using kernel::Op;
 using kernel::ThreadId;
 
-/// Whose code is running. The functions that we replace serve all three.
+/// Whose code is running. Linux reads this byte at each system call, and the first two values are
+/// its own for "let it pass" and "hand it to us".
 enum class Mode : std::uint8_t {
-  start_up,  ///< The shared libraries, before the first run.
   runtime,
   program,
+  start_up,  ///< The shared libraries' constructors, before the first run.
 };
-inline constinit Mode mode = Mode::start_up;
+inline constinit volatile Mode mode = Mode::start_up;
 
-/// Put one at the top of each function that the program calls, so that our own allocations and
-/// accesses are not taken for the program's.
+/// Put one at the top of each function that the program calls, so that our own allocations,
+/// accesses and system calls are not taken for the program's.
 class InMode {
  public:
-  explicit InMode(Mode inner = Mode::runtime) : outer_(std::exchange(mode, inner)) {}
+  explicit InMode(Mode inner = Mode::runtime) { mode = inner; }
   InMode(const InMode&) = delete;
   InMode& operator=(const InMode&) = delete;
   ~InMode() { mode = outer_; }
 
  private:
-  Mode outer_;
+  Mode outer_ = mode;
 };
 
+/// The definition that ours hides.
+void* next_symbol(const char* name);
+
+#define LOCKSTEP_ORIGINAL(function)                                            \
+  ([] {                                                                        \
+    static constinit void* found = nullptr;                                    \
+    if (found == nullptr) found = ::lockstep::explore::next_symbol(#function); \
+    return reinterpret_cast<decltype(&(function))>(found);                     \
+  }())
+
 /// Begins a function that replaces the C library's: outside a run, it calls the original.
-#define LOCKSTEP_REPLACES(function, ...)                                                      \
-  if (::lockstep::explore::mode != ::lockstep::explore::Mode::program) {                      \
-    return reinterpret_cast<decltype(&(function))>(dlsym(RTLD_NEXT, #function))(__VA_ARGS__); \
-  }                                                                                           \
+#define LOCKSTEP_REPLACES(function, ...)                               \
+  if (::lockstep::explore::mode != ::lockstep::explore::Mode::program) \
+    return LOCKSTEP_ORIGINAL(function)(__VA_ARGS__);                   \
   const ::lockstep::explore::InMode in_runtime
 
-using Stack = std::vector<std::uintptr_t>;  ///< Return addresses, innermost first.
+inline std::uintptr_t number_of(const volatile void* address) {
+  return reinterpret_cast<std::uintptr_t>(address);
+}
 
+/// A place in the code is kept as this many of the low bits of its offset in its module.
+inline constexpr unsigned place_bits = 18;
+
+/// What decides a run, beside its schedule. A token holds it.
 struct Options {
   bool weak_memory = true;
   bool report_races = true;
+  bool report_leaks = false;
   /// With races ignored: the accesses that have been seen to race, which are places to switch.
-  std::vector<std::uint32_t> racing_places;
-  std::set<std::uint32_t> found_racing_places;  ///< They join those between runs.
+  std::vector<std::uint32_t> racing_places{};
+  bool places_are_whole = false;  ///< Whether those have all their bits, as in older tokens.
+  std::size_t passed_over = 0;    ///< So many suspected races come first, and are not reported.
 };
 
-/// One of the program's threads.
+struct CallFrame;
+
+/// The part of a thread that steps and accesses use. os/threads.hpp has the rest.
 struct Thread {
   ThreadId id = 0;
+  std::size_t slot = 0;
   View view;
-  View at_release_fence;       ///< What its relaxed stores release.
-  View for_acquire_fence;      ///< What its relaxed loads have read, for a later fence to acquire.
-  std::size_t idle_reads = 0;  ///< Since it last changed anything.
-  const void* last_read = nullptr;
-  std::size_t accesses_since_step = 0;
+  View at_release_fence;    ///< What its relaxed stores release.
+  View for_acquire_fence;   ///< What its relaxed loads have read, for a later fence to acquire.
+  std::uint64_t stamp = 0;  ///< Its ID and time, as memory/shadow.hpp keeps them.
+  int ignored_scopes = 0;   ///< In which annotations say not to check its accesses.
+
+  std::uint32_t stretch = 0;  ///< Names the time since it last changed anything or slept.
+  std::size_t rereads = 0;    ///< In that time.
+  bool read_clock_last = false;
+
+  std::uintptr_t stack_bottom = 0;
+  std::size_t stack_bytes = 0;
+  CallFrame* frame = nullptr;        ///< Of the innermost instrumented call.
+  std::uintptr_t lowest_in_use = 0;  ///< Of its stack, while it is suspended.
+  std::uintptr_t lowest_shared = 0;  ///< No other thread has used its stack below this.
+
+  std::uint64_t blocked_signals = 0;
+  std::uint64_t pending_signals = 0;
   bool has_ended = false;
 };
 
-/// A row of the report, before its addresses are given names.
-struct Step {
-  ThreadId thread = 0;
-  std::string text;  ///< `@` stands for `object`.
-  const void* object = nullptr;
-  const char* object_kind = "";
-  Stack stack;
-};
+struct Story;
+struct Watch;
 
-/// What is gathered in the one run that is shown.
-struct Story {
-  std::size_t first_step = 0;  ///< Earlier steps of a very long run are left out.
-  std::vector<Step> steps;
-  std::vector<Step> waits;  ///< By thread: what it is waiting for, if its text is not empty.
-  /// For a race or a use after free: the number of the earlier access, known from a run before.
-  std::uint32_t earlier_access = 0;
-  std::vector<Step> culprits;  ///< The failing step, after the earlier access if there is one.
-  bool stops_debugger = false;
-};
-
-struct Run {
-  Options* options = nullptr;
+/// What a run is given.
+struct Conditions {
+  const Options* options = nullptr;
+  std::size_t most_steps = 0;
+  bool keeps_schedule = true;  ///< Otherwise only a short one is kept.
+  /// Suspected races that are passed over, except for the one that comes `examined`-th in the run.
+  const std::unordered_set<std::uint64_t>* dismissed = nullptr;
+  std::size_t examined = SIZE_MAX;
   Story* story = nullptr;
+  Watch* watch = nullptr;
+};
+
+struct Run : Conditions {
   std::uint32_t number = 0;  ///< Marks table entries as this run's, so that none needs clearing.
-  std::size_t steps = 0;
-  std::uint32_t accesses = 0;
-  std::uint32_t earlier_access = 0;  ///< Set on a failure that has one.
   Thread* self = nullptr;
+  std::size_t steps = 0;
+  std::size_t work = 0;  ///< Steps, each weighted by about the microseconds that it stands for.
+  std::size_t work_at_next_check = 0;
+  std::size_t steps_at_last_change = 0;
+  std::size_t outside_readings = 0;   ///< Of the clock, of files and of random numbers.
+  std::size_t unmappings = 0;         ///< Or anything else that can make memory unreadable.
+  std::int32_t accesses_left = 0;     ///< Before the running thread must let another have a turn.
+  std::uint64_t skips_fast_path = 0;  ///< Part of every access's key. See memory/shadow.hpp.
+  std::uint32_t returns = 0;
+  std::uint32_t watched_return = 0;
+  std::size_t threads = 0;
+  bool threads_met = false;  ///< Two of them have taken steps on one object.
+  bool has_signals = false;  ///< One has been sent.
+  std::size_t suspects = 0;
 };
 inline constinit Run run;
 
 inline kernel::Scheduler& scheduler() { return kernel::Scheduler::current(); }
 
-/// The kinds of event that a token's schedule is tied to. Add only to the end.
-enum class Change : std::uint8_t { write, lock, unlock, notify, start };
+// The kinds of failure that the kernel does not name. A livelock is its `step_limit`.
+inline constexpr std::string_view assertion = "assertion";
+inline constexpr std::string_view data_race = "data-race";
+inline constexpr std::string_view use_after_free = "use-after-free";
+inline constexpr std::string_view leak = "leak";
+// These three are no fault of the program's.
+inline constexpr std::string_view unsupported = "unsupported";
+inline constexpr std::string_view unfinished = "unfinished";
+inline constexpr std::string_view out_of_time = "out-of-time";
 
-// threads.cpp
-
-/// Returns when it is this thread's turn.
-void step(Op op, kernel::Cell& cell);
-/// A step that reads `object`. It gives way to other threads if this one seems to be spinning.
-/// Returns whether it does.
-bool step_to_read(Op op, kernel::Cell& cell, const void* object);
-void note(Change change);
-/// Waits for `wake` on `cell`, and may end for no reason. False at `deadline`.
-bool block(kernel::Cell& cell, Instant deadline);
-void wake(kernel::Cell& cell, bool all);
-/// Call after anything in the kernel that may have switched threads.
-void resume(Thread& self);
-
-// story.cpp
-
-Stack current_stack();
-inline bool is_shown() { return run.story != nullptr && run.steps >= run.story->first_step; }
-/// Requires `is_shown`.
-void add_step(std::string text, const void* object, const char* object_kind);
-inline void show(const char* text, const void* object = nullptr, const char* object_kind = "") {
-  if (is_shown()) add_step(text, object, object_kind);
+/// Ends the run.
+[[noreturn]] void fail(std::string_view kind, std::string message);
+/// Ends the run, which does something that we do not model.
+[[noreturn]] inline void refuse(const std::string& what) {
+  fail(unsupported, what + " cannot be scheduled");
 }
 
-/// Says for a scope what this thread may be waiting for, in case the run ends in a deadlock.
-class Waiting {
- public:
-  Waiting(const char* text, const void* object, const char* object_kind);
-  Waiting(const Waiting&) = delete;
-  Waiting& operator=(const Waiting&) = delete;
-  ~Waiting();
+inline std::string name_of(ThreadId thread) {
+  return thread == 0 ? "main" : "thread " + std::to_string(thread);
+}
 
- private:
-  ThreadId thread_;
-};
-
-/// The kind of a failure that is no fault of the program's.
-inline constexpr std::string_view unsupported = "unsupported";
-void note_place_of_failure();
-[[noreturn]] void fail(std::string_view kind, std::string message);
-
-std::string name_of(ThreadId thread);
+/// One `T` for the whole process, which `T::reset` makes as new at its first use in each run.
+template <class T>
+T& for_this_run() {
+  static constinit T* state = nullptr;
+  static constinit std::uint32_t run_number = 0;
+  if (run_number != run.number || state == nullptr) {
+    const InMode in_runtime;
+    if (state == nullptr) state = new T();
+    run_number = run.number;
+    state->reset();
+  }
+  return *state;
+}
 
 }  // namespace lockstep::explore

@@ -32,13 +32,22 @@ void Scheduler::take_step(Op op, Cell& cell, Where where) {
   touch(cell, op != Op::load);
 }
 
-void Scheduler::lock(MutexCell& mutex, Where where) {
+void Scheduler::step(Op op, Cell& cell, Cell& second, Where where) {
   if (quiet_) return;
+  current_->also = &second;
+  take_step(op, cell, where);
+  current_->also = nullptr;
+}
+
+bool Scheduler::lock(MutexCell& mutex, Where where) {
+  if (quiet_) return true;
   ++lockers_;
   suspend(Status::locking, Op::lock, &mutex, where);
   --lockers_;
   touch(mutex, true);
+  if (mutex.owner) return false;
   set_owner(mutex, self());
+  return true;
 }
 
 void Scheduler::set_owner(MutexCell& mutex, std::optional<ThreadId> owner) {
@@ -64,7 +73,7 @@ void Scheduler::unlock(MutexCell& mutex) {
 }
 
 bool Scheduler::wait(Cell& condition, MutexCell* mutex, Instant deadline, Where where) {
-  step(Op::wait, condition, where);
+  mutex != nullptr ? step(Op::wait, condition, *mutex, where) : step(Op::wait, condition, where);
   if (mutex != nullptr) unlock(*mutex);
   return block(condition, deadline, where);
 }
@@ -72,7 +81,7 @@ bool Scheduler::wait(Cell& condition, MutexCell* mutex, Instant deadline, Where 
 bool Scheduler::block(Cell& condition, Instant deadline, Where where) {
   Context& thread = *current_;
   thread.deadline = deadline;
-  thread.expired = clock() == Clock::ordered && deadline <= now_;
+  thread.expired = clock() == Clock::ordered && deadline <= clock_.now();
   suspend(thread.expired ? Status::ready : Status::waiting, Op::wait, &condition, where);
   if (std::exchange(thread.abandoned, false)) throw Abandoned();
 
@@ -87,7 +96,7 @@ bool Scheduler::block(Cell& condition, Instant deadline, Where where) {
     log("wake for no reason", where, true);
     return true;
   }
-  now_ = std::max(now_, deadline);
+  clock_.reach(deadline);
   if (tracing()) log("time out at " + duration_text(deadline), where, true);
   return false;
 }
@@ -114,11 +123,26 @@ ThreadId Scheduler::start(const std::string& name, std::unique_ptr<Body> body, W
   return add_thread(name, std::move(body), mix(current_->history, ended_.size()));
 }
 
-void Scheduler::join(ThreadId thread, Where where) {
+bool Scheduler::join(ThreadId thread, Where where) {
   current_->joins = thread;
   suspend(Status::joining, Op::join, nullptr, where);
   if (std::exchange(current_->abandoned, false)) throw Abandoned();
   learn(ended_[thread].value_or(0));
+  return ended_[thread].has_value();
+}
+
+void Scheduler::interrupt(ThreadId thread) {
+  const auto found = std::ranges::find(live_, thread, &Context::id);
+  if (found == live_.end() || (*found)->status == Status::resting ||
+      (*found)->status == Status::held)
+    return;
+  (*found)->status = Status::ready;
+  own_move_ = no_move;
+}
+
+void Scheduler::hold() {
+  suspend(Status::held, Op::rest, nullptr, {});
+  stop();
 }
 
 void Scheduler::await_rest() {
@@ -130,6 +154,12 @@ std::size_t Scheduler::pick(std::size_t options) {
   if (options < 2 || failed()) return 0;
   const AllocationsMayFail ours(false);
   return record_pick(strategy_->pick(options));
+}
+
+std::size_t Scheduler::record_pick(std::size_t picked) {
+  recorder_.add_pick(picked);
+  learn(picked);
+  return picked;
 }
 
 bool Scheduler::may_inject(Fault fault) const {
@@ -154,8 +184,12 @@ bool Scheduler::allocation_fails() {
 }
 
 Instant Scheduler::now() {
-  if (!quiet_) learn(static_cast<std::uint64_t>(now_.count()));
-  return now_;
+  if (!quiet_) learn(static_cast<std::uint64_t>(clock_.now().count()));
+  return clock_.now();
+}
+
+void Scheduler::note_event(std::uint32_t kind, std::uint64_t value) {
+  if (!quiet_) recorder_.add_event(*current_, kind, value);
 }
 
 void Scheduler::note_destroyed(const Cell& cell) {

@@ -19,6 +19,10 @@ constexpr std::size_t longest_turn = 500;
 constexpr std::size_t most_early_timeouts = 12;
 constexpr std::size_t most_spurious_wakes = 2;
 
+Move move_of(const Context& thread, Wake wake) {
+  return {thread.id, wake, thread.op != Op::load, thread.cell, thread.also};
+}
+
 /// Empty if `body` returned.
 std::string exception_from(Body& body) {
   try {
@@ -34,6 +38,9 @@ std::string exception_from(Body& body) {
 }  // namespace
 
 constinit LOCKSTEP_PER_SCHEDULER Scheduler* Scheduler::active = nullptr;
+
+Context::Context() = default;
+Context::~Context() = default;
 
 Scheduler::Scheduler() : host_(std::make_unique<Fiber>()) {}
 Scheduler::~Scheduler() = default;
@@ -67,7 +74,7 @@ Outcome Scheduler::run(std::unique_ptr<Body> main, Strategy& strategy, const Set
     self.spare_.push_back(stuck);
   }
   self.live_.clear();
-  if (!self.failed()) self.keep_schedule();
+  if (!self.failed()) self.finish_outcome();
   active = nullptr;
   return std::move(self.outcome_);
 }
@@ -85,23 +92,19 @@ void Scheduler::recover_from(int signal) {
 
 void Scheduler::begin_run(Strategy& strategy, const Setup& setup) {
   setup_ = setup;
+#ifndef NDEBUG
+  setup_.checks_kept_moves = true;
+#endif
   strategy_ = &strategy;
   hashes_state_ = strategy.reads_state;
   outcome_ = {};
   quiet_ = false;
   ended_.clear();
-  exact_.turns.clear();
-  exact_.picks.clear();
-  exact_.clock = strategy.clock;
-  turns_by_event_.clear();
-  step_is_recorded_ = false;
-  lockers_ = 0;
-  state_ = hash_of_steps_ = hash_of_events_ = hash_of_first_events_ = 0;
-  events_noted_ = 0;
-  needed_turns_ = steps_ = streak_ = early_timeouts_ = spurious_wakes_ = 0;
-  steps_without_change_ = clock_moved_at_ = 0;
+  recorder_.begin(strategy.clock, setup.longest_schedule);
+  clock_ = {};
+  state_ = 0;
+  lockers_ = steps_ = streak_ = early_timeouts_ = spurious_wakes_ = 0;
   faults_ = {};
-  now_ = {};
   starts_ = stop_tokens_ = {};
 }
 
@@ -122,7 +125,7 @@ ThreadId Scheduler::add_thread(const std::string& name, std::unique_ptr<Body> bo
   thread.abandoned = thread.expired = false;
   thread.events = {};
   thread.steps_at_this_time = 0;
-  thread.cell = nullptr;
+  thread.cell = thread.also = nullptr;
   thread.slot = nullptr;
   thread.name = name.empty() ? "thread " + std::to_string(thread.id) : name;
   thread.body = std::move(body);
@@ -154,6 +157,23 @@ void Scheduler::end_thread() {
   suspend(Status::resting, Op::rest, nullptr, {});
 }
 
+void Scheduler::fail(std::string kind, std::string message) {
+  if (failed()) return;
+  const AllocationsMayFail ours(false);
+  recorder_.add_failure(kind);
+  outcome_.failure = {std::move(kind), std::move(message)};
+  finish_outcome();
+  own_move_ = no_move;
+  setup_.observer = nullptr;
+  setup_.trace = nullptr;
+  setup_.max_steps += steps_;
+}
+
+void Scheduler::finish_outcome() {
+  outcome_.steps = steps_;
+  recorder_.finish(outcome_, failed() || setup_.record);
+}
+
 void Scheduler::stop() {
   current_->fiber->switch_to(*host_);
   std::abort();  // A fiber that is dropped is never resumed.
@@ -175,18 +195,18 @@ void Scheduler::stop() {
   thread.fiber->switch_to(next != nullptr ? *next->fiber : *host_);
 }
 
-Scheduler::Context* Scheduler::choose_next() {
+Context* Scheduler::choose_next() {
   if (++steps_ > setup_.max_steps && !goes_on_past_limit()) return nullptr;
-  if (setup_.polling_moves_clock && clock() == Clock::ordered) count_step_for_clock();
+  if (setup_.polling_moves_clock && clock() == Clock::ordered) move_clock_if_threads_only_poll();
   const bool must_yield = current_->op == Op::yield || streak_ >= longest_turn;
   if (own_move_ == no_move || must_yield || !can_run(*current_))
     return choose_from_new_list(must_yield);
-  moves_[own_move_].writes = current_->op != Op::load;
-  moves_[own_move_].object = current_->cell;
+  moves_[own_move_] = move_of(*current_, Wake::ready);
+  if (setup_.checks_kept_moves) check_kept_moves();
   const std::size_t index = ask_strategy();
   if (index != own_move_) return make_move(index, /*must_yield=*/false);
   // The thread goes on with its turn, so this is all that `make_move` would change.
-  record_step_of_turn(current_->id);
+  recorder_.add_step(current_->id, *current_);
   current_->woken_by = Wake::ready;
   ++streak_;
   return current_;
@@ -199,7 +219,7 @@ Scheduler::Context* Scheduler::choose_next() {
   return !setup_.stops_at_failure;
 }
 
-[[gnu::noinline]] Scheduler::Context* Scheduler::choose_from_new_list(bool must_yield) {
+[[gnu::noinline]] Context* Scheduler::choose_from_new_list(bool must_yield) {
   own_move_ = no_move;
   std::size_t preferred = must_yield ? list_moves(/*skip_current=*/true) : no_move;
   const bool yielded = preferred != no_move;
@@ -212,26 +232,24 @@ Scheduler::Context* Scheduler::choose_next() {
         0};
     return make_move(failed() ? preferred : ask_strategy(), must_yield);
   }
-  step_is_recorded_ = false;
+  recorder_.skip_step();
   return when_nothing_moves();
 }
 
 std::size_t Scheduler::ask_strategy() {
-  choice_.state = state_ + static_cast<std::uint64_t>(now_.count());
+  choice_.state = state_ + static_cast<std::uint64_t>(clock_.now().count());
   return strategy_->next(choice_);
 }
 
-[[gnu::noinline, gnu::flatten]] Scheduler::Context* Scheduler::make_move(std::size_t index,
-                                                                         bool must_yield) {
-  step_is_recorded_ = !failed();
-  if (step_is_recorded_) record(moves_[index], index == choice_.preferred);
+[[gnu::noinline, gnu::flatten]] Context* Scheduler::make_move(std::size_t index, bool must_yield) {
+  failed() ? recorder_.skip_step() : recorder_.add_move(choice_, index, *current_);
   Context& next = *movers_[index];
   next.woken_by = moves_[index].wake;
   if (next.woken_by == Wake::spurious) ++spurious_wakes_;
   if (next.woken_by == Wake::timeout && moves_[choice_.preferred].wake == Wake::ready)
     ++early_timeouts_;
   streak_ = &next == current_ && !must_yield ? streak_ + 1 : 0;
-  const bool keeps_list = step_is_recorded_ && next.woken_by == Wake::ready && !choice_.yielded;
+  const bool keeps_list = !failed() && next.woken_by == Wake::ready && !choice_.yielded;
   own_move_ = keeps_list ? index : no_move;
   // For the next step, unless that makes a new list.
   choice_.preferred = index;
@@ -249,7 +267,7 @@ std::size_t Scheduler::ask_strategy() {
   std::optional<std::size_t> ready;
   std::optional<std::size_t> earliest;
   const auto add = [this](Context* thread, Wake wake) {
-    moves_.emplace_back() = {thread->id, wake, thread->op != Op::load, thread->cell};
+    moves_.emplace_back() = move_of(*thread, wake);
     movers_.push_back(thread);
     return moves_.size() - 1;
   };
@@ -278,18 +296,53 @@ std::size_t Scheduler::ask_strategy() {
   return ready.value_or(earliest.value_or(no_move));
 }
 
+[[gnu::noinline]] void Scheduler::check_kept_moves() {
+  std::vector<Move> kept_moves = std::exchange(moves_, {});
+  std::vector<Context*> kept_movers = std::exchange(movers_, {});
+  const bool agree = list_moves(/*skip_current=*/false) == own_move_ && moves_ == kept_moves;
+  moves_ = std::move(kept_moves);
+  movers_ = std::move(kept_movers);
+  if (!agree)
+    fail(std::string(stale_moves), "the list of moves changed behind the scheduler's back");
+}
+
+[[gnu::noinline]] void Scheduler::move_clock_if_threads_only_poll() {
+  clock_.count_step(*current_, live_);
+  const auto is_able = [this](const Context& thread) { return can_run(thread); };
+  if (clock_.threads_only_poll(live_, setup_.max_steps / 4, is_able))
+    move_clock(/*is_at_pause=*/false);
+}
+
+/// False if no timeout is pending.
+bool Scheduler::move_clock(bool is_at_pause) {
+  const Instant next = next_deadline();
+  clock_.restart_counts(live_);
+  if (next == never) return false;
+  if (is_at_pause && setup_.observer != nullptr) {
+    quietly([&] { setup_.observer->before_clock_moves(next); });
+  }
+  move_clock_to(next);
+  return true;
+}
+
+void Scheduler::move_clock_to(Instant time) {
+  clock_.move_to(time, live_);
+  own_move_ = no_move;
+}
+
 bool Scheduler::can_run(const Context& thread) const {
   switch (thread.status) {
     case Status::ready: return true;
     case Status::locking: return !static_cast<const MutexCell*>(thread.cell)->owner;
     case Status::joining: return ended_[thread.joins].has_value();
     case Status::resting: return failed();
-    case Status::waiting: return false;
+    case Status::waiting:
+    case Status::held: return false;
   }
   return false;
 }
 
-Scheduler::Context* Scheduler::when_nothing_moves() {
+Context* Scheduler::when_nothing_moves() {
   if (live_.empty()) return nullptr;
   const auto resting = std::ranges::find(live_, Status::resting, &Context::status);
   if (resting != live_.end()) return *resting;

@@ -6,74 +6,25 @@
 #pragma once
 
 #include <array>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "clock.hpp"
 #include "faults.hpp"
+#include "outcome.hpp"
 #include "random.hpp"
+#include "recorder.hpp"
 #include "strategy.hpp"
+#include "thread.hpp"
 #include "trace.hpp"
 
 namespace lockstep::detail::kernel {
-
-using Instant = std::chrono::nanoseconds;
-inline constexpr Instant never = Instant::max();
-
-/// What a thread runs. It is destroyed on that thread.
-class Body {
- public:
-  Body() = default;
-  Body(const Body&) = delete;
-  Body& operator=(const Body&) = delete;
-  virtual ~Body() = default;
-  virtual void run() = 0;
-};
-
-template <class F>
-std::unique_ptr<Body> make_body(F callable) {
-  struct Holder final : Body {
-    explicit Holder(F&& given) : held(std::move(given)) {}
-    void run() override { held(); }
-    F held;
-  };
-  return std::make_unique<Holder>(std::move(callable));
-}
-
-/// Anything that threads share. `history` is a hash of the steps that led to its last write.
-struct Cell {
-  std::uint64_t history = 0;
-};
-
-struct MutexCell : Cell {
-  std::optional<ThreadId> owner;
-};
-
-enum class Op : std::uint8_t { load, store, update, lock, wait, notify, start, join, yield, rest };
-
-struct Failure {
-  std::string kind;  ///< One of the kinds below, or the client's own.
-  std::string message;
-};
-inline constexpr std::string_view deadlock = "deadlock";
-inline constexpr std::string_view step_limit = "step-limit";
-inline constexpr std::string_view uncaught = "exception";
-inline constexpr std::string_view crash = "crash";
-
-struct Outcome {
-  std::optional<Failure> failure;
-  // The schedules are filled in on failure, or if `Setup::record` is set.
-  Recording recording;    ///< By events: the one to store.
-  Recording exact;        ///< By steps: the one to edit and compare while the code stays the same.
-  std::size_t steps = 0;  ///< Up to the failure, if there was one.
-  std::size_t switches = 0;
-};
 
 class Observer {
  public:
@@ -99,11 +50,14 @@ struct Setup {
   /// Drop every thread where it stands, for a client that throws their memory away.
   bool stops_at_failure = false;
   bool record = false;
+  /// A schedule of more turns or picks is not kept, so that a long run needs no more memory.
+  std::size_t longest_schedule = ~std::size_t{0};
+  /// Fail the run if the list of moves that is kept from step to step differs from a fresh one. A
+  /// build without `NDEBUG` always does.
+  bool checks_kept_moves = false;
   Observer* observer = nullptr;
   Trace* trace = nullptr;
 };
-
-class Fiber;
 
 class Scheduler {
  public:
@@ -120,7 +74,12 @@ class Scheduler {
   void step(Op op, Cell& cell, Where where) {
     if (!quiet_) take_step(op, cell, where);
   }
-  void lock(MutexCell& mutex, Where where);
+  /// For a step that also writes `second`.
+  void step(Op op, Cell& cell, Cell& second, Where where);
+  /// Says that the step under way has also used `cell`, which it could not know beforehand.
+  void touch(Cell& cell, bool writes);
+  /// False if it was interrupted, and does not have the mutex.
+  bool lock(MutexCell& mutex, Where where);
   bool try_lock(MutexCell& mutex, Where where);
   void unlock(MutexCell& mutex);
   /// Not a step. It is the only way to change the owner of a mutex that a thread may be locking.
@@ -132,7 +91,12 @@ class Scheduler {
   bool block(Cell& condition, Instant deadline, Where where);
   void notify(Cell& condition, bool all, Where where);
   ThreadId start(const std::string& name, std::unique_ptr<Body> body, Where where);
-  void join(ThreadId thread, Where where);
+  /// False if it was interrupted.
+  bool join(ThreadId thread, Where where);
+  /// Ends the thread's `lock`, `join` or `block`, if it is in one. To `block` it is a notification.
+  void interrupt(ThreadId thread);
+  /// This thread never moves again, and the others go on.
+  [[noreturn]] void hold();
   /// Returns once no other thread can move and no timeout is pending, or the run has failed.
   void await_rest();
   /// Ends the run now, and drops every thread where it stands.
@@ -143,12 +107,15 @@ class Scheduler {
   bool start_fails();
   bool allocation_fails();
   Instant now();
+  [[nodiscard]] Instant next_deadline() const { return VirtualClock::next_deadline(live_); }
+  /// For a client that decides by itself when time passes although threads can move.
+  void move_clock_to(Instant time);
 
   /// Says that this thread has just changed something that the client names `kind`. Stored
   /// schedules are tied to these events, so they survive other steps being added.
   void note_event(std::uint32_t kind, std::uint64_t value = 0);
   /// Says that shared data now differs, so that the threads are not merely polling.
-  void note_change() { steps_without_change_ = 0; }
+  void note_change() { clock_.note_change(); }
   /// Fails the run if another thread is about to use `cell`.
   void note_destroyed(const Cell& cell);
 
@@ -170,8 +137,10 @@ class Scheduler {
   [[nodiscard]] ThreadId self() const { return current_->id; }
   [[nodiscard]] bool woke_for_no_reason() const { return current_->woken_by == Wake::spurious; }
   [[nodiscard]] bool is_quiet() const { return quiet_; }
-  [[nodiscard]] Clock clock() const { return exact_.clock; }
-  [[nodiscard]] std::size_t switches() const { return outcome_.switches; }
+  [[nodiscard]] Clock clock() const { return recorder_.clock(); }
+  [[nodiscard]] std::size_t switches() const { return recorder_.switches(); }
+  [[nodiscard]] std::span<Context* const> threads() const { return live_; }
+  [[nodiscard]] bool can_run(const Context& thread) const;
   [[nodiscard]] std::size_t faults(Fault fault) const {
     return faults_[static_cast<std::size_t>(fault)];
   }
@@ -185,30 +154,7 @@ class Scheduler {
   ~Scheduler();
 
  private:
-  enum class Status : std::uint8_t { ready, locking, waiting, joining, resting };
-
   static constexpr std::size_t no_move = ~std::size_t{0};
-
-  struct Context {
-    std::unique_ptr<Fiber> fiber;
-    ThreadId id = 0;
-    Status status = Status::ready;
-    Op op = Op::start;
-    Wake woken_by = Wake::ready;
-    bool abandoned = false;
-    bool expired = false;  ///< The ordered clock has reached its deadline.
-    Cell* cell = nullptr;
-    std::size_t steps_without_change = 0;
-    std::size_t steps_at_this_time = 0;
-    ThreadId joins = 0;
-    Instant deadline = never;
-    std::uint64_t history = 0;
-    const void* slot = nullptr;
-    Where where;
-    std::string name;
-    std::unique_ptr<Body> body;
-    std::array<std::uint32_t, event_kinds> events{};  ///< How many of each kind it has made.
-  };
 
   [[noreturn]] static void throw_not_running();
   static void thread_main();
@@ -219,22 +165,17 @@ class Scheduler {
   void take_step(Op op, Cell& cell, Where where);
   void suspend(Status status, Op op, Cell* cell, Where where);
   void learn(std::uint64_t fact);
-  void touch(Cell& cell, bool writes);
   Context* choose_next();
   Context* choose_from_new_list(bool must_yield);
   std::size_t ask_strategy();
   Context* make_move(std::size_t index, bool must_yield);
   bool goes_on_past_limit();
   std::size_t list_moves(bool skip_current);
-  [[nodiscard]] bool can_run(const Context& thread) const;
+  void check_kept_moves();
   Context* when_nothing_moves();
-  void record(const Move& move, bool is_default);
-  void record_step_of_turn(ThreadId thread);
-  void begin_turn(const Move& move);
-  void keep_schedule();
-  void count_step_for_clock();
+  void finish_outcome();
+  void move_clock_if_threads_only_poll();
   bool move_clock(bool is_at_pause);
-  [[nodiscard]] bool threads_only_poll() const;
   [[nodiscard]] bool may_inject(Fault fault) const;
   std::size_t record_pick(std::size_t picked);
   void recover_from(int signal);
@@ -260,23 +201,14 @@ class Scheduler {
   /// still right. Most steps change none of those, and listing them is the largest cost of a step.
   std::size_t own_move_ = no_move;
   std::size_t lockers_ = 0;  ///< Threads that are in `lock`.
-  Schedule exact_;
-  std::vector<Turn> turns_by_event_;  ///< One for each turn of `exact_`.
-  bool step_is_recorded_ = false;
-  std::size_t needed_turns_ = 0;  ///< The turns after these are what the default would do.
+  Recorder recorder_;
+  VirtualClock clock_;
   std::uint64_t state_ = 0;
-  std::uint64_t hash_of_steps_ = 0;
-  std::uint64_t hash_of_events_ = 0;
-  std::uint64_t hash_of_first_events_ = 0;
-  std::size_t events_noted_ = 0;
   std::size_t steps_ = 0;
   std::size_t streak_ = 0;
   std::size_t early_timeouts_ = 0;
   std::size_t spurious_wakes_ = 0;
-  std::size_t steps_without_change_ = 0;
-  std::size_t clock_moved_at_ = 0;
   std::array<std::size_t, 2> faults_{};
-  Instant now_{};
   Cell starts_;
   Cell stop_tokens_;
 };

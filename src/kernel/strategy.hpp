@@ -12,11 +12,23 @@
 
 namespace lockstep::detail::kernel {
 
+/// A step that a thread could take, with what it will touch. Objects are only ever compared for
+/// equality, so addresses cannot affect a run.
 struct Move {
   ThreadId thread;
   Wake wake;
-  bool writes;         ///< Whether the step can change `object`.
-  const void* object;  ///< Only ever compared for equality, so addresses cannot affect a run.
+  bool writes;  ///< Whether the step can change `object`.
+  const void* object;
+  const void* also;  ///< A second object that it changes, as a condition's wait does its mutex.
+
+  bool operator==(const Move&) const = default;
+
+  /// Whether the order of the two can matter.
+  [[nodiscard]] bool conflicts_with(const Move& other) const {
+    return (object == other.object && (writes || other.writes)) ||
+           (also != nullptr && (also == other.object || also == other.also)) ||
+           (other.also != nullptr && other.also == object);
+  }
 };
 
 struct Choice {

@@ -3,8 +3,8 @@
 #include <stdexcept>
 
 #include "../kernel/crash.hpp"
-#include "../kernel/refit.hpp"
-#include "../kernel/strategies/exhaustive.hpp"
+#include "../kernel/search/driver.hpp"
+#include "../kernel/search/refit.hpp"
 #include "../kernel/strategies/replay.hpp"
 #include "../kernel/token.hpp"
 #include "sim.hpp"
@@ -18,12 +18,12 @@ constexpr std::string_view token_prefix = "sim2.";
 constexpr std::string_view first_token_prefix = "sim1.";
 constexpr std::size_t most_rows = 120;
 
-class Exploration {
+class Exploration final : private Subject<Totals> {
  public:
   Exploration(const std::function<void()>& body, const Settings& settings)
       : body_(body), settings_(settings), clock_(settings.clock) {}
 
-  Result run() {
+  Result explore() {
     const CatchCrashes catch_crashes;
     const char* token = std::getenv("LOCKSTEP_REPLAY");  // NOLINT(concurrency-mt-unsafe)
     if (token != nullptr && *token != '\0') {
@@ -36,12 +36,10 @@ class Exploration {
         return failed("bad-token", "LOCKSTEP_REPLAY is not a token: " + std::string(error.what()));
       }
     }
-    return look_for_failure();
+    return verdict(look_for_failure());
   }
 
  private:
-  Result look_for_failure() { return settings_.strategy == "exhaustive" ? search() : sample(); }
-
   Outcome once(Strategy& strategy, Trace* trace = nullptr) {
     const detail::PoolEvents events(trace);
     const Setup setup{.max_steps = settings_.max_steps,
@@ -55,60 +53,57 @@ class Exploration {
     return [this](Strategy& strategy) { return once(strategy); };
   }
 
-  Result sample() {
-    const auto* name = std::ranges::find(sampling_names, settings_.strategy);
-    if (name == sampling_names.end()) {
-      throw std::invalid_argument("strategy must be blend, random, pct, pos or exhaustive");
-    }
-    const auto sampling = static_cast<Sampling>(name - sampling_names.begin());
-    const char* given = std::getenv("LOCKSTEP_SEED");  // NOLINT(concurrency-mt-unsafe)
-    const std::uint64_t seed = given != nullptr ? std::stoull(given) : settings_.seed;
-    for (std::size_t length = 50; schedules_ < settings_.schedules;) {
-      const auto strategy = make_sampler(sampling, mix(seed, schedules_), length);
-      strategy->clock = clock_;
-      const Outcome outcome = once(*strategy);
-      if (auto result = judge(outcome)) return *result;
-      length = outcome.steps;
-    }
-    return {.schedules = schedules_};
+  void run(const Sample& sample, Totals& batch) override {
+    batch.count(once(*sample.strategy(length_, clock_)), program(), plan_, sample.number);
   }
 
-  Result search() {
-    Exhaustive strategy(settings_.preemptions, /*cache=*/true, settings_.exhaustive_spurious_wake);
-    strategy.clock = clock_;
-    while (schedules_ < settings_.schedules) {
-      if (auto result = judge(once(strategy))) return *result;
-      if (!strategy.advance()) return {.schedules = schedules_};
+  void learn(const Totals& batch) override { length_ = batch.steps; }
+
+  /// The failing run, shrunk.
+  std::optional<Outcome> look_for_failure() {
+    if (settings_.strategy == "exhaustive") {
+      Exhaustive strategy(settings_.preemptions, /*cache=*/true,
+                          settings_.exhaustive_spurious_wake);
+      strategy.clock = clock_;
+      exhaust(program(), program(), strategy, plan_, total_);
+    } else {
+      const auto* name = std::ranges::find(sampling_names, settings_.strategy);
+      if (name == sampling_names.end()) {
+        throw std::invalid_argument("strategy must be blend, random, pct, pos or exhaustive");
+      }
+      plan_.sampling = static_cast<Sampling>(name - sampling_names.begin());
+      const char* given = std::getenv("LOCKSTEP_SEED");  // NOLINT(concurrency-mt-unsafe)
+      plan_.seed = given != nullptr ? std::stoull(given) : settings_.seed;
+      total_ = sample<Totals>(*this, plan_);
     }
-    return failed("unfinished", "the search was cut short after " + std::to_string(schedules_) +
+    if (!total_.repeats || !total_.failing) return std::nullopt;
+    const MuteErrors mute(has_crashed(*total_.failing));
+    return shrink_schedule(program(), *total_.failing);
+  }
+
+  static bool has_crashed(const Outcome& run) { return run.failure && run.failure->kind == crash; }
+
+  Result verdict(const std::optional<Outcome>& failing) {
+    if (!total_.repeats) return nondeterminism();
+    if (failing && failing->failure) {
+      const MuteErrors mute(has_crashed(*failing));
+      Result result = report(failing->recording).value_or(Result());
+      return result.kind == failing->failure->kind ? result : nondeterminism();
+    }
+    if (total_.finished && total_.schedules > 0) return {.schedules = total_.schedules};
+    return failed("unfinished", "the search was cut short after " +
+                                    std::to_string(total_.schedules) +
                                     " schedules: raise Settings::schedules");
   }
 
-  /// Nothing if the exploration should go on.
-  std::optional<Result> judge(const Outcome& outcome) {
-    const bool spot_check = schedules_++ % 16 == 0;
-    const MuteErrors mute(outcome.failure && outcome.failure->kind == crash);
-    if ((spot_check || outcome.failure) && !repeats(outcome)) return nondeterminism();
-    if (!outcome.failure) return std::nullopt;
-    const Outcome shrunk = shrink_schedule(program(), outcome);
-    Result result = report(shrunk.recording).value_or(Result());
-    return result.kind == outcome.failure->kind ? result : nondeterminism();
-  }
-
-  bool repeats(const Outcome& first) {
-    Replay strategy(first.exact.schedule);
-    const Outcome second = once(strategy);
-    return second.exact == first.exact &&
-           (first.failure ? fails_alike(second, first) : !second.failure);
-  }
-
   Result replay(const Recording& recording) {
+    // First with its trace, so that a token which fits runs only once, for a debugger.
     if (auto result = report(recording)) return *result;
-    if (const auto outcome = refit(program(), recording)) {
-      if (auto result = report(outcome->recording)) return *result;
-    }
     clock_ = recording.schedule.clock;
-    Result result = look_for_failure();
+    const auto [outcome, searched] =
+        replay_or_search(program(), recording, [this] { return look_for_failure(); });
+    if (!searched && outcome) return report(outcome->recording).value_or(nondeterminism());
+    Result result = verdict(outcome);
     if (!result.token.empty()) {
       result.report +=
           "The code has changed since the given token was made, so this run comes from a new "
@@ -126,8 +121,8 @@ class Exploration {
     Trace trace;
     const Outcome outcome = once(strategy, &trace);
     if (!fits(outcome, recording)) return std::nullopt;
-    schedules_ = std::max<std::size_t>(schedules_, 1);
-    if (!outcome.failure) return Result{.schedules = schedules_};
+    total_.schedules = std::max<std::uint64_t>(total_.schedules, 1);
+    if (!outcome.failure) return Result{.schedules = total_.schedules};
 
     TokenWriter writer{std::string(token_prefix)};
     writer.put(name_hash());
@@ -146,7 +141,7 @@ class Exploration {
   }
 
   [[nodiscard]] Result failed(const std::string& kind, const std::string& message) const {
-    return {false, kind, kind + ": " + message + '\n', "", schedules_};
+    return {false, kind, kind + ": " + message + '\n', "", total_.schedules};
   }
 
   [[nodiscard]] std::uint32_t name_hash() const {
@@ -158,13 +153,15 @@ class Exploration {
   const std::function<void()>& body_;
   const Settings& settings_;
   Clock clock_;
-  std::size_t schedules_ = 0;
+  Plan plan_{.schedules = settings_.schedules, .repeats_one_in = 16};
+  std::size_t length_ = 50;
+  Totals total_;
 };
 
 }  // namespace
 
 Result explore(const std::function<void()>& body, const Settings& settings) {
-  return Exploration(body, settings).run();
+  return Exploration(body, settings).explore();
 }
 
 void require(bool holds, const std::string& message, Where where) {

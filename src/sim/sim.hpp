@@ -43,7 +43,7 @@ struct Settings {
 struct Result {
   bool passed = true;
   /// `assertion`, `exception`, `crash`, `deadlock`, `step-limit`, `misuse`, `nondeterminism`,
-  /// `bad-token`, or `unfinished` for an exhaustive search that ran out of schedules.
+  /// `bad-token`, or `unfinished` for a search of no schedules, or an exhaustive one that ran out.
   std::string kind{};
   std::string report{};  ///< The cause, the shrunk table and how to replay it.
   std::string token{};

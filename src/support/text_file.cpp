@@ -8,23 +8,22 @@
 #include <system_error>
 
 #include "support/input_error.hpp"
-#include "support/limits.hpp"
 
 namespace lockstep::check {
 
-std::string read_file(const std::filesystem::path& path) {
+std::string read_file(const std::filesystem::path& path, std::size_t most_bytes) {
   std::ifstream file(path, std::ios::binary);
   std::string text;
-  for (std::array<char, 4096> block{}; file && text.size() <= limit::file_bytes;) {
+  for (std::array<char, 4096> block{}; file && text.size() <= most_bytes;) {
     file.read(block.data(), block.size());
     text.append(block.data(), static_cast<std::size_t>(file.gcount()));
   }
   if (!file.is_open() || file.bad()) {
     throw InputError(path.string() + ": cannot read it: " + std::generic_category().message(errno));
   }
-  if (text.size() > limit::file_bytes) {
+  if (text.size() > most_bytes) {
     throw InputError(fmt::format("{}: the file is too large; the limit on size is {} bytes",
-                                 path.string(), limit::file_bytes));
+                                 path.string(), most_bytes));
   }
   return text;
 }

@@ -12,12 +12,17 @@ class Pos final : public PrioritySampler<Pos> {
 
   std::size_t took(const Choice& choice, std::size_t index) {
     const Move& made = choice.moves[index];
+    // Busy threads could otherwise pass over a very low priority for millions of steps.
+    const bool draws_all = ++steps_ % 1024 == 0;
     for (const Move& other : choice.moves) {
-      const bool races = other.object == made.object && (other.writes || made.writes);
-      if (races || &other == &made) priority(other.thread) = fresh_priority();
+      if (draws_all || &other == &made || made.conflicts_with(other))
+        priority(other.thread) = fresh_priority();
     }
     return index;
   }
+
+ private:
+  std::size_t steps_ = 0;
 };
 
 }  // namespace lockstep::detail::kernel

@@ -11,7 +11,10 @@ namespace lockstep::detail::kernel {
 /// schedule is still a schedule; the fingerprint tells whether the run was the recorded one.
 class Replay final : public Strategy {
  public:
-  explicit Replay(Schedule schedule) : schedule_(std::move(schedule)) { clock = schedule_.clock; }
+  explicit Replay(Schedule schedule) : schedule_(std::move(schedule)) {
+    clock = schedule_.clock;
+    reads_state = false;
+  }
 
   std::size_t next(const Choice& choice) override {
     for (; turn_ < schedule_.turns.size(); ++turn_, taken_ = after_event_ = 0) {

@@ -53,6 +53,9 @@ class Sampler : public Strategy {
     for (const Rare& move : rare_) {
       if (random.one_in(move.odds)) return move.index;
     }
+    // Spinning threads with high priorities could otherwise give way only to one another.
+    if (choice.yielded && ++yields_ > yields_before_fairness && random.one_in(2))
+      return open_[random.below(open_.size())];
     return static_cast<Self&>(*this).choose(choice, open_);
   }
 
@@ -74,6 +77,8 @@ class Sampler : public Strategy {
   }
 
   static constexpr std::size_t spurious_odds = 512;
+  static constexpr std::size_t yields_before_fairness = 64;
+  std::size_t yields_ = 0;
   const bool timeouts_compete_ = random.one_in(2);
   const std::size_t timeout_odds_ = std::size_t{8} << (2 * random.below(3));
   const std::size_t pick_odds_ = 1 + random.below(2);

@@ -1,0 +1,368 @@
+#include "explore/memory/atomics.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <type_traits>
+
+#include "explore/memory/races.hpp"
+#include "explore/memory/shadow.hpp"
+#include "explore/os/steps.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+__extension__ using Value = unsigned __int128;
+
+/// The numbers that the compiler passes are those of `__ATOMIC_*`, perhaps with flags above them.
+class Order {
+ public:
+  Order(int number) : number_(number & 0xFF) {}
+  [[nodiscard]] bool acquires() const {
+    return number_ != __ATOMIC_RELAXED && number_ != __ATOMIC_RELEASE;
+  }
+  [[nodiscard]] bool releases() const {
+    return number_ == __ATOMIC_RELEASE || number_ == __ATOMIC_ACQ_REL || is_seq_cst();
+  }
+  [[nodiscard]] bool is_seq_cst() const { return number_ == __ATOMIC_SEQ_CST; }
+  [[nodiscard]] const char* name() const {
+    constexpr std::array names{"relaxed", "consume", "acquire", "release", "acq_rel", "seq_cst"};
+    return names[static_cast<std::size_t>(std::min(number_, __ATOMIC_SEQ_CST))];
+  }
+
+ private:
+  int number_;
+};
+
+struct Store {
+  Value value = 0;
+  View released;
+  std::vector<std::uint32_t> seen_at;  ///< By thread: when it first wrote or read this, or 0.
+  std::size_t seq_cst_step = 0;        ///< The first at which such an operation wrote or read it.
+  Instant made_at{};
+  std::size_t shown_as = no_step;
+
+  void note_seen(const Thread& thread, bool is_seq_cst) {
+    if (seen_at.size() <= thread.id) seen_at.resize(thread.id + 1);
+    if (seen_at[thread.id] == 0) seen_at[thread.id] = thread.view.time_of(thread.id);
+    if (is_seq_cst && seq_cst_step == 0) seq_cst_step = run.steps;
+  }
+
+  [[nodiscard]] bool is_seen_by(const View& view) const {
+    for (std::size_t thread = 0; thread < seen_at.size(); ++thread) {
+      if (seen_at[thread] != 0 && view.sees(thread, seen_at[thread])) return true;
+    }
+    return seq_cst_step != 0 && seq_cst_step < view.last_fence;
+  }
+};
+
+class Location : public Object {
+ public:
+  /// Atomics of different sizes that share bytes keep no history. They all take their steps on one
+  /// of them, whose `all_released` orders every write before every later acquire.
+  Location* mixed_with = nullptr;
+  View all_released;
+
+  void reset() {
+    Object::reset();
+    count_ = size_ = 0;
+    mixed_with = nullptr;
+  }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  Object& to_step_on() { return mixed_with != nullptr ? *mixed_with : *this; }
+
+  /// Call after the step. It starts afresh if the atomic's life has ended, or if memory holds what
+  /// no atomic stored, as after code that is not instrumented.
+  void agree_with(const volatile void* address, std::size_t size, Value in_memory) {
+    const std::uintptr_t first = number_of(address);
+    Word& word = word_at(first);
+    if ((word.atomics & (1U << (first % 8))) == 0) {
+      count_ = size_ = 0;
+      mixed_with = nullptr;
+    }
+    if (size != size_) find_overlaps(first, size);
+    word.atomics |= static_cast<std::uint8_t>(1U << (first % 8));
+    if (mixed_with == nullptr && count_ != 0 && at(0).value == in_memory) return;
+    if (mixed_with == nullptr && count_ != 0 && run.watch != nullptr && run.watch->is_past_earlier)
+      run.watch->saw_unseen_order = true;
+    count_ = 0;
+    Store& only = add(in_memory);
+    only.released.clear();
+    if (mixed_with != nullptr) only.released.join(mixed_with->all_released);
+  }
+
+  /// 0 is the newest.
+  Store& at(std::size_t age) { return stores_[(count_ - 1 - age) % stores_.size()]; }
+  [[nodiscard]] std::size_t kept() const { return std::min(count_, stores_.size()); }
+
+  /// The caller fills in `released`.
+  Store& add(Value value) {
+    ++count_;
+    Store& store = at(0);
+    store.value = value;
+    store.seen_at.clear();
+    store.seq_cst_step = 0;
+    store.made_at = scheduler().now();
+    store.shown_as = no_step;
+    return store;
+  }
+
+ private:
+  void mix_with(Location& other) {
+    if (mixed_with == nullptr) mixed_with = other.mixed_with;
+    if (mixed_with == nullptr) {
+      mixed_with = &other;
+      other.all_released.clear();
+    }
+    if (other.count_ != 0) mixed_with->all_released.join(other.at(0).released);
+    other.mixed_with = mixed_with;
+    scheduler().touch(mixed_with->cell, /*writes=*/true);
+  }
+
+  [[gnu::noinline]] void find_overlaps(std::uintptr_t first, std::size_t size) {
+    constexpr std::size_t widest = 16;
+    for (std::uintptr_t start = first - (first % widest); start < first + size; ++start) {
+      if ((word_at(start).atomics & (1U << (start % 8))) == 0) continue;
+      auto& other = object_at<Location>(reinterpret_cast<const void*>(start));
+      if (other.size_ != 0 && start + other.size_ > first) mix_with(other);
+    }
+    size_ = std::max(size_, size);
+  }
+
+  std::size_t size_ = 0;
+  std::array<Store, 6> stores_;
+  std::size_t count_ = 0;
+};
+
+struct Fences {
+  View seq_cst;
+  kernel::Cell cell;
+  void reset() {
+    seq_cst.clear();
+    cell = {};
+  }
+};
+Fences& fences() { return for_this_run<Fences>(); }
+
+/// How many of the newest stores this load may choose from.
+std::size_t choices(Location& location, Order order) {
+  std::size_t age = 0;
+  for (; age + 1 < location.kept(); ++age) {
+    const Store& store = location.at(age);
+    if (store.is_seen_by(run.self->view)) break;
+    if (order.is_seq_cst() && (store.seq_cst_step != 0 || store.is_seen_by(fences().seq_cst)))
+      break;
+    // A store must become visible in finite time, and any sleep is taken to be long enough.
+    if (store.made_at < scheduler().now()) break;
+  }
+  return age + 1;
+}
+
+void read_from(Store& store, Order order) {
+  Thread& self = *run.self;
+  store.note_seen(self, order.is_seq_cst());
+  (order.acquires() ? self.view : self.for_acquire_fence).join(store.released);
+}
+
+/// An update continues the release sequence of the store that it replaces.
+void write_to(Location& location, Value value, Order order, bool is_update) {
+  Thread& self = *run.self;
+  const Store& previous = location.at(0);
+  if (previous.value != value) note(Change::write);
+  Store& store = location.add(value);
+  store.released = order.releases() ? self.view : self.at_release_fence;
+  if (is_update) store.released.join(previous.released);
+  store.note_seen(self, order.is_seq_cst());
+  if (location.mixed_with != nullptr) location.mixed_with->all_released.join(store.released);
+  if (order.releases()) tick(self);
+}
+
+/// Returns the step's place in the story.
+std::size_t show_atomic(std::string text, const volatile void* address, Order order,
+                        std::size_t read_from, bool is_stale = false) {
+  Step step = step_here(std::move(text), {address, "atomic"});
+  step.cause = read_from;
+  step.order = order.name();
+  step.is_stale = is_stale;
+  return add_step(std::move(step));
+}
+
+template <class T>
+std::string text_of(T value) {
+  // An address would differ from one build to the next.
+  constexpr auto least_address = std::int64_t{1} << 40U;
+  const std::int64_t number = sizeof(T) == 4 ? std::int64_t{static_cast<std::int32_t>(value)}
+                                             : static_cast<std::int64_t>(value);
+  if (sizeof(T) < 8 || (number < least_address && number > -least_address))
+    return std::to_string(number);
+  return "(pointer)";
+}
+
+template <class T>
+T load(const volatile T* address, Order order) {
+  if (mode != Mode::program) return *address;
+  const InMode in_runtime;
+  auto& location = object_at<Location>(address);
+  const bool is_spinning = step_to_read(Op::load, location.to_step_on());
+  location.agree_with(address, sizeof(T), *address);
+  // A thread that spins gets the newest value, or it might never see the one that it waits for.
+  const std::size_t age =
+      run.options->weak_memory && !is_spinning ? scheduler().pick(choices(location, order)) : 0;
+  Store& store = location.at(age);
+  read_from(store, order);
+  check_access(address, sizeof(T), is_atomic);
+  const auto value = static_cast<T>(store.value);
+  if (run.story != nullptr) {
+    const bool is_stale = value != *address;
+    show_atomic("load @: " + text_of(value) + (is_stale ? ", STALE" : ""), address, order,
+                store.shown_as, is_stale);
+  }
+  return value;
+}
+
+template <class T>
+void store(volatile T* address, T value, Order order) {
+  if (mode == Mode::program) {
+    const InMode in_runtime;
+    auto& location = object_at<Location>(address);
+    step(Op::store, location.to_step_on());
+    check_access(address, sizeof(T), is_atomic | is_write);
+    location.agree_with(address, sizeof(T), *address);
+    write_to(location, value, order, /*is_update=*/false);
+    if (run.story != nullptr)
+      location.at(0).shown_as = show_atomic("store @: " + text_of(value), address, order, no_step);
+  }
+  *address = value;
+}
+
+/// `change` gives the new value, or nothing for a compare-and-swap that fails. Returns the old one.
+template <class T, class Change>
+T update(volatile T* address, Order order, Order if_it_fails, const Change& change) {
+  if (mode != Mode::program) {
+    const T before = *address;
+    *address = change(before).value_or(before);
+    return before;
+  }
+  const InMode in_runtime;
+  auto& location = object_at<Location>(address);
+  step_to_read(Op::update, location.to_step_on());
+  const T before = *address;
+  const std::optional<T> after = change(before);
+  location.agree_with(address, sizeof(T), before);
+  const std::size_t cause = location.at(0).shown_as;
+  read_from(location.at(0), after ? order : if_it_fails);
+  check_access(address, sizeof(T), after ? is_atomic | is_write : unsigned{is_atomic});
+  if (after) {
+    write_to(location, *after, order, /*is_update=*/true);
+    *address = *after;
+  }
+  if (run.story != nullptr && after) {
+    location.at(0).shown_as = show_atomic("update @: " + text_of(before) + " -> " + text_of(*after),
+                                          address, order, cause);
+  } else if (run.story != nullptr) {
+    show_atomic("swap fails, @: " + text_of(before), address, if_it_fails, cause);
+  }
+  return before;
+}
+
+template <class T>
+T compare_and_swap(volatile T* address, T expected, T desired, Order order, Order if_it_fails) {
+  return update(address, order, if_it_fails,
+                [=](T now) { return now == expected ? std::optional(desired) : std::nullopt; });
+}
+
+void fence(Order order) {
+  if (mode != Mode::program) return;
+  const InMode in_runtime;
+  if (order.is_seq_cst()) step(Op::update, fences().cell);
+  Thread& self = *run.self;
+  if (order.acquires()) self.view.join(self.for_acquire_fence);
+  if (order.is_seq_cst()) {
+    self.view.join(fences().seq_cst, /*only_visibility=*/true);
+    self.view.last_fence = run.steps;
+    fences().seq_cst.join(self.view);
+  }
+  if (order.releases()) {
+    self.at_release_fence = self.view;
+    tick(self);
+  }
+  show("fence");
+}
+
+}  // namespace
+
+Object& object_of_futex(const std::uint32_t* word) {
+  auto& location = object_at<Location>(word);
+  // A thread may wake the sleepers of a word that has been unmapped, so this must not read it.
+  const std::uintptr_t first = number_of(word);
+  if (first % 8 == 4 && (word_at(first).atomics & 0x11U) == 0x01)
+    if (auto& whole = object_at<Location>(word - 1); whole.size() == 8) return whole.to_step_on();
+  return location.to_step_on();
+}
+
+std::uint32_t read_futex(const std::uint32_t* word) {
+  auto& location = object_at<Location>(word);
+  location.agree_with(word, sizeof *word, *word);
+  location.at(0).note_seen(*run.self, /*is_seq_cst=*/false);
+  return *word;
+}
+
+void store_release(std::uint8_t* flag, std::uint8_t value) { store(flag, value, __ATOMIC_RELEASE); }
+void store_release(std::uint64_t* flag, std::uint64_t value) {
+  store(flag, value, __ATOMIC_RELEASE);
+}
+
+}  // namespace lockstep::explore
+
+// What `-fsanitize=thread` makes the compiler call.
+// NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses,
+// readability-identifier-naming)
+namespace ours = lockstep::explore;
+
+#define LOCKSTEP_UPDATE(bits, T, name, result)                          \
+  T __tsan_atomic##bits##_##name(volatile T* at, T value, int order) {  \
+    return ours::update(at, order, order, [=]([[maybe_unused]] T now) { \
+      return std::optional(static_cast<T>(result));                     \
+    });                                                                 \
+  }
+
+#define LOCKSTEP_SWAP(bits, T, strength)                                                        \
+  int __tsan_atomic##bits##_compare_exchange_##strength(volatile T* at, T* expected, T desired, \
+                                                        int order, int failure) {               \
+    const T seen = ours::compare_and_swap(at, *expected, desired, order, failure);              \
+    if (seen == *expected) return 1;                                                            \
+    *expected = seen;                                                                           \
+    return 0;                                                                                   \
+  }
+
+#define LOCKSTEP_ATOMICS(bits, T)                                                                 \
+  T __tsan_atomic##bits##_load(const volatile T* at, int order) { return ours::load(at, order); } \
+  void __tsan_atomic##bits##_store(volatile T* at, T value, int order) {                          \
+    ours::store(at, value, order);                                                                \
+  }                                                                                               \
+  T __tsan_atomic##bits##_compare_exchange_val(volatile T* at, T expected, T desired, int order,  \
+                                               int failure) {                                     \
+    return ours::compare_and_swap(at, expected, desired, order, failure);                         \
+  }                                                                                               \
+  LOCKSTEP_SWAP(bits, T, strong)                                                                  \
+  LOCKSTEP_SWAP(bits, T, weak)                                                                    \
+  LOCKSTEP_UPDATE(bits, T, exchange, value)                                                       \
+  LOCKSTEP_UPDATE(bits, T, fetch_add, now + value)                                                \
+  LOCKSTEP_UPDATE(bits, T, fetch_sub, now - value)                                                \
+  LOCKSTEP_UPDATE(bits, T, fetch_and, now& value)                                                 \
+  LOCKSTEP_UPDATE(bits, T, fetch_or, now | value)                                                 \
+  LOCKSTEP_UPDATE(bits, T, fetch_xor, now ^ value)                                                \
+  LOCKSTEP_UPDATE(bits, T, fetch_nand, ~(now & value))
+
+extern "C" {
+LOCKSTEP_ATOMICS(8, std::uint8_t)
+LOCKSTEP_ATOMICS(16, std::uint16_t)
+LOCKSTEP_ATOMICS(32, std::uint32_t)
+LOCKSTEP_ATOMICS(64, std::uint64_t)
+LOCKSTEP_ATOMICS(128, ours::Value)
+
+void __tsan_atomic_thread_fence(int order) { ours::fence(order); }
+void __tsan_atomic_signal_fence(int /*order*/) {}
+}
+// NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses,
+// readability-identifier-naming)

@@ -1,0 +1,21 @@
+// Atomics and fences. Each location keeps its recent stores, and a load may return any of them that
+// C++ allows. Stores take effect in the order that they are run; docs/explore.md says what that
+// leaves out.
+#pragma once
+
+#include <cstdint>
+
+#include "explore/os/objects.hpp"
+
+namespace lockstep::explore {
+
+/// What steps on a futex word are taken on: the same as for the atomic that holds it.
+Object& object_of_futex(const std::uint32_t* word);
+/// What the system does with that word: it reads the newest value.
+std::uint32_t read_futex(const std::uint32_t* word);
+
+// For the flags of one-time initialisation, which the program itself reads with an acquire load.
+void store_release(std::uint8_t* flag, std::uint8_t value);
+void store_release(std::uint64_t* flag, std::uint64_t value);
+
+}  // namespace lockstep::explore

@@ -1,0 +1,163 @@
+#include "explore/memory/frames.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "explore/memory/shadow.hpp"
+#include "explore/os/threads.hpp"
+#include "explore/process/call_stack.hpp"
+#include "explore/process/modules.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+/// Without unwinding tables we cannot tell where a frame ends. With `makecontext`, a stack may lie
+/// inside another.
+constinit bool follows_frames = true;
+
+struct KnownSize {
+  std::uintptr_t function;
+  std::size_t bytes;
+};
+constinit std::array<KnownSize, 2048> recent_sizes{};
+
+CallFrame* outermost_frame(const Thread& thread) {
+  return static_cast<CallFrame*>(ThreadSlot::at(thread.slot).call_frames());
+}
+
+bool is_on_own_stack(const Thread& thread, std::uintptr_t address) {
+  return address - thread.stack_bottom < thread.stack_bytes;
+}
+
+bool returns_to(std::uintptr_t top, std::uintptr_t caller) {
+  return is_on_own_stack(*run.self, top - 1) &&
+         reinterpret_cast<const std::uintptr_t*>(top)[-1] == caller;
+}
+
+void push_frame(std::uintptr_t top) {
+  CallFrame* frame = run.self->frame;
+  while (frame->top <= top) --frame;  // `longjmp` leaves calls with no return.
+  (run.self->frame = frame + 1)->top = top;
+}
+
+[[gnu::noinline]] void enter_unknown(std::uintptr_t function, std::uintptr_t bottom,
+                                     std::uintptr_t caller) {
+  if (!follows_frames) return;
+  const InMode in_runtime;
+  static auto* const sizes = new std::unordered_map<std::uintptr_t, std::size_t>();
+  std::size_t& bytes = (*sizes)[function];
+  // A frame that aligns itself differs from call to call.
+  if (bytes == 0 || !returns_to(bottom + bytes, caller)) {
+    const std::uintptr_t top = top_of_frame(bottom, caller);
+    if (top == 0) {
+      follows_frames = false;
+      recent_sizes = {};
+      return;
+    }
+    bytes = top - bottom;
+  }
+  recent_sizes[function / 4 % recent_sizes.size()] = {function, bytes};
+  push_frame(bottom + bytes);
+}
+
+void enter(std::uintptr_t function, std::uintptr_t bottom, std::uintptr_t caller) {
+  if (mode != Mode::program || !is_on_own_stack(*run.self, bottom)) return;
+  const KnownSize& known = recent_sizes[function / 4 % recent_sizes.size()];
+  if (known.function != function || !returns_to(bottom + known.bytes, caller)) [[unlikely]]
+    return enter_unknown(function, bottom, caller);
+  push_frame(bottom + known.bytes);
+}
+
+[[gnu::noinline]] void free_frame(std::uintptr_t top) {
+  const InMode in_runtime;
+  constexpr unsigned kind = is_write | is_free | is_return;
+  note_numbered(kind, run.returns);
+  Thread& self = *run.self;
+  if (top <= self.lowest_shared) return;
+  forget_accesses(self.lowest_shared, top - self.lowest_shared, kind);
+  self.lowest_shared = top;
+}
+
+/// `bottom` is the frame's top if the compiler has made this its last jump.
+void leave(std::uintptr_t bottom) {
+  if (mode != Mode::program || !follows_frames || !is_on_own_stack(*run.self, bottom)) return;
+  Thread& self = *run.self;
+  CallFrame* frame = self.frame;
+  while (frame->top < bottom) --frame;
+  if (frame->top == UINTPTR_MAX) return;
+  if (++run.returns == run.watched_return || frame->top > self.lowest_shared) [[unlikely]]
+    free_frame(frame->top);
+  frame->dead_top = frame->top;
+  frame->dead_stamp = self.stamp;
+  frame->dead_ordinal = run.returns;
+  self.frame = frame - 1;
+}
+
+}  // namespace
+
+void prepare_frames() {
+  follows_frames = std::ranges::none_of(
+      modules(), [](const Module& module) { return module.imports("makecontext"); });
+}
+
+void begin_frames(Thread& thread, Bytes stack) {
+  thread.stack_bottom = number_of(stack.data());
+  thread.stack_bytes = stack.size();
+  thread.lowest_in_use = thread.lowest_shared = thread.stack_bottom + stack.size();
+  thread.frame = outermost_frame(thread);
+  thread.frame->top = UINTPTR_MAX;
+}
+
+void note_shared(std::uintptr_t address) {
+  if (Thread* owner = thread_in_slot((address - stacks_base) / slot_bytes))
+    owner->lowest_shared = std::min(owner->lowest_shared, address - (address % 8));
+}
+
+void check_frame(const Access& now, std::uintptr_t address) {
+  Thread* owner = thread_in_slot((address - stacks_base) / slot_bytes);
+  if (owner == nullptr || !follows_frames || !is_on_own_stack(*owner, address)) return;
+  note_shared(address);
+  // The last return that freed the memory. One at a greater depth is covered by one of these.
+  const CallFrame* last = nullptr;
+  for (const CallFrame* frame = outermost_frame(*owner) + 1; frame <= owner->frame + 1; ++frame) {
+    if (frame->dead_top > address && time_of(frame->dead_stamp) > time_before_run &&
+        (last == nullptr || frame->dead_ordinal > last->dead_ordinal))
+      last = frame;
+  }
+  Access earlier{.kind = is_write | is_free | is_return};
+  if (last != nullptr) {
+    earlier = {thread_of(last->dead_stamp), time_of(last->dead_stamp) - time_before_run,
+               earlier.kind, 0, last->dead_ordinal};
+  }
+  if (owner->has_ended ||
+      (address < owner->lowest_in_use && is_on_own_stack(*owner, owner->lowest_in_use))) {
+    fail_after({earlier, now, address}, use_after_free,
+               "memory on a stack is used after its call has returned");
+  }
+  if (last != nullptr && !run.self->view.follows(earlier.thread, time_of(last->dead_stamp)))
+    suspect_race(earlier, now, address);
+}
+
+std::uint64_t hash_of_callers() {
+  constexpr std::size_t deepest = 12;
+  std::uint64_t hash = 0;
+  const CallFrame* frame = run.self->frame;
+  for (std::size_t i = 0; follows_frames && i < deepest && frame->top != UINTPTR_MAX; ++i, --frame)
+    hash = kernel::spread(hash) + reinterpret_cast<const std::uintptr_t*>(frame->top)[-1];
+  return hash;
+}
+
+}  // namespace lockstep::explore
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the compiler's names
+extern "C" {
+void __tsan_func_entry(void* caller) {
+  using lockstep::explore::number_of;
+  lockstep::explore::enter(number_of(__builtin_return_address(0)), number_of(__builtin_dwarf_cfa()),
+                           number_of(caller));
+}
+void __tsan_func_exit() {
+  lockstep::explore::leave(lockstep::explore::number_of(__builtin_dwarf_cfa()));
+}
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

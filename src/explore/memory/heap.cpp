@@ -1,0 +1,230 @@
+#include "explore/memory/heap.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+#include "explore/memory/races.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+constexpr std::size_t heap_bytes = std::size_t{16} << 30U;
+constexpr std::size_t unit = 16;
+
+struct Header {
+  std::size_t size;
+  std::byte* next_free;  ///< In a block that is in use, the block itself.
+};
+
+Header& header_of(void* block) { return static_cast<Header*>(block)[-1]; }
+
+/// Hands out memory in order, and keeps a list of freed blocks for each power of two.
+class Heap {
+ public:
+  constexpr explicit Heap(std::uintptr_t base) : base_(base) {}
+
+  std::byte* allocate(std::size_t size, std::size_t alignment) {
+    if (size > heap_bytes || alignment > heap_bytes) return nullptr;
+    if (top == nullptr) top = map_memory(base_, heap_bytes);
+    const std::size_t capacity = std::bit_ceil(std::max(size, unit));
+    std::byte*& first_free = free_lists[static_cast<std::size_t>(std::countr_zero(capacity))];
+    std::byte* block = first_free;
+    if (block != nullptr && reinterpret_cast<std::uintptr_t>(block) % alignment == 0) {
+      first_free = header_of(block).next_free;
+    } else {
+      block = top + sizeof(Header);
+      block += -reinterpret_cast<std::uintptr_t>(block) % alignment;
+      if (!holds(block + capacity)) return nullptr;
+      top = block + capacity;
+    }
+    header_of(block) = {size, block};
+    return block;
+  }
+
+  void keep_for_reuse(void* block) {
+    const auto list = std::countr_zero(std::bit_ceil(std::max(header_of(block).size, unit)));
+    header_of(block).next_free =
+        std::exchange(free_lists[static_cast<std::size_t>(list)], static_cast<std::byte*>(block));
+  }
+
+  [[nodiscard]] bool holds(const void* address) const { return offset_of(address) < heap_bytes; }
+  [[nodiscard]] std::size_t offset_of(const void* address) const {
+    return reinterpret_cast<std::uintptr_t>(address) - base_;
+  }
+
+  std::byte* top = nullptr;
+  std::array<std::byte*, 40> free_lists{};
+
+ private:
+  std::uintptr_t base_;
+};
+
+constinit Heap programs(heap_base);
+constinit Heap ours(heap_base + heap_bytes);
+constinit std::byte* top_at_start = nullptr;
+constinit bool has_freed_early_block = false;  ///< One from before the run.
+/// For each 16 bytes of the program's heap, the free that freed them.
+constinit std::uint32_t* freed = nullptr;
+
+/// Use after free shows only if memory is not reused, and an ABA bug only if it is.
+enum class Reuse : std::uint8_t { undecided, never, at_once };
+constinit Reuse reuse = Reuse::undecided;
+constexpr std::size_t most_without_reuse = std::size_t{256} << 20U;
+
+struct Blocks {
+  std::map<std::uintptr_t, Block> by_address;
+  std::uint32_t allocations = 0;
+  std::uint32_t frees = 0;
+  void reset() { *this = {}; }
+};
+
+void mark_freed(void* block, std::uint32_t ordinal) {
+  std::fill_n(freed + (programs.offset_of(block) / unit),
+              (std::max(header_of(block).size, unit) + unit - 1) / unit, ordinal);
+}
+
+void* allocate(std::size_t size, std::size_t alignment) {
+  const Mode caller = mode;
+  const InMode in_runtime;
+  Heap& heap = caller == Mode::runtime ? ours : programs;
+  const std::byte* old_top = heap.top;
+  std::byte* block =
+      heap.allocate(size, std::bit_ceil(std::clamp(alignment, unit, 2 * heap_bytes)));
+  if (block == nullptr) errno = ENOMEM;
+  if (block == nullptr || caller != Mode::program) return block;
+  if (block < old_top) mark_freed(block, 0);
+  // Otherwise a read of memory that was never written would see what an earlier run left there.
+  std::memset(block, 0xBE, run.options->report_leaks ? size : std::min<std::size_t>(size, 1 << 16));
+  if (run.story != nullptr || run.options->report_leaks) {
+    auto& blocks = for_this_run<Blocks>();
+    blocks.by_address[number_of(block)] = {size, ++blocks.allocations};
+    note_numbered(is_allocation, blocks.allocations);
+  }
+  return block;
+}
+
+void deallocate(void* block, const void* caller) {
+  if (ours.holds(block)) ours.keep_for_reuse(block);
+  if (block == nullptr || ours.holds(block) || mode != Mode::program) return;
+  const InMode in_runtime;
+  constexpr unsigned kind = is_write | is_free;
+  if (const std::uint32_t earlier = freed_by(number_of(block))) {
+    fail_after({{.kind = kind, .ordinal = earlier}, {.kind = kind}, number_of(block)},
+               use_after_free, "memory is freed twice");
+  }
+  if (!programs.holds(block) || header_of(block).next_free != block) {
+    fail(kernel::crash, name_of(run.self->id) +
+                            " frees memory that is not a block of the heap, or follows one that "
+                            "was written past its end");
+  }
+  const std::uint32_t ordinal = ++for_this_run<Blocks>().frees;
+  note_numbered(kind, ordinal);
+  forget_accesses(number_of(block), header_of(block).size, kind, caller);
+  mark_freed(block, ordinal);
+  if (block < top_at_start) has_freed_early_block = true;
+  if (reuse == Reuse::undecided) reuse = scheduler().pick(2) == 0 ? Reuse::never : Reuse::at_once;
+  if (reuse == Reuse::at_once || programs.offset_of(programs.top) > most_without_reuse)
+    programs.keep_for_reuse(block);
+}
+
+}  // namespace
+
+Bytes mark_heap() {
+  programs.allocate(0, unit);
+  const Bytes in_use = heap_in_use();
+  // So that a run's addresses do not depend on how much the libraries' constructors allocated.
+  constexpr std::size_t boundary = std::size_t{1} << 20U;
+  top_at_start = programs.top += boundary - (in_use.size() % boundary);
+  freed = reinterpret_cast<std::uint32_t*>(
+      map_memory(heap_base + (2 * heap_bytes), heap_bytes / unit * sizeof *freed));
+  return in_use;
+}
+
+void reset_heap() {
+  std::fill_n(freed + (programs.offset_of(top_at_start) / unit),
+              static_cast<std::size_t>(programs.top - top_at_start) / unit, 0);
+  if (std::exchange(has_freed_early_block, false))
+    std::fill_n(freed, programs.offset_of(top_at_start) / unit, 0);
+  programs.top = top_at_start;
+  programs.free_lists = {};
+  reuse = Reuse::undecided;
+}
+
+Bytes heap_in_use() {
+  return {top_at_start != nullptr ? top_at_start : reinterpret_cast<std::byte*>(heap_base),
+          programs.top};
+}
+
+const std::map<std::uintptr_t, Block>& blocks_of_run() { return for_this_run<Blocks>().by_address; }
+
+std::uint32_t freed_by(std::uintptr_t address) {
+  return address - heap_base < heap_bytes ? freed[(address - heap_base) / unit] : 0;
+}
+
+}  // namespace lockstep::explore
+
+using lockstep::explore::allocate, lockstep::explore::deallocate, lockstep::explore::header_of;
+
+extern "C" {
+
+void* malloc(std::size_t size) noexcept { return allocate(size, 0); }
+void* memalign(std::size_t alignment, std::size_t size) noexcept {
+  if (alignment <= (SIZE_MAX / 2) + 1) return allocate(size, alignment);
+  errno = EINVAL;
+  return nullptr;
+}
+void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
+  return memalign(alignment, size);
+}
+void* valloc(std::size_t size) noexcept { return allocate(size, 4096); }
+void* pvalloc(std::size_t size) noexcept { return valloc(std::max(size, size + (-size % 4096))); }
+void free(void* block) noexcept { deallocate(block, __builtin_return_address(0)); }
+std::size_t malloc_usable_size(void* block) noexcept {
+  return block != nullptr ? header_of(block).size : 0;
+}
+
+int posix_memalign(void** block, std::size_t alignment, std::size_t size) noexcept {
+  if (alignment < sizeof(void*) || !std::has_single_bit(alignment)) return EINVAL;
+  void* made = allocate(size, alignment);
+  if (made != nullptr) *block = made;
+  return made != nullptr ? 0 : ENOMEM;
+}
+
+void* calloc(std::size_t count, std::size_t size) noexcept {
+  std::size_t bytes = 0;
+  void* block = allocate(__builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes, 0);
+  return block != nullptr ? std::memset(block, 0, bytes) : nullptr;
+}
+
+void* realloc(void* old, std::size_t size) noexcept {
+  const bool only_frees = old != nullptr && size == 0;
+  void* block = only_frees ? nullptr : allocate(size, 0);
+  if ((block == nullptr && !only_frees) || old == nullptr) return block;
+  if (!only_frees) std::memcpy(block, old, std::min(size, header_of(old).size));
+  deallocate(old, __builtin_return_address(0));
+  return block;
+}
+}
+
+// This one is not exported. It keeps our allocations out of any that the program defines.
+void* operator new(std::size_t size) {
+  void* block = allocate(size, 0);
+  return block != nullptr ? block : throw std::bad_alloc();
+}
+
+// The library's own would call `free`, and hide who the caller is.
+// NOLINTBEGIN(misc-new-delete-overloads): its `operator new[]` calls our `malloc`
+void operator delete(void* block) noexcept { deallocate(block, __builtin_return_address(0)); }
+void operator delete[](void* block) noexcept { deallocate(block, __builtin_return_address(0)); }
+void operator delete(void* block, std::size_t /*size*/) noexcept {
+  deallocate(block, __builtin_return_address(0));
+}
+void operator delete[](void* block, std::size_t /*size*/) noexcept {
+  deallocate(block, __builtin_return_address(0));
+}
+// NOLINTEND(misc-new-delete-overloads)

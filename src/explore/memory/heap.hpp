@@ -1,0 +1,26 @@
+// `malloc` for the whole process. The program's heap is emptied before each run, and ours is not.
+#pragma once
+
+#include <cstdint>
+#include <map>
+
+#include "explore/process/snapshot.hpp"
+
+namespace lockstep::explore {
+
+/// Returns the part that is in use, which is what `reset_heap` goes back to.
+Bytes mark_heap();
+void reset_heap();
+Bytes heap_in_use();
+
+/// Which free of the run freed this memory, or 0.
+std::uint32_t freed_by(std::uintptr_t address);
+
+struct Block {
+  std::size_t size;
+  std::uint32_t ordinal;  ///< Which allocation of the run made it.
+};
+/// By address, freed ones too. They are listed only in a run that is shown or looks for leaks.
+const std::map<std::uintptr_t, Block>& blocks_of_run();
+
+}  // namespace lockstep::explore

@@ -1,0 +1,13 @@
+// `mmap` and its kin. A run's mappings get the same addresses each time, and end with it.
+#pragma once
+
+#include <vector>
+
+#include "explore/process/snapshot.hpp"
+
+namespace lockstep::explore {
+
+void undo_mappings();
+std::vector<Bytes> readable_mappings();
+
+}  // namespace lockstep::explore

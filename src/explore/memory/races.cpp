@@ -1,0 +1,302 @@
+#include "explore/memory/races.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "explore/memory/annotations.hpp"
+#include "explore/memory/frames.hpp"
+#include "explore/memory/heap.hpp"
+#include "explore/memory/shadow.hpp"
+#include "explore/os/progress.hpp"
+#include "explore/os/steps.hpp"
+#include "explore/process/instruction_trace.hpp"
+#include "explore/process/modules.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+constexpr std::uint32_t place_mask = (1U << place_bits) - 1;
+
+struct Races {
+  std::optional<Suspect> suspect;
+  std::vector<std::uint32_t> racing_places;
+  std::size_t evictions = 0;
+  void reset() {
+    suspect.reset();
+    racing_places.clear();
+    evictions = 0;
+  }
+};
+
+const char* text_of(unsigned kind) {
+  constexpr std::array texts{"reads @", "writes @", "reads @ atomically", "writes @ atomically"};
+  if ((kind & is_allocation) != 0) return "allocates @";
+  if ((kind & is_return) != 0) return "returns from the call that holds @";
+  return (kind & is_free) != 0 ? "frees @" : texts[kind];
+}
+
+std::uint32_t offset_in_module(const void* caller) {
+  const Module* module = caller != nullptr ? module_at(number_of(caller)) : nullptr;
+  return static_cast<std::uint32_t>(number_of(caller) - (module != nullptr ? module->base : 0));
+}
+
+bool conflict(unsigned one, unsigned other) {
+  return ((one | other) & is_write) != 0 && (one & other & is_atomic) == 0;
+}
+
+Access access_now(unsigned kind, const void* caller) {
+  return {run.self->id, time_of(run.self->stamp) - time_before_run, kind,
+          offset_in_module(caller) & place_mask};
+}
+
+void reach_earlier_access(Watch& watch) {
+  const Suspect& suspect = watch.suspect;
+  watch.is_past_earlier = true;
+  if (run.story != nullptr) watch.earlier = culprit(text_of(suspect.earlier.kind), suspect.address);
+  if (watch.purpose == Watch::Purpose::trace) start_tracing();
+  if (watch.purpose != Watch::Purpose::hold) {
+    if (watch.earlier) add_step(*watch.earlier);
+    return;
+  }
+  watch.is_holding = true;
+  // So that the return of the call which holds the memory is checked.
+  if (is_on_another_stack(suspect.address)) note_shared(suspect.address);
+  suspend_thread();
+  scheduler().hold();
+}
+
+[[gnu::noinline]] void watch_access(const Access& now, std::uintptr_t first, std::size_t size) {
+  Watch& watch = *run.watch;
+  const auto& [earlier, later, address, key] = watch.suspect;
+  // A trace that begins at the earlier access may end before it is near the later one.
+  const std::size_t left = watch.accesses_in_all - ++watch.accesses;
+  if (watch.purpose == Watch::Purpose::trace && watch.is_past_earlier && !watch.saw_unseen_order &&
+      (left == 100 || left == 10))
+    start_tracing();
+  if (address - first >= size) return;
+  if (!watch.is_past_earlier && earlier.ordinal == 0 && now.thread == earlier.thread &&
+      now.time == earlier.time && now.kind == earlier.kind && now.place == earlier.place)
+    return reach_earlier_access(watch);
+  if (!watch.is_holding || now.place != later.place || !conflict(now.kind, earlier.kind)) return;
+  watch.is_confirmed = true;
+  if (watch.earlier) add_step(*watch.earlier);
+  fail_after({earlier, now, address, key}, data_race,
+             "two threads use the same memory at the same time");
+}
+
+void check_word(Word& word, std::uint64_t key, const Access& now, std::uintptr_t word_address) {
+  // Whatever races with a repeat of an access would have been found for the first.
+  if (std::ranges::count(word.keys, key) != 0 && run.options->report_races) return;
+  std::size_t free_slot = word.keys.size();
+  for (std::size_t i = 0; i < word.keys.size(); ++i) {
+    const std::uint64_t past = word.keys[i];
+    if (time_of(past) <= time_before_run) {
+      free_slot = i;
+    } else if (run.self->view.follows(thread_of(past), time_of(past))) {
+      // It is no longer needed if all that would race with it race with this access too.
+      if ((bytes_of(past) & ~bytes_of(key)) != 0 ||
+          (kind_of(past) & is_write) > (now.kind & is_write) ||
+          (kind_of(past) & is_atomic) < (now.kind & is_atomic))
+        continue;
+      word.keys[i] = 0;
+      free_slot = i;
+    } else if (const unsigned both = bytes_of(past) & bytes_of(key);
+               both != 0 && conflict(kind_of(past), now.kind)) {
+      const auto place = static_cast<std::uint32_t>(word.places >> (i * place_bits)) & place_mask;
+      suspect_race({thread_of(past), time_of(past) - time_before_run, kind_of(past), place}, now,
+                   word_address + static_cast<unsigned>(std::countr_zero(both)));
+    }
+  }
+  if (free_slot == word.keys.size()) free_slot = for_this_run<Races>().evictions++ % free_slot;
+  word.keys[free_slot] = key;
+  const std::size_t shift = free_slot * place_bits;
+  const std::uint64_t others = word.places & ~(std::uint64_t{place_mask} << shift);
+  word.places = (others | (std::uint64_t{now.place} << shift)) & ((std::uint64_t{1} << 56U) - 1);
+}
+
+[[gnu::noinline]] void check_plain_access(const void* address, std::size_t size, unsigned kind,
+                                          const void* caller) {
+  const InMode in_runtime;
+  const auto& places = run.options->racing_places;
+  const std::uint32_t mask = run.options->places_are_whole ? ~0U : place_mask;
+  if (!places.empty() && std::ranges::binary_search(places, offset_in_module(caller) & mask)) {
+    struct Variable : Object {};
+    step_to_read(kind == is_write ? Op::store : Op::load, object_at<Variable>(address));
+    if (kind == is_write) note(Change::write);
+    show(kind == is_write ? "write @" : "read @", {address, "variable"},
+         kind == is_write ? Effect::writes : Effect::reads);
+  } else if (run.accesses_left < 0) {
+    static constinit kernel::Cell plain_memory;
+    show("go on, with no step for a long time");
+    step(Op::yield, plain_memory, /*work=*/100);
+  }
+  check_access(address, size, kind, caller);
+}
+
+/// Most accesses repeat one that the thread has made since it last released anything.
+template <std::size_t Size, unsigned Kind>
+[[gnu::always_inline]] inline void plain_access(const void* address, const void* caller) {
+  if (mode != Mode::program) return;
+  const std::uintptr_t at = number_of(address);
+  ShadowChunk* chunk = chunk_at(at);
+  if (--run.accesses_left >= 0 && chunk != nullptr && (at % 8) + Size <= 8) [[likely]] {
+    // A write covers a later read.
+    constexpr std::uint64_t write = std::uint64_t{is_write} << kind_shift;
+    constexpr std::uint64_t either = Kind == is_write ? 0 : write;
+    const std::uint64_t key = run.self->stamp | run.skips_fast_path | write |
+                              (((std::uint64_t{1} << Size) - 1) << (at % 8));
+    const auto& keys = chunk->word_at(at).keys;
+    if ((keys[2] | either) == key || (keys[1] | either) == key || (keys[0] | either) == key) return;
+  }
+  check_plain_access(address, Size, Kind, caller);
+}
+
+void range_access(const void* address, std::size_t size, unsigned kind, const void* caller) {
+  if (mode != Mode::program) return;
+  --run.accesses_left;
+  check_plain_access(address, size, kind, caller);
+}
+
+}  // namespace
+
+const std::optional<Suspect>& suspect_of_run() { return for_this_run<Races>().suspect; }
+
+const std::vector<std::uint32_t>& racing_places_of_run() {
+  return for_this_run<Races>().racing_places;
+}
+
+[[gnu::noinline]] void suspect_race(const Access& earlier, const Access& later,
+                                    std::uintptr_t address) {
+  if (!run.options->report_races) {
+    auto& places = for_this_run<Races>().racing_places;
+    for (const Access* access : {&earlier, &later}) {
+      if (access->kind <= is_write && access->place != 0 &&
+          std::ranges::count(places, access->place) == 0)
+        places.push_back(access->place);
+    }
+    return;
+  }
+  if ((run.watch != nullptr && run.watch->is_holding) || is_benign(address)) return;
+  const std::size_t occurrence = run.suspects++;
+  if (occurrence < run.options->passed_over) return;
+  const std::uint64_t key = kernel::mix(
+      hash_of_callers(), (std::uint64_t{earlier.place} << 32U) + later.place + (later.kind << 24U));
+  if (run.dismissed != nullptr && run.dismissed->contains(key) && occurrence != run.examined)
+    return;
+  --run.suspects;
+  fail_after({earlier, later, address, key}, data_race,
+             "two threads use the same memory, and nothing orders them");
+}
+
+void fail_after(const Suspect& suspect, std::string_view kind, std::string message) {
+  for_this_run<Races>().suspect = suspect;
+  if (run.story != nullptr && kind != leak)
+    add_step(culprit(text_of(suspect.later.kind), suspect.address));
+  fail(kind, std::move(message));
+}
+
+void note_numbered(unsigned kind, std::uint32_t ordinal) {
+  if (run.watch == nullptr || run.watch->is_past_earlier) return;
+  const Access& earlier = run.watch->suspect.earlier;
+  if (earlier.kind == kind && earlier.ordinal == ordinal) reach_earlier_access(*run.watch);
+}
+
+void check_access(const volatile void* address, std::size_t size, unsigned kind,
+                  const void* caller) {
+  if (size == 0) return;
+  const std::uintptr_t first = number_of(address);
+  const Access now = access_now(kind, caller);
+  if (const std::uint32_t ordinal = freed_by(first)) {
+    fail_after({{.kind = is_write | is_free, .ordinal = ordinal}, now, first}, use_after_free,
+               "memory is used after it was freed");
+  }
+  if (run.skips_fast_path != 0 && (kind & is_write) != 0) note_write(first, size);
+  if (run.self->ignored_scopes > 0) return;
+  if (run.watch != nullptr) watch_access(now, first, size);
+  if (is_on_another_stack(first)) check_frame(now, first);
+  const std::uint64_t stamp = run.self->stamp | (std::uint64_t{kind} << kind_shift);
+  for (std::uintptr_t at = first, end = first + size; at < end; at = (at | 7U) + 1) {
+    Word& word = word_at(at);
+    const unsigned bytes =
+        (((1U << std::min<std::uintptr_t>(end - at, 8)) - 1) << (at % 8)) & 0xFFU;
+    // As on the fast path, so that a run finds the same suspects with and without that.
+    const std::uint64_t as_write = stamp | bytes | (std::uint64_t{is_write} << kind_shift);
+    if (kind <= is_write && run.options->report_races &&
+        std::ranges::count(word.keys, as_write) != 0)
+      continue;
+    check_word(word, stamp | bytes, now, at - (at % 8));
+    if (kind == is_write) word.atomics &= ~bytes & 0xFFU;
+  }
+}
+
+void forget_accesses(std::uintptr_t address, std::size_t size, unsigned kind, const void* caller) {
+  const Access now = access_now(kind, caller);
+  const bool checks = kind != 0 && run.self->ignored_scopes == 0;
+  if (checks && run.watch != nullptr) watch_access(now, address, size);
+  const std::uint64_t key = run.self->stamp | (std::uint64_t{kind & 7U} << kind_shift) | 0xFFU;
+  for (std::uintptr_t at = address - (address % 8), end = address + size; at < end;) {
+    ShadowChunk* chunk = chunk_at(at);
+    const std::size_t unit = chunk != nullptr ? ShadowChunk::page_bytes : ShadowChunk::bytes;
+    const std::uintptr_t unit_end = std::min((at | (unit - 1)) + 1, end);
+    for (; chunk != nullptr && chunk->last_run_at(at) == run.number && at < unit_end; at += 8) {
+      Word& word = chunk->word_at(at);
+      if (checks && time_of(std::ranges::max(word.keys)) > time_before_run)
+        check_word(word, key, now, at);
+      word = {};
+    }
+    at = unit_end;
+  }
+}
+
+}  // namespace lockstep::explore
+
+// What `-fsanitize=thread` makes the compiler call.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+using lockstep::explore::is_write, lockstep::explore::plain_access, lockstep::explore::plain_read,
+    lockstep::explore::range_access;
+#define LOCKSTEP_CALLER __builtin_return_address(0)
+#define LOCKSTEP_ACCESS(name, size, kind)                                               \
+  void __tsan_##name##size(void* at) { plain_access<size, kind>(at, LOCKSTEP_CALLER); } \
+  [[gnu::alias("__tsan_" #name #size)]] void __tsan_unaligned_##name##size(void* at);   \
+  [[gnu::alias("__tsan_" #name #size)]] void __tsan_volatile_##name##size(void* at);    \
+  [[gnu::alias("__tsan_" #name #size)]] void __tsan_unaligned_volatile_##name##size(void* at);
+#define LOCKSTEP_ACCESSES(size) \
+  LOCKSTEP_ACCESS(read, size, plain_read) LOCKSTEP_ACCESS(write, size, is_write)
+
+extern "C" {
+LOCKSTEP_ACCESSES(1)
+LOCKSTEP_ACCESSES(2)
+LOCKSTEP_ACCESSES(4)
+LOCKSTEP_ACCESSES(8)
+LOCKSTEP_ACCESSES(16)
+
+void __tsan_read_range(void* at, std::size_t size) {
+  range_access(at, size, plain_read, LOCKSTEP_CALLER);
+}
+void __tsan_write_range(void* at, std::size_t size) {
+  range_access(at, size, is_write, LOCKSTEP_CALLER);
+}
+void __tsan_vptr_read(void** at) {
+  plain_access<sizeof *at, plain_read>(static_cast<void*>(at), LOCKSTEP_CALLER);
+}
+
+void __tsan_vptr_update(void** at, void* value) {
+  // A destructor first stores the pointer that is already there, which harms no reader.
+  if (*at != value) plain_access<sizeof *at, is_write>(static_cast<void*>(at), LOCKSTEP_CALLER);
+}
+
+void* __tsan_memset(void* to, int value, std::size_t size) {
+  range_access(to, size, is_write, LOCKSTEP_CALLER);
+  return __builtin_memset(to, value, size);
+}
+
+void* __tsan_memmove(void* to, const void* from, std::size_t size) {
+  range_access(from, size, plain_read, LOCKSTEP_CALLER);
+  range_access(to, size, is_write, LOCKSTEP_CALLER);
+  return __builtin_memmove(to, from, size);
+}
+[[gnu::alias("__tsan_memmove")]] void* __tsan_memcpy(void* to, const void* from, std::size_t size);
+
+void __tsan_init() {}
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -1,0 +1,37 @@
+#include "explore/memory/shadow.hpp"
+
+#include <sys/mman.h>
+
+namespace lockstep::explore {
+namespace {
+
+constexpr std::uintptr_t first_chunk = shadow_base + (shadow_chunks * sizeof(void*));
+constinit std::uintptr_t next_chunk = first_chunk;
+
+}  // namespace
+
+void make_shadow() {
+  const std::size_t bytes = first_chunk - shadow_base;
+  madvise(map_memory(shadow_base, bytes), bytes, MADV_NOHUGEPAGE);
+}
+
+ShadowChunk& add_chunk(std::uintptr_t address) {
+  std::byte* chunk = map_memory(next_chunk, sizeof(ShadowChunk));
+  next_chunk += sizeof(ShadowChunk);
+  // Most programs use a few pages of each chunk. One that uses many has a large heap.
+  const bool is_far_in_heap = address >= heap_base + ShadowChunk::bytes && address < stacks_base;
+  madvise(chunk, sizeof(ShadowChunk), is_far_in_heap ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+  return *(chunk_at(address) = reinterpret_cast<ShadowChunk*>(chunk));
+}
+
+void begin_shadow_run() {
+  // No run is long enough to use up the other half of the 32 bits.
+  if (latest_time > std::uint32_t{1} << 31U) {
+    madvise(reinterpret_cast<void*>(first_chunk), next_chunk - first_chunk, MADV_DONTNEED);
+    madvise(reinterpret_cast<void*>(stacks_base), storage_base - stacks_base, MADV_DONTNEED);
+    latest_time = 0;
+  }
+  time_before_run = latest_time;
+}
+
+}  // namespace lockstep::explore

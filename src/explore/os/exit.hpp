@@ -1,0 +1,18 @@
+// The ways in which a program ends.
+#pragma once
+
+#include <cstdint>
+
+namespace lockstep::explore {
+
+enum class Ending : std::uint8_t {
+  abrupt,   ///< As by `_exit`.
+  orderly,  ///< As by `exit`, with `atexit` handlers and destructors.
+  from_main,
+};
+
+/// Call once, before the snapshot.
+void prepare_exits();
+[[noreturn]] void end_program(int status, Ending ending);
+
+}  // namespace lockstep::explore

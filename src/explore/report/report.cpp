@@ -1,0 +1,127 @@
+#include "explore/report/report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "explore/report/causes.hpp"
+#include "explore/report/rows.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+class Details {
+ public:
+  explicit Details(const Story& story) : names(story), story_(story) {}
+
+  std::string waits() {
+    std::string text;
+    for (const auto& [thread, wait] : story_.waits) {
+      const std::string holder = wait.other ? ", which " + name_of(*wait.other) + " holds" : "";
+      text += describe(wait) + holder + '\n' + stack_of(wait);
+    }
+    return text;
+  }
+
+  /// Those that go round and round, other than the one that was running.
+  std::string spinners() {
+    std::string text;
+    for (const auto& [thread, index] : story_.last_of_thread) {
+      const Step& last = story_.steps[index];
+      if (!last.is_culprit && !story_.waits.contains(thread))
+        text += name_of(thread) + '\n' + stack_of(last);
+    }
+    return text;
+  }
+
+  std::string culprits() {
+    std::string text;
+    for (const Step& step : story_.steps) {
+      if (!step.is_culprit) continue;
+      text += (step.thing.address != nullptr ? describe(step) : name_of(step.thread)) + '\n' +
+              stack_of(step);
+    }
+    return text;
+  }
+
+  std::string weak_order(WeakLink link) {
+    std::string text = "These steps lead from one to the other, and are too weak to order them:\n";
+    for (const std::size_t index : {link.from, link.to}) {
+      const Step& step = story_.steps[index];
+      text += fmt::format("{}: {}{}{}\n{}", name_of(step.thread), names.text_of(step),
+                          step.order.empty() ? "" : ", ", step.order, stack_of(step));
+    }
+    return text;
+  }
+
+  /// Of the last access at fault: the user's own line, or else a library's.
+  [[nodiscard]] std::string place() const {
+    const auto last =
+        std::ranges::find_if(story_.steps.rbegin(), story_.steps.rend(), &Step::is_culprit);
+    if (last == story_.steps.rend()) return "";
+    const std::vector<Frame> frames = names.symbols.frames(last->stack);
+    auto found = std::ranges::find_if(frames, &Frame::is_users);
+    if (found == frames.end()) found = std::ranges::find_if_not(frames, &Frame::is_systems);
+    return found != frames.end() ? ", at " + found->source() : "";
+  }
+
+  Names names;
+
+ private:
+  std::string describe(const Step& step) {
+    return name_of(step.thread) + ' ' + names.text_of(step);
+  }
+
+  /// The user's frames, under the one call into a library that they lead to.
+  [[nodiscard]] std::string stack_of(const Step& step) const {
+    constexpr std::size_t most = 8;
+    const auto line = [](const Frame& frame) {
+      const std::string function = frame.function.empty() ? "?" : short_name(frame.function);
+      return frame.line != 0 ? fmt::format("    at {}, in {}\n", frame.source(), function)
+                             : fmt::format("    in {}, of {}\n", function, frame.module);
+    };
+    const std::vector<Frame> frames = names.symbols.frames(step.stack);
+    const auto users = std::ranges::find_if(frames, &Frame::is_users);
+    std::string text;
+    if (users == frames.end()) {
+      for (const Frame& frame : std::span(frames).first(std::min(frames.size(), most / 2)))
+        text += line(frame);
+      return text;
+    }
+    if (users != frames.begin()) {
+      // Where it is within our pool matters if that is where it fails.
+      const auto inner = std::find_if(frames.begin(), users, std::not_fn(&Frame::is_systems));
+      if (inner != users && step.is_culprit) text += line(*inner);
+      text +=
+          fmt::format("    in {}\n", users[-1].function.empty() ? users[-1].module
+                                                                : short_name(users[-1].function));
+    }
+    std::size_t shown = 0;
+    for (const Frame& frame : frames) {
+      if (frame.is_users() && ++shown <= most) text += line(frame);
+    }
+    return text;
+  }
+
+  const Story& story_;
+};
+
+}  // namespace
+
+Report make_report(const kernel::Failure& failure, const Story& story, bool all_steps) {
+  Details details(story);
+  Report report{failure.message, "", make_table(story, details.names, all_steps)};
+  if (failure.kind == kernel::deadlock) report.message = "no thread can move";
+  if (failure.kind == kernel::deadlock || failure.kind == kernel::step_limit)
+    report.details = details.waits();
+  if (failure.kind == kernel::step_limit) report.details += details.spinners();
+  report.details += details.culprits();
+  if (const auto link = failure.kind == data_race ? weak_link(story) : std::nullopt)
+    report.details += details.weak_order(*link);
+  report.message += details.place();
+  return report;
+}
+
+std::string waits_of(const Story& story) { return Details(story).waits(); }
+
+}  // namespace lockstep::explore

@@ -1,0 +1,320 @@
+#include "explore/search/search.hpp"
+
+#include <algorithm>
+#include <list>
+
+#include "explore/process/watchdog.hpp"
+#include "explore/report/causes.hpp"
+#include "explore/report/report.hpp"
+#include "explore/search/jobs.hpp"
+#include "kernel/search/refit.hpp"
+#include "kernel/strategies/replay.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+// Unless the user sets a limit, a run may be twenty times as long as the first, within these
+// bounds.
+constexpr std::size_t most_steps_of_first_run = 200'000'000;
+constexpr std::size_t least_limit = 32'000'000;
+constexpr std::size_t greatest_limit = 1'000'000'000;
+
+bool is_no_fault(const std::string& kind) {
+  return kind == unsupported || kind == unfinished || kind == out_of_time;
+}
+
+template <class Archive, class OneBatch>
+void transfer(Archive& archive, OneBatch& batch) {
+  archive(batch.schedules);
+  archive(batch.steps);
+  archive(batch.finished);
+  archive(batch.repeats);
+  archive(batch.plain);
+  archive(batch.unconfirmed);
+  archive(batch.suppressed);
+  archive(batch.racing_places);
+  archive(batch.failure.kind);
+  archive(batch.failure.message);
+  archive(batch.token);
+}
+
+}  // namespace
+
+Counts& Counts::operator+=(const Counts& more) {
+  schedules += more.schedules;
+  distinct_schedules += more.distinct_schedules;
+  steps += more.steps;
+  switches += more.switches;
+  most_threads = std::max(most_threads, more.most_threads);
+  unconfirmed_races += more.unconfirmed_races;
+  suppressed_races += more.suppressed_races;
+  threads_met = threads_met || more.threads_met;
+  return *this;
+}
+
+void Batch::append(Batch&& later) {
+  failure = std::move(later.failure);
+  token = std::move(later.token);
+  Totals::append(std::move(later));
+}
+
+Search::Search(Entry entry, std::string test_case, const Settings& settings,
+               const Suppressions& suppressions, const kernel::Budget& budget)
+    : entry_(std::move(entry)),
+      test_case_(std::move(test_case)),
+      settings_(settings),
+      suppressions_(suppressions),
+      budget_(budget),
+      plan_(settings.plan),
+      options_(settings.options),
+      most_steps_(settings.max_steps.value_or(most_steps_of_first_run)) {}
+
+kernel::Program Search::program(const Options& options, std::size_t most_steps) const {
+  return [this, options, most_steps](kernel::Strategy& strategy) {
+    return run_program(entry_, strategy, {.options = &options, .most_steps = most_steps});
+  };
+}
+
+/// Runs one schedule, again and again if need be, until no suspected race in it is left unexamined.
+FailingRun Search::judge(const MakeStrategy& make_strategy, Options options, std::size_t examined,
+                         Batch& batch) {
+  std::optional<std::unordered_set<std::uint64_t>> more_dismissed;
+  for (;;) {
+    Conditions conditions{.options = &options,
+                          .most_steps = most_steps_,
+                          .keeps_schedule = false,
+                          .dismissed = more_dismissed ? &*more_dismissed : &dismissed_,
+                          .examined = examined};
+    kernel::Outcome outcome = run_program(entry_, *make_strategy(), conditions);
+    if (outcome.failure && !outcome.is_whole && !is_no_fault(outcome.failure->kind)) {
+      conditions.keeps_schedule = true;
+      outcome = run_program(entry_, *make_strategy(), conditions);
+    }
+    const auto& ended = explore::run;
+    batch.plain = {outcome.decisions, outcome.switches, ended.threads, ended.suspects,
+                   ended.threads_met};
+    batch.racing_places = racing_places_of_run();
+    options.passed_over = ended.suspects;
+    if (!outcome.failure) return {.options = {}, .outcome = std::move(outcome), .suspect = {}};
+    // Repeats that go another way are not followed for long.
+    FailingRun failing{&entry_, options, std::move(outcome), suspect_of_run(),
+                       std::min(most_steps_, (4 * ended.work) + 20'000)};
+    const kernel::Budget no_limit;
+    const TimeLimit to_the_end(no_limit);
+    failing.evidence = examine(failing, suppressions_);
+    if (!failing.suspect ||
+        (failing.evidence != Evidence::none && failing.evidence != Evidence::suppressed))
+      return failing;
+    if (!more_dismissed) more_dismissed = dismissed_;
+    more_dismissed->insert(failing.suspect->key);
+    (failing.evidence == Evidence::none ? batch.unconfirmed : batch.suppressed)
+        .push_back(failing.suspect->key);
+    ++options.passed_over;
+  }
+}
+
+FailingRun Search::judge(const kernel::Schedule& schedule, const Options& options) {
+  Batch unused;
+  // A race may be real here, although one between the same places was dismissed elsewhere.
+  return judge([&] { return std::make_unique<kernel::Replay>(schedule); }, options,
+               options.passed_over, unused);
+}
+
+/// Says where the threads stood.
+kernel::Failure Search::stop_of(const kernel::Failure& failure, const MakeStrategy& make_strategy) {
+  const Report stop = make_report(failure, story_of_stop(), /*all_steps=*/false);
+  kernel::Failure told{failure.kind == unsupported ? failure.kind : std::string(unfinished),
+                       stop.message + '\n' + stop.details};
+  constexpr std::size_t steps_shown = 100'000;
+  if (failure.kind == unsupported || explore::run.steps <= steps_shown) return told;
+  const kernel::Budget a_moment(kernel::Budget::Seconds(0.25));
+  const TimeLimit limit(a_moment);
+  const Story story = tell_with_stacks([&](Story& to_fill) {
+    run_program(entry_, *make_strategy(),
+                {.options = &options_, .most_steps = steps_shown, .story = &to_fill});
+  });
+  return {told.kind, told.message + waits_of(story)};
+}
+
+void Search::add(const MakeStrategy& make_strategy, std::size_t examined, Batch& batch) {
+  FailingRun judged;
+  {
+    // The first run may take the time of later cases, which is better than no run at all.
+    const TimeLimit limit(length_ == 0 ? budget_ : plan_.budget);
+    judged = judge(make_strategy, options_, examined, batch);
+  }
+  if (!judged.outcome.failure) {
+    most_ticks_ = std::max(most_ticks_, ticks_of_run());
+    return batch.count(std::move(judged.outcome), {}, plan_, 0);
+  }
+  batch.failure = *judged.outcome.failure;
+  if (!is_no_fault(batch.failure.kind)) {
+    batch.token = Token{test_case_, judged.options, judged.outcome.recording}.text();
+    return batch.count(judged.outcome, program(judged.options, judged.most_steps), plan_, 0);
+  }
+  // A run that the time cut short is dropped, unless it was already far longer than the others.
+  if (batch.failure.kind == out_of_time && length_ != 0 &&
+      ticks_of_run() < 5 + (10 * most_ticks_)) {
+    batch.finished = false;
+    batch.failure = {};
+    return;
+  }
+  batch.failure = stop_of(batch.failure, make_strategy);
+  batch.failing = std::move(judged.outcome);
+}
+
+void Search::run(const kernel::Sample& sample, Batch& batch) {
+  // Now and then one suspect is examined although its like was dismissed, since a lock that is
+  // usually held there may be missing this time.
+  const std::size_t examined =
+      most_suspects_ != 0 ? kernel::Random(~sample.seed + 1).below(4 * most_suspects_) : SIZE_MAX;
+  add([&] { return sample.strategy(length_, kernel::Clock::ordered); }, examined, batch);
+}
+
+void Search::learn(const Batch& batch) {
+  constexpr std::size_t most_told_apart = 4'000'000;
+  for (const std::uint64_t key : batch.unconfirmed)
+    counts_.unconfirmed_races += dismissed_.insert(key).second ? 1U : 0U;
+  for (const std::uint64_t key : batch.suppressed)
+    counts_.suppressed_races += dismissed_.insert(key).second ? 1U : 0U;
+  auto& places = options_.racing_places;
+  for (const std::uint32_t place : batch.racing_places) {
+    const auto at = std::ranges::lower_bound(places, place);
+    if (at == places.end() || *at != place) places.insert(at, place);
+  }
+  if (batch.schedules == 0) return;
+  most_suspects_ = std::max<std::size_t>(most_suspects_, batch.plain.suspects);
+  if (seen_.size() < most_told_apart) seen_.insert(batch.plain.decisions);
+  counts_ += {.schedules = batch.schedules,
+              .steps = batch.steps,
+              .switches = batch.plain.switches,
+              .most_threads = batch.plain.threads,
+              .threads_met = batch.plain.threads_met};
+}
+
+std::vector<Search::Batches> Search::run_jobs(std::size_t jobs, const Job& job) {
+  // A fork takes a few milliseconds, and each round is about as long as all those before it.
+  if (plan_.budget.used() < std::chrono::milliseconds(10)) jobs = 1;
+  std::list<Forked> helpers;
+  for (std::size_t number = 1; number < jobs; ++number) {
+    helpers.emplace_back([&] {
+      Packer packer;
+      for (const auto& [index, batch] : job(number)) {
+        packer(index);
+        transfer(packer, batch);
+      }
+      return packer.bytes;
+    });
+  }
+  std::vector<Batches> results;
+  results.push_back(job(0));
+  for (Forked& helper : helpers) {
+    const std::string bytes = helper.result();
+    Batches& batches = results.emplace_back();
+    for (Unpacker unpacker{bytes}; !unpacker.bytes.empty();) {
+      auto& [index, batch] = batches.emplace_back();
+      unpacker(index);
+      transfer(unpacker, batch);
+      if (!batch.failure.kind.empty()) batch.failing.emplace();
+    }
+  }
+  return results;
+}
+
+kernel::SharedCounts& Search::shared_counts() {
+  static kernel::SharedCounts& counts = make_shared_counts();
+  return counts;
+}
+
+FailingRun Search::shrink(const FailingRun& failing) {
+  Options options = failing.options;
+  options.passed_over = 0;
+  if (failing.suspect) dismissed_.erase(failing.suspect->key);
+  const kernel::Program candidate = [&](kernel::Strategy& strategy) {
+    const TimeLimit limit(budget_);
+    return run_program(
+        entry_, strategy,
+        {.options = &options, .most_steps = failing.most_steps, .dismissed = &dismissed_});
+  };
+  const kernel::Outcome shrunk = kernel::shrink_schedule(candidate, failing.outcome, budget_);
+  if (shrunk.exact == failing.outcome.exact) return failing;
+  Batch unused;
+  FailingRun judged = judge([&] { return std::make_unique<kernel::Replay>(shrunk.exact.schedule); },
+                            options, SIZE_MAX, unused);
+  return kernel::fails_alike(judged.outcome, failing.outcome) ? judged : failing;
+}
+
+Search::Result Search::conclude(const Batch& failed) {
+  if (!failed.failing) return {};
+  if (failed.token.empty() || settings_.status_only) return {failed.failure};
+  const Token token = Token::parse(failed.token);
+  const FailingRun failing = judge(token.recording.schedule, token.options);
+  if (!failed.repeats || !kernel::fits(failing.outcome, token.recording)) {
+    return {kernel::Failure{"nondeterminism",
+                            "a run failed, but behaved differently on the same schedule. Look for "
+                            "memory that was never written, and for the processor's own clock"},
+            {},
+            failed.token};
+  }
+  const FailingRun shrunk = shrink(failing);
+  return {shrunk.outcome.failure, shrunk};
+}
+
+Search::Result Search::sample(std::optional<kernel::Budget::Seconds> time) {
+  plan_.budget = kernel::Budget(time);
+  plan_.least_batches = 0;
+  // The usual schedule comes first, and gives the others their length. It counts only if it must.
+  Batch first;
+  add([] { return std::make_unique<kernel::Replay>(kernel::Schedule()); }, SIZE_MAX, first);
+  if (first.failing) {
+    learn(first);
+    return conclude(first);
+  }
+  length_ = first.steps + 1;
+  most_steps_ =
+      settings_.max_steps.value_or(std::clamp(20 * explore::run.work, least_limit, greatest_limit));
+  Batch lessons = first;
+  lessons.schedules = 0;
+  learn(lessons);
+  const Batch total = kernel::sample<Batch>(*this, plan_);
+  if (total.schedules == 0 && !total.finished) learn(first);
+  return conclude(total);
+}
+
+Search::Result Search::replay(const Token& token, std::optional<kernel::Budget::Seconds> time) {
+  Result result;
+  // A token that fits is run to its end, however long that takes.
+  const kernel::Budget no_limit;
+  bool is_first = true;
+  const kernel::Program limited = [&](kernel::Strategy& strategy) {
+    const TimeLimit limit(std::exchange(is_first, false) ? no_limit : budget_);
+    return program(token.options, most_steps_)(strategy);
+  };
+  const auto [outcome, searched] = kernel::replay_or_search(limited, token.recording, [&] {
+    options_ = {token.options.weak_memory, token.options.report_races, token.options.report_leaks};
+    result = sample(time);
+    return std::optional<kernel::Outcome>();
+  });
+  result.searched_again = searched;
+  if (!outcome) return result;
+  const MakeStrategy make_strategy = [&] {
+    return std::make_unique<kernel::Replay>(outcome->exact.schedule);
+  };
+  Batch batch;
+  const FailingRun judged = judge(make_strategy, token.options, SIZE_MAX, batch);
+  batch.schedules = 1;
+  batch.steps = judged.outcome.steps;
+  learn(batch);
+  if (!judged.outcome.failure) return result;
+  if (is_no_fault(judged.outcome.failure->kind))
+    return {stop_of(*judged.outcome.failure, make_strategy)};
+  return {judged.outcome.failure, judged};
+}
+
+Counts Search::counts() const {
+  Counts counts = counts_;
+  counts.distinct_schedules = seen_.size();
+  return counts;
+}
+
+}  // namespace lockstep::explore

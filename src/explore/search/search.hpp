@@ -1,0 +1,105 @@
+// The program, or one of its test cases, as a subject of the kernel's search.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_set>
+
+#include "explore/search/token.hpp"
+#include "explore/search/witness.hpp"
+#include "explore/settings.hpp"
+#include "kernel/search/driver.hpp"
+
+namespace lockstep::explore {
+
+/// What a verdict rests on.
+struct Counts {
+  std::uint64_t schedules = 0;
+  std::uint64_t distinct_schedules = 0;
+  std::uint64_t steps = 0;
+  std::uint64_t switches = 0;
+  std::uint64_t most_threads = 0;
+  std::uint64_t unconfirmed_races = 0;
+  std::uint64_t suppressed_races = 0;
+  bool threads_met = false;
+
+  Counts& operator+=(const Counts& more);
+};
+
+/// What one schedule adds to the search. It passes between processes.
+struct Batch : kernel::Totals {
+  struct Plain {
+    std::uint64_t decisions = 0;
+    std::uint64_t switches = 0;
+    std::uint64_t threads = 0;
+    std::uint64_t suspects = 0;
+    bool threads_met = false;
+  } plain;
+  std::vector<std::uint64_t> unconfirmed;  ///< Keys of suspects.
+  std::vector<std::uint64_t> suppressed;
+  std::vector<std::uint32_t> racing_places;
+  kernel::Failure failure;
+  std::string token;
+
+  void append(Batch&& later);
+};
+
+class Search final : private kernel::Subject<Batch> {
+ public:
+  /// `budget` bounds the whole of it, shrinking too.
+  Search(Entry entry, std::string test_case, const Settings& settings,
+         const Suppressions& suppressions, const kernel::Budget& budget);
+
+  struct Result {
+    /// If its kind is no fault of the program's, its message says where the run stood.
+    std::optional<kernel::Failure> failure{};
+    std::optional<FailingRun> run{};   ///< Shrunk, if the failure can be repeated.
+    std::string unrepeatable_token{};  ///< Otherwise, that of the run which failed once.
+    bool searched_again = false;
+  };
+
+  /// Sampling ends after `time`, or when the budget is spent.
+  Result sample(std::optional<kernel::Budget::Seconds> time);
+  Result replay(const Token& token, std::optional<kernel::Budget::Seconds> time);
+
+  [[nodiscard]] Counts counts() const;
+
+ private:
+  using MakeStrategy = std::function<std::unique_ptr<kernel::Strategy>()>;
+
+  void run(const kernel::Sample& sample, Batch& batch) override;
+  void learn(const Batch& batch) override;
+  std::vector<Batches> run_jobs(std::size_t jobs, const Job& job) override;
+  kernel::SharedCounts& shared_counts() override;
+
+  FailingRun judge(const MakeStrategy& make_strategy, Options options, std::size_t examined,
+                   Batch& batch);
+  FailingRun judge(const kernel::Schedule& schedule, const Options& options);
+  void add(const MakeStrategy& make_strategy, std::size_t examined, Batch& batch);
+  kernel::Failure stop_of(const kernel::Failure& failure, const MakeStrategy& make_strategy);
+  [[nodiscard]] kernel::Program program(const Options& options, std::size_t most_steps) const;
+  Result conclude(const Batch& failed);
+  FailingRun shrink(const FailingRun& failing);
+
+  const Entry entry_;
+  const std::string test_case_;
+  const Settings& settings_;
+  const Suppressions& suppressions_;
+  const kernel::Budget& budget_;
+  kernel::Plan plan_;
+
+  // What finished runs have told later ones.
+  Options options_;
+  std::unordered_set<std::uint64_t> dismissed_;
+  std::size_t length_ = 0;
+  std::size_t most_steps_;
+  std::size_t most_suspects_ = 0;
+  std::size_t most_ticks_ = 0;
+
+  Counts counts_;
+  std::unordered_set<std::uint64_t> seen_;
+};
+
+}  // namespace lockstep::explore

@@ -1,0 +1,81 @@
+#include "explore/search/token.hpp"
+
+#include <filesystem>
+
+#include "kernel/token.hpp"
+#include "support/input_error.hpp"
+#include "support/text_file.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+constexpr std::string_view token_prefix = "x1.";
+
+// The first tokens had only the first two.
+enum Flag : std::uint8_t {
+  weak_memory = 1,
+  report_races = 2,
+  report_leaks = 4,
+  places_are_cut = 8,
+  passes_over_some = 16,
+};
+
+}  // namespace
+
+std::string Token::text() const {
+  kernel::TokenWriter out{std::string(token_prefix)};
+  out.put(test_case.size());
+  for (const char c : test_case) out.put(static_cast<unsigned char>(c) ^ 0x60U);
+  const auto flag = [](bool is_set, unsigned bit) { return is_set ? bit : 0U; };
+  out.put(flag(options.weak_memory, weak_memory) | flag(options.report_races, report_races) |
+          flag(options.report_leaks, report_leaks) |
+          flag(!options.places_are_whole && !options.racing_places.empty(), places_are_cut) |
+          flag(options.passed_over != 0, passes_over_some));
+  if (options.passed_over != 0) out.put(options.passed_over);
+  out.put(options.racing_places.size());
+  for (std::uint32_t last = 0; const std::uint32_t place : options.racing_places)
+    out.put(place - std::exchange(last, place));
+  out.put(recording);
+  return out.finish();
+}
+
+Token Token::parse(const std::string& text) try {
+  if (!text.starts_with(token_prefix)) throw kernel::TokenError(R"(it does not begin with "x1.")");
+  kernel::TokenReader in(text, token_prefix.size());
+  Token token;
+  token.test_case.resize(in.length());
+  for (char& c : token.test_case) c = static_cast<char>(in.number(0xFF) ^ 0x60U);
+  const std::uint32_t flags = in.number(31);
+  token.options = {.weak_memory = (flags & weak_memory) != 0,
+                   .report_races = (flags & report_races) != 0,
+                   .report_leaks = (flags & report_leaks) != 0,
+                   .places_are_whole = (flags & places_are_cut) == 0,
+                   .passed_over = (flags & passes_over_some) != 0 ? in.number() : 0};
+  token.options.racing_places.resize(in.length());
+  for (std::uint32_t last = 0; std::uint32_t& place : token.options.racing_places)
+    place = last += in.number();
+  token.recording = in.recording(/*by_steps=*/false);
+  in.finish();
+  return token;
+} catch (const kernel::TokenError& error) {
+  throw check::InputError("the token " + check::in_quotes(text) + " is damaged: " + error.what());
+}
+
+Token Token::load(const std::string& given) {
+  std::error_code too_long;
+  const bool is_file = std::filesystem::exists(given, too_long) || given.ends_with(".token") ||
+                       given.find('/') != std::string::npos;
+  if (!is_file) return parse(given);
+  std::string text = check::read_file(given, /*most_bytes=*/std::size_t{256} << 20U);
+  if (text.find('\0') != std::string::npos)
+    throw check::InputError(given + ": it is not UTF-8 text; save it as that");
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  std::erase_if(text, [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; });
+  try {
+    return parse(text);
+  } catch (const check::InputError& error) {
+    throw check::InputError(given + ": " + error.what());
+  }
+}
+
+}  // namespace lockstep::explore

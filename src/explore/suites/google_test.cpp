@@ -1,0 +1,70 @@
+#include <algorithm>
+#include <cstdlib>
+#include <sstream>
+
+#include "explore/suites/framework.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+class GoogleTest final : public Framework {
+ public:
+  [[nodiscard]] bool is_present() const override {
+    return program_has_text("GTEST_SHARD_STATUS_FILE");
+  }
+
+  [[nodiscard]] bool only_informs(const Words& arguments) const override {
+    return std::ranges::any_of(arguments, [](const std::string& word) {
+      return word == "--gtest_list_tests" || word == "--help" || word == "-h";
+    });
+  }
+
+  [[nodiscard]] Words to_list(Words arguments) const override {
+    arguments.emplace_back("--gtest_list_tests");
+    return arguments;
+  }
+
+  /// A case is indented under its suite, and either may be followed by a comment.
+  [[nodiscard]] Words cases_in(const std::string& listing, const Words& arguments) const override {
+    const bool runs_disabled =
+        std::ranges::count(arguments, "--gtest_also_run_disabled_tests") != 0 ||
+        std::getenv("GTEST_ALSO_RUN_DISABLED_TESTS") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+    Words cases;
+    std::istringstream lines(listing);
+    for (std::string line, suite; std::getline(lines, line);) {
+      line.erase(std::min(line.find("  # "), line.size()));
+      if (!line.starts_with("  ")) suite = line;
+      if (!line.starts_with("  ") || !suite.ends_with('.')) continue;
+      const std::string name = suite + line.substr(2);
+      if (runs_disabled || !is_disabled(name)) cases.push_back(name);
+    }
+    return cases;
+  }
+
+  [[nodiscard]] Words to_run(Words arguments, const std::string& test_case) const override {
+    // A filter has no way to escape the characters that are special to it.
+    std::string pattern = test_case;
+    std::ranges::replace_if(pattern, [](char c) { return c == ':' || c == '-' || c == '*'; }, '?');
+    arguments.push_back("--gtest_filter=" + pattern);
+    return arguments;
+  }
+
+  [[nodiscard]] bool ran_nothing(const std::string& output) const override {
+    return output.find("] 0 tests from 0 test ") != std::string::npos;
+  }
+
+ private:
+  static bool is_disabled(const std::string& name) {
+    return name.starts_with("DISABLED_") || name.find(".DISABLED_") != std::string::npos ||
+           name.find("/DISABLED_") != std::string::npos;
+  }
+};
+
+}  // namespace
+
+const Framework& google_test() {
+  static const auto* const framework = new GoogleTest();
+  return *framework;
+}
+
+}  // namespace lockstep::explore
