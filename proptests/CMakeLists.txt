@@ -60,7 +60,8 @@ target_compile_options(hidden-library PRIVATE -O0 -fvisibility=hidden)
 set(resource_tests library/heap.cpp library/machine_test.cpp library/resources_test.cpp)
 lockstep_add_tests(resource-tests OPTIMISED SOURCES ${resource_tests} LINKS lockstep hidden-library
   QUICK -*Churn.* SLOW Churn.* FULL FullChurn.*)
-lockstep_add_tests(property-tests OPTIMISED SOURCES generator_test.cpp model_test.cpp properties_test.cpp sim_test.cpp
+lockstep_add_tests(property-tests OPTIMISED SOURCES generator_test.cpp model_test.cpp properties_test.cpp
+  search_test.cpp sim_test.cpp
   LINKS simulate_shipped QUICK *)
 lockstep_add_tests(catalogue-tests SOURCES catalogue_test.cpp
   LINKS simulate_bugs QUICK *Pinned*:Entries.*:Alarms.* FULL *Harmless*
@@ -80,14 +81,33 @@ function(lockstep_add_explored name program library)
 endfunction()
 
 if(TARGET lockstep_explore)
-  add_executable(explore-subjects
-    explore/bugs.cpp explore/facilities.cpp explore/litmus.cpp explore/main.cpp)
-  target_link_libraries(explore-subjects PRIVATE lockstep::explore Boost::headers)
-  target_compile_options(explore-subjects PRIVATE -O0 -UNDEBUG)
+  add_executable(explore-subjects explore/bugs.cpp explore/facilities.cpp explore/litmus.cpp
+    explore/main.cpp explore/memory.cpp explore/process.cpp explore/progress.cpp)
+  target_link_libraries(explore-subjects PRIVATE Boost::headers)
+  find_package(absl REQUIRED)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(glib REQUIRED IMPORTED_TARGET glib-2.0)
+  add_library(early-library SHARED explore/early_library.cpp)
+  add_executable(explore-hidden-locks explore/hidden_locks.cpp explore/main.cpp)
+  add_executable(explored-litmus explore/run_litmus.cpp)
+  foreach(variant native explored)
+    add_executable(${variant}-calls explore/calls.cpp explore/lock_calls.cpp explore/process_calls.cpp)
+    lockstep_join_sources(${variant}-calls)
+  endforeach()
+  set_target_properties(explored-calls PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  target_compile_options(native-calls PRIVATE -O0)
+  foreach(target explore-subjects early-library explore-hidden-locks explored-litmus explored-calls)
+    target_link_libraries(${target} PRIVATE lockstep::explore)
+    target_compile_options(${target} PRIVATE -O0)
+  endforeach()
+  target_link_libraries(explore-hidden-locks PRIVATE early-library absl::synchronization PkgConfig::glib)
   lockstep_add_tests(explored-library-tests SOURCES ${library_tests} LINKS lockstep lockstep::explore)
   set_target_properties(explored-library-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-  target_sources(command-tests PRIVATE explore_test.cpp)
-  target_compile_definitions(command-tests PRIVATE LOCKSTEP_NEED_REAL_THREADS="${need_real_threads}")
+  lockstep_add_tests(explore-tests SLOW * LINKS lockstep_check lockstep_process
+    SOURCES explore_generated_test.cpp explore_reports_test.cpp explore_test.cpp explore_verdicts_test.cpp)
+  add_dependencies(explore-tests lockstep-cli explore-subjects explore-hidden-locks explored-litmus
+    native-calls explored-calls explored-library-tests)
+  target_compile_definitions(explore-tests PRIVATE LOCKSTEP_NEED_REAL_THREADS="${need_real_threads}")
   foreach(program scenarios narrow_races)
     lockstep_add_explored(explored-${program} ${program} lockstep)
     add_test(NAME Explored.${program} COMMAND lockstep-cli explore $<TARGET_FILE:explored-${program}>

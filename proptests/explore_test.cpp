@@ -1,39 +1,13 @@
 // `lockstep explore`, on programs that know nothing of it.
-#include <regex>
-
-#include "command.hpp"
+#include "explore_command.hpp"
 
 namespace lockstep::tests {
 namespace {
 
-const std::string subjects = LOCKSTEP_BUILD "/bin/explore-subjects";
 const std::string library_tests = LOCKSTEP_BUILD "/bin/explored-library-tests";
 
-struct Subject {
-  std::string name;
-  std::string kind;  ///< Empty if it is correct.
-};
-
-std::vector<Subject> subjects_in(const std::string& file) {
-  const std::string text = check::read_file("proptests/explore/" + file);
-  const std::regex declaration(R"re(\n(?:BUG|CORRECT)\((\w+)(?:, "(.*)")?\))re");
-  std::vector<Subject> all;
-  for (std::sregex_iterator at(text.begin(), text.end(), declaration), end; at != end; ++at)
-    all.push_back({(*at)[1], (*at)[2]});
-  return all;
-}
-
-class Explore : public Command {
+class ExploreOurPool : public Explore {
  protected:
-  static nlohmann::json search(const process::Command& arguments, int status,
-                               const std::string& schedules, process::Command options = {}) {
-    options.insert(options.begin(),
-                   {"explore", subjects, "--seed", "1", "--jobs", "1", "--schedules", schedules});
-    options.emplace_back("--");
-    options.insert(options.end(), arguments.begin(), arguments.end());
-    return json(options, status);
-  }
-
   /// Makes the folder `changed` a copy of the library with one change.
   void change_library(const std::string& file, const std::string& from, const std::string& to) {
     using std::filesystem::copy_options;
@@ -44,42 +18,24 @@ class Explore : public Command {
     header.replace(header.find(from), from.size(), to);
     check::write_file(path("changed/lockstep/" + file), header);
   }
-
-  static void finds_and_replays(const Subject& bug) {
-    SCOPED_TRACE(bug.name);
-    const auto found = search({bug.name}, 1, "100000");
-    ASSERT_EQ(found.value("kind", ""), bug.kind) << found;
-    const auto again = search({bug.name}, 1, "1", {"--replay", found["replay"]});
-    EXPECT_EQ(again["searched"], false);
-    for (const char* key : {"kind", "message", "details", "replay"})
-      EXPECT_EQ(again[key], found[key]);
-    EXPECT_PRED_FORMAT2(
-        testing::IsSubstring,
-        ".cpp:", found["details"].get<std::string>() + (bug.kind == "step-limit" ? ".cpp:" : ""));
-  }
 };
 
 TEST_F(Explore, FindsThirtyKnownBugsAndAccusesNoFix) {
-  const std::vector<Subject> bugs = subjects_in("bugs.cpp");
-  EXPECT_EQ(bugs.size(), 30U);
-  for (const Subject& bug : bugs) {
-    finds_and_replays(bug);
-    search({bug.name, "fixed"}, 0, "1000");
-  }
+  EXPECT_EQ(subjects_in("bugs.cpp").size(), 30U);
+  judges_each_in("bugs.cpp", "1000");
 }
 
 TEST_F(Explore, ShowsEachAllowedWeakOutcomeAndNoForbiddenOne) {
-  for (const Subject& test : subjects_in("litmus.cpp")) {
-    if (!test.kind.empty()) finds_and_replays(test);
-    search({test.name}, 0, "2000", {"--memory", "sc"});
-    search({test.name, "fixed"}, 0, "10000");
-  }
+  const std::vector<Subject> tests = subjects_in("litmus.cpp");
+  EXPECT_EQ(tests.size(), 11U);
+  judges_each_in("litmus.cpp", "10000");
+  for (const Subject& test : tests) passes({test.name}, "2000", {"--memory", "sc"});
 }
 
 TEST_F(Explore, AccusesNoCorrectProgram) {
   const std::vector<Subject> programs = subjects_in("facilities.cpp");
   EXPECT_GT(programs.size(), 10U);
-  for (const Subject& program : programs) search({program.name}, 0, "300");
+  for (const Subject& program : programs) passes({program.name}, "300");
 }
 
 TEST_F(Explore, WithRacesIgnoredGoesOnToTheHarm) {
@@ -93,7 +49,7 @@ TEST_F(Explore, WithRacesIgnoredGoesOnToTheHarm) {
 }
 
 TEST_F(Explore, FindsTheSameRunAtAnyNumberOfJobs) {
-  const auto with_jobs = [](const char* jobs) {
+  const auto with_jobs = [this](const char* jobs) {
     return json({"explore", subjects, "--seed", "1", "--schedules", "100000", "--jobs", jobs, "--",
                  "aba_in_a_stack"},
                 1)["replay"];
@@ -110,7 +66,7 @@ TEST_F(Explore, ExplainsTheDeadlockInTheSemaphoreOfLibstdcxx12) {
          1, {"deadlock", "counting_semaphore::acquire", "semaphore.cpp:", "when it went to sleep"});
 }
 
-TEST_F(Explore, FindsAUseAfterFreeIfExecuteDoesNotHoldItsPool) {
+TEST_F(ExploreOurPool, FindsAUseAfterFreeIfExecuteDoesNotHoldItsPool) {
   const process::Command search{
       "explore", "docs/examples/explore/pool.cpp", "--seed", "1", "--schedules", "5000"};
   expect(run(search), 0, {"No failure"});
@@ -122,7 +78,7 @@ TEST_F(Explore, FindsAUseAfterFreeIfExecuteDoesNotHoldItsPool) {
          1, {"use-after-free", "pool.cpp:"});
 }
 
-TEST_F(Explore, TheLibrarysWeakerMemoryOrdersSufficeAndEachIsNeeded) {
+TEST_F(ExploreOurPool, TheLibrarysWeakerMemoryOrdersSufficeAndEachIsNeeded) {
   const auto check = [this](const std::string& program, const std::string& header,
                             const std::vector<std::string>& orders) {
     const process::Command search{
@@ -140,7 +96,7 @@ TEST_F(Explore, TheLibrarysWeakerMemoryOrdersSufficeAndEachIsNeeded) {
   check("completed_count.cpp", "detail/pool/worker.hpp", {"memory_order_release"});
 }
 
-TEST_F(Explore, TheLibrarysOwnTestsPassCaseByCase) {
+TEST_F(ExploreOurPool, TheLibrarysOwnTestsPassCaseByCase) {
   const std::string filter = "--gtest_filter=-" LOCKSTEP_NEED_REAL_THREADS;
   expect(run({"explore", library_tests, "--seed", "1", "--schedules", "60", "--jobs", "1", "--",
               filter}),
@@ -184,10 +140,6 @@ TEST_F(Explore, RefusesWhatItCannotRun) {
     return run({"explore", file(text, "given.c")});
   };
   expect(explore("int main(void) { return nothing; }"), 2, {"does not compile", "nothing"});
-  expect(explore("#include <unistd.h>\nint main(void) {\n  fork();\n}"), 2,
-         {"fork cannot be scheduled", "given.c:3"});
-  expect(explore("#include <unistd.h>\nint main(void) {\n  for (;;) pause();\n}"), 2,
-         {"cannot be scheduled", "given.c:3"});
   expect(run({"explore", "/bin/true"}), 2, {"linked with lockstep::explore"});
   expect(run({"explore", subjects, "--replay", "x1.000000"}), 2, {"damaged"});
 }

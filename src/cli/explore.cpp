@@ -116,15 +116,18 @@ void pass_settings(const Arguments& a) {
 void require_runtime(const std::string& program) {
   std::ifstream file(program, std::ios::binary);
   const std::string bytes(std::istreambuf_iterator<char>(file), {});
-  if (bytes.find("liblockstep_explore.so") != std::string::npos) return;
-  const bool has_sanitizer = bytes.find("libtsan.so") != std::string::npos ||
-                             bytes.find("ThreadSanitizer: data race") != std::string::npos;
-  throw InputError(
-      program + " is neither a source file nor a program that was linked with lockstep::explore. " +
-      (has_sanitizer
-           ? "It has ThreadSanitizer's own runtime: give -fsanitize=thread when compiling, "
-             "and -llockstep_explore in its place when linking"
-           : "Compile it with -fsanitize=thread -g, and link it with -llockstep_explore"));
+  const auto has = [&](std::string_view text) { return bytes.find(text) != std::string::npos; };
+  if (has("libtsan.so.") || has("FATAL: ThreadSanitizer")) {
+    throw InputError(program +
+                     " is linked with ThreadSanitizer's own runtime. Give -fsanitize=thread "
+                     "when compiling, and -llockstep_explore in its place when linking");
+  }
+  if (!has("liblockstep_explore.so")) {
+    throw InputError(program +
+                     " is neither a source file nor a program that was linked with "
+                     "lockstep::explore. Compile it with -fsanitize=thread -g, and link it with "
+                     "-llockstep_explore");
+  }
 }
 
 }  // namespace

@@ -28,14 +28,24 @@ enum class Mode : std::uint8_t {
 };
 inline constinit volatile Mode mode = Mode::start_up;
 
+/// While it is not 0, the program's code is traced. See process/instruction_trace.hpp.
+inline constinit volatile std::size_t instructions_to_trace = 0;
+void trace_from_here();
+
+inline void set_mode(Mode next) {
+  mode = next;
+  if (instructions_to_trace != 0 && next == Mode::program) [[unlikely]]
+    trace_from_here();
+}
+
 /// Put one at the top of each function that the program calls, so that our own allocations,
 /// accesses and system calls are not taken for the program's.
 class InMode {
  public:
-  explicit InMode(Mode inner = Mode::runtime) { mode = inner; }
+  explicit InMode(Mode inner = Mode::runtime) { set_mode(inner); }
   InMode(const InMode&) = delete;
   InMode& operator=(const InMode&) = delete;
-  ~InMode() { mode = outer_; }
+  ~InMode() { set_mode(outer_); }
 
  private:
   Mode outer_ = mode;

@@ -19,7 +19,7 @@ struct KnownSize {
   std::uintptr_t function;
   std::size_t bytes;
 };
-constinit std::array<KnownSize, 2048> recent_sizes{};
+constinit std::array<KnownSize, 16384> recent_sizes{};
 
 CallFrame* outermost_frame(const Thread& thread) {
   return static_cast<CallFrame*>(ThreadSlot::at(thread.slot).call_frames());

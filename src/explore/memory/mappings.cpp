@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <climits>
 #include <fstream>
 
 #include "explore/memory/races.hpp"
@@ -76,8 +77,9 @@ long map(const Call& given) {
   if ((flags & MAP_ANONYMOUS) == 0) call.arguments[4] = real_descriptor(call.get<int>(4));
   if ((flags & (MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_32BIT)) == 0) {
     call.arguments[0] = as_argument(take_addresses(bytes));
-    call.arguments[3] |= MAP_FIXED;
-    return call.arguments[0] != 0 ? real_call(call) : -ENOMEM;
+    // With no room, Linux is asked for more than it has, so that it chooses the error.
+    call.arguments[0] != 0 ? call.arguments[3] |= MAP_FIXED : call.arguments[1] = LONG_MAX / 2;
+    return real_call(call);
   }
   if (is_of_this_run(wanted, bytes)) {
     if ((flags & MAP_FIXED) != 0) end_life(wanted, bytes);

@@ -20,11 +20,9 @@ constexpr std::uint32_t place_mask = (1U << place_bits) - 1;
 struct Races {
   std::optional<Suspect> suspect;
   std::vector<std::uint32_t> racing_places;
-  std::size_t evictions = 0;
   void reset() {
     suspect.reset();
     racing_places.clear();
-    evictions = 0;
   }
 };
 
@@ -71,11 +69,11 @@ void reach_earlier_access(Watch& watch) {
   // A trace that begins at the earlier access may end before it is near the later one.
   const std::size_t left = watch.accesses_in_all - ++watch.accesses;
   if (watch.purpose == Watch::Purpose::trace && watch.is_past_earlier && !watch.saw_unseen_order &&
-      (left == 100 || left == 10))
+      (left == 40 || left == 4))
     start_tracing();
   if (address - first >= size) return;
-  if (!watch.is_past_earlier && earlier.ordinal == 0 && now.thread == earlier.thread &&
-      now.time == earlier.time && now.kind == earlier.kind && now.place == earlier.place)
+  if (earlier.ordinal == 0 && now.thread == earlier.thread && now.time == earlier.time &&
+      now.kind == earlier.kind && now.place == earlier.place && watch.repeats++ == watch.repeat)
     return reach_earlier_access(watch);
   if (!watch.is_holding || now.place != later.place || !conflict(now.kind, earlier.kind)) return;
   watch.is_confirmed = true;
@@ -87,7 +85,7 @@ void reach_earlier_access(Watch& watch) {
 void check_word(Word& word, std::uint64_t key, const Access& now, std::uintptr_t word_address) {
   // Whatever races with a repeat of an access would have been found for the first.
   if (std::ranges::count(word.keys, key) != 0 && run.options->report_races) return;
-  std::size_t free_slot = word.keys.size();
+  std::size_t free_slot = 0;  // The oldest, if none is free.
   for (std::size_t i = 0; i < word.keys.size(); ++i) {
     const std::uint64_t past = word.keys[i];
     if (time_of(past) <= time_before_run) {
@@ -107,11 +105,15 @@ void check_word(Word& word, std::uint64_t key, const Access& now, std::uintptr_t
                    word_address + static_cast<unsigned>(std::countr_zero(both)));
     }
   }
-  if (free_slot == word.keys.size()) free_slot = for_this_run<Races>().evictions++ % free_slot;
-  word.keys[free_slot] = key;
-  const std::size_t shift = free_slot * place_bits;
-  const std::uint64_t others = word.places & ~(std::uint64_t{place_mask} << shift);
-  word.places = (others | (std::uint64_t{now.place} << shift)) & ((std::uint64_t{1} << 56U) - 1);
+  // The later ones move down, so that they stay in order of age.
+  if (free_slot == 0) word.keys[0] = word.keys[1];
+  if (free_slot <= 1) word.keys[1] = word.keys[2];
+  word.keys[2] = key;
+  const std::uint64_t unmoved = (std::uint64_t{1} << (free_slot * place_bits)) - 1;
+  const std::uint64_t places = word.places;
+  word.places = ((places & unmoved) | ((places >> place_bits) & ~unmoved) |
+                 (std::uint64_t{now.place} << (2 * place_bits))) &
+                ((std::uint64_t{1} << 56U) - 1);
 }
 
 [[gnu::noinline]] void check_plain_access(const void* address, std::size_t size, unsigned kind,

@@ -50,9 +50,12 @@ struct Watch {
   };
   Suspect suspect;
   Purpose purpose = Purpose::show;
-  std::size_t accesses_in_all = 0;  ///< For `trace`: `accesses`, from an earlier repeat.
+  std::size_t accesses_in_all = 0;  ///< For `trace`: `accesses`, from an earlier run.
+  /// The thread may have made the earlier access many times. This is the one that is meant.
+  std::size_t repeat = 0;
 
   std::size_t accesses = 0;
+  std::size_t repeats = 0;
   std::optional<Step> earlier{};
   bool is_past_earlier = false;
   bool is_holding = false;

@@ -25,9 +25,9 @@ inline std::uint32_t time_of(std::uint64_t key) { return static_cast<std::uint32
 
 /// Only three accesses are kept, so a race can be missed in a run.
 struct Word {
-  std::array<std::uint64_t, 3> keys;
-  std::uint64_t places : 56;  ///< `place_bits` for each key.
-  std::uint64_t atomics : 8;  ///< A bit for each byte at which a living atomic begins.
+  std::array<std::uint64_t, 3> keys;  ///< Oldest first.
+  std::uint64_t places : 56;          ///< `place_bits` for each key.
+  std::uint64_t atomics : 8;          ///< A bit for each byte at which a living atomic begins.
 };
 
 /// For 16 MiB of the program's addresses.

@@ -66,8 +66,10 @@ long copy(int number, std::size_t least, bool closes_on_exec) {
 long copy_to(const Call& call) {
   const auto from = call.get<int>(0);
   const auto to = call.get<int>(1);
+  if (call.number == SYS_dup3 && (from == to || (call.get<int>(2) & ~O_CLOEXEC) != 0))
+    return -EINVAL;
   if (real_descriptor(from) < 0 || to < 0 || to > 1 << 20) return -EBADF;
-  if (from == to) return call.number == SYS_dup3 ? -EINVAL : to;
+  if (from == to) return to;
   close_one(to);
   return copy(from, static_cast<std::size_t>(to), call.number == SYS_dup3 && call.get<int>(2) != 0);
 }

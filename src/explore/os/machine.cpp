@@ -26,6 +26,7 @@ struct Machine {
 };
 
 long get_random(const Call& call) {
+  if (const long error = real_call(SYS_getrandom, nullptr, 0, call.get<unsigned>(2))) return error;
   ++run.outside_readings;
   for (std::uint8_t& byte : std::span(call.get<std::uint8_t*>(0), call.get<std::size_t>(1)))
     byte = static_cast<std::uint8_t>(for_this_run<Machine>().random.next());

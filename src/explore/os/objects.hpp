@@ -39,7 +39,7 @@ T& object_at(const volatile void* address) {
   };
   struct Table {
     std::unordered_map<std::uintptr_t, Entry> all;
-    std::array<Entry*, 509> recent{};
+    std::array<Entry*, 4093> recent{};
     void reset() {
       constexpr std::size_t most_kept = 1 << 16;
       if (all.size() > most_kept) *this = {};

@@ -3,7 +3,6 @@
 #include "explore/memory/races.hpp"
 #include "explore/os/progress.hpp"
 #include "explore/os/signals.hpp"
-#include "explore/process/instruction_trace.hpp"
 #include "explore/process/thread_slots.hpp"
 
 namespace lockstep::explore {
@@ -45,7 +44,6 @@ void resume(Thread& thread, const void* object, std::size_t work) {
   run.accesses_left = most_accesses_in_a_step;
   run.work += work;
   if (run.work >= run.work_at_next_check) check_progress(object);
-  if (run.watch != nullptr) go_on_tracing();
 }
 
 void step(Op op, kernel::Cell& cell, std::size_t work) {

@@ -74,7 +74,7 @@ void thread_main() {
   if (__sigsetjmp_cancel(outermost.__cancel_jmp_buf, 0) == 0) {
     __pthread_register_cancel(&outermost);
     if (run.has_signals) handle_signals();
-    mode = Mode::program;
+    set_mode(Mode::program);
     thread.result = thread.body(thread.argument);
   }
   mode = Mode::runtime;

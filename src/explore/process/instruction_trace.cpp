@@ -10,9 +10,8 @@
 namespace lockstep::explore {
 namespace {
 
-constexpr std::size_t most_instructions = 60'000;
-constexpr long long trap_flag = 0x100;
-constinit volatile std::size_t instructions_left = 0;
+/// Each takes some microseconds.
+constexpr std::size_t most_instructions = 10'000;
 
 /// A `lock` prefix, or an exchange with memory, which needs none.
 bool is_locked(const unsigned char* code) {
@@ -31,18 +30,19 @@ void on_trap(int /*signal*/, siginfo_t* cause, void* context) {
     fail(kernel::crash, name_of(run.self->id) + " reaches a breakpoint instruction (SIGTRAP)");
   }
   const auto next = static_cast<std::uintptr_t>(registers[REG_RIP]);
-  if (instructions_left > 0 && mode == Mode::program &&
+  if (instructions_to_trace > 0 && mode == Mode::program &&
       is_locked(reinterpret_cast<const unsigned char*>(next))) {
     const Module* module = module_at(next);
     if (module == nullptr || !module->is_system) {
       run.watch->saw_unseen_order = true;
-      instructions_left = 0;
+      instructions_to_trace = 0;
     }
   }
-  if (instructions_left == 0) {
+  // Our own code is not traced. `set_mode` goes on after it.
+  if (instructions_to_trace == 0 || mode != Mode::program) {
     registers[REG_EFL] &= ~trap_flag;
   } else {
-    instructions_left = instructions_left - 1;
+    instructions_to_trace = instructions_to_trace - 1;
   }
 }
 
@@ -55,13 +55,9 @@ void prepare_tracing() {
   sigaction(SIGTRAP, &action, nullptr);
 }
 
-void start_tracing() {
-  instructions_left = most_instructions;
-  go_on_tracing();
-}
+void start_tracing() { instructions_to_trace = most_instructions; }
 
-[[gnu::noinline]] void go_on_tracing() {
-  if (instructions_left == 0) return;
+[[gnu::noinline]] void trace_from_here() {
   // Below the red zone, in which the compiler may keep values.
   asm volatile("sub $128, %%rsp; pushfq; orq %0, (%%rsp); popfq; lea 128(%%rsp), %%rsp"
                :
@@ -69,6 +65,6 @@ void start_tracing() {
                : "cc", "memory");
 }
 
-void stop_tracing() { instructions_left = 0; }
+void stop_tracing() { instructions_to_trace = 0; }
 
 }  // namespace lockstep::explore

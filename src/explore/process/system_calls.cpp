@@ -9,6 +9,7 @@
 #include <map>
 
 #include "explore/os/rules.hpp"
+#include "explore/process/instruction_trace.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -26,6 +27,7 @@ void on_system_call(int /*signal*/, siginfo_t* cause, void* context) {
                                 {registers[REG_RDI], registers[REG_RSI], registers[REG_RDX],
                                  registers[REG_R10], registers[REG_R8], registers[REG_R9]}});
   errno = error;
+  if (instructions_to_trace != 0) registers[REG_EFL] |= trap_flag;
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ class Ranking {
     // What happens seldom tells more than what happens all the time.
     for (const auto& [likeness, indexes] : alike_) {
       for (const std::size_t i : indexes)
-        ranks[i] = 3 + static_cast<unsigned>(std::bit_width(indexes.size()));
+        ranks[i] = 3 + static_cast<unsigned>(std::bit_width(indexes.size() * steps_[i].times));
     }
     add_switches();
     for (const auto& [thread, wait] : story.waits) raise_steps_like(wait, 1);
@@ -45,7 +45,9 @@ class Ranking {
 
   void raise_with_its_like(std::size_t index, unsigned rank) {
     raise(index, rank);
-    if (steps_[index].cause != no_step) raise(steps_[index].cause, rank);
+    // The last step of a thread that is joined is no cause of anything.
+    if (steps_[index].cause != no_step && steps_[index].thing.address != nullptr)
+      raise(steps_[index].cause, rank);
     raise_steps_like(steps_[index], rank);
   }
 
@@ -79,7 +81,7 @@ class Ranking {
           before.text.starts_with("load") && steps_[i].text.starts_with("store") &&
           before.thing.address == steps_[i].thing.address)
         interrupted.insert(interrupted.end(),
-                           {static_cast<std::size_t>(&before - steps_.data()), i - 1, i});
+                           {static_cast<std::size_t>(&before - steps_.data()), i});
     }
     for (const std::size_t i : interrupted) raise(i, 2);
   }

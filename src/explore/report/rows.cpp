@@ -23,6 +23,8 @@ struct Group {
   bool is_left_out = false;
 };
 
+bool is_start_or_join(const Step& step) { return step.other || step.text.starts_with("join"); }
+
 class Table {
  public:
   Table(const Story& story, Names& names, bool all_steps)
@@ -86,6 +88,9 @@ class Table {
     if (before.thread != step.thread || row.rank == 0 || next.rank == 0 || row.call != next.call ||
         row.caller != next.caller)
       return false;
+    // Two threads may start, or be joined, on one line.
+    if (is_start_or_join(step) && std::ranges::any_of(steps_of(row), is_start_or_join))
+      return false;
     // An atomic's own functions are what the user wrote, and their values matter.
     const bool is_one_operation =
         row.call.empty() ||
@@ -132,9 +137,8 @@ class Table {
     }
     // What the call did that another thread would notice, or else how long it was.
     const auto notable = std::ranges::find_if(steps.rbegin(), steps.rend(), [](const Step& step) {
-      return step.is_stale || step.other || step.text.starts_with("join") ||
-             step.text.starts_with("wait") || step.text.starts_with("sleep") ||
-             step.text.starts_with("time out");
+      return step.is_stale || is_start_or_join(step) || step.text.starts_with("wait") ||
+             step.text.starts_with("sleep") || step.text.starts_with("time out");
     });
     const bool is_threads =
         group.call.starts_with("std::") && group.call.find("thread::") != std::string::npos;

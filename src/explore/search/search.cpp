@@ -76,8 +76,14 @@ kernel::Program Search::program(const Options& options, std::size_t most_steps) 
 }
 
 /// Runs one schedule, again and again if need be, until no suspected race in it is left unexamined.
-FailingRun Search::judge(const MakeStrategy& make_strategy, Options options, std::size_t examined,
-                         Batch& batch) {
+FailingRun Search::judge(const MakeStrategy& make_strategy, Options options,
+                         std::optional<std::uint64_t> seed, Batch& batch) {
+  // Now and then one suspect is examined although its like was dismissed, since a lock that is
+  // usually held there may be missing this time. A token's own race may be such a one.
+  kernel::Random random(~seed.value_or(0) + 1);
+  const std::size_t examined = !seed                 ? options.passed_over
+                               : most_suspects_ != 0 ? random.below(8 * most_suspects_)
+                                                     : SIZE_MAX;
   std::optional<std::unordered_set<std::uint64_t>> more_dismissed;
   for (;;) {
     Conditions conditions{.options = &options,
@@ -101,13 +107,16 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options, std
                        std::min(most_steps_, (4 * ended.work) + 20'000)};
     const kernel::Budget no_limit;
     const TimeLimit to_the_end(no_limit);
-    failing.evidence = examine(failing, suppressions_);
-    if (!failing.suspect ||
-        (failing.evidence != Evidence::none && failing.evidence != Evidence::suppressed))
-      return failing;
+    if (!failing.suspect) return failing;
+    const bool is_known = conditions.dismissed->contains(failing.suspect->key);
+    const Effort::Is effort = !seed      ? Effort::Is::thorough
+                              : is_known ? Effort::Is::another_look
+                                         : Effort::Is::first_look;
+    failing.evidence = examine(failing, suppressions_, {effort, random.next()});
+    if (!failing.evidence.dismisses()) return failing;
     if (!more_dismissed) more_dismissed = dismissed_;
     more_dismissed->insert(failing.suspect->key);
-    (failing.evidence == Evidence::none ? batch.unconfirmed : batch.suppressed)
+    (failing.evidence.is == Evidence::Is::none ? batch.unconfirmed : batch.suppressed)
         .push_back(failing.suspect->key);
     ++options.passed_over;
   }
@@ -115,9 +124,8 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options, std
 
 FailingRun Search::judge(const kernel::Schedule& schedule, const Options& options) {
   Batch unused;
-  // A race may be real here, although one between the same places was dismissed elsewhere.
-  return judge([&] { return std::make_unique<kernel::Replay>(schedule); }, options,
-               options.passed_over, unused);
+  return judge([&] { return std::make_unique<kernel::Replay>(schedule); }, options, std::nullopt,
+               unused);
 }
 
 /// Says where the threads stood.
@@ -136,12 +144,12 @@ kernel::Failure Search::stop_of(const kernel::Failure& failure, const MakeStrate
   return {told.kind, told.message + waits_of(story)};
 }
 
-void Search::add(const MakeStrategy& make_strategy, std::size_t examined, Batch& batch) {
+void Search::add(const MakeStrategy& make_strategy, std::uint64_t seed, Batch& batch) {
   FailingRun judged;
   {
     // The first run may take the time of later cases, which is better than no run at all.
     const TimeLimit limit(length_ == 0 ? budget_ : plan_.budget);
-    judged = judge(make_strategy, options_, examined, batch);
+    judged = judge(make_strategy, options_, seed, batch);
   }
   if (!judged.outcome.failure) {
     most_ticks_ = std::max(most_ticks_, ticks_of_run());
@@ -164,11 +172,7 @@ void Search::add(const MakeStrategy& make_strategy, std::size_t examined, Batch&
 }
 
 void Search::run(const kernel::Sample& sample, Batch& batch) {
-  // Now and then one suspect is examined although its like was dismissed, since a lock that is
-  // usually held there may be missing this time.
-  const std::size_t examined =
-      most_suspects_ != 0 ? kernel::Random(~sample.seed + 1).below(4 * most_suspects_) : SIZE_MAX;
-  add([&] { return sample.strategy(length_, kernel::Clock::ordered); }, examined, batch);
+  add([&] { return sample.strategy(length_, kernel::Clock::ordered); }, sample.seed, batch);
 }
 
 void Search::learn(const Batch& batch) {
@@ -238,9 +242,7 @@ FailingRun Search::shrink(const FailingRun& failing) {
   };
   const kernel::Outcome shrunk = kernel::shrink_schedule(candidate, failing.outcome, budget_);
   if (shrunk.exact == failing.outcome.exact) return failing;
-  Batch unused;
-  FailingRun judged = judge([&] { return std::make_unique<kernel::Replay>(shrunk.exact.schedule); },
-                            options, SIZE_MAX, unused);
+  FailingRun judged = judge(shrunk.exact.schedule, options);
   return kernel::fails_alike(judged.outcome, failing.outcome) ? judged : failing;
 }
 
@@ -265,7 +267,7 @@ Search::Result Search::sample(std::optional<kernel::Budget::Seconds> time) {
   plan_.least_batches = 0;
   // The usual schedule comes first, and gives the others their length. It counts only if it must.
   Batch first;
-  add([] { return std::make_unique<kernel::Replay>(kernel::Schedule()); }, SIZE_MAX, first);
+  add([] { return std::make_unique<kernel::Replay>(kernel::Schedule()); }, 0, first);
   if (first.failing) {
     learn(first);
     return conclude(first);
@@ -301,7 +303,7 @@ Search::Result Search::replay(const Token& token, std::optional<kernel::Budget::
     return std::make_unique<kernel::Replay>(outcome->exact.schedule);
   };
   Batch batch;
-  const FailingRun judged = judge(make_strategy, token.options, SIZE_MAX, batch);
+  const FailingRun judged = judge(make_strategy, token.options, std::nullopt, batch);
   batch.schedules = 1;
   batch.steps = judged.outcome.steps;
   learn(batch);

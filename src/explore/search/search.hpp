@@ -74,10 +74,11 @@ class Search final : private kernel::Subject<Batch> {
   std::vector<Batches> run_jobs(std::size_t jobs, const Job& job) override;
   kernel::SharedCounts& shared_counts() override;
 
-  FailingRun judge(const MakeStrategy& make_strategy, Options options, std::size_t examined,
-                   Batch& batch);
+  /// With no `seed`, each suspect is examined thoroughly.
+  FailingRun judge(const MakeStrategy& make_strategy, Options options,
+                   std::optional<std::uint64_t> seed, Batch& batch);
   FailingRun judge(const kernel::Schedule& schedule, const Options& options);
-  void add(const MakeStrategy& make_strategy, std::size_t examined, Batch& batch);
+  void add(const MakeStrategy& make_strategy, std::uint64_t seed, Batch& batch);
   kernel::Failure stop_of(const kernel::Failure& failure, const MakeStrategy& make_strategy);
   [[nodiscard]] kernel::Program program(const Options& options, std::size_t most_steps) const;
   Result conclude(const Batch& failed);

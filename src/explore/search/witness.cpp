@@ -26,13 +26,8 @@ class WatchedReplay final : public kernel::Strategy {
   bool picks_usual_once_held_;
 };
 
-bool holds_a_thread(Evidence evidence) {
-  return evidence == Evidence::side_by_side || evidence == Evidence::side_by_side_with_usual_picks;
-}
-
 kernel::Outcome repeat(const FailingRun& failing, Evidence evidence, Watch* watch, Story* story) {
-  WatchedReplay strategy(failing.outcome.exact.schedule,
-                         evidence == Evidence::side_by_side_with_usual_picks);
+  WatchedReplay strategy(failing.outcome.exact.schedule, evidence.picks_usual);
   if (story != nullptr) story->steps_in_all = failing.outcome.steps;
   return run_program(*failing.entry, strategy,
                      {.options = &failing.options,
@@ -42,28 +37,54 @@ kernel::Outcome repeat(const FailingRun& failing, Evidence evidence, Watch* watc
 }
 
 Watch watch_for(const Suspect& suspect, Evidence evidence) {
-  return {suspect, holds_a_thread(evidence) ? Watch::Purpose::hold : Watch::Purpose::show};
+  const bool holds = evidence.is == Evidence::Is::side_by_side;
+  return {suspect, holds ? Watch::Purpose::hold : Watch::Purpose::show, 0, evidence.repeat};
 }
 
-Evidence find_evidence(const FailingRun& failing, const Suspect& suspect, Story& story) {
-  const auto fresh_story = [&] {
-    return &(story = {.moments_with_stacks = std::set<std::size_t>()});
+/// The repeats of the earlier access at which to hold its thread, besides the first. A lock that we
+/// cannot see may be held at some of them and not at others.
+std::vector<std::size_t> later_repeats(std::size_t repeats, Effort effort) {
+  constexpr std::size_t some = 12;
+  std::set<std::size_t> chosen;
+  for (std::size_t i = 0; i < std::min(some, repeats); ++i)
+    chosen.insert({i, repeats - 1 - i, i * repeats / some});
+  chosen.erase(0);
+  const std::vector<std::size_t> all(chosen.begin(), chosen.end());
+  if (all.empty() || effort.is == Effort::Is::thorough) return all;
+  return {effort.is == Effort::Is::first_look ? all.back() : all[effort.seed % all.size()]};
+}
+
+/// `story` becomes that of the run which shows the race.
+Evidence find_evidence(const FailingRun& failing, const Suspect& suspect, Effort effort,
+                       Story& story) {
+  const auto fresh = [](Story& one) {
+    return &(one = {.moments_with_stacks = std::set<std::size_t>()});
   };
-  for (const Evidence evidence :
-       {Evidence::side_by_side, Evidence::side_by_side_with_usual_picks}) {
-    Watch watch = watch_for(suspect, evidence);
-    repeat(failing, evidence, &watch, fresh_story());
-    if (watch.is_confirmed) return evidence;
-    if (failing.outcome.exact.schedule.picks.empty()) break;
-  }
+  const auto hold_at = [&](std::size_t which) -> std::optional<Evidence> {
+    for (const bool picks_usual : {false, true}) {
+      const Evidence evidence{Evidence::Is::side_by_side, which, picks_usual};
+      Watch watch = watch_for(suspect, evidence);
+      repeat(failing, evidence, &watch, fresh(story));
+      if (watch.is_confirmed) return evidence;
+      if (failing.outcome.exact.schedule.picks.empty()) break;
+    }
+    return std::nullopt;
+  };
+  if (const auto evidence = hold_at(0)) return *evidence;
   Watch shown{suspect};
-  repeat(failing, Evidence::weak_order, &shown, fresh_story());
-  if (!weak_link(story)) return Evidence::none;
+  Story unheld;
+  repeat(failing, {}, &shown, fresh(unheld));
+  for (const std::size_t which : later_repeats(shown.repeats, effort)) {
+    if (const auto evidence = hold_at(which)) return *evidence;
+  }
+  story = std::move(unheld);
+  if (effort.is == Effort::Is::another_look || !weak_link(story)) return {Evidence::Is::none};
   // A debugger would stop at every instruction, and is only ever given a token that was examined.
-  if (is_under_debugger()) return Evidence::weak_order;
+  if (is_under_debugger()) return {Evidence::Is::weak_order};
   Watch traced{suspect, Watch::Purpose::trace, shown.accesses};
-  repeat(failing, Evidence::weak_order, &traced, nullptr);
-  return traced.saw_unseen_order || !traced.is_past_earlier ? Evidence::none : Evidence::weak_order;
+  repeat(failing, {}, &traced, nullptr);
+  return {traced.saw_unseen_order || !traced.is_past_earlier ? Evidence::Is::none
+                                                             : Evidence::Is::weak_order};
 }
 
 }  // namespace
@@ -76,12 +97,13 @@ bool is_under_debugger() {
   return status >> word && word != "0";
 }
 
-Evidence examine(const FailingRun& failing, const Suppressions& suppressions) {
+Evidence examine(const FailingRun& failing, const Suppressions& suppressions, Effort effort) {
   if (!failing.suspect || !failing.outcome.failure || failing.outcome.failure->kind != data_race)
-    return Evidence::not_needed;
+    return {};
   Story story;
-  const Evidence evidence = find_evidence(failing, *failing.suspect, story);
-  return evidence != Evidence::none && suppressions.cover(story) ? Evidence::suppressed : evidence;
+  const Evidence evidence = find_evidence(failing, *failing.suspect, effort, story);
+  return !evidence.dismisses() && suppressions.cover(story) ? Evidence{Evidence::Is::suppressed}
+                                                            : evidence;
 }
 
 kernel::Outcome tell(const FailingRun& failing, Story& story) {

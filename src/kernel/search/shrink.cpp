@@ -14,7 +14,7 @@ constexpr std::size_t most_runs_to_shrink = 2000;
 constexpr std::size_t most_steps_to_shrink = 3'000'000;
 
 /// With more turns or picks than this, whole ranges are edited before single ones.
-constexpr std::size_t long_schedule = 64;
+constexpr std::size_t long_schedule = 32;
 
 Schedule without_last_turns(Schedule schedule, std::size_t count) {
   schedule.turns.resize(schedule.turns.size() - count);
@@ -27,13 +27,16 @@ Schedule with_usual_picks(Schedule schedule, std::size_t at, std::size_t count) 
   return schedule;
 }
 
-/// Each thread takes all its steps of these turns in the first of them.
+/// Of these turns, each thread keeps its first and its last, which takes the steps of those
+/// between. So a lock that is held where they begin, or where they end, can be held there still.
 Schedule with_turns_joined(Schedule schedule, std::size_t at, std::size_t count) {
-  std::map<ThreadId, Turn*> firsts;
+  std::map<ThreadId, Turn*> latest;
   for (Turn& turn :
        std::span(schedule.turns).subspan(at, std::min(count, schedule.turns.size() - at))) {
-    const auto [first, is_new] = firsts.try_emplace(turn.thread, &turn);
-    if (!is_new) first->second->steps += std::exchange(turn.steps, 0);
+    const auto [before, is_first] = latest.try_emplace(turn.thread, nullptr);
+    if (is_first) continue;
+    if (before->second != nullptr) turn.steps += std::exchange(before->second->steps, 0);
+    before->second = &turn;
   }
   return schedule;
 }

@@ -1,0 +1,36 @@
+// Runs the litmus program that its arguments spell, and writes what the loads gave to descriptor 3.
+// Each argument is a thread, as `Operation::text` in ../litmus_model.hpp writes it.
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+int main(int count, char** words) {
+  std::array<std::atomic<int>, 2> places{};
+  std::vector<std::string> seen(static_cast<std::size_t>(count));
+  const auto run = [&](std::string_view text, std::string& values) {
+    for (; text.size() >= 4; text.remove_prefix(4)) {
+      std::atomic<int>& place = places[static_cast<std::size_t>(text[1] - 'x')];
+      const auto order = static_cast<std::memory_order>(text[2] - '0');
+      const int value = text[3] - '0';
+      if (text[0] == 'R') values += std::to_string(place.load(order));
+      if (text[0] == 'W') place.store(value, order);
+      if (text[0] == 'U') values += std::to_string(place.exchange(value, order));
+      if (text[0] == 'F') std::atomic_thread_fence(order);
+    }
+  };
+  {
+    std::vector<std::jthread> threads;
+    for (int i = 1; i < count; ++i)
+      threads.emplace_back([&, i] { run(words[i], seen[static_cast<std::size_t>(i)]); });
+  }
+  std::string line;
+  for (const std::string& values : seen) line += values;
+  for (const auto& place : places) line += std::to_string(place.load());
+  line += '\n';
+  return write(3, line.data(), line.size()) < 0 ? 1 : 0;
+}
