@@ -1,9 +1,11 @@
-// The kernel's scheduler and search, on programs that use nothing else.
+// The kernel's scheduler and search.
 #include <gtest/gtest.h>
 
+#include "check/simulate.hpp"
 #include "kernel/scheduler.hpp"
 #include "kernel/search/driver.hpp"
 #include "kernel/strategies/replay.hpp"
+#include "scenario/generator.hpp"
 
 namespace lockstep::detail::kernel {
 namespace {
@@ -33,6 +35,17 @@ TEST(Scheduler, NoticesAListOfMovesThatIsOutOfDate) {
   };
   EXPECT_FALSE(unlock_by(true).failure);
   EXPECT_EQ(unlock_by(false).failure.value_or(Failure{}).kind, stale_moves);
+}
+
+TEST(Scheduler, KeepsItsListOfMovesRightInGeneratedScenarios) {
+  check::Coverage unused;
+  for (std::uint64_t seed = 0; seed < 5000; ++seed) {
+    const auto strategy =
+        Sample{0, seed, Sampling::blend}.strategy(100, seed % 2 == 0 ? Clock::any : Clock::ordered);
+    ASSERT_FALSE(
+        simulate(check::generate(seed), *strategy, unused, {.checks_kept_moves = true}).failure)
+        << seed;
+  }
 }
 
 TEST(Scheduler, AWaitDeclaresTheMutexThatItUnlocks) {

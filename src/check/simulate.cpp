@@ -138,6 +138,7 @@ RunResult simulate(const Scenario& scenario, kernel::Strategy& strategy, Coverag
       .polling_moves_clock = false,
       .unwind = true,
       .record = options.record,
+      .checks_kept_moves = options.checks_kept_moves,
       .observer = &watcher,
       .trace = options.trace};
   static_cast<kernel::Outcome&>(result) =

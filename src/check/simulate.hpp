@@ -16,6 +16,7 @@ struct RunOptions {
   bool follow_table = true;
   bool want_outcome = false;
   bool record = false;
+  bool checks_kept_moves = false;
   kernel::Trace* trace = nullptr;
 };
 

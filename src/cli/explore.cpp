@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <iterator>
 #include <sstream>
@@ -114,9 +115,12 @@ void pass_settings(const Arguments& a) {
 /// A program that is not ours would run once, for real, and its exit status would pass for a
 /// verdict.
 void require_runtime(const std::string& program) {
-  std::ifstream file(program, std::ios::binary);
-  const std::string bytes(std::istreambuf_iterator<char>(file), {});
-  const auto has = [&](std::string_view text) { return bytes.find(text) != std::string::npos; };
+  std::ostringstream whole;
+  whole << std::ifstream(program, std::ios::binary).rdbuf();
+  const std::string_view bytes = whole.view();
+  const auto has = [&](std::string_view text) {
+    return memmem(bytes.data(), bytes.size(), text.data(), text.size()) != nullptr;
+  };
   if (has("libtsan.so.") || has("FATAL: ThreadSanitizer")) {
     throw InputError(program +
                      " is linked with ThreadSanitizer's own runtime. Give -fsanitize=thread "

@@ -37,7 +37,7 @@ set_target_properties(lockstep_explore PROPERTIES EXPORT_NAME explore
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 foreach(target lockstep_explore lockstep_explore_parts)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_BINARY_DIR}/src)
-  target_compile_definitions(${target} PRIVATE LOCKSTEP_ONE_SCHEDULER)
+  target_compile_definitions(${target} PRIVATE LOCKSTEP_ONE_SCHEDULER $<$<CONFIG:Debug>:LOCKSTEP_DEBUG_BUILD>)
   # The compiler must not turn our allocator into calls to itself, and a jump may change stacks.
   target_compile_options(${target} PRIVATE
     -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -U_FORTIFY_SOURCE

@@ -7,6 +7,8 @@ target_compile_features(lockstep_kernel PUBLIC cxx_std_20)
 target_link_libraries(lockstep_kernel PRIVATE Boost::context)
 set_target_properties(lockstep_kernel PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
+target_compile_definitions(lockstep_kernel PRIVATE $<$<CONFIG:Debug>:LOCKSTEP_DEBUG_BUILD>)
+
 # Every step goes through several of these files, so they are compiled as one.
 lockstep_join_sources(lockstep_kernel)
 target_compile_options(lockstep_kernel PRIVATE $<$<CONFIG:Release>:-O3>)

@@ -92,7 +92,7 @@ void Scheduler::recover_from(int signal) {
 
 void Scheduler::begin_run(Strategy& strategy, const Setup& setup) {
   setup_ = setup;
-#ifndef NDEBUG
+#ifdef LOCKSTEP_DEBUG_BUILD
   setup_.checks_kept_moves = true;
 #endif
   strategy_ = &strategy;

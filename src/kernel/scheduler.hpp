@@ -53,7 +53,7 @@ struct Setup {
   /// A schedule of more turns or picks is not kept, so that a long run needs no more memory.
   std::size_t longest_schedule = ~std::size_t{0};
   /// Fail the run if the list of moves that is kept from step to step differs from a fresh one. A
-  /// build without `NDEBUG` always does.
+  /// debug build always does.
   bool checks_kept_moves = false;
   Observer* observer = nullptr;
   Trace* trace = nullptr;

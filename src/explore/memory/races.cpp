@@ -34,6 +34,8 @@ const char* text_of(unsigned kind) {
 }
 
 std::uint32_t offset_in_module(const void* caller) {
+  if (executable.holds(number_of(caller))) [[likely]]
+    return static_cast<std::uint32_t>(number_of(caller) - executable.base);
   const Module* module = caller != nullptr ? module_at(number_of(caller)) : nullptr;
   return static_cast<std::uint32_t>(number_of(caller) - (module != nullptr ? module->base : 0));
 }
@@ -82,29 +84,39 @@ void reach_earlier_access(Watch& watch) {
              "two threads use the same memory at the same time");
 }
 
-void check_word(Word& word, std::uint64_t key, const Access& now, std::uintptr_t word_address) {
-  // Whatever races with a repeat of an access would have been found for the first.
-  if (std::ranges::count(word.keys, key) != 0 && run.options->report_races) return;
+[[gnu::noinline]] void suspect_word(const Word& word, std::size_t slot, std::uint64_t key,
+                                    unsigned kind, const void* caller,
+                                    std::uintptr_t word_address) {
+  const InMode in_runtime;
+  const std::uint64_t past = word.keys[slot];
+  const auto place = static_cast<std::uint32_t>(word.places >> (slot * place_bits)) & place_mask;
+  suspect_race({thread_of(past), time_of(past) - time_before_run, kind_of(past), place},
+               access_now(kind, caller),
+               word_address + static_cast<unsigned>(std::countr_zero(bytes_of(past & key))));
+}
+
+/// Checks the access `key` against those in `word`, and stores it there.
+[[gnu::always_inline]] inline void check_word(Word& word, std::uint64_t key, unsigned kind,
+                                              const void* caller, std::uintptr_t word_address) {
   std::size_t free_slot = 0;  // The oldest, if none is free.
+#pragma GCC unroll 3
   for (std::size_t i = 0; i < word.keys.size(); ++i) {
     const std::uint64_t past = word.keys[i];
     if (time_of(past) <= time_before_run) {
       free_slot = i;
-    } else if (run.self->view.follows(thread_of(past), time_of(past))) {
+    } else if (thread_of(past) == thread_of(key) ||
+               run.self->view.follows(thread_of(past), time_of(past))) {
       // It is no longer needed if all that would race with it race with this access too.
-      if ((bytes_of(past) & ~bytes_of(key)) != 0 ||
-          (kind_of(past) & is_write) > (now.kind & is_write) ||
-          (kind_of(past) & is_atomic) < (now.kind & is_atomic))
+      if (bytes_of(past & ~key) != 0 || (kind_of(past) & is_write) > (kind & is_write) ||
+          (kind_of(past) & is_atomic) < (kind & is_atomic))
         continue;
       word.keys[i] = 0;
       free_slot = i;
-    } else if (const unsigned both = bytes_of(past) & bytes_of(key);
-               both != 0 && conflict(kind_of(past), now.kind)) {
-      const auto place = static_cast<std::uint32_t>(word.places >> (i * place_bits)) & place_mask;
-      suspect_race({thread_of(past), time_of(past) - time_before_run, kind_of(past), place}, now,
-                   word_address + static_cast<unsigned>(std::countr_zero(both)));
+    } else if (bytes_of(past & key) != 0 && conflict(kind_of(past), kind)) {
+      suspect_word(word, i, key, kind, caller, word_address);
     }
   }
+  if (kind == is_write) word.atomics &= static_cast<std::uint8_t>(~key);
   // The later ones move down, so that they stay in order of age.
   if (free_slot == 0) word.keys[0] = word.keys[1];
   if (free_slot <= 1) word.keys[1] = word.keys[2];
@@ -112,7 +124,7 @@ void check_word(Word& word, std::uint64_t key, const Access& now, std::uintptr_t
   const std::uint64_t unmoved = (std::uint64_t{1} << (free_slot * place_bits)) - 1;
   const std::uint64_t places = word.places;
   word.places = ((places & unmoved) | ((places >> place_bits) & ~unmoved) |
-                 (std::uint64_t{now.place} << (2 * place_bits))) &
+                 (std::uint64_t{offset_in_module(caller) & place_mask} << (2 * place_bits))) &
                 ((std::uint64_t{1} << 56U) - 1);
 }
 
@@ -135,22 +147,34 @@ void check_word(Word& word, std::uint64_t key, const Access& now, std::uintptr_t
   check_access(address, size, kind, caller);
 }
 
-/// Most accesses repeat one that the thread has made since it last released anything.
+/// An access within one word, in a run that nothing watches.
+template <unsigned Kind>
+[[gnu::noinline]] void check_new_access(const void* address, std::size_t size, const void* caller,
+                                        ShadowChunk& chunk, std::uint64_t key) {
+  const std::uintptr_t at = number_of(address);
+  if ((key & no_key) != 0 || run.self->ignored_scopes != 0 || freed_by(at) != 0 ||
+      is_on_another_stack(at))
+    return check_plain_access(address, size, Kind, caller);
+  chunk.last_run_at(at) = run.number;
+  check_word(chunk.word_at(at), key, Kind, caller, at - (at % 8));
+}
+
 template <std::size_t Size, unsigned Kind>
 [[gnu::always_inline]] inline void plain_access(const void* address, const void* caller) {
   if (mode != Mode::program) return;
   const std::uintptr_t at = number_of(address);
   ShadowChunk* chunk = chunk_at(at);
-  if (--run.accesses_left >= 0 && chunk != nullptr && (at % 8) + Size <= 8) [[likely]] {
-    // A write covers a later read.
-    constexpr std::uint64_t write = std::uint64_t{is_write} << kind_shift;
-    constexpr std::uint64_t either = Kind == is_write ? 0 : write;
-    const std::uint64_t key = run.self->stamp | run.skips_fast_path | write |
-                              (((std::uint64_t{1} << Size) - 1) << (at % 8));
-    const auto& keys = chunk->word_at(at).keys;
-    if ((keys[2] | either) == key || (keys[1] | either) == key || (keys[0] | either) == key) return;
-  }
-  check_plain_access(address, Size, Kind, caller);
+  if (--run.accesses_left < 0 || chunk == nullptr || (at % 8) + Size > 8) [[unlikely]]
+    return check_plain_access(address, Size, Kind, caller);
+  // Most accesses repeat one that the thread has made since it last released anything, and whatever
+  // races with the repeat would have been found for the first. A write covers a later read.
+  constexpr std::uint64_t write = std::uint64_t{is_write} << kind_shift;
+  constexpr std::uint64_t either = Kind == is_write ? 0 : write;
+  const std::uint64_t key = run.self->stamp | run.skips_fast_path | write |
+                            (((std::uint64_t{1} << Size) - 1) << (at % 8));
+  const auto& keys = chunk->word_at(at).keys;
+  if ((keys[2] | either) == key || (keys[1] | either) == key || (keys[0] | either) == key) return;
+  check_new_access<Kind>(address, Size, caller, *chunk, key & ~either);
 }
 
 void range_access(const void* address, std::size_t size, unsigned kind, const void* caller) {
@@ -207,34 +231,31 @@ void check_access(const volatile void* address, std::size_t size, unsigned kind,
                   const void* caller) {
   if (size == 0) return;
   const std::uintptr_t first = number_of(address);
-  const Access now = access_now(kind, caller);
   if (const std::uint32_t ordinal = freed_by(first)) {
-    fail_after({{.kind = is_write | is_free, .ordinal = ordinal}, now, first}, use_after_free,
-               "memory is used after it was freed");
+    fail_after({{.kind = is_write | is_free, .ordinal = ordinal}, access_now(kind, caller), first},
+               use_after_free, "memory is used after it was freed");
   }
   if (run.skips_fast_path != 0 && (kind & is_write) != 0) note_write(first, size);
   if (run.self->ignored_scopes > 0) return;
-  if (run.watch != nullptr) watch_access(now, first, size);
-  if (is_on_another_stack(first)) check_frame(now, first);
+  if (run.watch != nullptr) watch_access(access_now(kind, caller), first, size);
+  if (is_on_another_stack(first)) check_frame(access_now(kind, caller), first);
   const std::uint64_t stamp = run.self->stamp | (std::uint64_t{kind} << kind_shift);
+  const std::uint64_t either = kind == plain_read ? std::uint64_t{is_write} << kind_shift : 0;
+  const bool skips_repeats = run.options->report_races;
   for (std::uintptr_t at = first, end = first + size; at < end; at = (at | 7U) + 1) {
     Word& word = word_at(at);
-    const unsigned bytes =
-        (((1U << std::min<std::uintptr_t>(end - at, 8)) - 1) << (at % 8)) & 0xFFU;
+    const std::uint64_t key =
+        stamp | ((((1U << std::min<std::uintptr_t>(end - at, 8)) - 1) << (at % 8)) & 0xFFU);
     // As on the fast path, so that a run finds the same suspects with and without that.
-    const std::uint64_t as_write = stamp | bytes | (std::uint64_t{is_write} << kind_shift);
-    if (kind <= is_write && run.options->report_races &&
-        std::ranges::count(word.keys, as_write) != 0)
-      continue;
-    check_word(word, stamp | bytes, now, at - (at % 8));
-    if (kind == is_write) word.atomics &= ~bytes & 0xFFU;
+    const auto is_repeat = [&](std::size_t i) { return (word.keys[i] | either) == (key | either); };
+    if (skips_repeats && (is_repeat(2) || is_repeat(1) || is_repeat(0))) continue;
+    check_word(word, key, kind, caller, at - (at % 8));
   }
 }
 
 void forget_accesses(std::uintptr_t address, std::size_t size, unsigned kind, const void* caller) {
-  const Access now = access_now(kind, caller);
   const bool checks = kind != 0 && run.self->ignored_scopes == 0;
-  if (checks && run.watch != nullptr) watch_access(now, address, size);
+  if (checks && run.watch != nullptr) watch_access(access_now(kind, caller), address, size);
   const std::uint64_t key = run.self->stamp | (std::uint64_t{kind & 7U} << kind_shift) | 0xFFU;
   for (std::uintptr_t at = address - (address % 8), end = address + size; at < end;) {
     ShadowChunk* chunk = chunk_at(at);
@@ -243,7 +264,7 @@ void forget_accesses(std::uintptr_t address, std::size_t size, unsigned kind, co
     for (; chunk != nullptr && chunk->last_run_at(at) == run.number && at < unit_end; at += 8) {
       Word& word = chunk->word_at(at);
       if (checks && time_of(std::ranges::max(word.keys)) > time_before_run)
-        check_word(word, key, now, at);
+        check_word(word, key, kind, caller, at);
       word = {};
     }
     at = unit_end;

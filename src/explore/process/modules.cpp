@@ -61,11 +61,10 @@ void add_needed(const std::vector<Module>& all, const Module& module,
 
 int add_module(dl_phdr_info* object, std::size_t /*size*/, void* list) {
   auto& all = *static_cast<std::vector<Module>*>(list);
-  Module module{.path = all.empty() ? std::filesystem::read_symlink("/proc/self/exe").string()
-                                    : object->dlpi_name,
-                .base = object->dlpi_addr,
-                .start = UINTPTR_MAX,
-                .segments = {object->dlpi_phdr, object->dlpi_phnum}};
+  Module module{
+      {.base = object->dlpi_addr, .start = UINTPTR_MAX},
+      all.empty() ? std::filesystem::read_symlink("/proc/self/exe").string() : object->dlpi_name,
+      {object->dlpi_phdr, object->dlpi_phnum}};
   for (const auto& segment : module.segments) {
     if (segment.p_type != PT_LOAD) continue;
     module.start = std::min(module.start, module.base + segment.p_vaddr);
@@ -132,6 +131,7 @@ std::vector<Module> list_modules() {
 
 void note_modules() {
   at_start = new std::vector(list_modules());
+  executable = static_cast<const Extent&>(at_start->front());
   ours = module_at(number_of(&at_start));
 }
 

@@ -11,18 +11,22 @@
 
 namespace lockstep::explore {
 
-struct Module {
-  std::string path;
+struct Extent {
   std::uintptr_t base = 0;  ///< What is added to the addresses in its file.
   std::uintptr_t start = 0;
   std::uintptr_t end = 0;
+
+  [[nodiscard]] bool holds(std::uintptr_t address) const { return address - start < end - start; }
+};
+
+struct Module : Extent {
+  std::string path;
   std::span<const ElfW(Phdr)> segments;
   bool is_instrumented = false;
   /// The C library, the loader or the unwinder, whose locks order nothing of the program's.
   bool is_system = false;
   bool serves_only_us = false;  ///< The runtime, or a library that only the runtime needs.
 
-  [[nodiscard]] bool holds(std::uintptr_t address) const { return address - start < end - start; }
   [[nodiscard]] std::string name() const { return path.substr(path.rfind('/') + 1); }
 
   // These read the module's memory, so it must still be loaded.
@@ -40,6 +44,7 @@ std::vector<Module> list_modules();
 void note_modules();
 const std::vector<Module>& modules();
 const Module& runtime_module();
+inline constinit Extent executable;
 /// Null for an address in none.
 const Module* module_at(std::uintptr_t address);
 
