@@ -10,9 +10,11 @@ ruby=(ruby ruby-concurrent)
 tomcat=(libtomcat10-java)
 jboss=(libjboss-threads-java)
 peers=(libbenchmark-dev libtbb-dev)
-others_code=(libasio-dev libconcurrentqueue-dev libabsl-dev libglib2.0-dev)
+others_code=(libasio-dev libconcurrentqueue-dev)
 explorers=(gcc)
-testers=(libgtest-dev libgmock-dev pkg-config git)
+# What explore is tested on is needed to configure any test.
+testers=(libgtest-dev libgmock-dev pkg-config git libabsl-dev libglib2.0-dev libboost-test-dev)
+explored=(catch2 doctest-dev gdb make autoconf meson)
 toolchains=(libc++-19-dev libc++abi-19-dev)
 if [[ $(uname -m) == x86_64 ]]; then toolchains+=(g++-12-multilib); fi
 platforms=(googletest g++-aarch64-linux-gnu qemu-user g++-mingw-w64-x86-64-posix wine wine64)

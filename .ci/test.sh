@@ -28,7 +28,8 @@ if [[ ${1:-} == --full ]]; then
 fi
 
 need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${provers[@]}" "${ruby[@]}" "${tomcat[@]}" \
-  "${jboss[@]}" "${peers[@]}" "${others_code[@]}" "${explorers[@]}" "${toolchains[@]}" "${linters[@]}"
+  "${jboss[@]}" "${peers[@]}" "${others_code[@]}" "${explorers[@]}" "${explored[@]}" \
+  "${toolchains[@]}" "${linters[@]}"
 need_java
 # This build is one file, and would leave the other processors idle.
 build asan library-tests &

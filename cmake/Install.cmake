@@ -19,6 +19,10 @@ if(TARGET lockstep_explore)
   install(TARGETS lockstep_explore EXPORT lockstep-explore)
   install(EXPORT lockstep-explore NAMESPACE lockstep:: FILE lockstep-explore-targets.cmake
           DESTINATION ${package_folder})
+  install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/lockstep-cc ${PROJECT_BINARY_DIR}/bin/lockstep-c++ DESTINATION bin)
+  install(FILES src/explore/instrument.specs DESTINATION share/lockstep)
+  configure_file(cmake/lockstep-explore.pc.in lockstep-explore.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/lockstep-explore.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endif()
 
 if(LOCKSTEP_BUILD_TOOLS)

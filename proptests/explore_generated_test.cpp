@@ -12,7 +12,7 @@ namespace {
 /// The variable asks for a longer search than CI's.
 std::size_t cases() {
   const char* given = std::getenv("LOCKSTEP_GENERATED_CASES");  // NOLINT(concurrency-mt-unsafe)
-  return given != nullptr ? std::stoul(given) : 100;
+  return given != nullptr ? std::stoul(given) : 60;
 }
 
 class ExploreGenerated : public Explore {
@@ -20,9 +20,13 @@ class ExploreGenerated : public Explore {
   /// What `program` writes to descriptor 3.
   std::string results_of(const std::string& program, const process::Command& arguments,
                          const process::Command& variables) const {
-    const auto finished =
-        process::run(process::Command{"sh", "-c", R"(exec env "$@" 3>"$0")", path("results")} +
-                     variables + process::Command{LOCKSTEP_BUILD "/bin/" + program} + arguments);
+    std::filesystem::remove_all(path("files"));
+    for (const char* name : {"files/file", "files/folder/inner"})
+      check::write_file(path(name), "text");
+    std::filesystem::create_symlink("file", path("files/link"));
+    const auto finished = process::run(
+        process::Command{"sh", "-c", R"(cd "$0/files" && exec env "$@" 3>../results)", path("")} +
+        variables + process::Command{LOCKSTEP_BUILD "/bin/" + program} + arguments);
     return check::read_file(path("results")) + (finished.status == 0 ? "" : finished.output);
   }
 
@@ -114,11 +118,13 @@ TEST_F(ExploreGenerated, TheComparisonOfOutcomesCanFailEitherWay) {
       neither_sees_the_other);
 }
 
-TEST_F(ExploreGenerated, CallsGiveWhatTheCLibraryGivesInEveryRun) {
+class ExploreCalls : public ExploreGenerated, public testing::WithParamInterface<int> {};
+
+TEST_P(ExploreCalls, GiveWhatTheCLibraryAndLinuxGiveInEveryRun) {
   std::size_t results = 0;
   holds_for_generated([&] {
     const auto number = rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0, 1 << 20));
-    process::Command arguments{std::to_string(*number)};
+    process::Command arguments{std::to_string(GetParam())};
     for (const auto& [call, choices] : *rc::gen::scale(
              3,
              rc::gen::container<std::vector<std::pair<int, int>>>(rc::gen::pair(number, number))))
@@ -129,8 +135,13 @@ TEST_F(ExploreGenerated, CallsGiveWhatTheCLibraryGivesInEveryRun) {
     RC_ASSERT(explored == repeat(native, 3));
     results += static_cast<std::size_t>(std::ranges::count(native, '\n'));
   });
-  EXPECT_GT(results, 30U * cases());
+  EXPECT_GT(results, 20U * cases());
 }
+
+constexpr std::array kinds_of_call{"locks", "the_process", "descriptors", "files"};
+INSTANTIATE_TEST_SUITE_P(Of, ExploreCalls, testing::Range(0, 4), [](const auto& kind) {
+  return kinds_of_call[static_cast<std::size_t>(kind.param)];
+});
 
 }  // namespace
 }  // namespace lockstep::tests

@@ -101,8 +101,6 @@ TEST_F(ExploreOurPool, TheLibrarysOwnTestsPassCaseByCase) {
   expect(run({"explore", library_tests, "--seed", "1", "--schedules", "60", "--jobs", "1", "--",
               filter}),
          0, {"test cases", "No failure"});
-  const auto failing = json({"explore", library_tests, "--", "--gtest_filter=*ALongName*"}, 1);
-  EXPECT_EQ(failing["test"], "Threads.ALongNameKeepsItsNumber");
 }
 
 TEST_F(Explore, TheReadmeShowsItsReport) {

@@ -48,7 +48,8 @@ class Caller {
 /// The first argument picks the kind of calls. Then each call is two numbers: which, and its
 /// choices.
 int main(int count, char** words) {
-  const std::array kinds{calls::lock_calls, calls::process_calls};
+  const std::array kinds{calls::lock_calls, calls::process_calls, calls::descriptor_calls,
+                         calls::file_calls};
   const std::vector<calls::Call> table = kinds[std::stoul(words[1]) % kinds.size()]();
   std::string results;
   std::array<std::optional<Caller>, 2> callers;

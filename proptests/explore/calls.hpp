@@ -45,6 +45,8 @@ struct Call {
   long (*make)(Choices& choose);
 };
 
+std::vector<Call> descriptor_calls();
+std::vector<Call> file_calls();
 std::vector<Call> lock_calls();
 std::vector<Call> process_calls();
 /// Call as a thread ends.

@@ -78,9 +78,14 @@ class Parser {
         ->transform(CLI::IsMember({"report", "ignore"}, CLI::ignore_case));
     at_->add_option("--suppressions", a_.suppressions,
                     "A file of races to pass over, as ThreadSanitizer takes");
+    CLI::Option* replay = at_->add_option(
+        "--replay", a_.replay, "Run only the schedule of this token, or of the file that holds it");
+    at_->add_flag(
+        "--faults{all}", a_.faults,
+        "Let calls fail too. --faults=LIST takes some of short, eintr, reset, thread and memory");
+    at_->add_option("--junit", a_.junit, "Write JUnit XML to this file");
+    at_->add_flag("--gdb", a_.gdb, "Run under gdb, which stops where the run fails")->needs(replay);
     at_->add_flag("--leaks", a_.leaks, "Also fail a run that loses memory");
-    at_->add_option("--replay", a_.replay,
-                    "Run only the schedule of this token, or of the file that holds it");
     at_->add_flag("--all-steps", a_.all_steps,
                   "Show the steps inside libraries too, and leave none out");
     at_->add_option("--html", a_.html, "Write a failing run's page to this file");

@@ -29,10 +29,10 @@ struct Arguments {
   std::string bug;
 
   std::string save, html, failures, junit, known_faults, mode, filter, clock;
-  std::string memory, races, suppressions, replay, trace, scenario;
+  std::string memory, races, suppressions, faults, replay, trace, scenario;
   bool all_steps = false, search = false, refresh = false, measure = false, full = false;
   bool mutants = false, kit = false, promises_only = false, fail_fast = false, list = false;
-  bool leaks = false;
+  bool leaks = false, gdb = false;
   std::optional<std::uint64_t> sample;
   std::size_t repetitions = 7;
 };

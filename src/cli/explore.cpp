@@ -99,6 +99,8 @@ void pass_settings(const Arguments& a) {
   set("MEMORY", a.memory);
   set("RACES", a.races);
   set("SUPPRESSIONS", a.suppressions);
+  set("FAULTS", a.faults);
+  set("JUNIT", a.junit);
   if (a.leaks) set("LEAKS", "1");
   if (a.all_steps) set("ALL_STEPS", "1");
   set("JSON", a.json ? "1" : "0");
@@ -138,6 +140,7 @@ void require_runtime(const std::string& program) {
 
 int run_explore(const Arguments& arguments) {
   require_writable(arguments.html);
+  require_writable(arguments.junit);
   for (const std::string& operand : arguments.operands) {
     if (!fs::is_regular_file(operand)) throw InputError(operand + ": there is no such file");
   }
@@ -153,6 +156,13 @@ int run_explore(const Arguments& arguments) {
     command.insert(command.end(), arguments.after_dashes.begin(), arguments.after_dashes.end());
   }
   pass_settings(arguments);
+  if (arguments.gdb) {
+    command.insert(command.begin(), {"gdb", "-q", "-ex", "handle SIGSYS nostop noprint pass", "-ex",
+                                     "run", "--args"});
+    // NOLINTNEXTLINE(concurrency-mt-unsafe, bugprone-command-processor): gdb needs the terminal,
+    // and each word is quoted
+    return std::system(check::shell_words(command).c_str()) == 0 ? exit_holds : exit_bad_input;
+  }
   const process::Finished finished = process::run(command, process::Errors::shown);
   // The runtime says why if it gives any other status. A library's constructor may end the process
   // before the runtime begins, and the system may kill it.

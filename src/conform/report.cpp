@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "report/markup.hpp"
+#include "report/junit.hpp"
 #include "support/json_output.hpp"
 #include "support/shell.hpp"
 
@@ -36,14 +36,6 @@ std::string story(const Row& row) {
   if (!row.saved.empty())
     text += fmt::format("To run it again, add: --scenario {}\n", check::shell_words({row.saved}));
   return text;
-}
-
-/// An adapter may write any bytes, and XML takes neither broken UTF-8 nor every character.
-std::string as_xml(std::string_view text) {
-  std::string ascii;
-  for (const unsigned char c : text)
-    ascii += c < 0x80 ? std::string(1, char(c)) : fmt::format("\\x{:02X}", c);
-  return check::escape_markup(ascii);
 }
 
 }  // namespace
@@ -98,27 +90,20 @@ std::string Report::json() const {
 }
 
 std::string Report::junit() const {
-  std::string xml = fmt::format(
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-      "<testsuite name=\"lockstep conform\" tests=\"{}\" failures=\"{}\" errors=\"{}\" "
-      "skipped=\"{}\" "
-      "time=\"{:.3f}\">\n",
-      rows.size(), std::ranges::count_if(rows, &Row::is_bad), count(rows, Verdict::error),
-      count(rows, Verdict::skipped) + count(rows, Verdict::known) + count(rows, Verdict::differs),
-      seconds);
+  using Result = check::JunitCase::Result;
+  std::vector<check::JunitCase> cases;
   for (const Row& row : rows) {
-    xml += fmt::format(R"(  <testcase classname="conform" name="{}">)", row.name);
+    check::JunitCase& one = cases.emplace_back(check::JunitCase{"conform", row.name});
     if (row.is_bad()) {
-      xml += fmt::format("<failure message=\"{}\">{}</failure>", as_xml(outcome(row)),
-                         as_xml(story(row)));
+      one = {one.group, one.name, Result::failed, outcome(row), story(row)};
     } else if (row.verdict == Verdict::error) {
-      xml += fmt::format("<error message=\"{}\"/>", as_xml(row.outcome));
+      one = {one.group, one.name, Result::error, row.outcome};
     } else if (row.verdict != Verdict::pass) {
-      xml += fmt::format("<skipped message=\"{}: {}\"/>", name(row.verdict), as_xml(outcome(row)));
+      one = {one.group, one.name, Result::skipped,
+             fmt::format("{}: {}", name(row.verdict), outcome(row))};
     }
-    xml += "</testcase>\n";
   }
-  return xml + "</testsuite>\n";
+  return check::junit_xml("lockstep conform", cases, seconds);
 }
 
 }  // namespace lockstep::conform

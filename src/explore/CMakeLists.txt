@@ -2,26 +2,33 @@
 # its own copy of the kernel, whose state must not move when a thread's storage is swapped.
 get_target_property(kernel_sources lockstep_kernel SOURCES)
 list(TRANSFORM kernel_sources PREPEND ../kernel/)
-set(borrowed ../report/markup.cpp
+set(borrowed ../report/junit.cpp ../report/markup.cpp
   ../report/page.cpp ../support/input_error.cpp ../support/json_output.cpp ../support/numbers.cpp
   ../support/text_file.cpp)
-# What runs at each step, and what runs between runs. Each is compiled as one file.
+# Each group is compiled as one file.
 set(in_runs
   memory/annotations.cpp memory/atomics.cpp memory/frames.cpp memory/heap.cpp memory/races.cpp
   memory/shadow.cpp os/conditions.cpp os/futex.cpp os/mutexes.cpp os/once.cpp os/progress.cpp
   os/semaphores.cpp os/shared_mutexes.cpp os/steps.cpp os/threads.cpp os/time.cpp
   process/instruction_trace.cpp process/thread_slots.cpp)
 set(at_system_calls
-  memory/leaks.cpp memory/mappings.cpp os/c11_threads.cpp os/descriptors.cpp os/exit.cpp os/files.cpp
-  os/for_tests.cpp os/keys.cpp os/machine.cpp os/signals.cpp process/call_stack.cpp
-  process/modules.cpp process/placement.cpp process/snapshot.cpp process/streams.cpp
-  process/system_calls.cpp process/watchdog.cpp report/story.cpp program.cpp)
+  memory/leaks.cpp memory/mappings.cpp os/c11_threads.cpp os/cancellation.cpp os/children.cpp os/exit.cpp
+  os/faults.cpp os/for_tests.cpp os/keys.cpp os/machine.cpp os/signals.cpp process/call_stack.cpp
+  process/debugger.cpp process/forked.cpp process/modules.cpp process/native.cpp process/placement.cpp
+  process/snapshot.cpp process/streams.cpp process/system_calls.cpp process/watchdog.cpp
+  report/story.cpp program.cpp)
+set(on_descriptors
+  io/descriptors.cpp io/epoll.cpp io/file_tree.cpp io/library_calls.cpp io/open_file.cpp
+  io/path_calls.cpp io/pipes.cpp io/polling.cpp io/real_file.cpp io/signal_file.cpp io/socket.cpp
+  io/socket_address.cpp io/socket_calls.cpp io/timers.cpp io/transfers.cpp io/waiting.cpp)
 set(between_runs
-  process/symbols.cpp report/causes.cpp report/names.cpp report/report.cpp report/rows.cpp
-  search/jobs.cpp search/search.cpp search/suppressions.cpp search/token.cpp search/witness.cpp
-  suites/framework.cpp suites/google_test.cpp session.cpp settings.cpp start.cpp verdict.cpp)
-add_library(lockstep_explore SHARED ${in_runs} ${at_system_calls} ${between_runs} memory/c_library.cpp)
-foreach(group in_runs at_system_calls between_runs)
+  process/symbols.cpp report/causes.cpp report/names.cpp report/printing.cpp report/report.cpp
+  report/rows.cpp search/search.cpp search/suppressions.cpp search/token.cpp search/witness.cpp
+  suites/boost_test.cpp suites/catch2.cpp suites/doctest.cpp suites/framework.cpp
+  suites/google_test.cpp session.cpp settings.cpp start.cpp verdict.cpp)
+add_library(lockstep_explore SHARED ${in_runs} ${at_system_calls} ${on_descriptors} ${between_runs}
+  memory/c_library.cpp)
+foreach(group in_runs at_system_calls on_descriptors between_runs)
   set_source_files_properties(${${group}} PROPERTIES UNITY_GROUP ${group})
 endforeach()
 # Apart, so that editors and clang-tidy see each source once.
@@ -61,6 +68,12 @@ file(CONFIGURE OUTPUT system_call_names.inc CONTENT "${calls}\n")
 # leave the instrumentation to the link.
 target_compile_options(lockstep_explore INTERFACE
   -fsanitize=thread -g -fno-lto $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-tsan> $<$<COMPILE_LANG_AND_ID:C,GNU>:-Wno-tsan>)
+
+foreach(name lockstep-cc lockstep-c++)
+  configure_file(wrapper.sh.in ${PROJECT_BINARY_DIR}/bin/${name} @ONLY
+    FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+endforeach()
+configure_file(instrument.specs ${PROJECT_BINARY_DIR}/share/lockstep/instrument.specs COPYONLY)
 
 # clang-tidy looks for its settings above the joined file.
 configure_file(.clang-tidy .clang-tidy COPYONLY)

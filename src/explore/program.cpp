@@ -6,14 +6,17 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "explore/io/descriptors.hpp"
+#include "explore/io/file_tree.hpp"
 #include "explore/memory/frames.hpp"
 #include "explore/memory/mappings.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/os/descriptors.hpp"
+#include "explore/os/children.hpp"
 #include "explore/os/exit.hpp"
-#include "explore/os/files.hpp"
+#include "explore/os/machine.hpp"
 #include "explore/os/signals.hpp"
 #include "explore/os/threads.hpp"
+#include "explore/process/debugger.hpp"
 #include "explore/process/instruction_trace.hpp"
 #include "explore/process/streams.hpp"
 #include "explore/process/system_calls.hpp"
@@ -36,6 +39,7 @@ void* program_main(void* /*unused*/) {
   const auto count = static_cast<int>(arguments->words.size());
   char** words = arguments->pointers.data();
   modules().front().construct(count, words);
+  run.has_reached_main = true;
   end_program(arguments->entry->main(count, words, environ), Ending::from_main);
 }
 
@@ -66,12 +70,14 @@ void prepare_process() {
     prepare_exits();
   }
   arguments = new Arguments();
-  note_modules();
   prepare_descriptors();
+  prepare_files();
+  prepare_limits();
   take_streams();
   prepare_signals();
   [[maybe_unused]] static const auto* const catches =
       new kernel::CatchCrashes(note_place_of_failure);
+  offer_faults_to_program();
   prepare_tracing();
   start_watchdog();
   prepare_threads();
@@ -102,9 +108,14 @@ kernel::Outcome run_program(const Entry& entry, kernel::Strategy& strategy,
   mode = Mode::runtime;
   stop_tracing();
   ThreadSlot::leave();
-  if (keeps_output()) flush_output();
+  if (keeps_output() && !is_child_process()) flush_output();
   if (!sees_system_calls()) drop_output();
   if (run.story != nullptr) finish_story();
+  if (is_child_process()) report_to_parent(outcome);
+  const bool is_deadlock = outcome.failure && outcome.failure->kind == kernel::deadlock;
+  if (is_deadlock && run.story != nullptr && run.story->stops_debugger &&
+      run.story->of_child.empty())
+    stop_in_debugger(/*running_thread_has_failed=*/false);
   close_descriptors();
   restore_files();
   undo_mappings();

@@ -1,6 +1,7 @@
 // What the parts of the runtime share. docs/architecture.md says how they fit together.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -27,6 +28,12 @@ enum class Mode : std::uint8_t {
   start_up,  ///< The shared libraries' constructors, before the first run.
 };
 inline constinit volatile Mode mode = Mode::start_up;
+
+/// Set if the program runs once, for real. The mode is then `runtime` throughout.
+inline constinit bool is_native = false;
+
+/// Whether the program has a test framework that we know.
+inline constinit bool has_framework = false;
 
 /// While it is not 0, the program's code is traced. See process/instruction_trace.hpp.
 inline constinit volatile std::size_t instructions_to_trace = 0;
@@ -79,6 +86,7 @@ struct Options {
   bool weak_memory = true;
   bool report_races = true;
   bool report_leaks = false;
+  unsigned faults = 0;  ///< A bit for each `Fault` that may happen.
   /// With races ignored: the accesses that have been seen to race, which are places to switch.
   std::vector<std::uint32_t> racing_places{};
   bool places_are_whole = false;  ///< Whether those have all their bits, as in older tokens.
@@ -141,8 +149,10 @@ struct Run : Conditions {
   std::uint32_t returns = 0;
   std::uint32_t watched_return = 0;
   std::size_t threads = 0;
+  std::size_t own_threads = 0;  ///< Those among them that are ours.
+  bool has_reached_main = false;
   bool threads_met = false;  ///< Two of them have taken steps on one object.
-  bool has_signals = false;  ///< One has been sent.
+  bool has_signals = false;  ///< One has been sent, or a thread has been cancelled.
   std::size_t suspects = 0;
 };
 inline constinit Run run;

@@ -1,7 +1,12 @@
 #include "explore/session.hpp"
 
+#include <map>
+
+#include "explore/process/debugger.hpp"
+#include "explore/process/forked.hpp"
 #include "explore/process/streams.hpp"
 #include "explore/process/watchdog.hpp"
+#include "explore/report/printing.hpp"
 #include "explore/suites/framework.hpp"
 #include "explore/verdict.hpp"
 #include "kernel/strategies/replay.hpp"
@@ -12,38 +17,105 @@ namespace {
 
 class Session {
  public:
-  Session(const Entry& entry, const Settings& settings, const kernel::Budget& budget)
-      : entry_(entry), settings_(settings), budget_(budget), suppressions_(settings.suppressions) {}
+  Session(const Entry& entry, Settings settings, const kernel::Budget& budget)
+      : entry_(entry),
+        settings_(std::move(settings)),
+        budget_(budget),
+        suppressions_(settings_.suppressions) {
+    if (framework_ != nullptr && settings_.junit.empty())
+      settings_.junit = framework_->junit_file(entry.arguments);
+  }
 
   int run() {
-    if (framework_ != nullptr && framework_->only_informs(entry_.arguments)) {
-      const auto [output, passed] = run_once(entry_.arguments);
-      print(output);
-      return passed ? 0 : 1;
-    }
-    std::vector<Verdict> verdicts;
-    if (!settings_.replay.empty()) {
-      const Token token = Token::load(settings_.replay);
-      if (!token.test_case.empty()) require_a_case(entry_for(token.test_case).arguments);
-      Search search(entry_for(token.test_case), token.test_case, settings_, suppressions_, budget_);
-      const Search::Result result = search.replay(token, share_of_time(1));
-      verdicts.push_back(verdict_of(result, token.test_case, search.counts(), settings_));
-    } else {
-      const Words cases = test_cases();
-      for (const std::string& test_case : cases) {
-        Search search(entry_for(test_case), test_case, settings_, suppressions_, budget_);
-        const Search::Result result = search.sample(share_of_time(cases.size() - verdicts.size()));
-        verdicts.push_back(verdict_of(result, test_case, search.counts(), settings_));
-        if (verdicts.back().is != Verdict::Is::pass) break;
-      }
-    }
+    const std::vector<Verdict> verdicts =
+        !settings_.replay.empty() ? std::vector{replay()} : search(test_cases());
     return print_verdicts(verdicts, budget_.used().count(), settings_);
   }
 
  private:
-  [[nodiscard]] std::optional<kernel::Budget::Seconds> share_of_time(std::size_t cases_left) const {
+  using Time = std::optional<kernel::Budget::Seconds>;
+
+  Verdict replay() {
+    const Token token = Token::load(settings_.replay);
+    const Entry entry = entry_for(token.test_case);
+    if (is_under_debugger()) {
+      print("lockstep: gdb must let SIGSYS pass: `handle SIGSYS nostop noprint pass`.\n",
+            /*is_error=*/true);
+    } else if (!token.test_case.empty()) {
+      require_a_case(entry.arguments);
+    }
+    Search search(entry, token.test_case, settings_, suppressions_, budget_);
+    const Search::Result result = search.replay(token, share_of_time(1));
+    if (result.run && !result.run->suspect && framework_ != nullptr && is_under_debugger()) {
+      // So that it stops at the check that fails, and not at the exit.
+      Entry breaking = entry;
+      for (const std::string& word : framework_->to_break()) breaking.arguments.push_back(word);
+      FailingRun stopped = *result.run;
+      stopped.entry = &breaking;
+      return verdict_of({result.failure, stopped}, token.test_case, search.counts(), settings_);
+    }
+    return verdict_of(result, token.test_case, search.counts(), settings_);
+  }
+
+  Verdict search_one(const std::string& test_case, Time time) {
+    if (budget_.spent())
+      return {test_case, Verdict::Is::unfinished, {},
+              false,     std::string(unfinished), "the time ran out before it began"};
+    Search search(entry_for(test_case), test_case, settings_, suppressions_, budget_);
+    const auto is_skipped = [&](const std::string& output) {
+      return framework_->ran_nothing(output);
+    };
+    const Search::Result result =
+        test_case.empty() ? search.sample(time) : search.sample(time, is_skipped);
+    return verdict_of(result, test_case, search.counts(), settings_);
+  }
+
+  /// Each case has a process of its own, so that whatever happens to one, the next gets a verdict.
+  std::vector<Verdict> search(const Words& cases) {
+    if (cases.size() == 1) return {search_one(cases.front(), share_of_time(1))};
+    const std::size_t at_once = std::min(settings_.plan.jobs, cases.size());
+    settings_.plan.jobs /= at_once;
+    std::vector<Verdict> verdicts(cases.size());
+    std::map<std::size_t, Forked> running;
+    for (std::size_t next = 0; next < cases.size() || !running.empty();) {
+      for (; next < cases.size() && running.size() < at_once; ++next) {
+        const Time time = share_of_time((cases.size() - next + at_once - 1) / at_once);
+        running.try_emplace(next, [&] {
+          Packer packer;
+          search_one(cases[next], time).transfer(packer);
+          return packer.bytes;
+        });
+      }
+      const int ended = Forked::await_any();
+      const auto done = std::ranges::find(running, ended,
+                                          [](const auto& entry) { return entry.second.process(); });
+      if (done == running.end())
+        throw CannotFinish("a process that is no job of the search has ended");
+      const Verdict& verdict = verdicts[done->first] =
+          verdict_from(done->second, cases[done->first]);
+      running.erase(done);
+      if (settings_.status_only && verdict.is != Verdict::Is::pass &&
+          verdict.is != Verdict::Is::skipped)
+        return {verdict};
+    }
+    return verdicts;
+  }
+
+  static Verdict verdict_from(Forked& job, const std::string& test_case) try {
+    const std::string bytes = job.result();
+    Unpacker unpacker{bytes};
+    Verdict verdict;
+    verdict.transfer(unpacker);
+    return verdict;
+  } catch (const CannotFinish& error) {
+    return {test_case, Verdict::Is::unfinished, {}, false, std::string(unfinished), error.what()};
+  }
+
+  [[nodiscard]] Time share_of_time(std::size_t turns_left) const {
     if (!settings_.time) return std::nullopt;
-    return (*settings_.time - budget_.used()) / static_cast<double>(cases_left);
+    // Less than an equal share, since a case cannot stop in the middle of its first run.
+    return (*settings_.time - budget_.used()) /
+           (turns_left == 1 ? 1 : 1.25 * static_cast<double>(turns_left));
   }
 
   [[nodiscard]] Entry entry_for(const std::string& test_case) const {
@@ -51,40 +123,36 @@ class Session {
     return {entry_.main, framework_->to_run(entry_.arguments, test_case)};
   }
 
-  /// What one run with the usual schedule prints, and whether it passes.
-  [[nodiscard]] std::pair<std::string, bool> run_once(const Words& arguments) const {
+  /// What one run with the usual schedule prints.
+  [[nodiscard]] std::string output_with(const Words& arguments) const {
     const Options options{.report_races = false};
     const TimeLimit limit(budget_);
     kernel::Replay usual({});
-    bool passed = false;
-    const std::string output = output_of([&] {
-      passed =
-          !run_program({entry_.main, arguments}, usual,
-                       {.options = &options, .most_steps = 32'000'000, .keeps_schedule = false})
-               .failure;
+    return output_of([&] {
+      run_program({entry_.main, arguments}, usual,
+                  {.options = &options, .most_steps = 32'000'000, .keeps_schedule = false});
     });
-    return {output, passed};
+  }
+
+  [[nodiscard]] Words listed_cases(const Words& arguments) const {
+    return framework_->cases_in(output_with(framework_->to_list(arguments)), arguments);
   }
 
   /// A program whose listing fails, or that takes no notice of the arguments, is searched whole.
   [[nodiscard]] Words test_cases() const {
-    if (framework_ == nullptr) return {""};
-    const Words cases = framework_->cases_in(run_once(framework_->to_list(entry_.arguments)).first,
-                                             entry_.arguments);
+    const Words cases = framework_ != nullptr ? listed_cases(entry_.arguments) : Words();
     if (cases.empty()) require_a_case(entry_.arguments);
     return cases.empty() ? Words{""} : cases;
   }
 
   void require_a_case(const Words& arguments) const {
-    if (framework_ == nullptr ||
-        !framework_->cases_in(run_once(framework_->to_list(arguments)).first, arguments).empty())
-      return;
-    if (framework_->ran_nothing(run_once(arguments).first))
+    if (framework_ != nullptr && listed_cases(arguments).empty() &&
+        framework_->ran_nothing(output_with(arguments)))
       throw check::InputError("no test case matches, so there is nothing to search");
   }
 
   const Entry& entry_;
-  const Settings& settings_;
+  Settings settings_;
   const kernel::Budget& budget_;
   const Suppressions suppressions_;
   const Framework* const framework_ = framework_of_program();

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <sstream>
 
+#include "explore/os/faults.hpp"
 #include "kernel/token.hpp"
 #include "support/input_error.hpp"
 #include "support/numbers.hpp"
@@ -31,6 +33,21 @@ std::size_t one_of(const std::string& name, const std::vector<std::string_view>&
   return static_cast<std::size_t>(found - words.begin());
 }
 
+/// From a list such as "short, eintr".
+unsigned faults_in(std::string list) {
+  std::vector<std::string_view> names(fault_names.begin(), fault_names.end());
+  names.emplace_back("all");
+  std::ranges::replace(list, ',', ' ');
+  std::istringstream words(list == "1" ? "all" : list == "0" ? "" : list);
+  unsigned faults = 0;
+  for (std::string word; words >> word;) {
+    const auto index = static_cast<std::size_t>(std::ranges::find(names, word) - names.begin());
+    if (index == names.size()) throw InputError(check::unknown("fault", word, names));
+    faults |= word == "all" ? (1U << fault_names.size()) - 1 : 1U << index;
+  }
+  return faults;
+}
+
 }  // namespace
 
 Settings Settings::from_environment(const std::string& program) {
@@ -56,6 +73,8 @@ Settings Settings::from_environment(const std::string& program) {
   s.status_only = !variable("LOCKSTEP_MUTANT").empty();
   s.replay = variable("LOCKSTEP_REPLAY");
   s.suppressions = variable("LOCKSTEP_SUPPRESSIONS");
+  s.options.faults = faults_in(check::lower_case(variable("LOCKSTEP_FAULTS")));
+  s.junit = variable("LOCKSTEP_JUNIT");
   s.html = variable("LOCKSTEP_HTML");
   s.failures = variable("LOCKSTEP_FAILURES");
   const std::string command = variable("LOCKSTEP_EXPLORE_COMMAND");

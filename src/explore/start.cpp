@@ -7,10 +7,12 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "explore/process/forked.hpp"
 #include "explore/process/modules.hpp"
+#include "explore/process/native.hpp"
 #include "explore/process/streams.hpp"
-#include "explore/search/jobs.hpp"
 #include "explore/session.hpp"
+#include "explore/suites/framework.hpp"
 #include "support/input_error.hpp"
 #include "support/json_output.hpp"
 #include "support/shell.hpp"
@@ -41,14 +43,31 @@ void require_instrumentation() {
       "it with -fsanitize=thread -g, and with GCC also -fno-lto");
 }
 
+bool must_run_natively(const Entry& entry) {
+  const Framework* framework = framework_of_program();
+  has_framework = framework != nullptr;
+  // NOLINTBEGIN(concurrency-mt-unsafe): there is one thread
+  if (const char* native = std::getenv("LOCKSTEP_NATIVE");
+      native != nullptr && native == std::string_view("1"))
+    return true;
+  const bool search_is_wanted = std::getenv("LOCKSTEP_EXPLORE_COMMAND") != nullptr ||
+                                std::getenv("LOCKSTEP_REPLAY") != nullptr ||
+                                std::getenv("LOCKSTEP_RESTARTED") != nullptr;
+  // NOLINTEND(concurrency-mt-unsafe)
+  return has_framework ? framework->only_informs(entry.arguments)
+                       : !search_is_wanted && is_tool_of_a_build(entry);
+}
+
 int (*programs_main)(int, char**, char**) = nullptr;
 
 int explore_main(int argc, char** argv, char** /*environment*/) {
   mode = Mode::runtime;
+  const Entry entry{programs_main, {argv, argv + argc}};
+  note_modules();
+  if (must_run_natively(entry)) return run_natively(programs_main, argc, argv);
   bool json = false;
   try {
     restart_with_fixed_addresses(argv);
-    const Entry entry{programs_main, {argv, argv + argc}};
     const Settings settings = Settings::from_environment(check::shell_words(entry.arguments));
     const kernel::Budget budget(settings.time);
     json = settings.json;

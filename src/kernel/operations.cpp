@@ -140,6 +140,14 @@ void Scheduler::interrupt(ThreadId thread) {
   own_move_ = no_move;
 }
 
+void Scheduler::continue_alone(Strategy& strategy) {
+  for (Context* thread : live_) {
+    if (thread != current_) thread->status = Status::held;
+  }
+  strategy_ = &strategy;
+  own_move_ = no_move;
+}
+
 void Scheduler::hold() {
   suspend(Status::held, Op::rest, nullptr, {});
   stop();

@@ -95,6 +95,8 @@ class Scheduler {
   bool join(ThreadId thread, Where where);
   /// Ends the thread's `lock`, `join` or `block`, if it is in one. To `block` it is a notification.
   void interrupt(ThreadId thread);
+  /// No other thread that has started ever moves again, and `strategy` decides from here on.
+  void continue_alone(Strategy& strategy);
   /// This thread never moves again, and the others go on.
   [[noreturn]] void hold();
   /// Returns once no other thread can move and no timeout is pending, or the run has failed.

@@ -26,6 +26,7 @@ struct Annotations {
 };
 
 void mark_benign(const volatile void* address, std::size_t size) {
+  if (is_native) return;
   const bool is_in_run = mode == Mode::program;
   const InMode in_runtime;
   if (benign_at_start == nullptr) benign_at_start = new std::vector<Range>();

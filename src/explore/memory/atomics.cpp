@@ -1,6 +1,7 @@
 #include "explore/memory/atomics.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <optional>
 #include <type_traits>
 
@@ -198,9 +199,30 @@ std::string text_of(T value) {
   return "(pointer)";
 }
 
+constinit std::mutex widest_atomics;
+
+/// Outside a run, where a program that runs for real may have threads.
+template <class T, class Change>
+T swap_for_real(const volatile T* address, const Change& change) {
+  if constexpr (sizeof(T) <= 8) {
+    T before = __atomic_load_n(address, __ATOMIC_SEQ_CST);
+    for (std::optional<T> after; (after = change(before));) {
+      if (__atomic_compare_exchange_n(const_cast<volatile T*>(address), &before, *after, false,
+                                      __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+        break;
+    }
+    return before;
+  } else {
+    const std::scoped_lock lock(widest_atomics);
+    const T before = *address;
+    if (const std::optional<T> after = change(before)) *const_cast<volatile T*>(address) = *after;
+    return before;
+  }
+}
+
 template <class T>
 T load(const volatile T* address, Order order) {
-  if (mode != Mode::program) return *address;
+  if (mode != Mode::program) return swap_for_real<T>(address, [](T) { return std::optional<T>(); });
   const InMode in_runtime;
   auto& location = object_at<Location>(address);
   const bool is_spinning = step_to_read(Op::load, location.to_step_on());
@@ -231,18 +253,16 @@ void store(volatile T* address, T value, Order order) {
     write_to(location, value, order, /*is_update=*/false);
     if (run.story != nullptr)
       location.at(0).shown_as = show_atomic("store @: " + text_of(value), address, order, no_step);
+    *address = value;
+  } else {
+    swap_for_real<T>(address, [=](T) { return std::optional(value); });
   }
-  *address = value;
 }
 
 /// `change` gives the new value, or nothing for a compare-and-swap that fails. Returns the old one.
 template <class T, class Change>
 T update(volatile T* address, Order order, Order if_it_fails, const Change& change) {
-  if (mode != Mode::program) {
-    const T before = *address;
-    *address = change(before).value_or(before);
-    return before;
-  }
+  if (mode != Mode::program) return swap_for_real<T>(address, change);
   const InMode in_runtime;
   auto& location = object_at<Location>(address);
   step_to_read(Op::update, location.to_step_on());
@@ -272,7 +292,7 @@ T compare_and_swap(volatile T* address, T expected, T desired, Order order, Orde
 }
 
 void fence(Order order) {
-  if (mode != Mode::program) return;
+  if (mode != Mode::program) return __atomic_thread_fence(__ATOMIC_SEQ_CST);
   const InMode in_runtime;
   if (order.is_seq_cst()) step(Op::update, fences().cell);
   Thread& self = *run.self;

@@ -1,14 +1,24 @@
 #include "explore/memory/heap.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <new>
 
 #include "explore/memory/races.hpp"
+#include "explore/os/faults.hpp"
+#include "explore/os/threads.hpp"
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the C library's own
+extern "C" void* __libc_memalign(std::size_t alignment, std::size_t size);
+extern "C" void __libc_free(void* block);
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 namespace lockstep::explore {
 namespace {
@@ -72,15 +82,22 @@ constinit bool has_freed_early_block = false;  ///< One from before the run.
 constinit std::uint32_t* freed = nullptr;
 
 /// Use after free shows only if memory is not reused, and an ABA bug only if it is.
-enum class Reuse : std::uint8_t { undecided, never, at_once };
+enum class Reuse : std::uint8_t { undecided, late, at_once };
 constinit Reuse reuse = Reuse::undecided;
-constexpr std::size_t most_without_reuse = std::size_t{256} << 20U;
+/// So much freed memory is held back, which bounds what a long run needs.
+constexpr std::size_t most_held_back = std::size_t{8} << 20U;
 
 struct Blocks {
   std::map<std::uintptr_t, Block> by_address;
   std::uint32_t allocations = 0;
   std::uint32_t frees = 0;
-  void reset() { *this = {}; }
+  std::deque<void*> held_back;
+  std::size_t bytes_held_back = 0;
+  void reset() {
+    by_address.clear();
+    held_back.clear();
+    bytes_held_back = allocations = frees = 0;
+  }
 };
 
 void mark_freed(void* block, std::uint32_t ordinal) {
@@ -88,9 +105,23 @@ void mark_freed(void* block, std::uint32_t ordinal) {
               (std::max(header_of(block).size, unit) + unit - 1) / unit, ordinal);
 }
 
-void* allocate(std::size_t size, std::size_t alignment) {
+/// The C library's own allocations do not fail, nor do those of static constructors. In a test
+/// framework's own work a failure would only end the program, so there it takes a second thread.
+bool allocation_fails(const void* from) {
+  static const auto operator_new = number_of(next_symbol("_Znwm"));
+  const Module* module = module_at(number_of(from));
+  const bool is_programs =
+      (module != nullptr && module->is_instrumented) || number_of(from) - operator_new < 128;
+  return is_programs && run.has_reached_main && (!has_framework || living_threads() > 1) &&
+         happens(Fault::allocation);
+}
+
+void* allocate(std::size_t size, std::size_t alignment, const void* from = nullptr) {
+  if (is_native) return __libc_memalign(alignment, size);
   const Mode caller = mode;
   const InMode in_runtime;
+  if (caller == Mode::program && run.options->faults != 0 && allocation_fails(from))
+    return errno = ENOMEM, nullptr;
   Heap& heap = caller == Mode::runtime ? ours : programs;
   const std::byte* old_top = heap.top;
   std::byte* block =
@@ -108,7 +139,13 @@ void* allocate(std::size_t size, std::size_t alignment) {
   return block;
 }
 
+std::size_t size_of_block(void* block) {
+  const bool is_ours = ours.holds(block) || programs.holds(block) || !is_native;
+  return is_ours ? header_of(block).size : LOCKSTEP_ORIGINAL(malloc_usable_size)(block);
+}
+
 void deallocate(void* block, const void* caller) {
+  if (is_native) return ours.holds(block) || programs.holds(block) ? void() : __libc_free(block);
   if (ours.holds(block)) ours.keep_for_reuse(block);
   if (block == nullptr || ours.holds(block) || mode != Mode::program) return;
   const InMode in_runtime;
@@ -127,9 +164,17 @@ void deallocate(void* block, const void* caller) {
   forget_accesses(number_of(block), header_of(block).size, kind, caller);
   mark_freed(block, ordinal);
   if (block < top_at_start) has_freed_early_block = true;
-  if (reuse == Reuse::undecided) reuse = scheduler().pick(2) == 0 ? Reuse::never : Reuse::at_once;
-  if (reuse == Reuse::at_once || programs.offset_of(programs.top) > most_without_reuse)
-    programs.keep_for_reuse(block);
+  if (reuse == Reuse::undecided) reuse = scheduler().pick(2) == 0 ? Reuse::late : Reuse::at_once;
+  if (reuse == Reuse::at_once) return programs.keep_for_reuse(block);
+  auto& blocks = for_this_run<Blocks>();
+  const auto bytes_in = [](void* one) { return header_of(one).size + sizeof(Header); };
+  blocks.held_back.push_back(block);
+  for (blocks.bytes_held_back += bytes_in(block);
+       blocks.bytes_held_back > most_held_back && blocks.held_back.size() > 1;
+       blocks.held_back.pop_front()) {
+    blocks.bytes_held_back -= bytes_in(blocks.held_back.front());
+    programs.keep_for_reuse(blocks.held_back.front());
+  }
 }
 
 }  // namespace
@@ -168,11 +213,11 @@ std::uint32_t freed_by(std::uintptr_t address) {
 
 }  // namespace lockstep::explore
 
-using lockstep::explore::allocate, lockstep::explore::deallocate, lockstep::explore::header_of;
+using lockstep::explore::allocate, lockstep::explore::deallocate, lockstep::explore::size_of_block;
 
 extern "C" {
 
-void* malloc(std::size_t size) noexcept { return allocate(size, 0); }
+void* malloc(std::size_t size) noexcept { return allocate(size, 0, __builtin_return_address(0)); }
 void* memalign(std::size_t alignment, std::size_t size) noexcept {
   if (alignment <= (SIZE_MAX / 2) + 1) return allocate(size, alignment);
   errno = EINVAL;
@@ -185,7 +230,7 @@ void* valloc(std::size_t size) noexcept { return allocate(size, 4096); }
 void* pvalloc(std::size_t size) noexcept { return valloc(std::max(size, size + (-size % 4096))); }
 void free(void* block) noexcept { deallocate(block, __builtin_return_address(0)); }
 std::size_t malloc_usable_size(void* block) noexcept {
-  return block != nullptr ? header_of(block).size : 0;
+  return block != nullptr ? size_of_block(block) : 0;
 }
 
 int posix_memalign(void** block, std::size_t alignment, std::size_t size) noexcept {
@@ -197,15 +242,16 @@ int posix_memalign(void** block, std::size_t alignment, std::size_t size) noexce
 
 void* calloc(std::size_t count, std::size_t size) noexcept {
   std::size_t bytes = 0;
-  void* block = allocate(__builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes, 0);
+  void* block = allocate(__builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes, 0,
+                         __builtin_return_address(0));
   return block != nullptr ? std::memset(block, 0, bytes) : nullptr;
 }
 
 void* realloc(void* old, std::size_t size) noexcept {
   const bool only_frees = old != nullptr && size == 0;
-  void* block = only_frees ? nullptr : allocate(size, 0);
+  void* block = only_frees ? nullptr : allocate(size, 0, __builtin_return_address(0));
   if ((block == nullptr && !only_frees) || old == nullptr) return block;
-  if (!only_frees) std::memcpy(block, old, std::min(size, header_of(old).size));
+  if (!only_frees) std::memcpy(block, old, std::min(size, size_of_block(old)));
   deallocate(old, __builtin_return_address(0));
   return block;
 }

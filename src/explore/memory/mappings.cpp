@@ -6,8 +6,8 @@
 #include <climits>
 #include <fstream>
 
+#include "explore/io/descriptors.hpp"
 #include "explore/memory/races.hpp"
-#include "explore/os/descriptors.hpp"
 #include "explore/os/rules.hpp"
 
 namespace lockstep::explore {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "explore/io/descriptors.hpp"
 #include "explore/memory/annotations.hpp"
 #include "explore/memory/frames.hpp"
 #include "explore/memory/heap.hpp"
@@ -26,7 +27,8 @@ struct Races {
   }
 };
 
-const char* text_of(unsigned kind) {
+const char* text_of(unsigned kind, std::uintptr_t address) {
+  if (descriptor_marked_at(address)) return (kind & is_write) != 0 ? "closes @" : "uses @";
   constexpr std::array texts{"reads @", "writes @", "reads @ atomically", "writes @ atomically"};
   if ((kind & is_allocation) != 0) return "allocates @";
   if ((kind & is_return) != 0) return "returns from the call that holds @";
@@ -52,7 +54,8 @@ Access access_now(unsigned kind, const void* caller) {
 void reach_earlier_access(Watch& watch) {
   const Suspect& suspect = watch.suspect;
   watch.is_past_earlier = true;
-  if (run.story != nullptr) watch.earlier = culprit(text_of(suspect.earlier.kind), suspect.address);
+  if (run.story != nullptr)
+    watch.earlier = culprit(text_of(suspect.earlier.kind, suspect.address), suspect.address);
   if (watch.purpose == Watch::Purpose::trace) start_tracing();
   if (watch.purpose != Watch::Purpose::hold) {
     if (watch.earlier) add_step(*watch.earlier);
@@ -81,7 +84,8 @@ void reach_earlier_access(Watch& watch) {
   watch.is_confirmed = true;
   if (watch.earlier) add_step(*watch.earlier);
   fail_after({earlier, now, address, key}, data_race,
-             "two threads use the same memory at the same time");
+             descriptor_marked_at(address) ? "one thread closes a descriptor while another uses it"
+                                           : "two threads use the same memory at the same time");
 }
 
 [[gnu::noinline]] void suspect_word(const Word& word, std::size_t slot, std::uint64_t key,
@@ -217,7 +221,7 @@ const std::vector<std::uint32_t>& racing_places_of_run() {
 void fail_after(const Suspect& suspect, std::string_view kind, std::string message) {
   for_this_run<Races>().suspect = suspect;
   if (run.story != nullptr && kind != leak)
-    add_step(culprit(text_of(suspect.later.kind), suspect.address));
+    add_step(culprit(text_of(suspect.later.kind, suspect.address), suspect.address));
   fail(kind, std::move(message));
 }
 

@@ -6,6 +6,7 @@
 #include "explore/memory/races.hpp"
 #include "explore/os/mutexes.hpp"
 #include "explore/os/steps.hpp"
+#include "explore/os/threads.hpp"
 #include "explore/os/time.hpp"
 
 namespace lockstep::explore {
@@ -27,6 +28,7 @@ int wait_on(pthread_cond_t* address, pthread_mutex_t* mutex, Instant deadline) {
   auto& condition = object_at<Condition>(address);
   Mutex& lock = mutex_at(mutex);
   step(Op::wait, condition, lock);
+  end_if_cancelled();
   check_access(address, 1, is_atomic);
   if (const int error = unlock_without_a_step(mutex)) return error;
   if (run.story != nullptr) run.story->last_write[mutex] = add_step(step_here("wait on @", thing));
@@ -46,6 +48,8 @@ int wait_on(pthread_cond_t* address, pthread_mutex_t* mutex, Instant deadline) {
   if (condition.is_being_destroyed) wake(condition.destroyers, /*all=*/true);
   const int error = lock_mutex(mutex);
   lock.condition_waiters -= std::min<std::size_t>(lock.condition_waiters, 1);
+  // A thread that was notified must not take that with it.
+  if (this_thread().cancellation.ended_wait) end_if_cancelled();
   return error != 0 ? error : woken == Woken::at_deadline ? ETIMEDOUT : 0;
 }
 

@@ -1,5 +1,7 @@
 #include "explore/os/exit.hpp"
 
+#include <cxxabi.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +11,7 @@
 #include <ranges>
 
 #include "explore/memory/leaks.hpp"
+#include "explore/os/children.hpp"
 #include "explore/os/rules.hpp"
 #include "explore/os/steps.hpp"
 #include "explore/os/threads.hpp"
@@ -47,7 +50,10 @@ void call_handlers(const void* module) {
   }
 }
 
+constinit std::terminate_handler usual_terminate = nullptr;
+
 [[noreturn]] void on_terminate() {
+  if (mode == Mode::program && is_child_process()) usual_terminate();
   if (mode != Mode::program) std::abort();
   mode = Mode::runtime;
   const std::string thread = name_of(run.self->id);
@@ -69,7 +75,7 @@ long exit_process(const Call& call) { end_program(call.get<int>(0), Ending::abru
 }  // namespace
 
 void prepare_exits() {
-  std::set_terminate(on_terminate);
+  usual_terminate = std::set_terminate(on_terminate);
   // The C library calls its own `exit` directly, as in `errx`. This is the first thing that runs.
   on_exit(
       [](int status, void* /*unused*/) {
@@ -80,6 +86,7 @@ void prepare_exits() {
 
 void end_program(int status, Ending ending) {
   mode = Mode::runtime;
+  this_thread().cancellation.is_enabled = false;
   auto& exits = for_this_run<Exits>();
   // Threads that were detached, or never joined, may run at any point in this.
   if (ending != Ending::abrupt) {
@@ -92,11 +99,20 @@ void end_program(int status, Ending ending) {
     }
   }
   status &= 0xFF;
+  if (is_child_process()) {
+    if (ending != Ending::abrupt) InMode{Mode::program}, std::fflush(nullptr);
+    end_child(W_EXITCODE(status, 0));
+  }
   if (status != 0) fail(assertion, "the program exits with status " + std::to_string(status));
   step(Op::update, exits.cell);
   if (run.options->report_leaks && ending != Ending::abrupt)
     check_for_leaks(ending == Ending::from_main);
   scheduler().stop();
+}
+
+void hand_over_exit_handlers() {
+  for (const Destructor& handler : handlers_at_start())
+    abi::__cxa_atexit(handler.function, handler.object, const_cast<void*>(handler.module));
 }
 
 Rules exit_rules() { return {{SYS_exit_group, exit_process}}; }
@@ -113,8 +129,9 @@ void _exit(int status) {
 }
 void _Exit(int status) noexcept { _exit(status); }
 
+// A child process dies as it would for real, since its parent may expect that.
 void abort() noexcept {
-  if (mode == Mode::program) {
+  if (mode == Mode::program && !is_child_process()) {
     mode = Mode::runtime;
     fail(assertion, name_of(run.self->id) + " calls abort");
   }
@@ -124,7 +141,7 @@ void abort() noexcept {
 
 void __assert_fail(const char* condition, const char* file, unsigned line,
                    const char* function) noexcept {
-  if (mode == Mode::program) {
+  if (mode == Mode::program && !is_child_process()) {
     mode = Mode::runtime;
     fail(assertion, "assert(" + std::string(condition) + ") fails");
   }
@@ -133,6 +150,7 @@ void __assert_fail(const char* condition, const char* file, unsigned line,
 }
 
 int __cxa_atexit(void (*destructor)(void*), void* object, void* module) noexcept {
+  if (is_native) return LOCKSTEP_ORIGINAL(__cxa_atexit)(destructor, object, module);
   const Mode caller = mode;
   const InMode in_runtime;
   if (caller == Mode::program)
@@ -143,6 +161,7 @@ int __cxa_atexit(void (*destructor)(void*), void* object, void* module) noexcept
 
 /// A module's last destructor function calls it.
 void __cxa_finalize(void* module) {
+  if (is_native) return LOCKSTEP_ORIGINAL(__cxa_finalize)(module);
   if (mode != Mode::program) return;
   const InMode in_runtime;
   call_handlers(module);

@@ -13,6 +13,8 @@ enum class Ending : std::uint8_t {
 
 /// Call once, before the snapshot.
 void prepare_exits();
+/// Gives the C library those that libraries have given us, for a program that runs for real.
+void hand_over_exit_handlers();
 [[noreturn]] void end_program(int status, Ending ending);
 
 }  // namespace lockstep::explore

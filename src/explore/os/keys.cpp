@@ -53,7 +53,8 @@ void destroy_key_values() {
 
 extern "C" int pthread_key_create(pthread_key_t* key, void (*destructor)(void*)) noexcept {
   using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our own
-  if (const int error = LOCKSTEP_ORIGINAL(pthread_key_create)(key, destructor)) return error;
+  const int error = LOCKSTEP_ORIGINAL(pthread_key_create)(key, destructor);
+  if (error != 0 || is_native) return error;
   const bool is_in_run = mode == Mode::program;
   const InMode in_runtime;
   auto& keys = is_in_run ? for_this_run<Keys>().all : keys_at_start();

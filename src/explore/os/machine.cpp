@@ -1,4 +1,5 @@
-// What the program is told of the machine and of its own process. It is the same in every run.
+#include "explore/os/machine.hpp"
+
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
@@ -19,17 +20,18 @@ namespace {
 constexpr int processors = 4;
 constexpr std::uint64_t all_processors = (1U << processors) - 1;
 
+constinit rlimit descriptors_at_start{};
+
 struct Machine {
   kernel::Random random{0};
-  std::map<int, rlimit> limits;  ///< Those that the program has set, which bind nothing.
+  std::map<int, rlimit>
+      limits;  ///< Those that the program has set. Only that on descriptors binds it.
   void reset() { *this = {}; }
 };
 
 long get_random(const Call& call) {
   if (const long error = real_call(SYS_getrandom, nullptr, 0, call.get<unsigned>(2))) return error;
-  ++run.outside_readings;
-  for (std::uint8_t& byte : std::span(call.get<std::uint8_t*>(0), call.get<std::size_t>(1)))
-    byte = static_cast<std::uint8_t>(for_this_run<Machine>().random.next());
+  random_bytes(call.get<std::size_t>(1)).copy(call.get<char*>(0), call.get<std::size_t>(1));
   return call.arguments[1];
 }
 
@@ -70,8 +72,10 @@ long get_priority_parameters(const Call& call) {
 
 long change_limit(int resource, const rlimit* wanted, rlimit* before) {
   auto& limits = for_this_run<Machine>().limits;
-  rlimit now{};
-  if (const long error = real_call(SYS_prlimit64, 0, resource, nullptr, &now)) return error;
+  rlimit now = descriptors_at_start;
+  if (const long error =
+          resource == RLIMIT_NOFILE ? 0 : real_call(SYS_prlimit64, 0, resource, nullptr, &now))
+    return error;
   if (limits.contains(resource)) now = limits[resource];
   if (wanted != nullptr && wanted->rlim_cur > wanted->rlim_max) return -EINVAL;
   if (wanted != nullptr) limits[resource] = *wanted;
@@ -111,10 +115,27 @@ long control_process(const Call& call) {
 
 }  // namespace
 
+void prepare_limits() {
+  getrlimit(RLIMIT_NOFILE, &descriptors_at_start);
+  const rlimit lifted{descriptors_at_start.rlim_max, descriptors_at_start.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &lifted);
+}
+
+std::size_t limit_on(int resource) {
+  rlimit limit{};
+  change_limit(resource, nullptr, &limit);
+  return limit.rlim_cur;
+}
+
+std::string random_bytes(std::size_t size) {
+  ++run.outside_readings;
+  std::string bytes(size, '\0');
+  for (char& byte : bytes) byte = static_cast<char>(for_this_run<Machine>().random.next());
+  return bytes;
+}
+
 Rules machine_rules() {
-  Rules rules{{SYS_getpid, always<process_id>},
-              {SYS_gettid, get_thread_id},
-              {SYS_getppid, always<1>},
+  Rules rules{{SYS_gettid, get_thread_id},
               {SYS_getpgrp, always<process_id>},
               {SYS_getpgid, always<process_id>},
               {SYS_getsid, always<process_id>},
@@ -167,11 +188,11 @@ pid_t getpid() noexcept {
 pid_t gettid() noexcept {
   return mode == Mode::start_up ? process_id : static_cast<pid_t>(call_as_libc(SYS_gettid));
 }
-int get_nprocs() noexcept { return processors; }
+int get_nprocs() noexcept { return is_native ? LOCKSTEP_ORIGINAL(get_nprocs)() : processors; }
 int get_nprocs_conf() noexcept { return processors; }
 long sysconf(int name) noexcept {
   const bool counts_processors = name == _SC_NPROCESSORS_ONLN || name == _SC_NPROCESSORS_CONF;
-  return counts_processors ? processors : LOCKSTEP_ORIGINAL(sysconf)(name);
+  return counts_processors && !is_native ? processors : LOCKSTEP_ORIGINAL(sysconf)(name);
 }
 
 // The C library may answer these with no system call.

@@ -70,7 +70,9 @@ int pthread_once(pthread_once_t* flag, void (*initialise)()) {
 void _ZNSt3__111__call_onceERVmPvPFvS2_E(std::uint64_t* flag, void* argument,
                                          void (*initialise)(void*)) {
   constexpr std::uint64_t done = ~std::uint64_t{0};
-  if (mode != Mode::program) {
+  if (is_native) {
+    LOCKSTEP_ORIGINAL(_ZNSt3__111__call_onceERVmPvPFvS2_E)(flag, argument, initialise);
+  } else if (mode != Mode::program) {
     if (*flag != done) initialise(argument);
     *flag = done;
   } else if (begin_once(flag, [&] { return *flag == done; })) {
@@ -82,13 +84,16 @@ void _ZNSt3__111__call_onceERVmPvPFvS2_E(std::uint64_t* flag, void* argument,
 
 // The program reads a guard's first byte itself, with an acquire load, before it calls these.
 int __cxa_guard_acquire(long long* guard) {
+  if (is_native) return LOCKSTEP_ORIGINAL(__cxa_guard_acquire)(guard);
   const auto is_done = [&] { return *reinterpret_cast<const std::uint8_t*>(guard) != 0; };
   return (mode == Mode::program ? begin_once(guard, is_done) : !is_done()) ? 1 : 0;
 }
 void __cxa_guard_abort(long long* guard) {
+  if (is_native) LOCKSTEP_ORIGINAL(__cxa_guard_abort)(guard);
   if (mode == Mode::program) end_once(guard);
 }
 void __cxa_guard_release(long long* guard) {
+  if (is_native) return LOCKSTEP_ORIGINAL(__cxa_guard_release)(guard);
   store_release(reinterpret_cast<std::uint8_t*>(guard), 1);
   __cxa_guard_abort(guard);
 }

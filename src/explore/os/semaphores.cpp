@@ -8,6 +8,8 @@
 
 #include "explore/memory/races.hpp"
 #include "explore/memory/shadow.hpp"
+#include "explore/os/cancellation.hpp"
+#include "explore/os/faults.hpp"
 #include "explore/os/steps.hpp"
 #include "explore/os/time.hpp"
 
@@ -33,9 +35,12 @@ int take_permit(sem_t* address, Instant deadline, int if_late) {
   if_late == EAGAIN ? void(step_to_read(Op::update, semaphore)) : step(Op::update, semaphore);
   check_access(address, 1, is_atomic);
   const Waiting waiting("waits for a permit from @", thing);
+  if (if_late != EAGAIN) end_if_cancelled();
   while (permits_of(address) == 0) {
     if (deadline <= scheduler().now()) return with_errno(if_late);
-    const Woken woken = block(semaphore.sleepers, deadline);
+    const Woken woken =
+        happens(Fault::interruption) ? Woken::by_signal : block(semaphore.sleepers, deadline);
+    end_if_cancelled();
     if (woken == Woken::by_signal ||
         (woken == Woken::by_restarting_signal && deadline != kernel::never))
       return with_errno(EINTR);

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "explore/memory/shadow.hpp"
+#include "explore/os/children.hpp"
 #include "explore/os/rules.hpp"
 #include "explore/os/threads.hpp"
 #include "explore/os/time.hpp"
@@ -40,6 +41,7 @@ struct Signals : Object {
   Actions actions{};
   std::uint64_t pending_for_process = 0;
   View sent;
+  std::map<int, siginfo_t> queued;  ///< What `sigqueue` gave with one that is pending.
   std::map<ThreadId, stack_t>
       stacks;  ///< Only kept to be read back: handlers use the thread's own.
   std::map<ThreadId, std::uint64_t> awaited;  ///< By threads in `sigwait`.
@@ -49,6 +51,7 @@ struct Signals : Object {
     actions = actions_at_start;
     pending_for_process = 0;
     sent.clear();
+    queued.clear();
     stacks.clear();
     awaited.clear();
   }
@@ -59,22 +62,6 @@ Signals& signals() { return for_this_run<Signals>(); }
 std::string name_of_signal(int signal) {
   const char* name = sigabbrev_np(signal);
   return name != nullptr ? std::string("SIG") + name : "signal " + std::to_string(signal);
-}
-
-std::uint64_t pending_here() { return run.self->pending_signals | signals().pending_for_process; }
-
-/// Takes the lowest of `among` that is pending for this thread.
-siginfo_t take_signal(std::uint64_t among) {
-  siginfo_t taken{};
-  taken.si_signo = std::countr_zero(pending_here() & among) + 1;
-  const bool is_own = (run.self->pending_signals & bit_of(taken.si_signo)) != 0;
-  (is_own ? run.self->pending_signals : signals().pending_for_process) &= ~bit_of(taken.si_signo);
-  taken.si_code = is_own ? SI_TKILL : SI_USER;
-  taken.si_pid = process_id;
-  scheduler().touch(signals().cell, /*writes=*/true);
-  acquire(signals().sent);
-  if (run.story != nullptr) show(("receive " + name_of_signal(taken.si_signo)).c_str());
-  return taken;
 }
 
 /// To the process, if `target` is null.
@@ -90,6 +77,10 @@ void send(PosixThread* target, int signal) {
       action.ignores() || (action.is_default() && (bit_of(signal) & ignored_by_default) != 0);
   const PosixThread& first = target != nullptr ? *target : thread_numbered(0);
   if (is_ignored && (first.blocked_signals & bit_of(signal)) == 0) return;
+  if (signal >= SIGRTMIN &&
+      (((target != nullptr ? target->pending_signals : all.pending_for_process) & bit_of(signal)) !=
+       0))
+    refuse("a queue of real-time signals");
   run.has_signals = true;
   release(all.sent);
   note(Change::notify);
@@ -104,6 +95,7 @@ void send(PosixThread* target, int signal) {
     target->pending_signals |= bit_of(signal);
   }
   if (target != nullptr && takes_it(*target)) scheduler().interrupt(target->id);
+  tell_signal_files(target);
 }
 
 long send_as_step(PosixThread* target, int signal) {
@@ -122,7 +114,9 @@ long send_as_step(PosixThread* target, int signal) {
 
 long kill_process(const Call& call) {
   const auto id = call.get<pid_t>(0);
-  if (id != 0 && std::abs(id) != process_id) return -ESRCH;
+  if (id != 0 && std::abs(id) != own_process_id()) return id > 0 && is_own_child(id) ? 0 : -ESRCH;
+  if (call.number == SYS_rt_sigqueueinfo)
+    signals().queued.try_emplace(call.get<int>(1), *call.get<const siginfo_t*>(2));
   return send_as_step(nullptr, call.get<int>(1));
 }
 
@@ -186,11 +180,13 @@ long get_pending(const Call& call) {
 }
 
 long wait_for_handler(std::uint64_t mask) {
-  const std::uint64_t before = std::exchange(run.self->blocked_signals, mask & ~never_blocked);
+  const SignalMask for_now(&mask);
   const Waiting waiting("waits for a signal");
-  while (block(signals().cell, kernel::never) == Woken::normally) {
+  for (Woken woken = Woken::normally; woken == Woken::normally;
+       woken = block(signals().cell, kernel::never)) {
+    end_if_cancelled();
+    if (!has_signal_to_handle()) refuse_if_waiting_for_parent();
   }
-  run.self->blocked_signals = before;
   return -EINTR;
 }
 
@@ -205,8 +201,10 @@ long wait_for_signal(const Call& call) {
       std::exchange(run.self->blocked_signals, run.self->blocked_signals | wanted);
   signals().awaited[run.self->id] = wanted;
   Woken woken = Woken::normally;
-  while ((pending_here() & wanted) == 0 && woken == Woken::normally)
+  while ((pending_here() & wanted) == 0 && woken == Woken::normally) {
+    end_if_cancelled();
     woken = block(signals().cell, deadline);
+  }
   signals().awaited.erase(run.self->id);
   run.self->blocked_signals = mask;
   if ((pending_here() & wanted) == 0) return woken == Woken::at_deadline ? -EAGAIN : -EINTR;
@@ -215,7 +213,68 @@ long wait_for_signal(const Call& call) {
   return taken.si_signo;
 }
 
+void call_handler(siginfo_t& cause, void* context) {
+  const int signal = cause.si_signo;
+  const Action action = signals().action_of(signal);
+  if ((action.flags & SA_RESETHAND) != 0) signals().action_of(signal).handler = nullptr;
+  const std::uint64_t mask = run.self->blocked_signals | action.mask |
+                             ((action.flags & SA_NODEFER) != 0 ? 0 : bit_of(signal));
+  const SignalMask while_handling(&mask);
+  const InMode as_program(Mode::program);
+  action.handler(signal, &cause, context);
+}
+
+constinit sighandler_t on_crash = nullptr;
+constinit int last_fault = SIGSEGV;
+
+void on_fault(int signal, siginfo_t* cause, void* context) {
+  last_fault = signal;
+  if (mode != Mode::program) return on_crash(signal);
+  const InMode in_runtime;
+  const Action& action = signals().action_of(signal);
+  const bool is_handled = !action.is_default() && !action.ignores() &&
+                          (run.self->blocked_signals & bit_of(signal)) == 0;
+  is_handled && !has_framework ? call_handler(*cause, context) : on_crash(signal);
+}
+
 }  // namespace
+
+void offer_faults_to_program() {
+  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) {
+    struct sigaction action{};
+    sigaction(signal, nullptr, &action);
+    on_crash = action.sa_handler;
+    action.sa_sigaction = on_fault;
+    action.sa_flags |= SA_SIGINFO;
+    sigaction(signal, &action, nullptr);
+  }
+}
+
+int fatal_signal() { return last_fault; }
+
+SignalMask::SignalMask(const std::uint64_t* mask) {
+  if (mask != nullptr) run.self->blocked_signals = *mask & ~never_blocked;
+}
+
+std::uint64_t pending_here() { return run.self->pending_signals | signals().pending_for_process; }
+
+siginfo_t take_signal(std::uint64_t among) {
+  siginfo_t taken{};
+  const int signal = std::countr_zero(pending_here() & among) + 1;
+  const bool is_own = (run.self->pending_signals & bit_of(signal)) != 0;
+  (is_own ? run.self->pending_signals : signals().pending_for_process) &= ~bit_of(signal);
+  taken.si_code = is_own ? SI_TKILL : SI_USER;
+  taken.si_pid = own_process_id();
+  if (!is_own && signals().queued.contains(signal))
+    taken = signals().queued.extract(signal).mapped();
+  taken.si_signo = signal;
+  scheduler().touch(signals().cell, /*writes=*/true);
+  acquire(signals().sent);
+  if (run.story != nullptr) show(("receive " + name_of_signal(signal)).c_str());
+  return taken;
+}
+
+void raise_in_process(int signal) { send(nullptr, signal); }
 
 void prepare_signals() {
   for (int signal = 1; signal <= last_signal; ++signal) {
@@ -240,18 +299,11 @@ Woken handle_signals() {
     const Action action = signals().action_of(signal);
     if (action.ignores() || (action.is_default() && (bit_of(signal) & ignored_by_default) != 0))
       continue;
+    if (action.is_default() && is_child_process()) end_child(signal);
     if (action.is_default())
       fail(kernel::crash, name_of(run.self->id) + " is ended by " + name_of_signal(signal));
-    if ((action.flags & SA_RESETHAND) != 0) signals().action_of(signal).handler = nullptr;
-    const std::uint64_t mask = run.self->blocked_signals;
-    run.self->blocked_signals |=
-        action.mask | ((action.flags & SA_NODEFER) != 0 ? 0 : bit_of(signal));
     ucontext_t context{};
-    {
-      const InMode as_program(Mode::program);
-      action.handler(signal, &cause, &context);
-    }
-    run.self->blocked_signals = mask;
+    call_handler(cause, &context);
     if (woken != Woken::by_signal)
       woken = (action.flags & SA_RESTART) != 0 ? Woken::by_restarting_signal : Woken::by_signal;
   }
@@ -259,6 +311,7 @@ Woken handle_signals() {
 }
 
 bool may_handle_signals() {
+  if (this_thread().cancellation.is_asynchronous) end_if_cancelled();
   if (!has_signal_to_handle() || scheduler().pick(2) != 0) return false;
   handle_signals();
   return true;
@@ -273,6 +326,7 @@ Rules signal_rules() {
       {SYS_rt_sigpending, get_pending},
       {SYS_sigaltstack, set_stack},
       {SYS_kill, kill_process},
+      {SYS_rt_sigqueueinfo, kill_process},
       {SYS_tkill,
        [](const Call& call) { return kill_thread(call.get<pid_t>(0), call.get<int>(1)); }},
       {SYS_tgkill,

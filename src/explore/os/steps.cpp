@@ -1,8 +1,10 @@
 #include "explore/os/steps.hpp"
 
 #include "explore/memory/races.hpp"
+#include "explore/os/cancellation.hpp"
 #include "explore/os/progress.hpp"
 #include "explore/os/signals.hpp"
+#include "explore/process/debugger.hpp"
 #include "explore/process/thread_slots.hpp"
 
 namespace lockstep::explore {
@@ -35,6 +37,7 @@ void begin_stretch(Thread& thread) {
 
 Thread& suspend_thread() {
   run.self->lowest_in_use = number_of(__builtin_frame_address(0));
+  if (run.story != nullptr && run.story->stops_debugger) note_registers();
   return *run.self;
 }
 
@@ -92,6 +95,7 @@ void step_to_lock(Object& mutex) {
 void step_to_join(ThreadId thread) {
   for (bool has_ended = false; !has_ended;) {
     if (run.has_signals) handle_signals();
+    end_if_cancelled();
     Thread& joiner = suspend_thread();
     has_ended = scheduler().join(thread, {});
     resume(joiner, nullptr);

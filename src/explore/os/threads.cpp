@@ -13,6 +13,7 @@
 #include "explore/memory/frames.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/os/exit.hpp"
+#include "explore/os/faults.hpp"
 #include "explore/os/keys.hpp"
 #include "explore/os/mutexes.hpp"
 #include "explore/os/signals.hpp"
@@ -78,6 +79,7 @@ void thread_main() {
     thread.result = thread.body(thread.argument);
   }
   mode = Mode::runtime;
+  thread.cancellation.is_enabled = false;
   destroy_thread_locals();
   destroy_key_values();
   if (run.has_signals) handle_signals();
@@ -134,6 +136,7 @@ PosixThread& add_thread(const Request& request) {
   thread.result = nullptr;
   thread.is_joinable = request.is_joinable;
   thread.end = {};
+  thread.cancellation = {};
   thread.destructors.clear();
   return *(threads->in_slot[slot] = &thread);
 }
@@ -177,14 +180,6 @@ pthread_t defer_thread(const Request& request) {
   return ThreadSlot::at(requests.size()).handle();
 }
 
-PosixThread* thread_with(pthread_t handle) {
-  if (handle == handle_at_start_up) return thread_in_slot(0);
-  for (std::size_t slot = 0; PosixThread* thread = thread_in_slot(slot); ++slot) {
-    if (ThreadSlot::at(slot).handle() == handle) return thread;
-  }
-  return nullptr;
-}
-
 /// With no deadline it waits for as long as it takes.
 int join(pthread_t handle, void** result, std::optional<Instant> deadline, int if_late) {
   PosixThread* thread = thread_with(handle);
@@ -215,6 +210,38 @@ int join(pthread_t handle, void** result, std::optional<Instant> deadline, int i
 }
 
 }  // namespace
+
+PosixThread* thread_with(pthread_t handle) {
+  if (handle == handle_at_start_up) return thread_in_slot(0);
+  for (std::size_t slot = 0; PosixThread* thread = thread_in_slot(slot); ++slot) {
+    if (ThreadSlot::at(slot).handle() == handle) return thread;
+  }
+  return nullptr;
+}
+
+void start_own_thread(void* (*body)(void*)) {
+  PosixThread& thread = add_thread({body, nullptr, false, usual_stack_bytes, ~std::uint64_t{0}});
+  scheduler().quietly([&] { scheduler().start("", body_of(thread), {}); });
+  --threads->living;
+  ++run.own_threads;
+}
+
+void leave_only_this_thread() {
+  threads->living = 1;
+  for (std::size_t slot = 0; PosixThread* thread = thread_in_slot(slot); ++slot) {
+    if (thread != run.self) thread->blocked_signals = ~std::uint64_t{0};
+  }
+}
+
+std::size_t living_threads() { return threads->living; }
+
+void start_deferred_threads_for_real() {
+  if (all_threads().from_start_up.empty()) return;
+  alarm(0);
+  std::signal(SIGALRM, SIG_DFL);
+  for (pthread_t unused{}; const Request& request : threads->from_start_up)
+    pthread_create(&unused, nullptr, request.body, request.argument);
+}
 
 PosixThread& thread_numbered(ThreadId id) { return threads->all[id]; }
 
@@ -284,6 +311,7 @@ int pthread_create(pthread_t* handle, const pthread_attr_t* attributes, void* (*
   LOCKSTEP_REPLACES(pthread_create, handle, attributes, body, argument);
   const Request request = request_of(attributes, body, argument);
   if (request.stack_bytes > most_stack_bytes) refuse("a thread with a stack of over 1 GiB");
+  if (happens(Fault::thread_start)) return EAGAIN;
   *handle = start_thread(request);
   return 0;
 }
@@ -342,6 +370,7 @@ int pthread_getattr_np(pthread_t handle, pthread_attr_t* attributes) noexcept {
 }
 
 int pthread_setname_np(pthread_t handle, const char* name) noexcept {
+  if (mode == Mode::start_up && handle - storage_base < shadow_base - storage_base) return 0;
   LOCKSTEP_REPLACES(pthread_setname_np, handle, name);
   if (std::strlen(name) > 15) return ERANGE;
   if (PosixThread* thread = thread_with(handle)) thread->name = name;
@@ -356,8 +385,9 @@ int pthread_getname_np(pthread_t handle, char* name, std::size_t size) noexcept 
   return 0;
 }
 
-// Outside a run it does nothing, since the process ends with `_exit`.
-int __cxa_thread_atexit_impl(void (*destructor)(void*), void* object, void* /*module*/) {
+// Between runs it does nothing, since the process ends with `_exit`.
+int __cxa_thread_atexit_impl(void (*destructor)(void*), void* object, void* module) {
+  if (is_native) return LOCKSTEP_ORIGINAL(__cxa_thread_atexit_impl)(destructor, object, module);
   if (mode != Mode::program) return 0;
   const InMode in_runtime;
   this_thread().destructors.push_back({destructor, object});

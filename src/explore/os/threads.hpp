@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sys/types.h>
 
+#include "explore/os/cancellation.hpp"
 #include "explore/os/objects.hpp"
 
 namespace lockstep::explore {
@@ -25,6 +26,7 @@ struct PosixThread : Thread {
   void* argument = nullptr;
   void* result = nullptr;
   bool is_joinable = true;
+  Cancellation cancellation;
   Object end;                           ///< For joins that may give up.
   std::vector<Destructor> destructors;  ///< Of its `thread_local` variables.
   std::uint64_t processors = 0;         ///< A bit for each that it may run on.
@@ -33,6 +35,8 @@ struct PosixThread : Thread {
 
 inline PosixThread& this_thread() { return static_cast<PosixThread&>(*run.self); }
 PosixThread& thread_numbered(ThreadId id);
+/// Null if it is no thread's.
+PosixThread* thread_with(pthread_t handle);
 /// The latest thread of this run to use it, or null.
 PosixThread* thread_in_slot(std::size_t slot);
 
@@ -48,6 +52,14 @@ void prepare_threads();
 std::unique_ptr<kernel::Body> main_thread(void* (*body)(void*));
 /// Call first on that thread. It starts the threads that libraries asked for before `main`.
 void inherit_from_start_up();
+
+void start_deferred_threads_for_real();
+
+/// For work of ours. It takes no signal, and does not keep the program from ending.
+void start_own_thread(void* (*body)(void*));
+/// For a child process.
+void leave_only_this_thread();
+std::size_t living_threads();
 
 void destroy_thread_locals();
 std::vector<const void*> pointers_kept_for_threads();

@@ -8,6 +8,8 @@
 
 #include <algorithm>
 
+#include "explore/os/cancellation.hpp"
+#include "explore/os/faults.hpp"
 #include "explore/os/rules.hpp"
 #include "explore/os/steps.hpp"
 #include "explore/report/story.hpp"
@@ -79,8 +81,9 @@ long sleep_until(Instant deadline, timespec* left) {
   show("sleep");
   const Waiting waiting(deadline == kernel::never ? "sleeps for ever" : "sleeps");
   static constinit kernel::Cell nothing;
-  Woken woken = Woken::normally;
-  while (woken == Woken::normally) woken = block(nothing, deadline);
+  Woken woken = happens(Fault::interruption) ? Woken::by_signal : Woken::normally;
+  for (end_if_cancelled(); woken == Woken::normally; end_if_cancelled())
+    woken = block(nothing, deadline);
   if (woken == Woken::at_deadline) return 0;
   if (left != nullptr) *left = as_timespec(std::max(deadline - scheduler().now(), Instant::zero()));
   return -EINTR;
@@ -149,6 +152,8 @@ long yield(const Call& /*call*/) {
 }  // namespace
 
 timespec as_timespec(Instant length) { return {length / 1s, (length % 1s).count()}; }
+
+timespec time_of_day() { return as_timespec(reading_of(CLOCK_REALTIME)); }
 
 Instant deadline_at(clockid_t clock, const timespec* time) {
   if (time == nullptr || time->tv_sec > centuries) return kernel::never;

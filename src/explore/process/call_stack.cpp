@@ -34,20 +34,27 @@ Stack current_stack() {
   return stack;
 }
 
-std::uint64_t hash_of_thread() {
-  std::uint64_t hash = run.steps;  // Never the same twice, if the program's frame is not found.
+Registers registers_of_program() {
+  Registers registers;
   unwind([&](_Unwind_Context* frame) {
     if (runtime_module().holds(_Unwind_GetIP(frame))) return true;
-    const std::uintptr_t lowest = _Unwind_GetCFA(frame);
-    const std::size_t offset = lowest - run.self->stack_bottom;
-    if (offset >= run.self->stack_bytes) return false;
-    hash = hash_of(_Unwind_GetIP(frame),
-                   {reinterpret_cast<std::byte*>(lowest), run.self->stack_bytes - offset});
-    // By their DWARF numbers, those that a call keeps: rbx, rbp and r12 to r15.
-    for (const int kept : {3, 6, 12, 13, 14, 15})
-      hash = kernel::mix(hash, _Unwind_GetGR(frame, kept));
+    if (_Unwind_GetIP(frame) == 0) return false;
+    registers = {_Unwind_GetIP(frame), _Unwind_GetCFA(frame)};
+    for (std::size_t i = 0; const int dwarf_number : {3, 6, 12, 13, 14, 15})
+      registers.kept[i++] = _Unwind_GetGR(frame, dwarf_number);
     return false;
   });
+  return registers;
+}
+
+std::uint64_t hash_of_thread() {
+  const Registers registers = registers_of_program();
+  const std::size_t offset = registers.stack_pointer - run.self->stack_bottom;
+  if (offset >= run.self->stack_bytes) return run.steps;  // Never the same twice.
+  std::uint64_t hash = hash_of(
+      registers.instruction,
+      {reinterpret_cast<std::byte*>(registers.stack_pointer), run.self->stack_bytes - offset});
+  for (const std::uintptr_t value : registers.kept) hash = kernel::mix(hash, value);
   return hash;
 }
 

@@ -1,6 +1,7 @@
 // What the unwinder can tell of the running thread.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -9,6 +10,14 @@ namespace lockstep::explore {
 using Stack = std::vector<std::uintptr_t>;  ///< Places in the code, innermost first.
 
 Stack current_stack();
+
+/// As the program had them when it called us. All are 0 if its frame is not found.
+struct Registers {
+  std::uintptr_t instruction = 0;
+  std::uintptr_t stack_pointer = 0;
+  std::array<std::uintptr_t, 6> kept{};  ///< Those that a call keeps: rbx, rbp and r12 to r15.
+};
+Registers registers_of_program();
 
 /// Of the stack and the registers that the program had when it called us.
 std::uint64_t hash_of_thread();

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "explore/os/rules.hpp"
+#include "explore/os/threads.hpp"
 #include "explore/process/instruction_trace.hpp"
 
 namespace lockstep::explore {
@@ -74,7 +75,13 @@ extern "C" long syscall(long number, ...) noexcept {  // NOLINT(modernize-avoid-
   va_start(list, number);
   for (long& argument : with) argument = va_arg(list, long);
   va_end(list);
+  using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our own
   if (number == SYS_gettid) return gettid();
-  return lockstep::explore::call_as_libc(number, with[0], with[1], with[2], with[3], with[4],
-                                         with[5]);
+  // It is no cancellation point.
+  bool unused = false;
+  bool& is_cancellable = mode == Mode::program ? this_thread().cancellation.is_enabled : unused;
+  const bool was_cancellable = std::exchange(is_cancellable, false);
+  const long result = call_as_libc(number, with[0], with[1], with[2], with[3], with[4], with[5]);
+  is_cancellable = was_cancellable;
+  return result;
 }

@@ -4,7 +4,6 @@
 #include <asm/prctl.h>
 #include <link.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -12,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <csignal>
 
 #include "explore/process/modules.hpp"
@@ -47,7 +47,6 @@ constinit std::uintptr_t current = 0;
 constinit bool has_instruction = false;
 constinit std::size_t storage_bytes = 0;
 constinit std::size_t record_bytes = 0;  ///< Of the C library's record, above the pointer.
-sem_t parked;
 
 void set_thread_pointer(std::uintptr_t pointer) {
   if (std::exchange(current, pointer) == pointer) return;
@@ -75,13 +74,32 @@ void for_each_storage(Visit visit) {
   dl_iterate_phdr(call, &visit);
 }
 
-}  // namespace
-
-void* ThreadSlot::park(void* slot) {
-  static_cast<ThreadSlot*>(slot)->real_id_ = static_cast<pid_t>(real_call(SYS_gettid));
-  sem_post(&parked);
-  for (;;) real_call(SYS_pause);
+/// Behind the back of the C library, which so keeps the storage as that of a living thread.
+void* end_at_once(void* /*unused*/) {
+  for (;;) real_call(SYS_exit, 0);
 }
+
+/// Where the C library's record of a thread has its ID. Another word may happen to be equal, but
+/// only this one decides the thread's clock.
+std::size_t index_of_id() {
+  auto* const words = reinterpret_cast<volatile pid_t*>(real_main);
+  const auto own_clock = [] {
+    clockid_t clock = 0;
+    pthread_getcpuclockid(real_main, &clock);
+    return clock;
+  };
+  const clockid_t before = own_clock();
+  for (std::size_t index = 0;; ++index) {
+    const pid_t word = words[index];
+    if (word != real_call(SYS_gettid)) continue;
+    words[index] = word + 1;
+    const bool is_it = own_clock() != before;
+    words[index] = word;
+    if (is_it) return index;
+  }
+}
+
+}  // namespace
 
 void ThreadSlot::make_all() {
   if (slots != nullptr) return;
@@ -103,18 +121,20 @@ void ThreadSlot::make_all() {
   sigset_t all;
   sigfillset(&all);
   pthread_attr_setsigmask_np(&attributes, &all);
-  sem_init(&parked, 0, 0);
   for (std::uintptr_t start = stacks_base; ThreadSlot & slot : *slots) {
     pthread_attr_setstack(&attributes, real_stack, real_stack_bytes);
-    if (pthread_create(&slot.thread_pointer_, &attributes, park, &slot) != 0)
-      give_up(3, "cannot start 256 threads; is there a limit on them?");
+    if (pthread_create(&slot.thread_pointer_, &attributes, end_at_once, nullptr) != 0)
+      give_up(3, "cannot start a thread; is there a limit on them?");
     real_stack += real_stack_bytes;
     record_bytes = number_of(real_stack) - slot.thread_pointer_;
     slot.storage_ = {real_stack - record_bytes - storage_bytes, real_stack};
     slot.start_ = std::exchange(start, start + slot_bytes);
   }
-  for (std::size_t i = 0; i < slots->size(); ++i) sem_wait(&parked);
-  for (ThreadSlot& slot : *slots) {
+  const std::size_t index = index_of_id();
+  for (pid_t id = 4'500'000; ThreadSlot & slot : *slots) {
+    const std::atomic_ref recorded(reinterpret_cast<pid_t*>(slot.thread_pointer_)[index]);
+    while (recorded.load() != 0) sched_yield();  // Linux clears it once the thread has ended.
+    recorded = slot.real_id_ = ++id;
     slot.fresh_storage_.assign(slot.storage_.begin(), slot.storage_.end());
     slot.fresh_table_.assign(slot.table_of_modules().begin(), slot.table_of_modules().end());
   }

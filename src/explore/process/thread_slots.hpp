@@ -1,5 +1,5 @@
 // A place for one of the program's threads to run: a stack at a fixed address, and the thread-local
-// storage of a real thread that does nothing but sleep. Pointing the FS register at that storage
+// storage that the C library made for a real thread. Pointing the FS register at that storage
 // makes `thread_local`, `errno` and exceptions work, at a fraction of the cost of switching real
 // threads.
 #pragma once
@@ -33,7 +33,7 @@ class ThreadSlot {
 
   /// The `pthread_t` of the thread that runs here.
   [[nodiscard]] std::uintptr_t handle() const { return thread_pointer_; }
-  /// What the C library takes for that thread's ID.
+  /// What the C library takes for that thread's ID. Linux gives out none so high.
   [[nodiscard]] pid_t real_id() const { return real_id_; }
   /// Its `thread_local` variables.
   [[nodiscard]] Bytes variables() const;
@@ -49,8 +49,6 @@ class ThreadSlot {
   void call_on_stack(void (*function)()) const;
 
  private:
-  static void* park(void* slot);
-
   std::uintptr_t start_ = 0;
   std::uintptr_t thread_pointer_ = 0;
   pid_t real_id_ = 0;

@@ -11,6 +11,7 @@ namespace lockstep::explore {
 namespace {
 
 constinit const kernel::Budget* volatile time_limit = nullptr;
+constinit bool is_started = false;
 constinit volatile bool is_late = false;
 constinit volatile std::size_t ticks = 0;
 constinit volatile std::uint32_t ticking_run = 0;
@@ -37,7 +38,12 @@ void on_tick(int /*signal*/) {
 
 }  // namespace
 
+void restart_watchdog() {
+  if (is_started) start_watchdog();
+}
+
 void start_watchdog() {
+  is_started = true;
   struct sigaction action{};
   action.sa_handler = on_tick;
   // Not deferred, because the handler may never return to unblock the signal.

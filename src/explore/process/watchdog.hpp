@@ -8,8 +8,9 @@
 
 namespace lockstep::explore {
 
-/// A forked child must call it again.
 void start_watchdog();
+/// For a forked child, which inherits no timer.
+void restart_watchdog();
 
 /// For a scope, runs end as `out_of_time` once `budget` is spent.
 class TimeLimit {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "explore/io/descriptors.hpp"
+
 namespace lockstep::explore {
 
 std::string short_name(const std::string& function) {
@@ -50,6 +52,8 @@ std::string Names::text_of(const Step& step) {
 
 /// Objects on a stack or the heap have no name of their own, and are numbered as they appear.
 std::string Names::name_of_thing(Thing thing) {
+  if (const auto number = descriptor_marked_at(number_of(thing.address)))
+    return "descriptor " + std::to_string(*number);
   const Place place{thing.address, thing.life};
   if (thing.kind == "memory" && kinds_.contains(place)) thing.kind = kinds_[place];
   if (thing.kind == "variable") thing.kind = "memory";

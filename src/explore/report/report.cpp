@@ -44,6 +44,14 @@ class Details {
     return text;
   }
 
+  std::string faults() {
+    std::string text;
+    for (const Step& step : story_.steps) {
+      if (step.is_fault) text += name_of(step.thread) + ", " + step.text + '\n' + stack_of(step);
+    }
+    return text;
+  }
+
   std::string weak_order(WeakLink link) {
     std::string text = "These steps lead from one to the other, and are too weak to order them:\n";
     for (const std::size_t index : {link.from, link.to}) {
@@ -111,11 +119,14 @@ class Details {
 Report make_report(const kernel::Failure& failure, const Story& story, bool all_steps) {
   Details details(story);
   Report report{failure.message, "", make_table(story, details.names, all_steps)};
-  if (failure.kind == kernel::deadlock) report.message = "no thread can move";
+  // The kernel goes on to say who waits, without the names that we have.
+  if (failure.kind == kernel::deadlock)
+    report.message.erase(std::min(report.message.find('\n'), report.message.size()));
   if (failure.kind == kernel::deadlock || failure.kind == kernel::step_limit)
     report.details = details.waits();
   if (failure.kind == kernel::step_limit) report.details += details.spinners();
-  report.details += details.culprits();
+  report.details += story.of_child + details.culprits();
+  report.faults = details.faults();
   if (const auto link = failure.kind == data_race ? weak_link(story) : std::nullopt)
     report.details += details.weak_order(*link);
   report.message += details.place();

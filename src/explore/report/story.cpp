@@ -1,12 +1,12 @@
 #include "explore/report/story.hpp"
 
 #include <algorithm>
-#include <csignal>
 
 #include "explore/memory/heap.hpp"
 #include "explore/memory/races.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/os/threads.hpp"
+#include "explore/process/debugger.hpp"
 #include "explore/process/instruction_trace.hpp"
 
 namespace lockstep::explore {
@@ -58,7 +58,7 @@ std::size_t add_step(Step step, Effect effect) {
   std::size_t index = story.steps.size();
   if (run.steps - run.steps_at_last_change < steps_before_counting) {
     story.since_last_change.clear();
-  } else if (!step.is_culprit) {
+  } else if (!step.is_culprit && !step.is_fault) {
     index = story.since_last_change.try_emplace({step.thread, step.thing.address, step.text}, index)
                 .first->second;
   }
@@ -109,7 +109,8 @@ void fail(std::string_view kind, std::string message) {
   if (run.story == nullptr && (kind == unsupported || kind == unfinished || kind == out_of_time))
     run.story = &(story_of_stop() = {});
   note_place_of_failure();
-  if (run.story != nullptr && run.story->stops_debugger) std::raise(SIGTRAP);
+  if (run.story != nullptr && run.story->stops_debugger)
+    stop_in_debugger(/*running_thread_has_failed=*/true);
   scheduler().fail(std::string(kind), std::move(message));
   scheduler().stop();
 }

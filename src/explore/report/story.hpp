@@ -37,6 +37,7 @@ struct Step {
   std::optional<ThreadId> other{};  ///< The thread that it starts, or that holds what it waits for.
   std::string_view order{};
   bool is_stale = false;
+  bool is_fault = false;
   bool is_culprit = false;
   bool follows_suspect = false;  ///< Whether the earlier access of a race happens before it.
 };
@@ -51,6 +52,7 @@ struct Story {
   std::map<ThreadId, Step> waits{};
   std::map<ThreadId, std::size_t> last_of_thread{};  ///< In the end, only of those that still live.
   std::vector<Module> modules{};
+  std::string of_child{};  ///< What the threads of a child process wait for, if it has failed.
 
   // While it is gathered.
   std::size_t moments = 0;

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <list>
 
+#include "explore/process/forked.hpp"
+#include "explore/process/streams.hpp"
 #include "explore/process/watchdog.hpp"
 #include "explore/report/causes.hpp"
 #include "explore/report/report.hpp"
-#include "explore/search/jobs.hpp"
 #include "kernel/search/refit.hpp"
 #include "kernel/strategies/replay.hpp"
 
@@ -97,8 +98,8 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options,
       outcome = run_program(entry_, *make_strategy(), conditions);
     }
     const auto& ended = explore::run;
-    batch.plain = {outcome.decisions, outcome.switches, ended.threads, ended.suspects,
-                   ended.threads_met};
+    batch.plain = {outcome.decisions, outcome.switches, ended.threads - ended.own_threads,
+                   ended.suspects, ended.threads_met};
     batch.racing_places = racing_places_of_run();
     options.passed_over = ended.suspects;
     if (!outcome.failure) return {.options = {}, .outcome = std::move(outcome), .suspect = {}};
@@ -262,12 +263,19 @@ Search::Result Search::conclude(const Batch& failed) {
   return {shrunk.outcome.failure, shrunk};
 }
 
-Search::Result Search::sample(std::optional<kernel::Budget::Seconds> time) {
+Search::Result Search::sample(std::optional<kernel::Budget::Seconds> time,
+                              const std::function<bool(const std::string&)>& is_skipped) {
   plan_.budget = kernel::Budget(time);
   plan_.least_batches = 0;
   // The usual schedule comes first, and gives the others their length. It counts only if it must.
   Batch first;
-  add([] { return std::make_unique<kernel::Replay>(kernel::Schedule()); }, 0, first);
+  const auto run_first = [&] {
+    add([] { return std::make_unique<kernel::Replay>(kernel::Schedule()); }, 0, first);
+  };
+  if (!is_skipped) run_first();
+  if (is_skipped && is_skipped(output_of(run_first)) &&
+      (!first.failing || first.failure.kind == assertion))
+    return {.is_skipped = true};
   if (first.failing) {
     learn(first);
     return conclude(first);
@@ -293,7 +301,8 @@ Search::Result Search::replay(const Token& token, std::optional<kernel::Budget::
     return program(token.options, most_steps_)(strategy);
   };
   const auto [outcome, searched] = kernel::replay_or_search(limited, token.recording, [&] {
-    options_ = {token.options.weak_memory, token.options.report_races, token.options.report_leaks};
+    options_ = {token.options.weak_memory, token.options.report_races, token.options.report_leaks,
+                token.options.faults};
     result = sample(time);
     return std::optional<kernel::Outcome>();
   });

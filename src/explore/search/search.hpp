@@ -58,10 +58,13 @@ class Search final : private kernel::Subject<Batch> {
     std::optional<FailingRun> run{};   ///< Shrunk, if the failure can be repeated.
     std::string unrepeatable_token{};  ///< Otherwise, that of the run which failed once.
     bool searched_again = false;
+    bool is_skipped = false;
   };
 
   /// Sampling ends after `time`, or when the budget is spent.
-  Result sample(std::optional<kernel::Budget::Seconds> time);
+  /// It ends at once if `is_skipped` holds for the output of the first run.
+  Result sample(std::optional<kernel::Budget::Seconds> time,
+                const std::function<bool(const std::string&)>& is_skipped = {});
   Result replay(const Token& token, std::optional<kernel::Budget::Seconds> time);
 
   [[nodiscard]] Counts counts() const;

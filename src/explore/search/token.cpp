@@ -18,6 +18,7 @@ enum Flag : std::uint8_t {
   report_leaks = 4,
   places_are_cut = 8,
   passes_over_some = 16,
+  has_faults = 32,
 };
 
 }  // namespace
@@ -30,7 +31,8 @@ std::string Token::text() const {
   out.put(flag(options.weak_memory, weak_memory) | flag(options.report_races, report_races) |
           flag(options.report_leaks, report_leaks) |
           flag(!options.places_are_whole && !options.racing_places.empty(), places_are_cut) |
-          flag(options.passed_over != 0, passes_over_some));
+          flag(options.passed_over != 0, passes_over_some) | flag(options.faults != 0, has_faults));
+  if (options.faults != 0) out.put(options.faults);
   if (options.passed_over != 0) out.put(options.passed_over);
   out.put(options.racing_places.size());
   for (std::uint32_t last = 0; const std::uint32_t place : options.racing_places)
@@ -45,10 +47,11 @@ Token Token::parse(const std::string& text) try {
   Token token;
   token.test_case.resize(in.length());
   for (char& c : token.test_case) c = static_cast<char>(in.number(0xFF) ^ 0x60U);
-  const std::uint32_t flags = in.number(31);
+  const std::uint32_t flags = in.number(63);
   token.options = {.weak_memory = (flags & weak_memory) != 0,
                    .report_races = (flags & report_races) != 0,
                    .report_leaks = (flags & report_leaks) != 0,
+                   .faults = (flags & has_faults) != 0 ? in.number() : 0,
                    .places_are_whole = (flags & places_are_cut) == 0,
                    .passed_over = (flags & passes_over_some) != 0 ? in.number() : 0};
   token.options.racing_places.resize(in.length());

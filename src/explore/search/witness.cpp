@@ -1,8 +1,8 @@
 #include "explore/search/witness.hpp"
 
 #include <algorithm>
-#include <fstream>
 
+#include "explore/process/debugger.hpp"
 #include "explore/report/causes.hpp"
 #include "kernel/strategies/replay.hpp"
 
@@ -88,14 +88,6 @@ Evidence find_evidence(const FailingRun& failing, const Suspect& suspect, Effort
 }
 
 }  // namespace
-
-bool is_under_debugger() {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  while (status >> word && word != "TracerPid:") {
-  }
-  return status >> word && word != "0";
-}
 
 Evidence examine(const FailingRun& failing, const Suppressions& suppressions, Effort effort) {
   if (!failing.suspect || !failing.outcome.failure || failing.outcome.failure->kind != data_race)

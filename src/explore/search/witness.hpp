@@ -44,8 +44,6 @@ struct FailingRun {
   Evidence evidence{};
 };
 
-bool is_under_debugger();
-
 Evidence examine(const FailingRun& failing, const Suppressions& suppressions, Effort effort);
 
 /// Repeats the run that shows the failure, which for a race is the one of its evidence.

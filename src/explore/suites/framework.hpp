@@ -1,11 +1,13 @@
 // What it takes to search a test program case by case.
 #pragma once
 
+#include <initializer_list>
 #include <string>
 #include <vector>
 
 namespace lockstep::explore {
 
+/// The first is the program's name.
 using Words = std::vector<std::string>;
 
 class Framework {
@@ -24,16 +26,37 @@ class Framework {
   [[nodiscard]] virtual Words cases_in(const std::string& listing,
                                        const Words& arguments) const = 0;
   [[nodiscard]] virtual Words to_run(Words arguments, const std::string& test_case) const = 0;
-  /// Whether a run with this output ran no case.
+  /// Whether a run with this output ran no case, or skipped the only one.
   [[nodiscard]] virtual bool ran_nothing(const std::string& output) const = 0;
+  /// The argument that stops a debugger at a failed check, if one is needed.
+  [[nodiscard]] virtual Words to_break() const { return {}; }
+  /// Where these arguments ask for JUnit XML, or nothing.
+  [[nodiscard]] virtual std::string junit_file(const Words& /*arguments*/) const { return ""; }
 };
 
+const Framework& boost_test();
+const Framework& catch2();
+const Framework& doctest();
 const Framework& google_test();
 
 /// Null for a program that uses none of them.
 const Framework* framework_of_program();
 
+/// Such as "queue_test.cpp:12", from the first line of a framework's output that tells of a
+/// failure.
+std::string place_of_failed_check(const std::string& output);
+
+// For the frameworks' own files.
+
 /// Frameworks are usually linked statically, where they have no symbols that we can look up.
 bool program_has_text(std::string_view text);
+/// Whether `word` is one of these options, with or without `=VALUE`.
+bool is_option(const std::string& word, std::initializer_list<std::string_view> options);
+bool has_option(const Words& arguments, std::initializer_list<std::string_view> options);
+/// What follows `=` in the last such option, or else the next word.
+std::string value_of(const Words& arguments, std::initializer_list<std::string_view> options);
+Words lines_of(const std::string& text);
+/// With a backslash before each of `special`.
+std::string escaped(const std::string& text, std::string_view special);
 
 }  // namespace lockstep::explore

@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <cstdlib>
-#include <sstream>
+#include <filesystem>
 
 #include "explore/suites/framework.hpp"
 
@@ -14,9 +14,7 @@ class GoogleTest final : public Framework {
   }
 
   [[nodiscard]] bool only_informs(const Words& arguments) const override {
-    return std::ranges::any_of(arguments, [](const std::string& word) {
-      return word == "--gtest_list_tests" || word == "--help" || word == "-h";
-    });
+    return has_option(arguments, {"--gtest_list_tests", "--help", "-h", "-?"});
   }
 
   [[nodiscard]] Words to_list(Words arguments) const override {
@@ -30,8 +28,7 @@ class GoogleTest final : public Framework {
         std::ranges::count(arguments, "--gtest_also_run_disabled_tests") != 0 ||
         std::getenv("GTEST_ALSO_RUN_DISABLED_TESTS") != nullptr;  // NOLINT(concurrency-mt-unsafe)
     Words cases;
-    std::istringstream lines(listing);
-    for (std::string line, suite; std::getline(lines, line);) {
+    for (std::string suite; std::string line : lines_of(listing)) {
       line.erase(std::min(line.find("  # "), line.size()));
       if (!line.starts_with("  ")) suite = line;
       if (!line.starts_with("  ") || !suite.ends_with('.')) continue;
@@ -45,12 +42,29 @@ class GoogleTest final : public Framework {
     // A filter has no way to escape the characters that are special to it.
     std::string pattern = test_case;
     std::ranges::replace_if(pattern, [](char c) { return c == ':' || c == '-' || c == '*'; }, '?');
+    std::erase_if(arguments,
+                  [](const std::string& word) { return is_option(word, {"--gtest_output"}); });
     arguments.push_back("--gtest_filter=" + pattern);
     return arguments;
   }
 
   [[nodiscard]] bool ran_nothing(const std::string& output) const override {
-    return output.find("] 0 tests from 0 test ") != std::string::npos;
+    return output.find("] 0 tests from 0 test ") != std::string::npos ||
+           (output.find("[  SKIPPED ] ") != std::string::npos &&
+            output.find("[  PASSED  ] 0 tests") != std::string::npos &&
+            output.find("[  FAILED  ] ") == std::string::npos);
+  }
+
+  [[nodiscard]] Words to_break() const override { return {"--gtest_break_on_failure"}; }
+
+  [[nodiscard]] std::string junit_file(const Words& arguments) const override {
+    std::string output = value_of(arguments, {"--gtest_output"});
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): one thread
+    if (const char* given = std::getenv("GTEST_OUTPUT"); output.empty() && given != nullptr)
+      output = given;
+    if (!output.starts_with("xml:")) return output == "xml" ? "test_detail.xml" : "";
+    const std::string name = std::filesystem::path(arguments.front()).filename();
+    return output.substr(4) + (output.ends_with('/') ? name + ".xml" : "");
   }
 
  private:

@@ -1,4 +1,5 @@
-// The jobs of one search are processes, since each needs the program's memory to itself.
+// Copies of this process. The jobs of a search are such, since each needs the program's memory to
+// itself.
 #pragma once
 
 #include <cstring>
@@ -23,12 +24,20 @@ class CannotFinish : public std::runtime_error {
 class Forked {
  public:
   explicit Forked(const std::function<std::string()>& work);
+  /// It returns in both processes. The child must call `end_with`.
+  Forked();
   Forked(const Forked&) = delete;
   Forked& operator=(const Forked&) = delete;
   ~Forked();
 
   /// Waits for what `work` returned. Throws `CannotFinish` if the process ended in another way.
   std::string result();
+  [[nodiscard]] bool is_child() const { return process_ == 0; }
+  [[noreturn]] void end_with(std::string_view result, int status = 0) const;
+
+  [[nodiscard]] int process() const { return process_; }
+  /// The `process` of one whose `result` is ready.
+  static int await_any();
 
  private:
   int process_ = -1;

@@ -1,4 +1,4 @@
-#include "explore/search/jobs.hpp"
+#include "explore/process/forked.hpp"
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -18,34 +18,39 @@ namespace {
   throw CannotFinish(std::string(call) + ": " + std::generic_category().message(errno));
 }
 
-[[noreturn]] void serve(const std::function<std::string()>& work, int file) {
+}  // namespace
+
+Forked::Forked() : file_(memfd_create("result", MFD_CLOEXEC)) {
+  // Not `fork`, which would run the program's handlers and free the storage that its threads use.
+  if (file_ >= 0) process_ = static_cast<int>(syscall(SYS_fork));
+  if (process_ < 0) throw_for("fork");
+  if (process_ != 0) return;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  start_watchdog();
-  intercept_system_calls();
-  int status = 0;
-  std::string result;
+  if (sees_system_calls()) intercept_system_calls();
+  restart_watchdog();
+}
+
+Forked::Forked(const std::function<std::string()>& work) : Forked() {
   try {
-    result = work();
+    if (is_child()) end_with(work());
   } catch (const std::exception& error) {
-    result = error.what();
-    status = 1;
+    end_with(error.what(), 1);
   }
-  for (std::string_view rest = result; !rest.empty();) {
-    const ssize_t written = write(file, rest.data(), rest.size());
+}
+
+void Forked::end_with(std::string_view result, int status) const {
+  while (!result.empty()) {
+    const ssize_t written = write(file_, result.data(), result.size());
     if (written < 0) _exit(2);
-    rest.remove_prefix(static_cast<std::size_t>(written));
+    result.remove_prefix(static_cast<std::size_t>(written));
   }
   _exit(status);
 }
 
-}  // namespace
-
-Forked::Forked(const std::function<std::string()>& work)
-    : file_(memfd_create("result", MFD_CLOEXEC)) {
-  // Not `fork`, which would free the storage of the sleeping threads that the program borrows.
-  if (file_ >= 0) process_ = _Fork();
-  if (process_ < 0) throw_for("fork");
-  if (process_ == 0) serve(work, file_);
+int Forked::await_any() {
+  siginfo_t ended{};
+  if (waitid(P_ALL, 0, &ended, WEXITED | WNOWAIT) < 0) throw_for("waitid");
+  return ended.si_pid;
 }
 
 Forked::~Forked() {

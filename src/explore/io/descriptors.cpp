@@ -1,0 +1,297 @@
+#include "explore/io/descriptors.hpp"
+
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <filesystem>
+#include <unordered_map>
+
+#include "explore/io/epoll.hpp"
+#include "explore/io/pipes.hpp"
+#include "explore/io/real_file.hpp"
+#include "explore/memory/races.hpp"
+#include "explore/os/machine.hpp"
+#include "explore/os/rules.hpp"
+#include "explore/os/steps.hpp"
+#include "explore/process/snapshot.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+constexpr std::size_t most_descriptors = std::size_t{1} << 20U;
+/// Nothing is mapped there. Eight bytes stand for each descriptor.
+constexpr std::uintptr_t marks_base = mappings_base - (8 * most_descriptors);
+
+struct Descriptor {
+  OpenFile* file = nullptr;
+  bool closes_on_exec = false;
+};
+
+struct Inherited {
+  int number;
+  int status_flags;
+};
+constinit std::vector<Inherited>* open_at_start = nullptr;
+
+struct Descriptors : Object {
+  std::vector<Descriptor> all;
+  std::unordered_map<OpenFile*, std::unique_ptr<OpenFile>> files;
+
+  void reset() {
+    Object::reset();
+    for (const auto [number, flags] : *open_at_start) {
+      auto file = std::make_unique<RealFile>(number, flags, RealFile::Owner::process);
+      file->references = 1;
+      all.resize(std::max(all.size(), static_cast<std::size_t>(number) + 1));
+      all[static_cast<std::size_t>(number)] = {file.get()};
+      files[file.get()] = std::move(file);
+    }
+  }
+};
+constinit Descriptors* used_in_run = nullptr;
+Descriptors& descriptors() { return *(used_in_run = &for_this_run<Descriptors>()); }
+
+const void* mark_of(int number) {
+  return reinterpret_cast<const void*>(marks_base + (8 * static_cast<std::size_t>(number)));
+}
+
+/// Programs close and redirect the standard streams while other threads print.
+bool is_checked(int number) {
+  return number > STDERR_FILENO && static_cast<std::size_t>(number) < most_descriptors;
+}
+
+bool is_output(const OpenFile* file) {
+  return file != nullptr && (file->real() == STDOUT_FILENO || file->real() == STDERR_FILENO);
+}
+
+/// With no other thread, there is nothing to choose.
+void step_on(Object& object) {
+  if (scheduler().threads().size() > 1 || run.has_signals) step_to_read(Op::update, object);
+}
+
+void remove_descriptor(int number) {
+  if (file_at(number) == nullptr) return;
+  drop_reference(*std::exchange(descriptors().all[static_cast<std::size_t>(number)], {}).file);
+}
+
+long close_descriptor(const Call& call) {
+  const auto number = call.get<int>(0);
+  step_on_descriptors();
+  if (file_at(number) == nullptr)
+    return show_call(call, -EBADF, "descriptor " + std::to_string(number));
+  // As an atomic write, it races with any use but not with another close, which only gets an error.
+  if (is_checked(number)) check_access(mark_of(number), 8, is_write | is_atomic);
+  show("close @", {mark_of(number), "descriptor"});
+  remove_descriptor(number);
+  note(Change::write);
+  return 0;
+}
+
+long close_range_of(const Call& call) {
+  step_on_descriptors();
+  auto& all = descriptors().all;
+  for (std::size_t i = call.get<unsigned>(0); i <= call.get<unsigned>(1) && i < all.size(); ++i) {
+    if ((call.get<unsigned>(2) & CLOSE_RANGE_CLOEXEC) == 0) remove_descriptor(static_cast<int>(i));
+    all[i].closes_on_exec = true;
+  }
+  return 0;
+}
+
+long copy_descriptor(OpenFile& file, const Call& /*call*/) { return add_descriptor(file, false); }
+
+long copy_to(const Call& call) {
+  const auto to = call.get<int>(1);
+  const int flags = call.number == SYS_dup3 ? call.get<int>(2) : 0;
+  if (call.number == SYS_dup3 && (call.get<int>(0) == to || (flags & ~O_CLOEXEC) != 0))
+    return -EINVAL;
+  const Use use(call.get<int>(0));
+  if (use.file == nullptr || static_cast<unsigned>(to) >= limit_on(RLIMIT_NOFILE)) return -EBADF;
+  if (use.number == to) return to;
+  remove_descriptor(to);
+  return use.shown(call, add_descriptor(*use.file, flags != 0, static_cast<std::size_t>(to)));
+}
+
+long control(OpenFile& file, const Call& call) {
+  bool& closes_on_exec = descriptors().all[call.get<unsigned>(0)].closes_on_exec;
+  constexpr int changeable = O_APPEND | O_NONBLOCK | O_DIRECT | O_NOATIME;
+  switch (const auto command = call.get<int>(1)) {
+    case F_DUPFD:
+    case F_DUPFD_CLOEXEC:
+      if (call.get<unsigned>(2) >= limit_on(RLIMIT_NOFILE)) return -EINVAL;
+      return add_descriptor(file, command == F_DUPFD_CLOEXEC, call.get<unsigned>(2));
+    case F_GETFD: return closes_on_exec ? FD_CLOEXEC : 0;
+    case F_SETFD: closes_on_exec = (call.get<int>(2) & FD_CLOEXEC) != 0; return 0;
+    case F_GETFL: return file.status_flags;
+    case F_SETFL:
+      file.status_flags = (file.status_flags & ~changeable) | (call.get<int>(2) & changeable);
+      return 0;
+    // A process never waits for its own locks of this kind.
+    case F_GETLK: call.get<struct flock*>(2)->l_type = F_UNLCK; return 0;
+    case F_SETLK:
+    case F_SETLKW: return 0;
+    default: return control_pipe(file, call);
+  }
+}
+
+long control_device(OpenFile& file, const Call& call) {
+  switch (const auto request = call.get<unsigned>(1)) {
+    case FIONBIO:
+      file.status_flags =
+          (file.status_flags & ~O_NONBLOCK) | (*call.get<int*>(2) != 0 ? O_NONBLOCK : 0);
+      return 0;
+    case FIOCLEX:
+    case FIONCLEX:
+      descriptors().all[call.get<unsigned>(0)].closes_on_exec = request == FIOCLEX;
+      return 0;
+    case FIONREAD:
+      if (file.readable_bytes() >= 0) *call.get<int*>(2) = static_cast<int>(file.readable_bytes());
+      return std::min(file.readable_bytes(), 0L);
+    default: return -ENOTTY;  // There are no terminals or devices.
+  }
+}
+
+}  // namespace
+
+void prepare_descriptors() {
+  std::vector<int> numbers;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd"))
+    numbers.push_back(std::stoi(entry.path().filename()));
+  open_at_start = new std::vector<Inherited>{
+      {STDIN_FILENO, O_RDONLY}, {STDOUT_FILENO, O_WRONLY}, {STDERR_FILENO, O_WRONLY}};
+  for (const int number : numbers) {
+    // The listing's own is closed by now.
+    const int flags = fcntl(number, F_GETFL);
+    if (number > STDERR_FILENO && flags >= 0) open_at_start->push_back({number, flags});
+  }
+}
+
+void close_descriptors() {
+  if (Descriptors* used = std::exchange(used_in_run, nullptr)) {
+    used->all.clear();
+    used->files.clear();
+  }
+}
+
+OpenFile* file_at(int number) {
+  const auto& all = descriptors().all;
+  const auto index = static_cast<std::size_t>(number);
+  return index < all.size() ? all[index].file : nullptr;
+}
+
+OpenFile* use_descriptor(int number) {
+  if (is_checked(number)) check_access(mark_of(number), 8, plain_read);
+  scheduler().touch(descriptors().cell, /*writes=*/false);
+  return file_at(number);
+}
+
+int real_descriptor(int number) {
+  return file_at(number) != nullptr ? file_at(number)->real() : -1;
+}
+
+std::vector<OpenFile*> open_files() {
+  std::vector<OpenFile*> files;
+  for (const Descriptor& one : descriptors().all) {
+    if (one.file != nullptr) files.push_back(one.file);
+  }
+  return files;
+}
+
+void keep_file(std::unique_ptr<OpenFile> file) {
+  OpenFile* const key = file.get();
+  descriptors().files[key] = std::move(file);
+}
+
+void drop_reference(OpenFile& file) {
+  if (--file.references != 0) return;
+  remove_from_epolls(file);
+  file.close();
+  descriptors().files.erase(&file);
+}
+
+long add_descriptor(OpenFile& file, bool closes_on_exec, std::size_t least) {
+  auto& all = descriptors().all;
+  while (least < all.size() && all[least].file != nullptr) ++least;
+  ++file.references;
+  if (least >= std::min<std::size_t>(limit_on(RLIMIT_NOFILE), most_descriptors)) {
+    drop_reference(file);
+    return -EMFILE;
+  }
+  if (all.size() <= least) all.resize(least + 1);
+  all[least] = {&file, closes_on_exec};
+  scheduler().touch(descriptors().cell, /*writes=*/true);
+  forget_accesses(number_of(mark_of(static_cast<int>(least))), 8, 0);
+  return static_cast<long>(least);
+}
+
+long add_two_descriptors(OpenFile& first, OpenFile& second, bool closes_on_exec, int* numbers) {
+  const auto one = static_cast<int>(add_descriptor(first, closes_on_exec));
+  const auto other = static_cast<int>(add_descriptor(second, closes_on_exec));
+  if (other < 0) {
+    remove_descriptor(one);
+    return other;
+  }
+  numbers[0] = one;
+  numbers[1] = other;
+  return 0;
+}
+
+void step_on_descriptors() {
+  step_on(descriptors());
+  descriptors().last_user = Object::nobody;  // Threads that only open files have not met.
+}
+
+Use::Use(int its_number) : number(its_number) {
+  if (OpenFile* before = file_at(number); before == nullptr) {
+    step_on_descriptors();
+  } else if (!is_output(before)) {
+    // Its number may be another file's by the time of the step.
+    ++before->references;
+    step_on(*before);
+    drop_reference(*before);
+  }
+  file = use_descriptor(number);
+  if (file != nullptr) ++file->references;
+}
+
+Use::~Use() {
+  if (file != nullptr) drop_reference(*file);
+}
+
+long Use::shown(const Call& call, long result) const {
+  if (run.story == nullptr || is_output(file)) return result;
+  return show_call(call, result, "descriptor " + std::to_string(number));
+}
+
+long show_call(const Call& call, long result, const std::string& about) {
+  if (run.story == nullptr) return result;
+  const char* error = result < 0 ? strerrorname_np(static_cast<int>(-result)) : nullptr;
+  show((call.name() + (about.empty() ? "" : " ") + about + ": " +
+        (error != nullptr ? error : std::to_string(result)))
+           .c_str());
+  return result;
+}
+
+std::string describe_descriptor(int number) {
+  const OpenFile* file = file_at(number);
+  return "descriptor " + std::to_string(number) + " (" + (file != nullptr ? file->kind : "closed") +
+         ")";
+}
+
+std::optional<int> descriptor_marked_at(std::uintptr_t address) {
+  if (address - marks_base >= 8 * most_descriptors) return std::nullopt;
+  return static_cast<int>((address - marks_base) / 8);
+}
+
+Rules descriptor_rules() {
+  return {{SYS_close, close_descriptor},
+          {SYS_close_range, close_range_of},
+          {SYS_dup, on_descriptor<OpenFile, copy_descriptor>},
+          {SYS_dup2, copy_to},
+          {SYS_dup3, copy_to},
+          {SYS_fcntl, on_descriptor<OpenFile, control>},
+          {SYS_ioctl, on_descriptor<OpenFile, control_device>}};
+}
+
+}  // namespace lockstep::explore

@@ -1,0 +1,129 @@
+#include "explore/io/open_file.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <map>
+
+#include "explore/io/waiting.hpp"
+#include "explore/memory/shadow.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+/// By the order in which they were made.
+std::map<std::size_t, Channel*>& channels() {
+  static auto* const all = new std::map<std::size_t, Channel*>();
+  return *all;
+}
+constinit std::size_t channels_made = 0;
+
+/// Calls `visit` with each part of the buffers, from `done` on, for `size` bytes in all.
+template <class Visit>
+void for_each_part(Transfer& transfer, std::size_t size, const Visit& visit) {
+  std::size_t skipped = transfer.done;
+  transfer.done += size;
+  for (const iovec& buffer : transfer.buffers) {
+    const std::size_t start = std::min(skipped, buffer.iov_len);
+    const std::size_t length = std::min(size, buffer.iov_len - start);
+    if (length != 0) visit(static_cast<char*>(buffer.iov_base) + start, length);
+    skipped -= start;
+    size -= length;
+  }
+}
+
+}  // namespace
+
+std::size_t Transfer::left() const {
+  std::size_t size = 0;
+  for (const iovec& buffer : buffers) size += buffer.iov_len;
+  return std::min(size, limit) - done;
+}
+
+std::size_t Transfer::fill(std::string_view bytes) {
+  const std::size_t size = std::min(left(), bytes.size());
+  for_each_part(*this, size, [&](char* part, std::size_t length) {
+    bytes.remove_prefix(bytes.copy(part, length));
+  });
+  return size;
+}
+
+std::string Transfer::take(std::size_t most) {
+  std::string bytes;
+  for_each_part(*this, std::min(left(), most),
+                [&](const char* part, std::size_t length) { bytes.append(part, length); });
+  return bytes;
+}
+
+std::uint64_t next_announcement() {
+  static constinit std::uint64_t announcements = 0;
+  return ++announcements;
+}
+
+void OpenFile::announce(unsigned events) {
+  if ((events & POLLIN) != 0) last_input = next_announcement();
+  if ((events & POLLOUT) != 0) last_output = next_announcement();
+  if ((events & (POLLHUP | POLLERR)) != 0) last_change = next_announcement();
+  scheduler().touch(cell, /*writes=*/true);
+  // A loop that fills or empties a buffer makes progress, although the thread looks the same.
+  ++run.outside_readings;
+  note(Change::write);
+  wake_those_now_ready();
+}
+
+Channel::Channel() : number_(++channels_made) { channels()[number_] = this; }
+Channel::~Channel() { channels().erase(number_); }
+
+void Channel::put(std::string bytes, std::string sender) {
+  size_ += bytes.size();
+  release(
+      pieces_.emplace_back(Piece{std::move(bytes), std::move(sender), {}, run.self->id}).written);
+}
+
+std::size_t Channel::get(Transfer& transfer, bool as_stream) {
+  const bool only_looks = (transfer.flags & MSG_PEEK) != 0;
+  std::size_t length = 0;
+  for (auto piece = pieces_.begin(); piece != pieces_.end();) {
+    acquire(piece->written);
+    run.threads_met = run.threads_met || piece->writer != run.self->id;
+    const std::string_view rest = std::string_view(piece->bytes).substr(piece->taken);
+    const std::size_t moved = transfer.fill(rest);
+    const std::size_t used = as_stream ? moved : rest.size();
+    transfer.address = piece->sender;
+    transfer.was_cut = moved < used;
+    length += used;
+    if (!only_looks) size_ -= used;
+    if (!only_looks) piece->taken += used;
+    if (used < rest.size()) break;
+    piece = only_looks ? piece + 1 : pieces_.erase(piece);
+    if (!as_stream || transfer.left() == 0) break;
+  }
+  return length;
+}
+
+void Channel::end() { release(ended_); }
+void Channel::acquire_next() const { acquire(is_empty() ? ended_ : pieces_.front().written); }
+
+std::vector<std::vector<std::string>> Channel::contents_of_all() {
+  std::vector<std::vector<std::string>> contents;
+  for (const auto& [number, channel] : channels()) {
+    auto& texts = contents.emplace_back(1, std::to_string(number));
+    for (const Piece& piece : channel->pieces_)
+      texts.insert(texts.end(), {piece.bytes.substr(piece.taken), piece.sender});
+  }
+  return contents;
+}
+
+void Channel::replace_contents(const std::vector<std::vector<std::string>>& contents) {
+  for (const auto& texts : contents) {
+    const auto found = channels().find(std::stoul(texts[0]));
+    if (found == channels().end()) continue;
+    Channel& channel = *found->second;
+    // The child could see what was there, so the forking thread follows its writers.
+    for (const Piece& piece : std::exchange(channel.pieces_, {})) acquire(piece.written);
+    channel.size_ = 0;
+    for (std::size_t i = 1; i < texts.size(); i += 2) channel.put(texts[i], texts[i + 1]);
+  }
+}
+
+}  // namespace lockstep::explore

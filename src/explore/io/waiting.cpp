@@ -1,0 +1,40 @@
+#include "explore/io/waiting.hpp"
+
+#include <map>
+
+#include "explore/os/cancellation.hpp"
+#include "explore/os/children.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+struct DescriptorWaits {
+  std::map<ThreadId, const std::function<bool()>*> by_thread;
+  kernel::Cell cell;
+  void reset() { *this = {}; }
+};
+
+}  // namespace
+
+Woken await_descriptors(const std::function<bool()>& is_ready, Instant deadline) {
+  auto& waits = for_this_run<DescriptorWaits>();
+  end_if_cancelled();
+  if (deadline == kernel::never) refuse_if_waiting_for_parent();
+  waits.by_thread[run.self->id] = &is_ready;
+  const Woken woken = block(waits.cell, deadline);
+  waits.by_thread.erase(run.self->id);
+  end_if_cancelled();
+  return woken;
+}
+
+void wake_those_now_ready() {
+  auto& waits = for_this_run<DescriptorWaits>();
+  for (const kernel::Context* thread : scheduler().threads()) {
+    // One that runs a signal's handler may be waiting for something else by now.
+    if (thread->status != kernel::Status::waiting || thread->cell != &waits.cell) continue;
+    const auto wait = waits.by_thread.find(thread->id);
+    if (wait == waits.by_thread.end() || (*wait->second)()) scheduler().interrupt(thread->id);
+  }
+}
+
+}  // namespace lockstep::explore

@@ -1,0 +1,44 @@
+#include "explore/os/faults.hpp"
+
+#include <optional>
+
+#include "explore/report/story.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+/// The schedule picks which chance is taken, and not whether each one is. So a token stays short,
+/// and a late chance is as likely as an early one.
+struct Faults {
+  std::array<std::optional<std::size_t>, fault_names.size()> chances_left;  ///< 0 is never.
+  void reset() { *this = {}; }
+};
+
+std::size_t pick_a_chance() {
+  constexpr std::size_t magnitudes = 7;
+  const std::size_t magnitude = scheduler().pick(magnitudes);
+  // Always two picks, so that shrinking one fault away leaves the later picks in their places.
+  const std::size_t chance = scheduler().pick(std::size_t{2} << (magnitude * magnitude / 3));
+  return magnitude == 0 ? 0 : chance + 1;
+}
+
+}  // namespace
+
+bool is_chosen(Fault fault) {
+  auto& left = for_this_run<Faults>().chances_left[static_cast<std::size_t>(fault)];
+  if (!left) left = pick_a_chance();
+  if (*left == 0 || --*left != 0) return false;
+  left.reset();
+  if (run.story != nullptr) {
+    constexpr std::array texts{"FAULT: only part is moved", "FAULT: EINTR",
+                               "FAULT: the connection is reset", "FAULT: a thread cannot start",
+                               "FAULT: an allocation fails"};
+    Step step = step_here(texts[static_cast<std::size_t>(fault)]);
+    step.stack = current_stack();
+    step.is_fault = true;
+    add_step(std::move(step));
+  }
+  return true;
+}
+
+}  // namespace lockstep::explore

@@ -1,0 +1,13 @@
+// The verdicts as text or JSON, and as JUnit XML.
+#pragma once
+
+#include <vector>
+
+#include "explore/verdict.hpp"
+
+namespace lockstep::explore {
+
+/// Returns the exit status. Throws `InputError` if nothing could be explored.
+int print_verdicts(const std::vector<Verdict>& verdicts, double seconds, const Settings& settings);
+
+}  // namespace lockstep::explore
