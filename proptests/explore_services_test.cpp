@@ -55,12 +55,11 @@ TEST_F(ExploreServices, GdbStopsAtADeadlockWithEachThreadAtItsLine) {
 }
 
 TEST_F(ExploreServices, TheReadmeShowsTheBugInAServer) {
-  const auto found = run({"--seed", "1"}, "bin/explored-server");
+  const auto found = run({}, "bin/explored-server");
   const std::size_t start = found.output.find('\n') + 1;
   expect(found, 1, {"data-race"});
-  EXPECT_PRED_FORMAT2(testing::IsSubstring,
-                      found.output.substr(start, found.output.find("\n\nmain ") - start),
-                      check::read_file("README.md"));
+  const std::string shown = found.output.substr(start, found.output.find("\n\nmain  ") - start);
+  EXPECT_NE(check::read_file("README.md").find(shown), std::string::npos) << shown;
   expect(run({}, "bin/explored-server-fixed"), 0, {"No failure"});
 }
 

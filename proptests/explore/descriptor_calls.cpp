@@ -27,8 +27,8 @@ int epoll_set = -1;
 
 int& any_open(Choices& choose) { return open_ones[choose.below(open_ones.size())]; }
 
-/// Loopback takes a moment for real.
-void settle() { usleep(300); }
+/// A timer takes a moment for real. Loopback delivers within the call that sends.
+void settle() { usleep(100); }
 
 std::array<int, 2> connected_over_loopback(int type) {
   const auto bound = [type](sockaddr_in& address) {
@@ -73,6 +73,8 @@ long on_one(Choices& choose, const Call& call) {
   if (one < 0) return skipped;
   const long place = &one - open_ones.data();
   const long result = checked(call(one));
+  // What a local socket of messages does once its peer has gone differs between releases of Linux.
+  if (result == -ECONNREFUSED) close(std::exchange(one, -1));
   settle();
   return (1'000'000 * place) + 500'000 + result;
 }

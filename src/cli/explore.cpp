@@ -157,8 +157,8 @@ int run_explore(const Arguments& arguments) {
   }
   pass_settings(arguments);
   if (arguments.gdb) {
-    command.insert(command.begin(), {"gdb", "-q", "-ex", "handle SIGSYS nostop noprint pass", "-ex",
-                                     "run", "--args"});
+    command.insert(command.begin(), {"gdb", "-q", "-ex", "set print thread-events off", "-ex",
+                                     "handle SIGSYS nostop noprint pass", "-ex", "run", "--args"});
     // NOLINTNEXTLINE(concurrency-mt-unsafe, bugprone-command-processor): gdb needs the terminal,
     // and each word is quoted
     return std::system(check::shell_words(command).c_str()) == 0 ? exit_holds : exit_bad_input;

@@ -151,6 +151,7 @@ struct Run : Conditions {
   std::size_t threads = 0;
   std::size_t own_threads = 0;  ///< Those among them that are ours.
   bool has_reached_main = false;
+  bool is_exiting = false;   ///< All that is left is its status.
   bool threads_met = false;  ///< Two of them have taken steps on one object.
   bool has_signals = false;  ///< One has been sent, or a thread has been cancelled.
   std::size_t suspects = 0;

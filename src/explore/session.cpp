@@ -46,14 +46,6 @@ class Session {
     }
     Search search(entry, token.test_case, settings_, suppressions_, budget_);
     const Search::Result result = search.replay(token, share_of_time(1));
-    if (result.run && !result.run->suspect && framework_ != nullptr && is_under_debugger()) {
-      // So that it stops at the check that fails, and not at the exit.
-      Entry breaking = entry;
-      for (const std::string& word : framework_->to_break()) breaking.arguments.push_back(word);
-      FailingRun stopped = *result.run;
-      stopped.entry = &breaking;
-      return verdict_of({result.failure, stopped}, token.test_case, search.counts(), settings_);
-    }
     return verdict_of(result, token.test_case, search.counts(), settings_);
   }
 

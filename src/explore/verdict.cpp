@@ -9,7 +9,6 @@
 #include "explore/process/streams.hpp"
 #include "explore/report/causes.hpp"
 #include "explore/report/report.hpp"
-#include "explore/suites/framework.hpp"
 #include "report/page.hpp"
 #include "support/input_error.hpp"
 #include "support/shell.hpp"
@@ -44,11 +43,7 @@ void add_report(Verdict& verdict, const FailingRun& failing, const Settings& set
       make_report(shown.failure.value_or(kernel::Failure{verdict.kind, verdict.message}), story,
                   settings.all_steps);
   verdict.message = report.message;
-  const std::string check = verdict.test_case.empty() ? "" : place_of_failed_check(verdict.output);
-  const bool only_has_status = verdict.message.starts_with("the program exits with");
-  if (only_has_status && !check.empty()) verdict.message = "a check fails, at " + check;
-  verdict.details =
-      only_has_status && !check.empty() ? report.faults : report.details + report.faults;
+  verdict.details = report.details;
   verdict.table = report.trace.table(report.trace.rows, SIZE_MAX);
   verdict.token = Token{verdict.test_case, failing.options, failing.outcome.recording}.text();
   verdict.replay = replay_of(verdict.token, verdict.test_case, settings);

@@ -1,5 +1,6 @@
-// An echo server on two threads, which closes a connection that has been idle. With no strand, its
-// timeout can run beside the handler of a request.
+// An echo server on two threads, which closes a connection that is idle. With no strand, its
+// timeout can run beside the handler of a request. The timeout is 0, so that it may come at any
+// moment.
 #include <asio.hpp>
 #include <thread>
 
@@ -9,7 +10,7 @@ struct Connection : std::enable_shared_from_this<Connection> {
   explicit Connection(tcp::socket accepted) : socket(std::move(accepted)) {}
 
   void serve() {
-    idle.expires_after(std::chrono::seconds(1));
+    idle.expires_after(std::chrono::seconds(0));
     idle.async_wait([this, self = shared_from_this()](asio::error_code error) {
       if (!error) socket.close();
     });
@@ -39,6 +40,6 @@ int main() {
   client.connect(acceptor.local_endpoint());
   const std::jthread first([&] { io.run(); });
   const std::jthread second([&] { io.run(); });
-  std::this_thread::sleep_for(std::chrono::milliseconds(999));
-  client.write_some(asio::buffer("ping"));
+  asio::error_code ignored;
+  client.write_some(asio::buffer("ping"), ignored);
 }

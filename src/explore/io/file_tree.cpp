@@ -83,7 +83,7 @@ Found walk(Node* folder, std::string rest, bool follows_link) {
     if (node != nullptr && S_ISLNK(node->about.st_mode) && (follows_link || !rest.empty())) {
       if (++links > most_links) return {-ELOOP};
       rest.insert(0, node->target + (ends_in_slash ? "/" : ""));
-    } else if (node != nullptr && ends_in_slash && !node->is_folder()) {
+    } else if (node != nullptr && !rest.empty() && !node->is_folder()) {
       return {-ENOTDIR};
     } else if (rest.empty()) {
       return {0, folder, name, node, ends_in_slash};

@@ -47,7 +47,8 @@ struct Found {
 
   /// For a call that needs the file to be there.
   [[nodiscard]] long error_if_absent() const {
-    return error != 0 ? error : node == nullptr ? -ENOENT : 0;
+    if (error != 0 || node == nullptr) return error != 0 ? error : -ENOENT;
+    return ends_in_slash && !node->is_folder() ? -ENOTDIR : 0;
   }
 };
 

@@ -16,8 +16,16 @@ namespace {
 
 // Each handler here takes the arguments of the call's newest form, with a folder first.
 
+/// The file that a path names. A slash at its end asks for what a link leads to.
 Found found_by(const Call& call, std::size_t at, bool follows_link) {
-  return find_path(call.get<int>(at), call.get<const char*>(at + 1), follows_link);
+  const auto* path = call.get<const char*>(at + 1);
+  return find_path(call.get<int>(at), path,
+                   follows_link || (path != nullptr && std::string_view(path).ends_with('/')));
+}
+
+/// The entry of a folder that a path names, to make it or to remove it.
+Found entry_by(const Call& call, std::size_t at) {
+  return find_path(call.get<int>(at), call.get<const char*>(at + 1), /*follows_link=*/false);
 }
 
 /// For /proc/self/fd/N, which /dev/stdout and its kin lead to.
@@ -113,13 +121,12 @@ long read_link(const Call& call) {
 }
 
 long make_folder(const Call& call) {
-  return add_node(found_by(call, 0, /*follows_link=*/false),
-                  S_IFDIR | (call.get<mode_t>(2) & ALLPERMS));
+  return add_node(entry_by(call, 0), S_IFDIR | (call.get<mode_t>(2) & ALLPERMS));
 }
 
 long make_symbolic_link(const Call& call) {
   const std::string target = call.get<const char*>(0);
-  const Found place = found_by(call, 1, /*follows_link=*/false);
+  const Found place = entry_by(call, 1);
   if (const long error = target.empty() ? -ENOENT : add_node(place, S_IFLNK | ACCESSPERMS))
     return error;
   Node& link = *place.folder->entries[place.name];
@@ -137,7 +144,7 @@ long check_place(const Found& place) {
 
 long make_link(const Call& call) {
   const Found from = found_by(call, 0, (call.get<int>(4) & AT_SYMLINK_FOLLOW) != 0);
-  const Found to = found_by(call, 2, /*follows_link=*/false);
+  const Found to = entry_by(call, 2);
   if (const long error = from.error_if_absent()) return error;
   if (to.node != nullptr) return -EEXIST;
   if (const long error = to.ends_in_slash ? -ENOENT : check_place(to)) return error;
@@ -148,7 +155,7 @@ long make_link(const Call& call) {
 
 long remove_path(const Call& call) {
   const bool wants_folder = (call.get<int>(2) & AT_REMOVEDIR) != 0;
-  const Found found = found_by(call, 0, /*follows_link=*/false);
+  const Found found = entry_by(call, 0);
   if (const long error = found.outside.empty() ? found.error_if_absent() : -EACCES) return error;
   if (found.name.empty()) return wants_folder ? -EINVAL : -EISDIR;
   if (const long error = check_place(found)) return error;
@@ -166,16 +173,16 @@ bool is_within(const Node* inner, const Node* outer) {
 long rename_path(const Call& call) {
   const unsigned flags = call.number == SYS_renameat2 ? call.get<unsigned>(4) : 0;
   if ((flags & ~unsigned{RENAME_NOREPLACE}) != 0) return -EINVAL;
-  const Found from = found_by(call, 0, /*follows_link=*/false);
-  const Found to = found_by(call, 2, /*follows_link=*/false);
+  const Found from = entry_by(call, 0);
+  const Found to = entry_by(call, 2);
   for (const long error : {check_place(from), check_place(to), from.error_if_absent()}) {
     if (error != 0) return error;
   }
   if (from.name.empty() || to.name.empty()) return -EBUSY;
   if (to.node != nullptr && flags != 0) return -EEXIST;
-  if (to.ends_in_slash && !from.node->is_folder()) return -ENOTDIR;
   if (is_within(to.folder, from.node)) return -EINVAL;
   if (to.node != nullptr && is_within(from.folder, to.node)) return -ENOTEMPTY;
+  if (to.ends_in_slash && !from.node->is_folder()) return -ENOTDIR;
   if (to.node == from.node) return 0;
   if (to.node != nullptr && to.node->is_folder() != from.node->is_folder())
     return to.node->is_folder() ? -EISDIR : -ENOTDIR;

@@ -188,6 +188,7 @@ long RealFile::write(Transfer& transfer) {
   const bool is_output = real_ == STDOUT_FILENO || real_ == STDERR_FILENO;
   if ((is_output && !keeps_output()) || is_random_device(node))
     return static_cast<long>(transfer.left());
+  if (is_output && run.story != nullptr) note_output(Transfer(transfer).take(SIZE_MAX));
   if (node != nullptr && S_ISREG(node->about.st_mode)) node->note_change();
   const bool appends =
       node != nullptr && S_ISREG(node->about.st_mode) && (status_flags & O_APPEND) != 0;

@@ -238,8 +238,7 @@ long Socket::shut_down(int how) {
     peer_->announce(POLLHUP);
   }
   if (how != SHUT_RD && !is_dead_) {
-    peer_->peer_has_ended_output_ = true;
-    peer_->end_input();
+    if (!std::exchange(peer_->peer_has_ended_output_, true) || is_local()) peer_->end_input();
     if (!is_local() && peer_has_ended_output_) is_dead_ = peer_->is_dead_ = true;
   }
   return is_connected ? 0 : -ENOTCONN;
@@ -254,7 +253,7 @@ void Socket::close() {
   if (peer_ != nullptr && has_connections()) {
     const auto lingering = option<linger>(SOL_SOCKET, SO_LINGER);
     const bool resets =
-        !inbox_.is_empty() || (!is_local() && lingering.l_onoff != 0 && lingering.l_linger == 0);
+        inbox_.size() != 0 || (!is_local() && lingering.l_onoff != 0 && lingering.l_linger == 0);
     if (resets && is_local()) peer_->error = ECONNRESET;
     resets && !is_local() ? peer_->lose_connection(ECONNRESET) : void(shut_down(SHUT_RDWR));
   }

@@ -52,6 +52,7 @@ void become_child(const Forked& fork, pid_t id) {
   parents_id = std::exchange(own_id, id);
   scheduler().continue_alone(*new kernel::Replay({}));
   leave_only_this_thread();
+  for (OpenFile* file : open_files()) ++file->references;  // The parent still has them open.
   for_this_run<Children>().ended.clear();
   // What the other threads did is simply there, in the child's copy of the memory.
   run.options = new Options{.weak_memory = false, .report_races = false};

@@ -103,6 +103,7 @@ void end_program(int status, Ending ending) {
     if (ending != Ending::abrupt) InMode{Mode::program}, std::fflush(nullptr);
     end_child(W_EXITCODE(status, 0));
   }
+  run.is_exiting = status != 0;
   if (status != 0) fail(assertion, "the program exits with status " + std::to_string(status));
   step(Op::update, exits.cell);
   if (run.options->report_leaks && ending != Ending::abrupt)

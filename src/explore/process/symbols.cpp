@@ -174,7 +174,8 @@ bool Frame::is_users() const {
   const bool is_pools =
       file.find("/include/lockstep/") != std::string::npos ||
       (file.find("/src/lockstep/") != std::string::npos && file.ends_with(".hpp"));
-  return !is_systems() && !is_pools;
+  // The compiler gives the function that calls a file's static constructors its last line.
+  return !is_systems() && !is_pools && !function.starts_with("_GLOBAL__sub_I");
 }
 
 std::string Frame::source() const {

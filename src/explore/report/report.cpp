@@ -126,10 +126,11 @@ Report make_report(const kernel::Failure& failure, const Story& story, bool all_
     report.details = details.waits();
   if (failure.kind == kernel::step_limit) report.details += details.spinners();
   report.details += story.of_child + details.culprits();
-  report.faults = details.faults();
   if (const auto link = failure.kind == data_race ? weak_link(story) : std::nullopt)
     report.details += details.weak_order(*link);
-  report.message += details.place();
+  report.details += details.faults();
+  report.message +=
+      failure.message == "a check fails" ? ", at " + story.failed_check : details.place();
   return report;
 }
 

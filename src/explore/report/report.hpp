@@ -11,7 +11,6 @@ struct Report {
   std::string message;  ///< One line.
   std::string details;  ///< Who waits for what, or the stacks of the accesses at fault.
   kernel::Trace trace;
-  std::string faults{};  ///< Where each was injected.
 };
 
 /// Unless `all_steps`, the steps inside one call to a library share a row, and a long run keeps

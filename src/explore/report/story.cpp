@@ -8,6 +8,7 @@
 #include "explore/os/threads.hpp"
 #include "explore/process/debugger.hpp"
 #include "explore/process/instruction_trace.hpp"
+#include "explore/suites/framework.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -98,6 +99,16 @@ Story& story_of_stop() {
   return *story;
 }
 
+void note_output(const std::string& text) {
+  Story& story = *run.story;
+  if (!has_framework || !story.failed_check.empty() || run.watch != nullptr) return;
+  story.failed_check = place_of_failed_check(text);
+  if (story.failed_check.empty()) return;
+  add_step(culprit("A CHECK FAILS", 0));
+  if (std::exchange(story.stops_debugger, false))
+    stop_in_debugger(/*running_thread_has_failed=*/true);
+}
+
 void note_place_of_failure() {
   mode = Mode::runtime;
   stop_tracing();
@@ -108,7 +119,11 @@ void fail(std::string_view kind, std::string message) {
   mode = Mode::runtime;
   if (run.story == nullptr && (kind == unsupported || kind == unfinished || kind == out_of_time))
     run.story = &(story_of_stop() = {});
-  note_place_of_failure();
+  // The status then tells nothing more.
+  const bool only_follows_check =
+      run.story != nullptr && !run.story->failed_check.empty() && run.is_exiting;
+  if (!only_follows_check) note_place_of_failure();
+  if (only_follows_check) message = "a check fails";
   if (run.story != nullptr && run.story->stops_debugger)
     stop_in_debugger(/*running_thread_has_failed=*/true);
   scheduler().fail(std::string(kind), std::move(message));

@@ -52,7 +52,8 @@ struct Story {
   std::map<ThreadId, Step> waits{};
   std::map<ThreadId, std::size_t> last_of_thread{};  ///< In the end, only of those that still live.
   std::vector<Module> modules{};
-  std::string of_child{};  ///< What the threads of a child process wait for, if it has failed.
+  std::string failed_check{};  ///< The place of the first.
+  std::string of_child{};      ///< What the threads of a child process wait for, if it has failed.
 
   // While it is gathered.
   std::size_t moments = 0;
@@ -94,6 +95,9 @@ class Waiting {
 
 /// Where the latest run stood, if it had no story and ended through no fault of the program's.
 Story& story_of_stop();
+
+/// Call with what the program prints. A test framework prints as soon as a check fails.
+void note_output(const std::string& text);
 
 /// For a failure that does not come through `fail`.
 void note_place_of_failure();

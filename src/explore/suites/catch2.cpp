@@ -49,8 +49,6 @@ class Catch2 final : public Framework {
            output.find("test cases: 1 | 1 skipped") != std::string::npos;
   }
 
-  [[nodiscard]] Words to_break() const override { return {"--break"}; }
-
   [[nodiscard]] std::string junit_file(const Words& arguments) const override {
     const std::string reporter = value_of(arguments, {"-r", "--reporter"});
     return reporter == "junit" || reporter == "JUnit" ? value_of(arguments, {"-o", "--out"}) : "";

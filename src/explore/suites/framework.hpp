@@ -28,8 +28,6 @@ class Framework {
   [[nodiscard]] virtual Words to_run(Words arguments, const std::string& test_case) const = 0;
   /// Whether a run with this output ran no case, or skipped the only one.
   [[nodiscard]] virtual bool ran_nothing(const std::string& output) const = 0;
-  /// The argument that stops a debugger at a failed check, if one is needed.
-  [[nodiscard]] virtual Words to_break() const { return {}; }
   /// Where these arguments ask for JUnit XML, or nothing.
   [[nodiscard]] virtual std::string junit_file(const Words& /*arguments*/) const { return ""; }
 };

@@ -55,8 +55,6 @@ class GoogleTest final : public Framework {
             output.find("[  FAILED  ] ") == std::string::npos);
   }
 
-  [[nodiscard]] Words to_break() const override { return {"--gtest_break_on_failure"}; }
-
   [[nodiscard]] std::string junit_file(const Words& arguments) const override {
     std::string output = value_of(arguments, {"--gtest_output"});
     // NOLINTNEXTLINE(concurrency-mt-unsafe): one thread
