@@ -18,8 +18,9 @@ std::size_t cases() {
 class ExploreGenerated : public Explore {
  protected:
   /// What `program` writes to descriptor 3.
-  std::string results_of(const std::string& program, const process::Command& arguments,
-                         const process::Command& variables) const {
+  [[nodiscard]] std::string results_of(const std::string& program,
+                                       const process::Command& arguments,
+                                       const process::Command& variables) const {
     std::filesystem::remove_all(path("files"));
     for (const char* name : {"files/file", "files/folder/inner"})
       check::write_file(path(name), "text");
@@ -30,8 +31,9 @@ class ExploreGenerated : public Explore {
     return check::read_file(path("results")) + (finished.status == 0 ? "" : finished.output);
   }
 
-  std::set<std::string> outcomes_of(const litmus::Program& program, const std::string& schedules,
-                                    const std::string& memory = "weak") const {
+  [[nodiscard]] std::set<std::string> outcomes_of(const litmus::Program& program,
+                                                  const std::string& schedules,
+                                                  const std::string& memory = "weak") const {
     process::Command threads(program.back().thread + 1);
     for (const litmus::Operation& op : program) threads[op.thread] += op.text();
     std::istringstream lines(

@@ -1,7 +1,6 @@
 // The lifetimes of memory and of the objects in it, and races that the C library makes.
 #include <linux/futex.h>
 #include <pthread.h>
-#include <sanitizer/tsan_interface.h>
 #include <semaphore.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -19,11 +18,13 @@
 
 #include "subjects.hpp"
 
-// NOLINTBEGIN(readability-identifier-naming): ThreadSanitizer's names
+// NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier): ThreadSanitizer's names
+extern "C" void __tsan_acquire(void*);
+extern "C" void __tsan_release(void*);
 extern "C" void AnnotateBenignRaceSized(const char*, int, const void*, std::size_t, const char*);
 extern "C" void AnnotateIgnoreWritesBegin(const char*, int);
 extern "C" void AnnotateIgnoreWritesEnd(const char*, int);
-// NOLINTEND(readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)
 
 // NOLINTBEGIN(concurrency-mt-unsafe, modernize-avoid-setjmp-longjmp): on purpose
 namespace subjects {

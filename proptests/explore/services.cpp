@@ -286,6 +286,27 @@ CORRECT(fault_short) {
   }
 }
 
+// The runtime looks for a cycle in a long loop, and must not take a descriptor for memory.
+CORRECT(a_long_loop_closes_descriptors) {
+  static std::atomic<bool> stops{false};
+  const std::jthread idle([] { stops.wait(false); });
+  for (int i = 0; i < 300 && !stops; ++i) {
+    for (int poll = 0; poll < 40 && !stops;) ++poll;
+    close(eventfd(0, 0));
+  }
+  stops = true;
+  stops.notify_one();
+}
+
+CORRECT(its_own_status_is_the_same_in_each_run) {
+  const auto status = [] {
+    std::string line;
+    std::getline(std::ifstream("/proc/self/stat"), line);
+    return line;
+  };
+  assert(status().starts_with(std::to_string(getpid()) + " (") && status() == status());
+}
+
 CORRECT(fault_eintr) {
   const Pipe pipe;
   const std::jthread writer([&] {

@@ -159,8 +159,8 @@ int run_explore(const Arguments& arguments) {
   if (arguments.gdb) {
     command.insert(command.begin(), {"gdb", "-q", "-ex", "set print thread-events off", "-ex",
                                      "handle SIGSYS nostop noprint pass", "-ex", "run", "--args"});
-    // NOLINTNEXTLINE(concurrency-mt-unsafe, bugprone-command-processor): gdb needs the terminal,
-    // and each word is quoted
+    // gdb needs the terminal, and each word is quoted.
+    // NOLINTNEXTLINE(concurrency-mt-unsafe, bugprone-command-processor)
     return std::system(check::shell_words(command).c_str()) == 0 ? exit_holds : exit_bad_input;
   }
   const process::Finished finished = process::run(command, process::Errors::shown);

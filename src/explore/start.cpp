@@ -39,8 +39,7 @@ void require_instrumentation() {
   if (std::ranges::any_of(modules(), &Module::is_instrumented)) return;
   throw check::InputError(
       "nothing in the program is instrumented, so its accesses and atomics would go unseen. "
-      "Compile "
-      "it with -fsanitize=thread -g, and with GCC also -fno-lto");
+      "Compile it with -fsanitize=thread -g, and with GCC also -fno-lto");
 }
 
 bool must_run_natively(const Entry& entry) {
@@ -64,16 +63,17 @@ int explore_main(int argc, char** argv, char** /*environment*/) {
   mode = Mode::runtime;
   const Entry entry{programs_main, {argv, argv + argc}};
   note_modules();
-  if (must_run_natively(entry)) return run_natively(programs_main, argc, argv);
   bool json = false;
   try {
-    restart_with_fixed_addresses(argv);
-    const Settings settings = Settings::from_environment(check::shell_words(entry.arguments));
-    const kernel::Budget budget(settings.time);
-    json = settings.json;
-    prepare_process();
-    require_instrumentation();
-    _exit(run_session(entry, settings, budget));
+    if (!must_run_natively(entry)) {
+      restart_with_fixed_addresses(argv);
+      const Settings settings = Settings::from_environment(check::shell_words(entry.arguments));
+      const kernel::Budget budget(settings.time);
+      json = settings.json;
+      prepare_process();
+      require_instrumentation();
+      _exit(run_session(entry, settings, budget));
+    }
   } catch (const std::exception& error) {
     const bool is_unfinished = dynamic_cast<const CannotFinish*>(&error) != nullptr ||
                                dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
@@ -86,6 +86,7 @@ int explore_main(int argc, char** argv, char** /*environment*/) {
     }
     _exit(is_unfinished ? 3 : 2);
   }
+  return run_natively(programs_main, argc, argv);
 }
 
 }  // namespace

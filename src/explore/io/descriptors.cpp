@@ -59,7 +59,7 @@ const void* mark_of(int number) {
 
 /// Programs close and redirect the standard streams while other threads print.
 bool is_checked(int number) {
-  return number > STDERR_FILENO && static_cast<std::size_t>(number) < most_descriptors;
+  return number > STDERR_FILENO && std::cmp_less(number, most_descriptors);
 }
 
 bool is_output(const OpenFile* file) {

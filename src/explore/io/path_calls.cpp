@@ -50,6 +50,19 @@ Found found_or_open(const Call& call, int flags) {
   return file != nullptr && file->node != nullptr ? Found{.node = file->node} : Found{-EPERM};
 }
 
+/// The real /proc/self/stat differs at each reading, so no run that read it would replay.
+long open_own_status(int flags) {
+  Node& node = make_node(S_IFREG | S_IRUSR);
+  if (const long error = node.move_to_memory(/*keeps_contents=*/false)) return error;
+  // The fields are those of proc(5): no time used, one thread, and 1,024 pages that are resident.
+  std::string text = std::to_string(process_id) +
+                     " (explored) R 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 0 4194304 1024";
+  for (int field = 25; field <= 52; ++field) text += " 0";
+  text += '\n';
+  real_call(SYS_pwrite64, node.contents, text.data(), text.size(), 0);
+  return RealFile::open(node, flags);
+}
+
 long open_path(const Call& call) {
   const auto flags = call.get<int>(2);
   const mode_t mode = S_IFREG | (call.get<mode_t>(3) & ALLPERMS);
@@ -58,6 +71,8 @@ long open_path(const Call& call) {
   if (const auto number = descriptor_named(found.outside))
     return file_at(*number) != nullptr ? add_descriptor(*file_at(*number), (flags & O_CLOEXEC) != 0)
                                        : -ENOENT;
+  if (found.outside == "/proc/self/stat" && (flags & O_ACCMODE) == O_RDONLY)
+    return open_own_status(flags);
   if (!found.outside.empty()) return RealFile::open_outside(found.outside, flags);
   if ((flags & O_CREAT) != 0 && found.ends_in_slash) return -EISDIR;
   if ((flags & O_CREAT) != 0 && (found.node == nullptr || must_be_new)) {

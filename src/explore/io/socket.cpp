@@ -62,9 +62,9 @@ bool Socket::keeps_from_binding(const Socket& other, const SocketAddress& addres
   if (!is_bound_ || is_local() || type != other.type || local.port != address.port) return false;
   const bool other_takes_both =
       !address.is_ipv4() && other.option<int>(IPPROTO_IPV6, IPV6_V6ONLY) == 0;
-  if (!covers(address) &&
-      !(address.is_any() && (other_takes_both || local.is_ipv4() == address.is_ipv4())))
-    return false;
+  const bool other_covers_ours =
+      address.is_any() && (other_takes_both || local.is_ipv4() == address.is_ipv4());
+  if (!covers(address) && !other_covers_ours) return false;
   const auto both = [&](int name) {
     return option<int>(SOL_SOCKET, name) != 0 && other.option<int>(SOL_SOCKET, name) != 0;
   };

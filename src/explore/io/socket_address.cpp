@@ -19,7 +19,7 @@ constexpr std::array<std::uint8_t, 16> any_ipv4{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x
 template <class Address>
 Address address_in(std::string_view bytes) {
   Address address{};
-  std::memcpy(&address, bytes.data(), std::min(bytes.size(), sizeof address));
+  bytes.copy(reinterpret_cast<char*>(&address), sizeof address);
   return address;
 }
 
@@ -37,7 +37,7 @@ long SocketAddress::parse(int of_family, std::string_view bytes) {
                                                    : offsetof(sockaddr_in6, sin6_scope_id);
   if (bytes.size() < least || (of_family == AF_UNIX && bytes.size() > sizeof(sockaddr_un)))
     return -EINVAL;
-  if (address_in<sa_family_t>(bytes) != of_family)
+  if (std::cmp_not_equal(address_in<sa_family_t>(bytes), of_family))
     return of_family == AF_UNIX ? -EINVAL : -EAFNOSUPPORT;
   if (family == AF_UNIX) {
     path = bytes.substr(least);

@@ -162,8 +162,9 @@ long set_timer(TimerFile& timer, const Call& call) {
 }
 
 Alarm& the_alarm() {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): `reset` makes it
   return *for_this_run<Timers>().alarm;
-}  // NOLINT(bugprone-unchecked-optional-access): `reset` makes it
+}
 
 long set_alarm(const Call& call) {
   const timespec before = the_alarm().left().it_value;

@@ -78,6 +78,7 @@ void* memset(void* to, int value, std::size_t size) noexcept {
   }
 LOCKSTEP_STATIC_RESULT(tm, gmtime, (const time_t* when) noexcept, when)
 LOCKSTEP_STATIC_RESULT(tm, localtime, (const time_t* when) noexcept, when)
+// NOLINTNEXTLINE(bugprone-unsafe-functions): the program calls it
 LOCKSTEP_STATIC_RESULT(char, asctime, (const tm* parts) noexcept, parts)
 LOCKSTEP_STATIC_RESULT(char, ctime, (const time_t* when) noexcept, when)
 LOCKSTEP_STATIC_RESULT(passwd, getpwnam, (const char* name), name)

@@ -227,7 +227,9 @@ void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
   return memalign(alignment, size);
 }
 void* valloc(std::size_t size) noexcept { return allocate(size, 4096); }
-void* pvalloc(std::size_t size) noexcept { return valloc(std::max(size, size + (-size % 4096))); }
+void* pvalloc(std::size_t size) noexcept {
+  return memalign(4096, std::max(size, size + (-size % 4096)));
+}
 void free(void* block) noexcept { deallocate(block, __builtin_return_address(0)); }
 std::size_t malloc_usable_size(void* block) noexcept {
   return block != nullptr ? size_of_block(block) : 0;

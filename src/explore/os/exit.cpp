@@ -42,7 +42,7 @@ void call_handlers(const void* module) {
     return module == nullptr || one.module == module;
   };
   for (;;) {
-    const auto last = std::find_if(handlers.rbegin(), handlers.rend(), is_wanted);
+    const auto last = std::ranges::find_if(handlers.rbegin(), handlers.rend(), is_wanted);
     if (last == handlers.rend()) return;
     const Destructor handler = *last;
     handlers.erase(std::next(last).base());

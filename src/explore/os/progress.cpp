@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 
+#include "explore/io/descriptors.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/process/call_stack.hpp"
 #include "explore/process/snapshot.hpp"
@@ -145,6 +146,7 @@ class Progress {
   }
 
   void end_probe(Probe::Finding finding, const void* object) {
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the probe made the finding
     const Probe ended = *std::exchange(probe, std::nullopt);
     run.skips_fast_path = skipped_fast_path_;
     work_at_last_probe_ = run.work;
@@ -213,7 +215,7 @@ class Progress {
 
 void note_write(std::uintptr_t address, std::size_t size) {
   auto& probe = for_this_run<Progress>().probe;
-  if (!probe) return;
+  if (!probe || descriptor_marked_at(address)) return;  // A mark is no memory that we could read.
   const std::uintptr_t end = address + std::min<std::size_t>(size, 1 << 16);
   for (std::uintptr_t word = address & ~std::uintptr_t{7}; word < end; word += 8)
     probe->note_write(word);

@@ -23,9 +23,13 @@ void unwind(Visit visit) {
 Stack current_stack() {
   constexpr std::size_t deepest = 128;
   Stack stack;
+  std::uintptr_t last = 0;
   unwind([&](_Unwind_Context* frame) {
     int is_exact = 0;
     const std::uintptr_t address = _Unwind_GetIPInfo(frame, &is_exact);
+    // Before the frame that a signal interrupted comes the C library's return from the handler.
+    if (is_exact != 0 && !stack.empty() && stack.back() + 1 == last) stack.pop_back();
+    last = address;
     // A return address is just past its call, and may belong to the next line.
     if (address != 0 && !runtime_module().holds(address))
       stack.push_back(is_exact != 0 ? address : address - 1);

@@ -67,7 +67,7 @@ class Unpacker {
   template <class T>
   void operator()(T& value) {
     if constexpr (std::is_trivially_copyable_v<T>) {
-      std::memcpy(&value, bytes.data(), sizeof value);
+      bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
       bytes.remove_prefix(sizeof value);
     } else {
       std::size_t size = 0;

@@ -89,9 +89,11 @@ std::size_t index_of_id() {
     return clock;
   };
   const clockid_t before = own_clock();
+  // Linux's encoding of a thread's clock. Not `gettid`, which differs in a forked job.
+  const pid_t recorded = ~(before >> 3);
   for (std::size_t index = 0;; ++index) {
     const pid_t word = words[index];
-    if (word != real_call(SYS_gettid)) continue;
+    if (word != recorded) continue;
     words[index] = word + 1;
     const bool is_it = own_clock() != before;
     words[index] = word;

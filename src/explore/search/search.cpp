@@ -286,7 +286,7 @@ Search::Result Search::sample(std::optional<kernel::Budget::Seconds> time,
   Batch lessons = first;
   lessons.schedules = 0;
   learn(lessons);
-  const Batch total = kernel::sample<Batch>(*this, plan_);
+  const auto total = kernel::sample<Batch>(*this, plan_);
   if (total.schedules == 0 && !total.finished) learn(first);
   return conclude(total);
 }
@@ -295,15 +295,18 @@ Search::Result Search::replay(const Token& token, std::optional<kernel::Budget::
   Result result;
   // A token that fits is run to its end, however long that takes.
   const kernel::Budget no_limit;
+  // The other half is for the search that follows if nothing fits.
+  const kernel::Budget to_refit(time ? std::optional(*time / 2) : std::nullopt);
   bool is_first = true;
   const kernel::Program limited = [&](kernel::Strategy& strategy) {
-    const TimeLimit limit(std::exchange(is_first, false) ? no_limit : budget_);
+    if (!is_first && to_refit.spent()) return kernel::Outcome();
+    const TimeLimit limit(std::exchange(is_first, false) ? no_limit : to_refit);
     return program(token.options, most_steps_)(strategy);
   };
   const auto [outcome, searched] = kernel::replay_or_search(limited, token.recording, [&] {
     options_ = {token.options.weak_memory, token.options.report_races, token.options.report_leaks,
                 token.options.faults};
-    result = sample(time);
+    result = sample(time ? std::optional(*time - to_refit.used()) : std::nullopt);
     return std::optional<kernel::Outcome>();
   });
   result.searched_again = searched;

@@ -49,7 +49,7 @@ std::vector<std::size_t> later_repeats(std::size_t repeats, Effort effort) {
   for (std::size_t i = 0; i < std::min(some, repeats); ++i)
     chosen.insert({i, repeats - 1 - i, i * repeats / some});
   chosen.erase(0);
-  const std::vector<std::size_t> all(chosen.begin(), chosen.end());
+  std::vector<std::size_t> all(chosen.begin(), chosen.end());
   if (all.empty() || effort.is == Effort::Is::thorough) return all;
   return {effort.is == Effort::Is::first_look ? all.back() : all[effort.seed % all.size()]};
 }

@@ -56,11 +56,11 @@ std::string value_of(const Words& arguments, std::initializer_list<std::string_v
   return "";
 }
 
-Words lines_of(const std::string& text) {
-  Words lines;
+Words split(const std::string& text, char separator) {
+  Words parts;
   std::istringstream stream(text);
-  for (std::string line; std::getline(stream, line);) lines.push_back(line);
-  return lines;
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  return parts;
 }
 
 std::string escaped(const std::string& text, std::string_view special) {

@@ -53,7 +53,8 @@ bool is_option(const std::string& word, std::initializer_list<std::string_view> 
 bool has_option(const Words& arguments, std::initializer_list<std::string_view> options);
 /// What follows `=` in the last such option, or else the next word.
 std::string value_of(const Words& arguments, std::initializer_list<std::string_view> options);
-Words lines_of(const std::string& text);
+Words split(const std::string& text, char separator);
+inline Words lines_of(const std::string& text) { return split(text, '\n'); }
 /// With a backslash before each of `special`.
 std::string escaped(const std::string& text, std::string_view special);
 
