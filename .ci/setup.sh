@@ -18,6 +18,7 @@ explored=(catch2 doctest-dev gdb make autoconf meson)
 toolchains=(libc++-19-dev libc++abi-19-dev)
 if [[ $(uname -m) == x86_64 ]]; then toolchains+=(g++-12-multilib); fi
 platforms=(googletest g++-aarch64-linux-gnu qemu-user g++-mingw-w64-x86-64-posix wine wine64)
+projects=(jq xz-utils)
 linters=(clang-format-19 clang-tidy-22 shellcheck rubocop checkstyle flake8 mypy)
 
 # Extra CMake options for the next `build`.

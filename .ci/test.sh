@@ -23,7 +23,7 @@ which_tests=(-LE full)
 if [[ ${1:-} == --full ]]; then
   shift
   which_tests=()
-  need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${platforms[@]}"
+  need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${platforms[@]}" "${projects[@]}"
   build debug lockstep-bugs
 fi
 

@@ -164,6 +164,10 @@ foreach(use newest conan)
   add_test(NAME FullConda.${use} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/conda.sh ${use})
   set_tests_properties(FullConda.${use} PROPERTIES ${properties} TIMEOUT 3600 LABELS full SKIP_RETURN_CODE 77)
 endforeach()
+if(TARGET lockstep_explore)
+  add_test(NAME FullProjects COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/explore/projects.sh ${PROJECT_BINARY_DIR})
+  set_tests_properties(FullProjects PROPERTIES ${properties} TIMEOUT 7200 LABELS full RUN_SERIAL ON)
+endif()
 add_subdirectory(${PROJECT_SOURCE_DIR}/docs/examples examples)
 
 # Writes the part of docs/porting.md that comes from the model, and checks it.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The table in docs/explore.md. Run it from the top of a checkout, after ./run test.
+# The table of known bugs in docs/explore-results.md. Run it from the top of a checkout, after ./run test.
 set -euo pipefail
 subjects=build/release/bin/explore-subjects
 scratch=$(mktemp -d)

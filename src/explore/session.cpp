@@ -49,11 +49,13 @@ class Session {
     return verdict_of(result, token.test_case, search.counts(), settings_);
   }
 
-  Verdict search_one(const std::string& test_case, Time time) {
+  /// A first run may go on past `time`, until `limit`.
+  Verdict search_one(const std::string& test_case, Time time, Time limit) {
     if (budget_.spent())
       return {test_case, Verdict::Is::unfinished, {},
               false,     std::string(unfinished), "the time ran out before it began"};
-    Search search(entry_for(test_case), test_case, settings_, suppressions_, budget_);
+    const kernel::Budget budget(limit);
+    Search search(entry_for(test_case), test_case, settings_, suppressions_, budget);
     const auto is_skipped = [&](const std::string& output) {
       return framework_->ran_nothing(output);
     };
@@ -64,17 +66,20 @@ class Session {
 
   /// Each case has a process of its own, so that whatever happens to one, the next gets a verdict.
   std::vector<Verdict> search(const Words& cases) {
-    if (cases.size() == 1) return {search_one(cases.front(), share_of_time(1))};
+    if (cases.size() == 1) return {search_one(cases.front(), share_of_time(1), share_of_time(1))};
     const std::size_t at_once = std::min(settings_.plan.jobs, cases.size());
     settings_.plan.jobs /= at_once;
     std::vector<Verdict> verdicts(cases.size());
     std::map<std::size_t, Forked> running;
     for (std::size_t next = 0; next < cases.size() || !running.empty();) {
       for (; next < cases.size() && running.size() < at_once; ++next) {
-        const Time time = share_of_time((cases.size() - next + at_once - 1) / at_once);
+        const std::size_t turns_left = (cases.size() - next + at_once - 1) / at_once;
+        const Time time = share_of_time(turns_left);
+        // One long case must leave time for those after it.
+        const Time limit = share_of_time(std::min<std::size_t>(turns_left, 4));
         running.try_emplace(next, [&] {
           Packer packer;
-          search_one(cases[next], time).transfer(packer);
+          search_one(cases[next], time, limit).transfer(packer);
           return packer.bytes;
         });
       }

@@ -1,0 +1,158 @@
+#!/usr/bin/env bash
+# projects.sh BUILD [PROJECT...]: explores the threaded tests of other projects, unchanged, and then
+# again with one planted bug. Prints the table of docs/explore-results.md. It fails at a finding that
+# `true_findings` does not list, and at a planted bug that is missed.
+set -euo pipefail
+shopt -s inherit_errexit
+bin=$(readlink -f "$1")/bin
+shift
+mkdir -p "$bin/../projects"
+cd "$bin/../projects"
+export PATH=$bin:$PATH CC=lockstep-cc CXX=lockstep-c++
+
+# Each was read in the project's source. docs/explore-results.md gives the reasons.
+true_findings='["size_approx", "clone async"]'
+
+# unpack SUITE PACKAGE: enters the upstream source of a Debian package, from this machine's mirror.
+unpack() {
+  local archive apt=(apt-get -qq -o "Dir::Etc::SourceList=$PWD/$1.list" -o Dir::Etc::SourceParts=-
+    -o "Dir::State::Lists=$PWD/$1" -o "Dir::Cache=$PWD/$1" -o APT::Sandbox::User="$(id -un)")
+  if [[ ! -d $2 ]]; then
+    mkdir -p "$1/partial"
+    # shellcheck disable=SC2016 # apt's own variable
+    echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
+      "$(apt-get indextargets --format '$(REPO_URI)' 'Codename: bookworm' | sort -u | tail -n 1) $1 main" >"$1.list"
+    "${apt[@]}" update
+    "${apt[@]}" source --tar-only --download-only "$2"
+    archive=$(find . -maxdepth 1 -name "$2_*.orig.tar.?z")
+    mkdir "$2"
+    tar -xf "$archive" -C "$2" --strip-components 1
+  fi >&2
+  cd "$2"
+}
+
+# search NAME SCHEDULES TIME [OPTION...] PROGRAM [-- ARGUMENTS]: one line of JSON for each case.
+search() {
+  { lockstep explore --json --seed 1 --schedules "$2" --time "$3" "${@:4}" 2>/dev/null || true; } |
+    jq -c --arg name "$1" '(.cases // [.])[] |
+      {test: (.test // $name), verdict: (.verdict // "unsupported"), threads, kind, message: (.message // .error)}'
+}
+
+# Each project has three functions. `build_` builds it, and `search_` searches its threaded cases.
+# `plant_` names a file, a change to it for sed, and the search that must then fail.
+
+build_libuv() {
+  cmake -B build -G Ninja -DLIBUV_BUILD_TESTS=ON -DLIBUV_BUILD_BENCH=OFF -DCMAKE_C_FLAGS=-O1
+  ninja -C build uv_run_tests_a
+}
+search_libuv() {
+  local name files=(test/test-{async,barrier,condvar,eintr-handling,embed,getaddrinfo,getnameinfo}.c
+    test/test-{mutexes,semaphore,signal-multiple-loops,thread,thread-equal,threadpool,threadpool-cancel}.c)
+  # Given a name twice, the runner calls that test and starts no process.
+  for name in ${1:-$(sed -n 's/^TEST_IMPL(\(.*\)).*/\1/p' "${files[@]}")}; do
+    UV_RUN_AS_ROOT=1 search "$name" 50 20s build/uv_run_tests_a -- "$name" "$name"
+  done
+}
+plant_libuv() {
+  plant src/threadpool.c '/^void uv__work_done/,/^}/{/wq_mutex/d}' threadpool_multiple_event_loops
+}
+
+build_leveldb() {
+  local test
+  cmake -B build -G Ninja -DLEVELDB_BUILD_TESTS=OFF -DLEVELDB_BUILD_BENCHMARKS=OFF -DHAVE_SNAPPY=0 \
+    -DHAVE_CRC32C=0 -DHAVE_TCMALLOC=0 -DCMAKE_CXX_FLAGS=-O2
+  ninja -C build leveldb
+  for test in db/db_test util/env_test db/skiplist_test; do
+    local flags=(-O2 -w -fno-rtti -I. -Iinclude -Ibuild/include -DLEVELDB_PLATFORM_POSIX)
+    [[ -f build/${test#*/}.o ]] || $CXX "${flags[@]}" -c "$test.cc" -o "build/${test#*/}.o"
+    [[ -f build/testutil.o ]] || $CXX "${flags[@]}" -c util/testutil.cc -o build/testutil.o
+    $CXX "build/${test#*/}.o" build/testutil.o build/libleveldb.a -lgmock -lgtest -lbenchmark -o "build/${test#*/}"
+  done
+}
+search_leveldb() {
+  search env_test 200 20s build/env_test
+  [[ $# == 0 ]] || return 0
+  search skiplist_test 1 150s build/skiplist_test
+  # Its `main` runs benchmarks first, and takes no flag for them.
+  BENCHMARK_FILTER=none search db_test 1 200s build/db_test
+}
+plant_leveldb() { plant util/env_posix.cc '/background_work_cv_.Signal()/d' env_test; }
+
+build_spdlog() {
+  cmake -B build -G Ninja -DSPDLOG_BUILD_TESTS=ON -DSPDLOG_BUILD_EXAMPLE=OFF -DSPDLOG_FMT_EXTERNAL=ON \
+    -DCMAKE_BUILD_TYPE=Debug
+  ninja -C build spdlog-utests
+}
+search_spdlog() {
+  search spdlog 5 100s build/tests/spdlog-utests -- "${1:-[async],[periodic_flush],[bactrace],*async*}"
+}
+plant_spdlog() { plant include/spdlog/details/thread_pool-inl.h 's/t.join()/t.detach()/' 'basic async test*'; }
+
+build_zstd() { make -C tests poolTests MOREFLAGS=-O0; }
+search_zstd() { search poolTests 20 30s tests/poolTests; }
+plant_zstd() {
+  plant lib/common/pool.c '/^static void POOL_join(/,/^}/{/ZSTD_pthread_mutex_/d}' poolTests
+}
+
+build_httplib() { $CXX -w -I. test/test.cc -lgtest_main -lgtest -o test/tests; }
+search_httplib() (
+  cd test
+  # Every case that stops a server would end at this one race.
+  echo 'race:httplib::Server::stop' >suppressions
+  search httplib 3 200s --suppressions suppressions ./tests -- "--gtest_filter=${1:--*_Online}"
+)
+plant_httplib() {
+  plant httplib.h '/void enqueue(std::function<void()> fn) override/,/^  }/{/unique_lock/d}' ServerTest.GetMethod200
+}
+
+build_readerwriterqueue() {
+  $CXX -O2 -std=c++11 -w tests/unittests/unittests.cpp tests/common/simplethread.cpp -o unittests
+}
+search_readerwriterqueue() {
+  local name
+  for name in ${1:-threaded peek pop size_approx blocking blocking_circular_buffer}; do
+    search "$name" 2 60s ./unittests -- --disable-prompt --run "$name"
+  done
+}
+plant_readerwriterqueue() { plant readerwriterqueue.h '/fence(memory_order_release);/d' peek; }
+
+build_atomic_queue() {
+  $CXX -O2 -std=c++14 -w -Iinclude -DBOOST_TEST_DYN_LINK src/tests.cc -lboost_unit_test_framework -o tests
+}
+search_atomic_queue() { search tests 1 120s ./tests -- "--run_test=${1:-*}"; }
+plant_atomic_queue() {
+  plant include/atomic_queue/defs.h 's/R = std::memory_order_release/R = std::memory_order_relaxed/' stress_AtomicQueue2
+}
+
+plant() (
+  cp "$1" original
+  # shellcheck disable=SC2064 # The name is fixed now.
+  trap "cat original >'$1'" EXIT
+  sed -i "$2" "$1"
+  if cmp -s original "$1"; then exit 1; fi
+  "build_$project" >>build.log 2>&1
+  "search_$project" "$3" | jq -rse 'map(select(.verdict == "fail"))[0].kind'
+)
+
+declare -A packages=([libuv]='bookworm libuv1' [leveldb]='bookworm leveldb' [spdlog]='bookworm spdlog'
+  [zstd]='bookworm libzstd' [httplib]='bookworm cpp-httplib' [readerwriterqueue]='bookworm readerwriterqueue'
+  [atomic_queue]='trixie libatomic-queue')
+(($#)) || set -- libuv leveldb spdlog zstd httplib readerwriterqueue atomic_queue
+
+echo '| Project | Threaded cases | Pass | True finding | No verdict | Planted bug, found as |'
+echo '|---|--:|--:|--:|--:|---|'
+for project; do (
+  # shellcheck disable=SC2086 # Two words.
+  unpack ${packages[$project]}
+  "build_$project" >build.log 2>&1
+  "search_$project" >cases.json
+  jq -sr --argjson known "$true_findings" --arg project "$project" --arg planted "$("plant_$project")" '
+    def count(is): map(select(is)) | length;
+    map(select(.verdict == "fail" and (.test | IN($known[]) | not))) as $unknown |
+    if $unknown != [] then error("findings to look into: \($unknown)")
+    elif $planted == "null" or $planted == "" then error("\($project): the planted bug was missed") else . end |
+    # A case with no verdict counts as threaded, since it may have stopped before its second thread.
+    map(select(.verdict != "skipped" and (.verdict != "pass" or .threads > 1))) |
+    count(.verdict == "pass") as $pass | count(.verdict == "fail") as $fail |
+    "| \($project) | \(length) | \($pass) | \($fail) | \(length - $pass - $fail) | \($planted) |"' cases.json
+) done
