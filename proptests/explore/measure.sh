@@ -18,3 +18,16 @@ sed -n 's/^BUG(\(.*\), "\(.*\)") {/\1 \2/p' proptests/explore/bugs.cpp | while r
   if ((runs > 1000)); then runs='not in 1,000'; fi
   echo "| \`$name\` | $kind | $median | $runs |"
 done 2>/dev/null
+
+echo
+echo 'Seconds of processor time for five runs that mostly compute:'
+g++ -std=c++20 -O2 -g -fsanitize=thread proptests/explore/long_run.cpp -o "$scratch/sanitized"
+build/release/bin/lockstep-c++ -std=c++20 -O2 proptests/explore/long_run.cpp -o "$scratch/explored"
+TIMEFORMAT='%U + %S'
+for _ in 1 2 3; do
+  echo -n 'ThreadSanitizer '
+  time for _ in 1 2 3 4 5; do "$scratch/sanitized" 200; done
+  echo -n 'explore '
+  # The usual schedule runs before those that are counted.
+  time LOCKSTEP_SCHEDULES=4 "$scratch/explored" 200 >/dev/null
+done 2>&1

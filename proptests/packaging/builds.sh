@@ -22,6 +22,11 @@ int main(void) {
   return pthread_join(other, 0);
 }
 END
+cat >cases.cpp <<'END'
+#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+#include <doctest/doctest.h>
+TEST_CASE("discovered") { CHECK(1 == 2); }
+END
 printf 'all: race\nhits.h: generate\n\t./generate $@\nrace.o: hits.h\nrace: race.o\n' >Makefile
 cat >configure.ac <<'END'
 AC_INIT([race], [1])
@@ -42,6 +47,10 @@ add_custom_command(OUTPUT hits.h COMMAND generate hits.h)
 add_executable(race race.c hits.h)
 target_include_directories(race PRIVATE ${PROJECT_BINARY_DIR})
 add_test(NAME race COMMAND race)
+find_package(doctest REQUIRED)
+include(doctest)
+add_executable(cases cases.cpp)
+doctest_discover_tests(cases)
 END
 cat >meson.build <<'END'
 project('race', 'c')
@@ -56,9 +65,10 @@ finds_race() {
 }
 
 export CC=lockstep-cc CXX=lockstep-c++
-cmake -B by-cmake -G Ninja -DCMAKE_BUILD_TYPE=Release --log-level=WARNING
+cmake -B by-cmake -G Ninja --log-level=WARNING
 cmake --build by-cmake
 finds_race ctest --test-dir by-cmake --output-on-failure
+grep 'discovered .*Failed' found
 meson setup by-meson >/dev/null
 finds_race meson test -C by-meson --print-errorlogs
 autoconf

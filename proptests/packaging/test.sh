@@ -77,6 +77,16 @@ if [[ $(uname -m) == x86_64 ]]; then
     "explore-$compiler/cache_fixed"
   done
   unset CXX
+  export PKG_CONFIG_PATH=$scratch/prefix/lib/pkgconfig
+  read -ra flags < <(pkg-config --cflags lockstep-explore)
+  g++ -std=c++20 "${flags[@]}" -c examples/explore/cache.cpp
+  read -ra flags < <(pkg-config --libs lockstep-explore)
+  g++ cache.o "${flags[@]}" -o by-pkg-config
+  prefix/bin/lockstep-c++ -std=c++20 examples/explore/cache.cpp -o by-wrapper
+  for program in by-pkg-config by-wrapper; do
+    if "./$program" >found; then exit 1; fi
+    grep 'data-race.*cache.cpp:14' found
+  done
 fi
 
 cmake -S examples -B examples/build -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix" --log-level=WARNING
