@@ -11,7 +11,7 @@ cd "$bin/../projects"
 export PATH=$bin:$PATH CC=lockstep-cc CXX=lockstep-c++
 
 # Each was read in the project's source. docs/explore-results.md gives the reasons.
-true_findings='["size_approx", "clone async"]'
+true_findings='["size_approx", "clone async", "signal_multiple_loops"]'
 
 # unpack SUITE PACKAGE: enters the upstream source of a Debian package, from this machine's mirror.
 unpack() {

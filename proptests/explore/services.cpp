@@ -307,6 +307,14 @@ CORRECT(its_own_status_is_the_same_in_each_run) {
   assert(status().starts_with(std::to_string(getpid()) + " (") && status() == status());
 }
 
+CORRECT(an_address_with_no_name_is_given_as_a_number) {
+  const sockaddr_in address{AF_INET, 0, {htonl(0x7F4D4D4D)}, {}};
+  std::array<char, NI_MAXHOST> name{};
+  assert(getnameinfo(reinterpret_cast<const sockaddr*>(&address), sizeof address, name.data(),
+                     name.size(), nullptr, 0, 0) == 0);
+  assert(name.data() == std::string("127.77.77.77"));
+}
+
 CORRECT(fault_eintr) {
   const Pipe pipe;
   const std::jthread writer([&] {

@@ -1,6 +1,7 @@
 #include "explore/program.hpp"
 
 #include <execinfo.h>
+#include <nss.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -68,6 +69,8 @@ void prepare_process() {
     void* frame = nullptr;
     backtrace(&frame, 1);
     prepare_exits();
+    // No name server can be reached, and asking one would turn "no such name" into an error.
+    __nss_configure_lookup("hosts", "files");
   }
   arguments = new Arguments();
   prepare_descriptors();
