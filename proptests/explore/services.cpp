@@ -286,16 +286,17 @@ CORRECT(fault_short) {
   }
 }
 
-// The runtime looks for a cycle in a long loop, and must not take a descriptor for memory.
-CORRECT(a_long_loop_closes_descriptors) {
-  static std::atomic<bool> stops{false};
-  const std::jthread idle([] { stops.wait(false); });
-  for (int i = 0; i < 300 && !stops; ++i) {
-    for (int poll = 0; poll < 40 && !stops;) ++poll;
+// The runtime looks for a cycle in a long loop, and must not read what cannot be read.
+CORRECT(a_long_loop_closes_descriptors_and_unmaps_memory) {
+  static const std::atomic<bool> stops{false};
+  for (int i = 0; i < 1500 && !stops; ++i) {
     close(eventfd(0, 0));
+    if (i % 8 != 0) continue;
+    void* page = mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *static_cast<volatile char*>(page) = 1;
+    mprotect(page, 4096, PROT_NONE);
+    if (i % 16 == 0) munmap(page, 4096);
   }
-  stops = true;
-  stops.notify_one();
 }
 
 CORRECT(its_own_status_is_the_same_in_each_run) {
