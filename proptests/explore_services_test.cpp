@@ -111,7 +111,8 @@ TEST_P(ExploreSuites, FiltersAndListingsAreTheFrameworksOwn) {
       {"catch2", {"--list-test-names-only", "Passes,Refused", "None"}},
       {"doctest", {"--list-test-cases", "-tc=Passes,Refused", "--test-case=None"}},
       {"boost_test",
-       {"--list_content", "--run_test=Passes:Suite/Refused", "--run_test=None"}}}[GetParam()];
+       {"--list_content", "--run_test=!Suite/Loses,Off:Pass*:/Suite/*e*:!*/Crashes",
+        "--run_test=None"}}}[GetParam()];
   const auto listing = process::run({program(GetParam()), words.lists});
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "Passes", listing.output);
   EXPECT_PRED_FORMAT2(testing::IsNotSubstring, "schedules", listing.output);

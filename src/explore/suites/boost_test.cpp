@@ -23,7 +23,8 @@ Words filters_in(const Words& arguments) {
 
 /// Each level of a filter, between slashes, has patterns between commas.
 bool filter_covers(const std::string& filter, const std::string& test_case) {
-  const Words levels = split(filter, '/');
+  Words levels = split(filter, '/');
+  std::erase(levels, "");
   const Words names = split(test_case, '/');
   const auto level_matches = [](const std::string& level, const std::string& name) {
     return std::ranges::any_of(split(level, ','), [&](const std::string& pattern) {
@@ -34,15 +35,16 @@ bool filter_covers(const std::string& filter, const std::string& test_case) {
          std::equal(levels.begin(), levels.end(), names.begin(), level_matches);
 }
 
-/// The listing takes no notice of filters, so we apply them. The last that covers a case decides.
+/// The listing takes no notice of filters, so we apply them. One with `!` wins, wherever it stands.
 bool is_chosen(const std::string& test_case, bool runs_by_default, const Words& filters) {
   const auto selects = [](const std::string& filter) {
     return !filter.starts_with('!') && !filter.starts_with('+');
   };
   bool chosen = runs_by_default && std::ranges::none_of(filters, selects);
   for (const std::string& filter : filters) {
-    if (filter_covers(filter.substr(selects(filter) ? 0 : 1), test_case))
-      chosen = !filter.starts_with('!');
+    if (!filter_covers(filter.substr(selects(filter) ? 0 : 1), test_case)) continue;
+    if (filter.starts_with('!')) return false;
+    chosen = true;
   }
   return chosen;
 }
