@@ -15,6 +15,7 @@
 #include <array>
 #include <csignal>
 #include <cstdint>
+#include <tuple>
 #include <utility>
 
 #include "calls.hpp"
@@ -35,16 +36,17 @@ std::array<int, 2> connected_over_loopback(int type) {
     const int made = socket(AF_INET, type, 0);
     address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
     socklen_t size = sizeof address;
-    (void)bind(made, reinterpret_cast<sockaddr*>(&address), size);
+    std::ignore = bind(made, reinterpret_cast<sockaddr*>(&address), size);
     getsockname(made, reinterpret_cast<sockaddr*>(&address), &size);
     return made;
   };
   std::array<sockaddr_in, 2> addresses{};
   std::array ends{bound(addresses[0]), bound(addresses[1])};
   if (type == SOCK_STREAM) listen(ends[1], 1);
-  (void)connect(ends[0], reinterpret_cast<sockaddr*>(&addresses[1]), sizeof(sockaddr_in));
+  std::ignore = connect(ends[0], reinterpret_cast<sockaddr*>(&addresses[1]), sizeof(sockaddr_in));
   if (type == SOCK_DGRAM)
-    (void)connect(ends[1], reinterpret_cast<sockaddr*>(addresses.data()), sizeof(sockaddr_in));
+    std::ignore =
+        connect(ends[1], reinterpret_cast<sockaddr*>(addresses.data()), sizeof(sockaddr_in));
   if (type == SOCK_STREAM) close(std::exchange(ends[1], accept(ends[1], nullptr, nullptr)));
   for (const int on = 1; const int end : ends)
     setsockopt(end, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);

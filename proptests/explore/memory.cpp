@@ -189,7 +189,7 @@ CORRECT(a_streams_lock_orders_its_holders) {
 CORRECT(the_standard_librarys_own_races) {
   std::atomic<std::shared_ptr<int>> current(std::make_shared<int>(1));
   const auto use = [&] {
-    const std::regex pattern("[a-c]");
+    assert(std::regex_match("b", std::regex("[a-c]")));
     std::cout << std::setw(3) << *current.load();
     current = std::make_shared<int>(2);
   };
