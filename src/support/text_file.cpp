@@ -28,6 +28,14 @@ std::string read_file(const std::filesystem::path& path, std::size_t most_bytes)
   return text;
 }
 
+std::string read_text_file(const std::filesystem::path& path, std::size_t most_bytes) {
+  std::string text = read_file(path, most_bytes);
+  if (text.find('\0') != std::string::npos)
+    throw InputError(path.string() + ": it is not UTF-8 text; save it as that");
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
 void write_file(const std::filesystem::path& path, std::string_view text) {
   std::error_code reported_below;
   std::filesystem::create_directories(path.parent_path(), reported_below);

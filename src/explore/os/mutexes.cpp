@@ -53,11 +53,7 @@ int lock(const volatile void* address, Mutex& mutex, Kind kind, Patience patienc
   if (mutex.cell.owner == self && kind.checks_errors() &&
       (patience.if_late != EBUSY || kind.knows_owner()))
     return EDEADLK;
-  // Otherwise a thread that polls under the lock could keep it from the thread that it waits for.
-  if (constexpr std::size_t most_overtakings = 256; mutex.overtakings >= most_overtakings) {
-    mutex.overtakings = 0;
-    step(Op::yield, mutex);
-  }
+  yield_if_overtaking(mutex, mutex.overtakings);
   const Waiting waiting("waits to lock @", thing, &mutex.cell);
   ++mutex.waiters;
   bool has_it = true;
@@ -155,6 +151,13 @@ void abandon_robust_mutexes() {
     let_go(*mutex);
     return true;
   });
+}
+
+void yield_if_overtaking(Object& lock, std::size_t& overtakings) {
+  constexpr std::size_t most_overtakings = 256;
+  if (overtakings < most_overtakings) return;
+  overtakings = 0;
+  step(Op::yield, lock);
 }
 
 void fail_for_stray_unlock() {

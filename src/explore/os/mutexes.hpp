@@ -32,6 +32,10 @@ int unlock_without_a_step(pthread_mutex_t* mutex);
 /// Call as a thread ends.
 void abandon_robust_mutexes();
 
+/// Call before taking any lock, with the times that it was taken while another thread waited.
+/// Otherwise a thread that polls under the lock could keep it from the thread that it waits for.
+void yield_if_overtaking(Object& lock, std::size_t& overtakings);
+
 [[noreturn]] void fail_for_stray_unlock();
 
 }  // namespace lockstep::explore

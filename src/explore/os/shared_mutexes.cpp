@@ -42,11 +42,7 @@ int lock_shared_mutex(pthread_rwlock_t* address, bool to_write, Instant deadline
   const Thing thing{address, "mutex"};
   SharedMutex& mutex = step_on(address, if_late == EBUSY);
   if (mutex.cell.owner == run.self->id && if_late != EBUSY) return EDEADLK;
-  // As for a mutex: a thread that polls under it must not keep it from the one that it waits for.
-  if (constexpr std::size_t most_overtakings = 256; mutex.overtakings >= most_overtakings) {
-    mutex.overtakings = 0;
-    step(Op::yield, mutex);
-  }
+  yield_if_overtaking(mutex, mutex.overtakings);
   const bool prefers_writers =
       address->__data.__flags == PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP;
   const auto is_free = [&] {

@@ -74,17 +74,16 @@ class Ranking {
     }
     // A thread that is stopped between two steps on one thing, while another changes it.
     std::map<ThreadId, std::size_t> previous;
-    std::vector<std::size_t> interrupted;
     for (std::size_t i = 0; i < steps_.size(); ++i) {
       const auto [last, is_first] = previous.try_emplace(steps_[i].thread, i);
-      const Step& before = steps_[std::exchange(last->second, i)];
+      const std::size_t before = std::exchange(last->second, i);
       if (!is_first && steps_[i - 1].thread != steps_[i].thread &&
-          before.text.starts_with("load") && steps_[i].text.starts_with("store") &&
-          before.thing.address == steps_[i].thing.address)
-        interrupted.insert(interrupted.end(),
-                           {static_cast<std::size_t>(&before - steps_.data()), i});
+          steps_[before].text.starts_with("load") && steps_[i].text.starts_with("store") &&
+          steps_[before].thing.address == steps_[i].thing.address) {
+        raise(before, 2);
+        raise(i, 2);
+      }
     }
-    for (const std::size_t i : interrupted) raise(i, 2);
   }
 
   const std::vector<Step>& steps_;

@@ -58,7 +58,7 @@ Suppressions::Suppressions(const std::string& file) {
   if (__tsan_default_options != nullptr) add_from_options(__tsan_default_options());
   // NOLINTNEXTLINE(concurrency-mt-unsafe): one thread
   if (const char* options = std::getenv("TSAN_OPTIONS")) add_from_options(options);
-  if (!file.empty()) add(check::read_file(file), file);
+  if (!file.empty()) add(check::read_text_file(file), file);
 }
 
 void Suppressions::add_from_options(const std::string& options) {
@@ -75,16 +75,15 @@ void Suppressions::add_from_options(const std::string& options) {
     const std::filesystem::path path = options.substr(at, end - at);
     if (!is_whole_name || path.empty()) continue;
     const auto beside_program = std::filesystem::path(modules().front().path).parent_path() / path;
-    add(check::read_file(exists(path) || !exists(beside_program) ? path : beside_program), path);
+    add(check::read_text_file(exists(path) || !exists(beside_program) ? path : beside_program),
+        path);
   }
 }
 
 void Suppressions::add(const std::string& text, const std::string& source) {
   const std::vector<std::string_view> types{"race",   "race_top", "called_from_lib", "mutex",
                                             "thread", "signal",   "deadlock"};
-  if (text.find('\0') != std::string::npos)
-    throw check::InputError(source + ": it is not UTF-8 text; save it as that");
-  std::string plain = text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+  std::string plain = text;
   if (plain.find('\n') == std::string::npos) std::ranges::replace(plain, '\r', '\n');
   std::istringstream lines(plain);
   std::size_t number = 0;

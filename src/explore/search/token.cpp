@@ -69,10 +69,7 @@ Token Token::load(const std::string& given) {
   const bool is_file = std::filesystem::exists(given, too_long) || given.ends_with(".token") ||
                        given.find('/') != std::string::npos;
   if (!is_file) return parse(given);
-  std::string text = check::read_file(given, /*most_bytes=*/std::size_t{256} << 20U);
-  if (text.find('\0') != std::string::npos)
-    throw check::InputError(given + ": it is not UTF-8 text; save it as that");
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  std::string text = check::read_text_file(given, /*most_bytes=*/std::size_t{256} << 20U);
   std::erase_if(text, [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; });
   try {
     return parse(text);
