@@ -120,7 +120,7 @@ class Search final : private kernel::ExhaustibleSubject<Batch> {
   std::size_t most_ticks_ = 0;
 
   Counts counts_;
-  std::unordered_set<std::uint64_t> seen_;
+  kernel::NumberSet seen_;
 };
 
 }  // namespace lockstep::explore

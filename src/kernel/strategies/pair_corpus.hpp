@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <unordered_set>
 #include <vector>
+
+#include "../number_set.hpp"
 
 namespace lockstep::detail::kernel {
 
@@ -37,13 +38,13 @@ struct PairNotes {
 
 struct PairCorpus {
   std::vector<Pair> possible;
-  std::unordered_set<std::uint64_t> keys_of_possible, keys_of_seen;
+  NumberSet keys_of_possible, keys_of_seen;
   /// The demands of each run that saw a new pair.
   std::vector<std::vector<Demand>> fruitful{{}};
 
   void add(const PairNotes& notes) {
     for (const Pair pair : notes.possible) {
-      if (keys_of_possible.insert(pair.key()).second) possible.push_back(pair);
+      if (keys_of_possible.insert(pair.key())) possible.push_back(pair);
     }
     const std::size_t before = keys_of_seen.size();
     for (const Pair pair : notes.seen) keys_of_seen.insert(pair.key());
