@@ -47,6 +47,20 @@ bool conflict(unsigned one, unsigned other) {
   return ((one | other) & is_write) != 0 && (one & other & is_atomic) == 0;
 }
 
+/// A bit for each byte from `at` to `end` that is in the word of `at`.
+unsigned bytes_in_word(std::uintptr_t at, std::uintptr_t end) {
+  return (((1U << std::min<std::uintptr_t>(end - at, 8)) - 1) << (at % 8)) & 0xFFU;
+}
+
+/// A plain write ends the life of the atomics that it covers.
+[[gnu::always_inline]] inline void end_atomics(std::uintptr_t first, std::size_t size) {
+  for (std::uintptr_t at = first, end = first + size; at < end; at = (at | 7U) + 1) {
+    if (ShadowChunk* chunk = chunk_at(at); chunk != nullptr && chunk->word_at(at).atomics != 0)
+        [[unlikely]]
+      chunk->word_at(at).atomics &= static_cast<std::uint8_t>(~bytes_in_word(at, end));
+  }
+}
+
 Access access_now(unsigned kind, const void* caller) {
   return {run.self->id, time_of(run.self->stamp) - time_before_run, kind,
           offset_in_module(caller) & place_mask};
@@ -173,12 +187,30 @@ template <unsigned Kind>
   check_word(chunk.word_at(at), key, Kind, caller, at - (at % 8));
 }
 
+/// The same as `check_plain_access`, but faster, while the run has one thread.
+[[gnu::always_inline]] inline void check_lone_access(const void* address, std::size_t size,
+                                                     unsigned kind, const void* caller) {
+  if (run.accesses_left < 0 || (run.skips_fast_path | run.writes_skip_fast_path) != 0 ||
+      freed_by(number_of(address)) != 0) [[unlikely]]
+    return check_plain_access(address, size, kind, caller);
+  if (kind == is_write) end_atomics(number_of(address), size);
+}
+
+void range_access(const void* address, std::size_t size, unsigned kind, const void* caller) {
+  if (mode != Mode::program) return;
+  --run.accesses_left;
+  if (run.threads == 1) return check_lone_access(address, size, kind, caller);
+  check_plain_access(address, size, kind, caller);
+}
+
 template <std::size_t Size, unsigned Kind>
 [[gnu::always_inline]] inline void plain_access(const void* address, const void* caller) {
   if (mode != Mode::program) return;
+  --run.accesses_left;
+  if (run.threads == 1) return check_lone_access(address, Size, Kind, caller);
   const std::uintptr_t at = number_of(address);
   ShadowChunk* chunk = chunk_at(at);
-  if (--run.accesses_left < 0 || chunk == nullptr || (at % 8) + Size > 8) [[unlikely]]
+  if (run.accesses_left < 0 || chunk == nullptr || (at % 8) + Size > 8) [[unlikely]]
     return check_plain_access(address, Size, Kind, caller);
   // Most accesses repeat one that the thread has made since it last released anything, and whatever
   // races with the repeat would have been found for the first. A write covers a later read.
@@ -190,12 +222,6 @@ template <std::size_t Size, unsigned Kind>
   const auto& keys = chunk->word_at(at).keys;
   if ((keys[2] | either) == key || (keys[1] | either) == key || (keys[0] | either) == key) return;
   check_new_access<Kind>(address, Size, caller, *chunk, key & ~either);
-}
-
-void range_access(const void* address, std::size_t size, unsigned kind, const void* caller) {
-  if (mode != Mode::program) return;
-  --run.accesses_left;
-  check_plain_access(address, size, kind, caller);
 }
 
 }  // namespace
@@ -254,14 +280,15 @@ void check_access(const volatile void* address, std::size_t size, unsigned kind,
   if (kind == is_write && run.writes_skip_fast_path != 0) note_plain_write(first, size);
   if (run.self->ignored_scopes > 0) return;
   if (run.watch != nullptr) watch_access(access_now(kind, caller), first, size);
+  // What comes before the start of a second thread can race with nothing, so it is not kept.
+  if (run.threads == 1) return kind == is_write ? end_atomics(first, size) : void();
   if (is_on_another_stack(first)) check_frame(access_now(kind, caller), first);
   const std::uint64_t stamp = run.self->stamp | (std::uint64_t{kind} << kind_shift);
   const std::uint64_t either = kind == plain_read ? std::uint64_t{is_write} << kind_shift : 0;
   const bool skips_repeats = run.options->report_races;
   for (std::uintptr_t at = first, end = first + size; at < end; at = (at | 7U) + 1) {
     Word& word = word_at(at);
-    const std::uint64_t key =
-        stamp | ((((1U << std::min<std::uintptr_t>(end - at, 8)) - 1) << (at % 8)) & 0xFFU);
+    const std::uint64_t key = stamp | bytes_in_word(at, end);
     // As on the fast path, so that a run finds the same suspects with and without that.
     const auto is_repeat = [&](std::size_t i) { return (word.keys[i] | either) == (key | either); };
     if (skips_repeats && (is_repeat(2) || is_repeat(1) || is_repeat(0))) continue;
