@@ -16,7 +16,7 @@ set(at_system_calls
   memory/leaks.cpp memory/mappings.cpp os/c11_threads.cpp os/cancellation.cpp os/children.cpp os/exit.cpp
   os/faults.cpp os/for_tests.cpp os/keys.cpp os/machine.cpp os/model_tests.cpp os/signals.cpp process/call_stack.cpp
   process/debugger.cpp process/forked.cpp process/modules.cpp process/native.cpp process/placement.cpp
-  process/snapshot.cpp process/streams.cpp process/system_calls.cpp process/watchdog.cpp
+  process/snapshot.cpp process/streams.cpp process/system_calls.cpp process/touched_pages.cpp process/watchdog.cpp
   report/story.cpp program.cpp)
 set(on_descriptors
   io/descriptors.cpp io/epoll.cpp io/file_tree.cpp io/library_calls.cpp io/open_file.cpp

@@ -27,7 +27,8 @@ enum class Mode : std::uint8_t {
   program,
   start_up,  ///< The shared libraries' constructors, before the first run.
 };
-inline constinit volatile Mode mode = Mode::start_up;
+/// Hidden, as `run` is, so that the hooks read it without first loading its address.
+[[gnu::visibility("hidden")]] inline constinit volatile Mode mode = Mode::start_up;
 
 /// Set if the program runs once, for real. The mode is then `runtime` throughout.
 inline constinit bool is_native = false;
@@ -172,7 +173,7 @@ struct Run : Conditions {
   bool has_signals = false;       ///< One has been sent, or a thread has been cancelled.
   std::size_t suspects = 0;
 };
-inline constinit Run run;
+[[gnu::visibility("hidden")]] inline constinit Run run;
 
 inline void note_caller(const void* address) {
   if (mode == Mode::program) run.self->caller = number_of(address);

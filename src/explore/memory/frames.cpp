@@ -1,7 +1,8 @@
 #include "explore/memory/frames.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
-#include <unordered_map>
 
 #include "explore/memory/shadow.hpp"
 #include "explore/os/threads.hpp"
@@ -15,11 +16,14 @@ namespace {
 /// inside another.
 constinit bool follows_frames = true;
 
-struct KnownSize {
-  std::uintptr_t function;
-  std::size_t bytes;
-};
-constinit std::array<KnownSize, 16384> recent_sizes{};
+/// The size of a function's frame in words, as it was last time, or 0. `function` is where it calls
+/// us, and no two such places are within 16 bytes. The table is dense, so that it stays in the
+/// cache.
+std::uint16_t& frame_words_of(std::uintptr_t function) {
+  return reinterpret_cast<std::uint16_t*>(
+      frame_sizes_base)[static_cast<std::uint32_t>(function) / 16];
+}
+constexpr std::size_t frame_sizes_bytes = (std::size_t{1} << 32U) / 16 * sizeof(std::uint16_t);
 
 CallFrame* outermost_frame(const Thread& thread) {
   return static_cast<CallFrame*>(ThreadSlot::at(thread.slot).call_frames());
@@ -29,73 +33,75 @@ bool is_on_own_stack(const Thread& thread, std::uintptr_t address) {
   return address - thread.stack_bottom < thread.stack_bytes;
 }
 
-bool returns_to(std::uintptr_t top, std::uintptr_t caller) {
-  return is_on_own_stack(*run.self, top - 1) &&
-         reinterpret_cast<const std::uintptr_t*>(top)[-1] == caller;
-}
-
 void push_frame(std::uintptr_t top) {
   CallFrame* frame = run.self->frame;
-  while (frame->top <= top) --frame;  // `longjmp` leaves calls with no return.
+  while (frame->top <= top) [[unlikely]]
+    --frame;  // `longjmp` leaves calls with no return.
   (run.self->frame = frame + 1)->top = top;
 }
 
 [[gnu::noinline]] void enter_unknown(std::uintptr_t function, std::uintptr_t bottom,
                                      std::uintptr_t caller) {
-  if (!follows_frames) return;
+  if (!follows_frames || !is_on_own_stack(*run.self, bottom)) return;
   const InMode in_runtime;
-  static auto* const sizes = new std::unordered_map<std::uintptr_t, std::size_t>();
-  std::size_t& bytes = (*sizes)[function];
-  // A frame that aligns itself differs from call to call.
-  if (bytes == 0 || !returns_to(bottom + bytes, caller)) {
-    const std::uintptr_t top = top_of_frame(bottom, caller);
-    if (top == 0) {
-      follows_frames = false;
-      recent_sizes = {};
-      return;
-    }
-    bytes = top - bottom;
+  const std::uintptr_t top = top_of_frame(bottom, caller);
+  if (top == 0) {
+    follows_frames = false;
+    madvise(&frame_words_of(0), frame_sizes_bytes, MADV_DONTNEED);
+    return;
   }
-  recent_sizes[function / 4 % recent_sizes.size()] = {function, bytes};
-  push_frame(bottom + bytes);
+  frame_words_of(function) = static_cast<std::uint16_t>((top - bottom) / sizeof top);
+  push_frame(top);
 }
 
 void enter(std::uintptr_t function, std::uintptr_t bottom, std::uintptr_t caller) {
-  if (mode != Mode::program || !is_on_own_stack(*run.self, bottom)) return;
-  const KnownSize& known = recent_sizes[function / 4 % recent_sizes.size()];
-  if (known.function != function || !returns_to(bottom + known.bytes, caller)) [[unlikely]]
+  if (mode != Mode::program) [[unlikely]]
+    return;
+  // The size is wrong at first, for a frame that aligns itself, and for one too large for the
+  // table.
+  const std::uintptr_t top = bottom + (frame_words_of(function) * sizeof top);
+  if (!is_on_own_stack(*run.self, top - 1)) [[unlikely]]
     return enter_unknown(function, bottom, caller);
-  push_frame(bottom + known.bytes);
+  if (reinterpret_cast<const std::uintptr_t*>(top)[-1] != caller) [[unlikely]]
+    return enter_unknown(function, bottom, caller);
+  push_frame(top);
 }
 
-[[gnu::noinline]] void free_frame(std::uintptr_t top) {
+void pop_frame(CallFrame* frame) {
+  frame->dead_top = frame->top;
+  frame->dead_stamp = run.self->stamp;
+  frame->dead_ordinal = run.returns;
+  run.self->frame = frame - 1;
+}
+
+[[gnu::noinline]] void free_and_pop_frame(CallFrame* frame) {
   const InMode in_runtime;
   constexpr unsigned kind = is_write | is_free | is_return;
   note_numbered(kind, run.returns);
   Thread& self = *run.self;
-  if (top <= self.lowest_shared) return;
-  forget_accesses(self.lowest_shared, top - self.lowest_shared, kind);
-  self.lowest_shared = top;
+  if (frame->top > self.lowest_shared) {
+    forget_accesses(self.lowest_shared, frame->top - self.lowest_shared, kind);
+    self.lowest_shared = frame->top;
+  }
+  pop_frame(frame);
 }
 
 /// `bottom` is the frame's top if the compiler has made this its last jump.
 void leave(std::uintptr_t bottom) {
   if (mode != Mode::program || !follows_frames || !is_on_own_stack(*run.self, bottom)) return;
-  Thread& self = *run.self;
-  CallFrame* frame = self.frame;
-  while (frame->top < bottom) --frame;
+  CallFrame* frame = run.self->frame;
+  while (frame->top < bottom) [[unlikely]]
+    --frame;
   if (frame->top == UINTPTR_MAX) return;
-  if (++run.returns == run.watched_return || frame->top > self.lowest_shared) [[unlikely]]
-    free_frame(frame->top);
-  frame->dead_top = frame->top;
-  frame->dead_stamp = self.stamp;
-  frame->dead_ordinal = run.returns;
-  self.frame = frame - 1;
+  if (++run.returns == run.watched_return || frame->top > run.self->lowest_shared) [[unlikely]]
+    return free_and_pop_frame(frame);
+  pop_frame(frame);
 }
 
 }  // namespace
 
 void prepare_frames() {
+  madvise(map_memory(frame_sizes_base, frame_sizes_bytes), frame_sizes_bytes, MADV_NOHUGEPAGE);
   follows_frames = std::ranges::none_of(
       modules(), [](const Module& module) { return module.imports("makecontext"); });
 }

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "explore/process/system_calls.hpp"
+#include "explore/process/touched_pages.hpp"
 #include "explore/process/watchdog.hpp"
 
 namespace lockstep::explore {
@@ -28,6 +29,7 @@ Forked::Forked() : file_(memfd_create("result", MFD_CLOEXEC)) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (sees_system_calls()) intercept_system_calls();
   restart_watchdog();
+  restart_watch_for_touches();
 }
 
 Forked::Forked(const std::function<std::string()>& work) : Forked() {

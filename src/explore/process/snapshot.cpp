@@ -13,21 +13,53 @@
 #include "explore/process/placement.hpp"
 #include "explore/process/system_calls.hpp"
 #include "explore/process/thread_slots.hpp"
+#include "explore/process/touched_pages.hpp"
 
 namespace lockstep::explore {
 namespace {
 
-struct Saved {
+struct Copy {
   std::byte* at;
   std::vector<std::byte> bytes;
 };
 
-constinit std::vector<Saved>* saved = nullptr;
-constexpr std::size_t page_size = 4096;
+struct Snapshot {
+  std::vector<Bytes> regions;
+  std::vector<Copy> copies;  ///< Of all in those, but for pages that have never been touched.
+};
+constinit Snapshot* saved = nullptr;
 
-void save(std::uintptr_t start, std::uintptr_t end) {
-  if (start < end)
-    saved->push_back({reinterpret_cast<std::byte*>(start), std::vector<std::byte>(end - start)});
+Bytes bytes_between(std::uintptr_t start, std::uintptr_t end) {
+  return {reinterpret_cast<std::byte*>(start), end - start};
+}
+
+void add_copy_of_zeros(Bytes place) {
+  if (!place.empty()) saved->copies.push_back({place.data(), std::vector<std::byte>(place.size())});
+}
+
+/// No file is behind the whole pages from `anonymous_from` on.
+void save(std::uintptr_t start, std::uintptr_t end, std::uintptr_t anonymous_from = 0) {
+  if (start >= end) return;
+  saved->regions.push_back(bytes_between(start, end));
+  const std::uintptr_t first_page = anonymous_from + (-anonymous_from % page_size);
+  const std::uintptr_t end_of_pages = end - (end % page_size);
+  // Copying less costs less than the system call with which each run would ask about it.
+  constexpr std::size_t least_to_watch = std::size_t{256} << 10U;
+  if (first_page < start || first_page + least_to_watch > end_of_pages)
+    return add_copy_of_zeros(bytes_between(start, end));
+  add_copy_of_zeros(bytes_between(start, first_page));
+  watch_for_touches(bytes_between(first_page, end_of_pages));
+  add_copy_of_zeros(bytes_between(end_of_pages, end));
+}
+
+void save_anonymous(std::uintptr_t start, std::uintptr_t end) { save(start, end, start); }
+
+/// A page that has not been touched holds nothing that `malloc` promises. Most such pages are the
+/// C++ library's reserve for exceptions.
+void save_heap() {
+  const Bytes heap = saved->regions.emplace_back(mark_heap());
+  const Bytes whole_pages{heap.data(), heap.size() + (-heap.size() % page_size)};
+  std::ranges::for_each(touched_pages(whole_pages), add_copy_of_zeros);
 }
 
 void save_variables(const Module& module) {
@@ -42,7 +74,7 @@ void save_variables(const Module& module) {
     std::uintptr_t end = start + segment.p_memsz;
     // The loader keeps its first records in the rest of its last page.
     if (module.name().starts_with("ld-linux")) end += -end % page_size;
-    save(std::max(start, read_only_until), end);
+    save(std::max(start, read_only_until), end, start + segment.p_filesz);
   }
 }
 
@@ -66,8 +98,8 @@ void save_mappings() {
       while (from < end && module_at(from) != nullptr) from += page_size;
       std::uintptr_t to = from;
       while (to < end && module_at(to) == nullptr) to += page_size;
-      save(from, std::min(to, number_of(own_storage.data())));
-      save(std::max(from, number_of(own_storage.data() + own_storage.size())), to);
+      save_anonymous(from, std::min(to, number_of(own_storage.data())));
+      save_anonymous(std::max(from, number_of(own_storage.data() + own_storage.size())), to);
       from = to;
     }
   }
@@ -98,9 +130,8 @@ std::byte* map_memory(std::uintptr_t at, std::size_t bytes, bool is_usable) {
 }
 
 void take_snapshot() {
-  saved = new std::vector<Saved>();
-  const Bytes heap = mark_heap();
-  save(number_of(heap.data()), number_of(heap.data() + heap.size()));
+  saved = new Snapshot();
+  save_heap();
   for (const Module& module : modules()) {
     // A program may use the C++ library through us, without naming it.
     if (!module.serves_only_us || module.is_system || module.name().starts_with("libstdc++"))
@@ -108,21 +139,18 @@ void take_snapshot() {
   }
   save_mappings();
   save_environment();
+  std::ranges::for_each(newly_touched_pages(), add_copy_of_zeros);
   // Last, since reading a file has changed the C library's list of them.
-  for (Saved& region : *saved) std::copy_n(region.at, region.bytes.size(), region.bytes.data());
+  for (Copy& copy : saved->copies) std::copy_n(copy.at, copy.bytes.size(), copy.bytes.data());
 }
 
 void restore_snapshot() {
-  for (const Saved& region : *saved)
-    std::memcpy(region.at, region.bytes.data(), region.bytes.size());
+  std::ranges::for_each(newly_touched_pages(), add_copy_of_zeros);
+  for (const Copy& copy : saved->copies) std::memcpy(copy.at, copy.bytes.data(), copy.bytes.size());
   reset_heap();
 }
 
-std::vector<Bytes> saved_regions() {
-  std::vector<Bytes> regions;
-  for (const Saved& region : *saved) regions.emplace_back(region.at, region.bytes.size());
-  return regions;
-}
+const std::vector<Bytes>& saved_regions() { return saved->regions; }
 
 std::uint64_t hash_of(std::uint64_t hash, Bytes bytes) {
   return kernel::mix(hash, std::hash<std::string_view>()(

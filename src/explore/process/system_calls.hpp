@@ -43,7 +43,8 @@ inline long real_call(const Call& call) {
   const auto& with = call.arguments;
   asm volatile("mov %4, %%r10; mov %5, %%r8; mov %6, %%r9; syscall"
                : "+a"(result)
-               : "D"(with[0]), "S"(with[1]), "d"(with[2]), "g"(with[3]), "g"(with[4]), "g"(with[5])
+               : "D"(with[0]), "S"(with[1]), "d"(with[2]), "rm"(with[3]), "rm"(with[4]),
+                 "rm"(with[5])
                : "rcx", "r8", "r9", "r10", "r11", "memory");
   return result;
 }
