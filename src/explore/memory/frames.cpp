@@ -50,7 +50,8 @@ void push_frame(std::uintptr_t top) {
     madvise(&frame_words_of(0), frame_sizes_bytes, MADV_DONTNEED);
     return;
   }
-  frame_words_of(function) = static_cast<std::uint16_t>((top - bottom) / sizeof top);
+  if (const std::size_t words = (top - bottom) / sizeof top; words <= UINT16_MAX)
+    frame_words_of(function) = static_cast<std::uint16_t>(words);
   push_frame(top);
 }
 
