@@ -38,7 +38,7 @@ struct PoolAccess {
 
 /// Not inline, so that `LOCKSTEP_SEPARATE_COMPILATION` can leave it to one file.
 template <Platform P, class Queue>
-std::shared_ptr<PoolCore<P, Queue>> make_core(Options options) {
+std::shared_ptr<PoolCore<P, Queue>> make_core(Options&& options) {
   return std::make_shared<PoolCore<P, Queue>>(std::move(options));
 }
 }  // namespace detail

@@ -38,10 +38,14 @@ class Timeout {
     if (seconds <= -most) return -century;
     const bool is_a_number = seconds < most;
     if (!is_a_number) throw std::invalid_argument("a timeout is not a number");
-    if constexpr (std::is_integral_v<Rep>) {
-      return round_up<std::ratio_divide<Period, std::nano>>(duration.count());
-    } else {
+    using NanosPerTick = std::ratio_divide<Period, std::nano>;
+    if constexpr (!std::is_integral_v<Rep>) {
       return std::chrono::ceil<std::chrono::nanoseconds>(duration);
+    } else if constexpr (NanosPerTick::den == 1) {
+      return std::chrono::nanoseconds(static_cast<std::intmax_t>(duration.count()) *
+                                      NanosPerTick::num);
+    } else {
+      return round_up<NanosPerTick>(duration.count());
     }
   }
 

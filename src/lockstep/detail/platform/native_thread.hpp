@@ -87,7 +87,7 @@ class NoCancellation {
 class AtThreadEnd {
  public:
   /// Allocates, so that `attach` need not.
-  explicit AtThreadEnd(Task task) : pending_(std::make_unique<Pending>(Pending{std::move(task)})) {}
+  explicit AtThreadEnd(Task&& task) : pending_(new Pending{std::move(task)}) {}
   AtThreadEnd(AtThreadEnd&&) noexcept = default;
   AtThreadEnd& operator=(AtThreadEnd&&) = delete;
 

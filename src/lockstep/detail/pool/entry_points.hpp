@@ -15,7 +15,7 @@ using NativeCore = PoolCore<NativePlatform, NativeQueue>;
 // NOLINTBEGIN(bugprone-macro-parentheses): `how` is no expression
 #define LOCKSTEP_ENTRY_POINTS(how)                                                               \
   namespace lockstep::detail {                                                                   \
-  how std::shared_ptr<NativeCore> make_core<NativePlatform, NativeQueue>(Options);               \
+  how std::shared_ptr<NativeCore> make_core<NativePlatform, NativeQueue>(Options&&);             \
   how TaskHandle execute_or_reject(NativeCore&, Task&&, Deadline<NativePlatform>);               \
   how std::optional<TaskHandle> try_execute(NativeCore&, Task&, const WaitLimit&);               \
   how bool take_back(NativeCore&, Ticket);                                                       \

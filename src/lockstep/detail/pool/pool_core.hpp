@@ -25,7 +25,7 @@ class PoolCore : public std::enable_shared_from_this<PoolCore<P, Queue>> {
  public:
   using Worker = detail::Worker<P, Queue>;
 
-  explicit PoolCore(Options options)
+  explicit PoolCore(Options&& options)
       : limits(Settings::from(options)),
         blocked_callers(/*any_may_wait=*/options.queue || options.queue_capacity),
         queue(options, blocked_callers),

@@ -17,7 +17,7 @@ namespace lockstep::detail {
 template <Platform P, WorkQueue<P> Queue>
 class Worker : public Queue::Waiter {
  public:
-  Worker(std::uint64_t number, ThreadSetup thread, Queue& queue)
+  Worker(std::uint64_t number, ThreadSetup&& thread, Queue& queue)
       : setup(std::move(thread)), number_(std::int64_t(number)), queue_(queue) {}
 
   const ThreadSetup setup;
