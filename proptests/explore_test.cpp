@@ -38,6 +38,32 @@ TEST_F(Explore, AccusesNoCorrectProgram) {
   for (const Subject& program : programs) passes({program.name}, "300");
 }
 
+// Which pages a run writes depends on its schedule, so many are first touched in a late run.
+TEST_F(Explore, EachRunFindsALargeStaticArrayEmptyWhoeverWroteIt) {
+  const std::string program = R"(#include <assert.h>
+#include <stdatomic.h>
+#include <threads.h>
+#include <unistd.h>
+char by_program[256][4096], by_linux[256][4096];
+atomic_int page;
+int count(void* unused) {
+  for (int i = 0; i < 255; ++i) ++page;
+  return 0;
+}
+int main(void) {
+  thrd_t other;
+  thrd_create(&other, count, NULL);
+  for (int i = 0; i < 4; ++i) thrd_yield();
+  const int chosen = page;
+  assert(by_program[chosen][0]++ == 0);
+  char* name = by_linux[chosen];
+  if (page % 2 == 0) assert(getcwd(name, 4096)); else assert(name[0] == 0);
+  return thrd_join(other, NULL);
+})";
+  for (const char* jobs : {"1", "3"})
+    expect(explore_c(program, {"--jobs", jobs}), 0, {"No failure"});
+}
+
 TEST_F(Explore, WithRacesIgnoredGoesOnToTheHarm) {
   for (const char* bug : {"count_read_again_after_release", "notify_after_the_waiter_has_gone"}) {
     EXPECT_EQ(search({bug}, 1, "10000", {"--races", "ignore"})["kind"], "use-after-free");

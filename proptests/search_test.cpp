@@ -1,7 +1,10 @@
 // The kernel's scheduler and search.
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "check/simulate.hpp"
+#include "kernel/number_set.hpp"
 #include "kernel/scheduler.hpp"
 #include "kernel/search/driver.hpp"
 #include "kernel/strategies/replay.hpp"
@@ -13,6 +16,18 @@ namespace {
 template <class Main>
 Outcome run_with(Strategy& strategy, Main main, Setup setup = {}) {
   return Scheduler::run(make_body(std::move(main)), strategy, setup);
+}
+
+TEST(NumberSet, AgreesWithTheStandardSetAsItGrows) {
+  NumberSet ours;
+  std::set<std::uint64_t> standard;
+  Random random(1);
+  for (std::size_t i = 1; i <= 5000; ++i) {
+    const std::uint64_t number = std::uint64_t{random.below(i)} << (random.one_in(2) ? 0U : 48U);
+    ASSERT_EQ(ours.contains(number), standard.contains(number));
+    ASSERT_EQ(ours.insert(number), standard.insert(number).second);
+    ASSERT_EQ(ours.size(), standard.size());
+  }
 }
 
 TEST(Scheduler, NoticesAListOfMovesThatIsOutOfDate) {

@@ -51,6 +51,26 @@ BUG(a_call_returns_while_its_variable_is_used, "data-race") {
   }();
 }
 
+template <std::size_t Bytes, std::size_t Alignment>
+[[gnu::noinline]] void lend_a_variable(std::jthread& user, bool joins) {
+  alignas(Alignment) std::array<char, Bytes> local;
+  user = std::jthread([&local] { local.back() = 1; });
+  joins ? user.join() : std::this_thread::sleep_for(1s);
+}
+
+BUG(a_call_with_a_huge_frame_returns_while_its_variable_is_used, "data-race") {
+  std::jthread user;
+  for (const bool joins : {true, fixed}) lend_a_variable<600'000, 1>(user, joins);
+}
+
+BUG(a_call_that_aligns_its_frame_returns_while_its_variable_is_used, "data-race") {
+  std::jthread user;
+  for (const bool joins : {true, true, fixed}) {
+    static_cast<volatile char*>(alloca(64))[0] = 1;  // So that each call's frame has another size.
+    lend_a_variable<8, 512>(user, joins);
+  }
+}
+
 CORRECT(frames_left_by_longjmp_and_exceptions) {
   static std::jmp_buf back;
   int shared = 0;
@@ -121,6 +141,21 @@ CORRECT(atomics_of_two_sizes_share_bytes) {
       });
 }
 
+// If the dead atomic seemed to share bytes with the new ones, no load of those would be stale.
+BUG(atomics_replace_a_wider_one_before_any_thread_starts, "assertion") {
+  alignas(8) static std::array<std::uint32_t, 2> halves;
+  std::atomic_ref(*reinterpret_cast<std::uint64_t*>(halves.data())).store(1);
+  for (volatile std::uint32_t& half : halves) half = 0;
+  const std::atomic_ref data(halves[1]);
+  std::atomic<bool> ready = false;
+  together(
+      [&] {
+        data.store(1, memory_order_relaxed);
+        ready.store(true, fixed ? memory_order_release : memory_order_relaxed);
+      },
+      [&] { assert(!ready.load(memory_order_acquire) || data.load(memory_order_relaxed) == 1); });
+}
+
 // ---- Mappings and the heap ----
 
 char* map_a_page() {
@@ -144,6 +179,14 @@ BUG(a_page_is_unmapped_while_in_use, "data-race") {
   std::jthread user([page] { *page = 1; });
   fixed ? user.join() : std::this_thread::sleep_for(1s);
   munmap(page, 4096);
+}
+
+BUG(a_block_is_used_after_its_free_before_any_thread_starts, "use-after-free") {
+  auto* volatile block = new int;
+  if (!fixed) delete block;
+  *static_cast<volatile int*>(block) = 1;  // NOLINT(clang-analyzer-cplusplus.NewDelete): the bug
+  if (fixed) delete block;
+  together([] {}, [] {});
 }
 
 BUG(a_pointer_into_a_block_is_freed, "crash") {
