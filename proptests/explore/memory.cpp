@@ -51,23 +51,27 @@ BUG(a_call_returns_while_its_variable_is_used, "data-race") {
   }();
 }
 
-template <std::size_t Bytes, std::size_t Alignment>
-[[gnu::noinline]] void lend_a_variable(std::jthread& user, bool joins) {
-  alignas(Alignment) std::array<char, Bytes> local;
-  user = std::jthread([&local] { local.back() = 1; });
-  joins ? user.join() : std::this_thread::sleep_for(1s);
-}
-
 BUG(a_call_with_a_huge_frame_returns_while_its_variable_is_used, "data-race") {
   std::jthread user;
-  for (const bool joins : {true, fixed}) lend_a_variable<600'000, 1>(user, joins);
+  [&] {
+    std::array<char, 600'000> local;
+    user = std::jthread([&local] { local.back() = 1; });
+    fixed ? user.join() : std::this_thread::sleep_for(1s);
+  }();
 }
 
-BUG(a_call_that_aligns_its_frame_returns_while_its_variable_is_used, "data-race") {
-  std::jthread user;
-  for (const bool joins : {true, true, fixed}) {
-    static_cast<volatile char*>(alloca(64))[0] = 1;  // So that each call's frame has another size.
-    lend_a_variable<8, 512>(user, joins);
+[[gnu::noinline]] void align_a_frame() {
+  alignas(512) std::atomic<int> local = 0;
+  ++local;
+}
+
+// The frame has another size in each call. One taken too large would free the caller's variable.
+CORRECT(a_call_that_aligns_its_frame_frees_nothing_of_its_callers) {
+  for (int call = 0; call < 8; ++call) {
+    auto* shared = static_cast<char*>(alloca(64));
+    const std::jthread user([shared] { *shared = 1; });
+    std::this_thread::sleep_for(1s);
+    align_a_frame();
   }
 }
 
