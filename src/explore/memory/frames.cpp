@@ -17,8 +17,7 @@ namespace {
 constinit bool follows_frames = true;
 
 /// The size of a function's frame in words, as it was last time, or 0. `function` is where it calls
-/// us, and no two such places are within 16 bytes. The table is dense, so that it stays in the
-/// cache.
+/// us. An entry for each 16 bytes of code keeps the table small enough to stay in the cache.
 std::uint16_t& frame_words_of(std::uintptr_t function) {
   return reinterpret_cast<std::uint16_t*>(
       frame_sizes_base)[static_cast<std::uint32_t>(function) / 16];
@@ -58,8 +57,7 @@ void push_frame(std::uintptr_t top) {
 void enter(std::uintptr_t function, std::uintptr_t bottom, std::uintptr_t caller) {
   if (mode != Mode::program) [[unlikely]]
     return;
-  // The size is wrong at first, for a frame that aligns itself, and for one too large for the
-  // table.
+  // The size is only a guess: a frame may align itself, and two functions may share an entry.
   const std::uintptr_t top = bottom + (frame_words_of(function) * sizeof top);
   if (!is_on_own_stack(*run.self, top - 1)) [[unlikely]]
     return enter_unknown(function, bottom, caller);

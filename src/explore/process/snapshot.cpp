@@ -25,7 +25,7 @@ struct Copy {
 
 struct Snapshot {
   std::vector<Bytes> regions;
-  std::vector<Copy> copies;  ///< Of all in those, but for pages that have never been touched.
+  std::vector<Copy> copies;  ///< Of the regions, except for pages that have never been touched.
 };
 constinit Snapshot* saved = nullptr;
 
