@@ -191,7 +191,7 @@ set_tests_properties(Packaging Toolchains Mistakes PROPERTIES ${properties})
 foreach(platform libc++ x86-32 aarch64 windows)
   add_test(NAME FullPlatforms.${platform}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/platforms.sh ${platform} ${library_tests})
-  set_tests_properties(FullPlatforms.${platform} PROPERTIES ${properties} LABELS full)
+  set_tests_properties(FullPlatforms.${platform} PROPERTIES ${properties} TIMEOUT 1800 LABELS full)
 endforeach()
 foreach(use newest conan)
   add_test(NAME FullConda.${use} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/conda.sh ${use})
