@@ -28,5 +28,5 @@ for file in "${@:2}"; do echo "#include \"$PWD/proptests/$file\""; done >"$scrat
 "${compiler[@]}" "${flags[@]}" -Wall -Wextra -Werror -c "$scratch/tests.cpp" -o "$scratch/tests.o"
 "${compiler[@]}" "${flags[@]}" "$scratch/tests.o" "$gtest"/src/gtest{-all,_main}.cc -o "$scratch/tests.exe"
 "${runner[@]}" "$scratch/tests.exe" --gtest_brief=1 --gtest_filter="$filter"
-# This relies on the standard library's `~stop_callback`, and one run seldom shows a lost wake-up there.
+# This relies on the standard library's `~stop_callback`, and one run can miss a lost wake-up there.
 "${runner[@]}" "$scratch/tests.exe" --gtest_brief=1 --gtest_filter='*LetsAStoppedPoolTerminate' --gtest_repeat=300

@@ -32,6 +32,11 @@ bool is_on_own_stack(const Thread& thread, std::uintptr_t address) {
   return address - thread.stack_bottom < thread.stack_bytes;
 }
 
+bool returns_to(std::uintptr_t top, std::uintptr_t caller) {
+  return is_on_own_stack(*run.self, top - 1) &&
+         reinterpret_cast<const std::uintptr_t*>(top)[-1] == caller;
+}
+
 void push_frame(std::uintptr_t top) {
   CallFrame* frame = run.self->frame;
   while (frame->top <= top) [[unlikely]]
@@ -59,9 +64,7 @@ void enter(std::uintptr_t function, std::uintptr_t bottom, std::uintptr_t caller
     return;
   // The size is only a guess: a frame may align itself, and two functions may share an entry.
   const std::uintptr_t top = bottom + (frame_words_of(function) * sizeof top);
-  if (!is_on_own_stack(*run.self, top - 1)) [[unlikely]]
-    return enter_unknown(function, bottom, caller);
-  if (reinterpret_cast<const std::uintptr_t*>(top)[-1] != caller) [[unlikely]]
+  if (!returns_to(top, caller)) [[unlikely]]
     return enter_unknown(function, bottom, caller);
   push_frame(top);
 }

@@ -13,7 +13,6 @@
 namespace lockstep::explore {
 namespace {
 
-constexpr std::size_t mapped_page = 4096;
 constexpr std::uintptr_t mappings_end = 0x5000'0000'0000;
 
 struct Region {
@@ -29,8 +28,6 @@ struct Mappings {
   std::vector<Region> protected_before;  ///< Memory that outlives the run, as it was.
   void reset() { *this = {}; }
 };
-
-std::size_t whole_pages(std::size_t bytes) { return bytes + (-bytes % mapped_page); }
 
 /// The part of each of the process's mappings that lies between these addresses.
 std::vector<Region> regions_between(std::uintptr_t first, std::uintptr_t last) {
@@ -59,12 +56,12 @@ bool is_of_this_run(std::uintptr_t start, std::size_t bytes) {
 /// 0 if there is no room. A page is left between mappings, so that an overrun is a crash too.
 std::uintptr_t take_addresses(std::size_t bytes) {
   std::uintptr_t& top = for_this_run<Mappings>().top;
-  if (bytes >= mappings_end - top - (2 * mapped_page)) return 0;
-  return std::exchange(top, top + whole_pages(bytes) + mapped_page);
+  if (bytes >= mappings_end - top - (2 * page_size)) return 0;
+  return std::exchange(top, top + whole_pages(bytes) + page_size);
 }
 
 void end_life(std::uintptr_t start, std::size_t bytes) {
-  if (start % mapped_page != 0) return;
+  if (start % page_size != 0) return;
   ++run.unmappings;
   forget_accesses(start, whole_pages(bytes), is_write | is_free);
 }
@@ -100,7 +97,7 @@ long map(const Call& given) {
 long unmap(const Call& call) {
   const auto start = call.get<std::uintptr_t>(0);
   const auto bytes = call.get<std::size_t>(1);
-  if (start % mapped_page != 0 || bytes == 0) return -EINVAL;
+  if (start % page_size != 0 || bytes == 0) return -EINVAL;
   if (!is_of_this_run(start, bytes)) return 0;  // The next run needs it.
   end_life(start, bytes);
   return real_call(call);
@@ -138,7 +135,7 @@ long advise(const Call& call) {
   // Any other advice changes only speed, or what a child process gets.
   const auto advice = call.get<int>(2);
   const bool discards = advice == MADV_DONTNEED || advice == MADV_REMOVE;
-  return discards ? real_call(call) : call.get<std::uintptr_t>(0) % mapped_page != 0 ? -EINVAL : 0;
+  return discards ? real_call(call) : call.get<std::uintptr_t>(0) % page_size != 0 ? -EINVAL : 0;
 }
 
 }  // namespace

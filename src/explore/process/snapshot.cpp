@@ -41,7 +41,7 @@ void add_copy_of_zeros(Bytes place) {
 void save(std::uintptr_t start, std::uintptr_t end, std::uintptr_t anonymous_from = 0) {
   if (start >= end) return;
   saved->regions.push_back(bytes_between(start, end));
-  const std::uintptr_t first_page = anonymous_from + (-anonymous_from % page_size);
+  const std::uintptr_t first_page = whole_pages(anonymous_from);
   const std::uintptr_t end_of_pages = end - (end % page_size);
   // Copying less costs less than the system call with which each run would ask about it.
   constexpr std::size_t least_to_watch = std::size_t{256} << 10U;
@@ -58,8 +58,8 @@ void save_anonymous(std::uintptr_t start, std::uintptr_t end) { save(start, end,
 /// C++ library's reserve for exceptions.
 void save_heap() {
   const Bytes heap = saved->regions.emplace_back(mark_heap());
-  const Bytes whole_pages{heap.data(), heap.size() + (-heap.size() % page_size)};
-  std::ranges::for_each(touched_pages(whole_pages), add_copy_of_zeros);
+  const Bytes pages{heap.data(), whole_pages(heap.size())};
+  std::ranges::for_each(touched_pages(pages), add_copy_of_zeros);
 }
 
 void save_variables(const Module& module) {
@@ -73,7 +73,7 @@ void save_variables(const Module& module) {
     const std::uintptr_t start = module.base + segment.p_vaddr;
     std::uintptr_t end = start + segment.p_memsz;
     // The loader keeps its first records in the rest of its last page.
-    if (module.name().starts_with("ld-linux")) end += -end % page_size;
+    if (module.name().starts_with("ld-linux")) end = whole_pages(end);
     save(std::max(start, read_only_until), end, start + segment.p_filesz);
   }
 }

@@ -10,6 +10,8 @@ namespace lockstep::explore {
 
 using Bytes = std::span<std::byte>;
 inline constexpr std::size_t page_size = 4096;
+/// Rounds a size or an address up.
+inline std::size_t whole_pages(std::size_t bytes) { return bytes + (-bytes % page_size); }
 
 // Each is at a fixed place, so that addresses are the same in every run and every process.
 inline constexpr std::uintptr_t heap_base = 0x2000'0000'0000;

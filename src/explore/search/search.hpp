@@ -11,6 +11,7 @@
 #include "explore/search/token.hpp"
 #include "explore/search/witness.hpp"
 #include "explore/settings.hpp"
+#include "kernel/number_set.hpp"
 #include "kernel/search/exhaust.hpp"
 #include "support/completeness.hpp"
 
