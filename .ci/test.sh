@@ -48,8 +48,8 @@ need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${provers[@]}" "${ruby[@]}" "
 need_java
 # This build is one file, and would leave the other processors idle. Its preset makes the sanitizer's
 # checks calls, not inline code, which halves the time to compile it.
-build asan library-tests &
-build tsan library-tests pool-model-tests lockstep-stress lockstep-stress-bugs
+build asan library-tests asio-tests &
+build tsan library-tests asio-tests pool-model-tests lockstep-stress lockstep-stress-bugs
 wait $!
 options+=(-DLOCKSTEP_BUILD_PROOF=ON -DLOCKSTEP_BUILD_BENCH=ON)
 build release "${targets[@]}"

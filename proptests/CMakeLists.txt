@@ -53,6 +53,8 @@ string(JOIN : need_real_threads *StillReturning *PurgeRemoves* *ManyCallers* *Fr
   *IsPrinted *WithNoName*)
 lockstep_add_tests(library-tests QUICK * PREFIX "${sanitizer}" LINKS lockstep
   SOURCES ${library_tests})
+lockstep_add_tests(asio-tests SLOW * PREFIX "${sanitizer}" LINKS lockstep SOURCES library/asio_test.cpp)
+target_compile_definitions(asio-tests PRIVATE ASIO_HAS_CO_AWAIT)
 if(NOT sanitizer OR sanitizer STREQUAL "thread-sanitizer.")
   lockstep_add_tests(pool-model-tests SLOW * CASES 300 PREFIX "${sanitizer}" SOURCES pool_model_test.cpp
     LINKS lockstep rapidcheck $<$<NOT:$<BOOL:${sanitizer}>>:lockstep_sim>)

@@ -6,6 +6,7 @@
 
 #include <asio/execution.hpp>
 #include <asio/execution_context.hpp>
+#include <asio/io_context.hpp>
 #include <utility>
 
 #include "lockstep/lockstep.hpp"
@@ -56,6 +57,9 @@ class AsioContext : public asio::execution_context {
   ~AsioContext() {
     handlers_.cancel();
     handlers_.wait();
+    // Asio shuts its reactor down before it joins the thread that runs it, so we join that first.
+    using Scheduler = asio::detail::io_context_impl;
+    if (asio::has_service<Scheduler>(*this)) asio::use_service<Scheduler>(*this).shutdown();
     shutdown();
     destroy();
   }
