@@ -20,6 +20,23 @@ TEST(Promises, TheFirstOfTwoThreadsWins) {
   EXPECT_EQ(promise.future().get(), won ? 2 : 1);
 }
 
+TEST(Promises, ACallThatComesWhileTheValueIsMovedLosesAndFindsTheFutureDone) {
+  struct Slow {
+    explicit Slow(Gate& gate) {
+      gate.open();
+      let_others_run();
+    }
+  };
+  for (const bool cancels : {false, true}) {
+    const Promise<Slow> promise;
+    Gate moving;
+    const std::jthread giver([&] { EXPECT_TRUE(promise.set_value(moving)); });
+    moving.wait();
+    EXPECT_FALSE(cancels ? promise.future().cancel() : promise.set_exception(out_of_range()));
+    EXPECT_NO_THROW(promise.future().get(0s));
+  }
+}
+
 TEST(Promises, ReadyAndFailedFuturesAreDone) {
   EXPECT_EQ(*ready_future(std::make_unique<int>(3)).get(0s), 3);
   EXPECT_TRUE(ready_future().is_done());

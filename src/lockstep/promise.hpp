@@ -72,8 +72,9 @@ class BasicPromise {
     // A copy, because a thread that gets the result may destroy this promise.
     const auto shared = state();
     bool is_first = false;
-    detail::complete_and_notify(
-        [&](detail::Listeners& due) { is_first = shared->complete(result, due); });
+    detail::complete_and_notify([&](detail::Listeners& due) {
+      is_first = shared->complete(result, due, /*is_final=*/true);
+    });
     return is_first;
   }
 

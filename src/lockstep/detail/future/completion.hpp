@@ -145,6 +145,7 @@ class Completion {
   bool cancel(bool request_stop, Listeners& due) {
     Phase seen = pending;
     while (!phase_.compare_exchange_strong(seen, cancelling)) {
+      if (seen == setting) wait(Stage::done, {}, {});
       if (seen != pending && seen != running) return false;
     }
     // The source is this task's own, so the request cannot reach the worker's next task.
@@ -161,12 +162,18 @@ class Completion {
  protected:
   /// Whoever takes the future out of `pending` owns its callable, and has to end it.
   bool claim() { return move_on(pending, running); }
+  /// Like `claim`, but no later `cancel` can win. If this is false, the future is done.
+  bool claim_result() {
+    if (move_on(pending, setting)) return true;
+    wait(Stage::done, {}, {});
+    return false;
+  }
   /// Undoes `claim`. False if the future was cancelled in the meantime.
   bool unclaim() { return move_on(running, pending); }
 
   /// Requires `claim`. A future that was cancelled in the meantime stays so.
   void publish(Listeners& due) {
-    if (!move_on(running, finished)) phase_.store(cancelled);
+    if (!move_on(running, finished) && !move_on(setting, finished)) phase_.store(cancelled);
     wake(due);
   }
 
@@ -190,7 +197,8 @@ class Completion {
     running = 2,
     finished = 4,
     cancelling = 8,
-    cancelled = 16
+    cancelled = 16,
+    setting = 32
   };
 
   [[nodiscard]] bool is_in(int phases) const { return (phase_.load() & phases) != 0; }

@@ -16,9 +16,10 @@ class PromisedState final : public FutureState<P, T> {
       : FutureState<P, T>(std::move(stop)) {}
 
   /// Gives the future what `result` returns or throws. False, with no call, if another came first.
+  /// With `is_final`, a `cancel` that comes during the call loses.
   template <class Result>
-  bool complete(const Result& result, Listeners& due) {
-    if (!this->claim()) return false;
+  bool complete(const Result& result, Listeners& due, bool is_final = false) {
+    if (!(is_final ? this->claim_result() : this->claim())) return false;
     this->error_ = attempt([&] {
       if constexpr (std::is_void_v<T>) {
         result();
