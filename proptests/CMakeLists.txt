@@ -44,7 +44,7 @@ set(library_tests library/destruction_test.cpp library/futures_test.cpp library/
   library/compose_test.cpp library/running_test.cpp library/subtasks_test.cpp
   library/timers_test.cpp library/waits_test.cpp library/pacing_test.cpp
   library/back_pressure_test.cpp library/carried_test.cpp library/two_waiters_test.cpp
-  library/promises_test.cpp library/strands_test.cpp)
+  library/promises_test.cpp library/strands_test.cpp library/cancellation_test.cpp)
 # These cannot be explored. They are bulk runs, cancel a thread, capture standard error or read a real
 # thread's state from /proc.
 string(JOIN : need_real_threads *StillReturning *PurgeRemoves* *ManyCallers* *FreesBlocks*
@@ -53,7 +53,8 @@ string(JOIN : need_real_threads *StillReturning *PurgeRemoves* *ManyCallers* *Fr
   *IsPrinted *WithNoName*)
 lockstep_add_tests(library-tests QUICK * PREFIX "${sanitizer}" LINKS lockstep
   SOURCES ${library_tests})
-lockstep_add_tests(asio-tests SLOW * PREFIX "${sanitizer}" LINKS lockstep SOURCES library/asio_test.cpp)
+lockstep_add_tests(asio-tests SLOW * PREFIX "${sanitizer}" LINKS lockstep
+  SOURCES library/asio_test.cpp library/work_table_test.cpp)
 target_compile_definitions(asio-tests PRIVATE ASIO_HAS_CO_AWAIT)
 if(NOT sanitizer OR sanitizer STREQUAL "thread-sanitizer.")
   lockstep_add_tests(pool-model-tests SLOW * CASES 300 PREFIX "${sanitizer}" SOURCES pool_model_test.cpp
@@ -124,7 +125,7 @@ if(TARGET lockstep_explore)
   target_link_libraries(explored-google_test PRIVATE GTest::gtest_main)
   find_package(TBB REQUIRED)
   add_executable(explored-model-tests model_tests/features.cpp model_tests/others.cpp
-    model_tests/queues.cpp model_tests/structures.cpp)
+    model_tests/queues.cpp model_tests/structures.cpp model_tests/work.cpp)
   lockstep_join_sources(explored-model-tests)
   target_link_libraries(explored-model-tests PRIVATE lockstep::model_test GTest::gtest_main TBB::tbb)
   list(APPEND explored explored-model-tests)
@@ -133,10 +134,17 @@ if(TARGET lockstep_explore)
     list(APPEND explored ${server})
   endforeach()
   add_executable(explored-asio-pool ../docs/examples/explore/asio_pool.cpp)
-  target_link_libraries(explored-asio-pool PRIVATE lockstep)
-  # Asio 1.22 does not see by itself that Clang has coroutines.
-  target_compile_definitions(explored-asio-pool PRIVATE ASIO_HAS_CO_AWAIT)
-  list(APPEND explored explored-asio-pool)
+  add_executable(explored-asio-server explore/asio_server.cpp)
+  foreach(target explored-asio-pool explored-asio-server)
+    target_link_libraries(${target} PRIVATE lockstep)
+    # Asio 1.22 does not see by itself that Clang has coroutines.
+    target_compile_definitions(${target} PRIVATE ASIO_HAS_CO_AWAIT)
+    list(APPEND explored ${target})
+  endforeach()
+  foreach(policy RANGE 4)
+    add_test(NAME Explored.asio_server_${policy} COMMAND lockstep-cli explore $<TARGET_FILE:explored-asio-server>
+      --seed 1 --schedules 300 --jobs 1 -- ${policy})
+  endforeach()
   add_test(NAME Explored.asio_pool COMMAND lockstep-cli explore $<TARGET_FILE:explored-asio-pool>
     --seed 1 --schedules 1000 --jobs 1)
   target_compile_definitions(explored-server-fixed PRIVATE FIXED)

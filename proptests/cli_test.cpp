@@ -84,16 +84,31 @@ TEST_F(Cli, WhatTheFirstFormatStoredStillOpens) {
 }
 
 TEST_F(Cli, EveryRunThatAReleasePinnedStillShowsItsPromise) {
-  for (const char* release : {"1", "2"}) {
+  // Each file has the tokens that are not in the one before.
+  for (const char* release : {"1", "2", "3"}) {
     std::istringstream lines(
         check::read_file("proptests/formats/" + std::string(release) + ".pinned"));
     int runs = 0;
     for (std::string promise, token; lines >> promise >> token; ++runs) {
       EXPECT_EQ(json({"replay", token}, 1)["promise"], promise) << token;
     }
-    EXPECT_GE(runs, 47);
+    EXPECT_GE(runs, *release == '3' ? 33 : 47);
   }
   EXPECT_EQ(json({"replay", "proptests/formats/2.json"}, 1)["promise"], "no-stranding");
+}
+
+TEST_F(Cli, ARunOfABugThatIsGoneGoesToItsReplacementOrSaysThatThereIsNone) {
+  const std::string token = "v2.no-announce-then-look.110a0000011011210200a023e10600PBHYqho40i";
+  const auto replaced = json({"replay", token}, 1);
+  EXPECT_EQ(replaced["replaced_by"], "no-listen-then-look");
+
+  for (const char* folder : {"bin", "share/lockstep/bugs/retired"})
+    std::filesystem::create_directories(path(folder));
+  std::filesystem::copy(built_command, path("bin"));
+  check::write_file(path("share/lockstep/bugs/retired/entries.json"),
+                    R"({"no-announce-then-look": ""})");
+  expect(process::run({path("bin/lockstep"), "replay", token}), 0,
+         {"no entry replaced it", R"(["submit a", "get a"])"});
 }
 
 TEST_F(Cli, TheModelRefusesAStep) {

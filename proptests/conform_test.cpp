@@ -263,7 +263,7 @@ TEST_F(Conform, CatchesTheCatalogue) {
     }
   }
   for (const auto& finished : runs) finished.get();
-  constexpr std::size_t beyond_the_protocol = 26;  // Timers, continuations, groups and the like.
+  constexpr std::size_t beyond_the_protocol = 32;  // Timers, continuations, groups and the like.
   EXPECT_GE(5 * runs.size(), 4 * (json({"bugs"}, 0)["bugs"].size() - beyond_the_protocol));
 }
 

@@ -86,7 +86,7 @@ std::string anchor_of(const std::string& heading) {
 }
 
 TEST_F(Docs, LinkOnlyToFilesAndHeadingsThatExist) {
-  std::vector<std::filesystem::path> pages{"./README.md"};
+  std::vector<std::filesystem::path> pages{"./README.md", "./CHANGELOG.md"};
   for (const char* folder : {"docs", "spec"}) {
     for (const auto& page : std::filesystem::directory_iterator(folder))
       if (page.path().extension() == ".md") pages.push_back(page);

@@ -83,6 +83,16 @@ TEST_F(ExploreModels, HoldOurQueuesToOneModelInEveryExecution) {
   EXPECT_EQ(result_of("*ALateSize", 1, {"--strategy", "exhaustive"})["kind"], "not-linearizable");
 }
 
+TEST_F(ExploreModels, HoldFuturesToTheirModelsInEveryExecution) {
+  const auto result = result_of("Futures.*", 0, {"--strategy", "exhaustive"});
+  EXPECT_EQ(result["scenarios"], 200);
+  EXPECT_EQ(result["finished"], true);
+}
+
+TEST_F(ExploreModels, HoldStrandsGroupsAndTimersToTheirModels) {
+  EXPECT_EQ(result_of("Work.*", 0, {"--schedules", "2000"})["cases"].size(), 6U);
+}
+
 TEST_F(ExploreModels, RunOnRealThreadsToo) {
   expect(on_real_threads("Queues.Tuned"), 0, {"PASSED  ] 1 test"});
   expect(on_real_threads("*OnOneThread"), 1,

@@ -77,11 +77,25 @@ TEST(Executor, ExercisesEveryTransitionAndGuard) {
        std::map<std::string, std::uint64_t>{{"stop-while-carrying-on", 20'000},
                                             {"no-memory-to-block", 5'000},
                                             {"factory-throws-when-growing", 1'000},
-                                            {"repeat-meets-tidy", 100'000}}) {
+                                            {"no-memory-when-growing", 5'000}}) {
     result.append(sample({.scenarios = {load_scenario("proptests/scenarios/" + name + ".json")},
                           .seed = 1,
                           .schedules = schedules,
                           .sampling = Sampling::pairs}));
+  }
+  const auto& lines = table::Table::shipped().lines;
+  const auto& rows = table::Table::shipped().rows;
+  // One row needs four preemptions, which sampling makes once in some 200,000 schedules.
+  const auto rarest = static_cast<std::size_t>(std::ranges::distance(
+      rows.begin(), std::ranges::find_if(rows, [&](const table::Row& row) {
+        return lines[row.line].function == "drop_repeated_timers" && lines[row.line].name == "drop";
+      })));
+  for (std::uint64_t seed = 1; seed <= 30 && result.coverage.rows.at(rarest) == 0; ++seed) {
+    result.append(
+        sample({.scenarios = {load_scenario("proptests/scenarios/repeat-meets-tidy.json")},
+                .seed = seed,
+                .schedules = 100'000,
+                .sampling = Sampling::pairs}));
   }
   EXPECT_EQ(report(result), "");
   std::cout << coverage_report(result.coverage);
@@ -92,8 +106,6 @@ TEST(Executor, ExercisesEveryTransitionAndGuard) {
   for (std::size_t i = 0; i < guard_names().size(); ++i) {
     EXPECT_GT(result.coverage.guards()[i], 0U) << guard_names()[i];
   }
-  const auto& lines = table::Table::shipped().lines;
-  const auto& rows = table::Table::shipped().rows;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     // No step of a scenario gives a stop token to a wait on the pool.
     if (lines[rows[i].line].function == "wake_awaiting_threads") continue;

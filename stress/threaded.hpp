@@ -161,6 +161,7 @@ struct Threaded {
   };
 
   using ForkDetector = Native::ForkDetector;
+  using ThreadSettings = std::size_t;
 
   static Thread start_client(const std::string& name, Task body, Task last = [] {}) {
     Round& round = Round::current();
@@ -176,7 +177,7 @@ struct Threaded {
   }
 
   static Thread start_thread(const std::string& name, Task body, Task last,
-                             std::size_t /*stack_size*/) {
+                             ThreadSettings /*stack_size*/) {
     step();
     if (start_fails())
       throw std::system_error(std::make_error_code(std::errc::resource_unavailable_try_again));

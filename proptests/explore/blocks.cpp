@@ -42,15 +42,17 @@ CORRECT(the_workers_lock) {
 }
 
 CORRECT(a_future_with_a_waiter_and_a_cancel) {
-  auto body = [] { return 7; };
-  const auto job = detail::make_job<Platform>(body);
+  lockstep::Task task;
+  const auto keep = [&](lockstep::Task& made, auto* /*record*/) {
+    return task = std::move(made), lockstep::TaskHandle();
+  };
+  const auto future = detail::submit_job<Platform>(nullptr, [] { return 7; }, {}, keep);
   bool is_cancelled = false;
   int result = 0;
-  together([&] { detail::JobRunner<Platform, decltype(body)>{job}(); },
-           [&] { is_cancelled = job->cancel(/*request_stop=*/true); },
+  together([&] { task(); }, [&] { is_cancelled = future.cancel(); },
            [&] {
-             job->wait(detail::Completion<Platform>::Stage::done, {}, {});
-             if (!job->is_cancelled()) result = job->take();
+             future.wait();
+             if (!future.is_cancelled()) result = future.get();
            });
   assert(result == (is_cancelled ? 0 : 7));
 }

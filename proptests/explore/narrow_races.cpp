@@ -49,18 +49,6 @@ void a_stop_ends_a_groups_wait() {
   stop_races([&](const std::stop_token& stop) { group.wait(stop); });
 }
 
-/// Only its wait, since a stop request would nearly always come while it still submits.
-void a_stop_ends_invoke_any() {
-  using Platform = detail::NativePlatform;
-  const auto first = std::make_shared<detail::FirstSuccess<Platform>>();
-  first->add_task();
-  stop_races([&](const std::stop_token& stop) {
-    const auto deadline = detail::Deadline<Platform>::of(stop);
-    const detail::WakeOnStop<Platform> wake(deadline, first);
-    detail::attempt([&] { first->wait(deadline); });
-  });
-}
-
 void an_invoke_any_that_fails_has_released_its_tasks() {
   ThreadPoolExecutor pool({.core_pool_size = 2});
   const auto captured = std::make_shared<int>();
@@ -201,12 +189,6 @@ void the_short_lock_excludes() {
   assert(count == 6);
 }
 
-void a_future_is_given_a_decorator_while_it_is_awaited() {
-  const auto job = detail::make_job<detail::NativePlatform>([] {});
-  const auto decorator = std::make_shared<std::function<Task(Task)>>();
-  together([&] { job->set_decorator(decorator); }, [&] { (void)job->decorator(); });
-}
-
 void a_wake_up_for_no_reason_stops_no_subtask() {
   ThreadPoolExecutor pool({.core_pool_size = 1});
   pool.shutdown();
@@ -235,7 +217,7 @@ struct FarTimer {
 
   FarTimer() {
     Task task = [] {};
-    queue.add(task, {queue.new_ticket(), Platform::now() + 1h});
+    queue.add(task, {Platform::now() + 1h});
   }
 };
 
@@ -262,7 +244,6 @@ void a_timekeeper_with_a_keep_alive_is_replaced_and_times_out() {
 #define RACE(name) std::pair(#name, &(name))
 constexpr std::array races{RACE(a_stop_ends_a_take),
                            RACE(a_stop_ends_a_groups_wait),
-                           RACE(a_stop_ends_invoke_any),
                            RACE(an_invoke_any_that_fails_has_released_its_tasks),
                            RACE(a_stop_ends_await_termination),
                            RACE(a_value_is_moved_out_once_or_else_shared),
@@ -279,7 +260,6 @@ constexpr std::array races{RACE(a_stop_ends_a_take),
                            RACE(the_short_lock_excludes),
                            RACE(an_interrupt_reaches_the_timekeeper),
                            RACE(a_timekeeper_with_a_keep_alive_is_replaced_and_times_out),
-                           RACE(a_future_is_given_a_decorator_while_it_is_awaited),
                            RACE(a_wake_up_for_no_reason_stops_no_subtask),
                            RACE(a_late_timer_skips_no_more_than_it_must)};
 

@@ -32,7 +32,7 @@ struct Explored : detail::NativePlatform {
   }
 
   static Thread start_thread(const std::string& name, Task body, Task last,
-                             std::size_t /*stack_size*/) {
+                             const ThreadSettings& /*settings*/) {
     if (start_fails())
       throw std::system_error(std::make_error_code(std::errc::resource_unavailable_try_again));
     return start_client(name, std::move(body), std::move(last));

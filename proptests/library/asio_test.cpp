@@ -1,10 +1,5 @@
 // Asio's handlers on a pool.
-#include <utility>  // Asio 1.22 uses it and does not include it.
-// clang-format off
-#include <asio.hpp>
-#include "lockstep/asio.hpp"
-// clang-format on
-
+#include "asio_server.hpp"
 #include "support.hpp"
 
 namespace lockstep::tests {
@@ -29,6 +24,36 @@ TEST(Asio, AContextMayEndWhileItsTimersFire) {
     until([&] { return pool.completed_task_count() > before + 200; });
   }
   EXPECT_EQ(held.use_count(), 1);
+}
+
+TEST(Asio, AServerHoldsUnderEachPolicy) {
+  for (const RejectionHandler& policy : every_policy()) {
+    for (int round = 0; round < 10; ++round) EXPECT_TRUE(serves_under(policy, 50));
+  }
+}
+
+TEST(Asio, AContextDestroysNoHandlerWhileAnotherRuns) {
+  auto pool = single_thread_executor();
+  std::atomic<bool> is_running = false;
+  Gate began;
+  AsioContext context(pool);
+  asio::post(context,
+             [&] { is_running = true, began.open(), let_others_run(), is_running = false; });
+  asio::post(context, [held = on_destruction([&] { EXPECT_FALSE(is_running); })] {});
+  began.wait();
+}
+
+TEST(Asio, AHandlerRunsThoughItsDecoratorThrows) {
+  Log log;
+  ThreadPoolExecutor pool({.error_handler = log.errors(), .decorator = [](Task /*task*/) -> Task {
+                             throw std::range_error("decorator");
+                           }});
+  Gate ran;
+  AsioContext context(pool);
+  asio::steady_timer timer(context, 1ms);
+  timer.async_wait([&](const asio::error_code& /*none*/) { ran.open(); });
+  ran.wait();
+  EXPECT_EQ(log.entries(), Entries{"decorator"});
 }
 
 }  // namespace

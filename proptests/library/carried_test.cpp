@@ -195,6 +195,7 @@ TEST(Carried, ACoroutineLambdaKeepsItsCapturesUntilItEnds) {
   EXPECT_EQ(held.use_count(), 5);
   busy.release();
   other.wait_idle();
+  pool.wait_idle();
   EXPECT_EQ(*held, 3);
   EXPECT_EQ(held.use_count(), 2);
   const auto ended_at_once = pool.submit(coroutine).get();
@@ -265,20 +266,6 @@ TEST(Carried, ATimedWaitRunsASubtaskThatThePoolDrops) {
   EXPECT_TRUE(group.wait(1h));
 }
 
-TEST(Carried, ADrainedSubtaskRunsOnceAndMayEndAfterItsWait) {
-  Log log;
-  auto pool = single_thread_executor();
-  const Occupant busy(pool);
-  TaskGroup group(pool);
-  group.run(log.task("ran"));
-  const std::jthread runner([drained = pool.shutdown_now()]() mutable {
-    let_others_run();
-    for (int i = 0; i < 2; ++i) drained.at(0)();
-  });
-  while (!group.wait(0s)) std::this_thread::sleep_for(2ms);
-  EXPECT_EQ(log.entries(), Entries{"ran"});
-}
-
 TEST(Carried, ACoroutinesCapturesGoBeforeItsFutureIsDone) {
   auto pool = single_thread_executor();
   auto other = single_thread_executor();
@@ -323,7 +310,7 @@ Future<void> ends_on_both(ThreadPoolExecutor& first, ThreadPoolExecutor& second,
   co_await last;
 }
 
-TEST(Carried, AFutureKeepsItsFirstDecoratorWhicheverThreadSetsIt) {
+TEST(Carried, ACoroutinesFutureHasTheDecoratorOfItsLastPool) {
   auto plain = single_thread_executor();
   ThreadPoolExecutor traced({.core_pool_size = 1, .decorator = carry_trace_id});
   ThreadPoolExecutor other({.core_pool_size = 1, .decorator = [](Task task) { return task; }});
@@ -362,7 +349,7 @@ TEST(Carried, ANewCoroutineAtTheAddressOfOneThatEndedCompletesItsOwnFuture) {
   };
   const auto held = std::make_shared<int>();
   const auto future = waits_elsewhere(waiter, {on_destruction(reuse_address), held.get()});
-  detail::Listeners due;
+  detail::Due<detail::NativePlatform> due;
   Mark::resume(waiter, due);
   EXPECT_TRUE(future.is_done());
 }

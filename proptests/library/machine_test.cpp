@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 
@@ -101,6 +102,25 @@ TEST(Processors, TheDefaultSizeFollowsAffinity) {
   }));
 }
 
+TEST(Processors, AWorkerHasTheSettingsOfThePoolsMakerAndNotOfItsStarter) {
+  const auto settings = [] {
+    const std::string own = thread_folder(gettid());
+    return status("Cpus_allowed", own) + ' ' + status("SigBlk", own);
+  };
+  auto pool = single_thread_executor();
+  std::jthread([&] {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    pool.prestart_core_thread();
+  }).join();
+  EXPECT_EQ(pool.submit(settings).get(), settings());
+}
+
 TEST(Processors, AQuotaIsTheTightestOnThePathRoundedUp) {
   using Files = std::vector<std::pair<std::string, std::string>>;
   const auto quota = [](const std::string& groups, Files files) {
@@ -138,6 +158,10 @@ TEST(Processors, AQuotaIsTheTightestOnThePathRoundedUp) {
     EXPECT_EQ(quota("3:cpu,cpuacct:/\n", files), 2U) << mount;
     EXPECT_EQ(quota("3:cpuacct:/\n", files), detail::no_quota) << mount;
   }
+  // A container's mount may begin at its own group.
+  EXPECT_EQ(quota("2:cpu:/all/one/job\n", {{"cpu/job/cpu.cfs_quota_us", "200000\n"},
+                                           {"cpu/job/cpu.cfs_period_us", "100000\n"}}),
+            2U);
   EXPECT_EQ(quota("3:memory:/\n", {{"cpu.max", "100000 100000\n"}}), detail::no_quota);
   EXPECT_EQ(quota("", {}), detail::no_quota);
 }

@@ -161,7 +161,10 @@ TEST(StopTokens, CancellingAStepSetsItsToken) {
 Future<void> note_stop(Future<void> go, bool asks_first, std::atomic<bool>& was_stopped) {
   std::stop_token stop;
   if (asks_first) stop = co_await this_stop_token();
-  co_await go;
+  try {
+    co_await go;
+  } catch (const TaskCancelled&) {  // NOLINT(bugprone-empty-catch): the token says the same
+  }
   if (!asks_first) stop = co_await this_stop_token();
   was_stopped = stop.stop_requested();
 }
@@ -189,6 +192,33 @@ TEST(Timers, EqualTimePointsRunInOrderAndNotEarly) {
   EXPECT_FALSE(
       timers.schedule(log.task("d"), std::chrono::steady_clock::time_point::max()).wait_for(1ms));
   EXPECT_EQ(log.entries(), (Entries{"a", "b", "c"}));
+}
+
+TEST(Timers, EqualTimesOfAnotherClockRunInOrder) {
+  ScheduledThreadPoolExecutor timers({.core_pool_size = 1});
+  std::vector<int> order;
+  Occupant busy(timers);
+  const auto time = std::chrono::system_clock::now() + 2ms;
+  for (int i = 0; i < 20; ++i) timers.schedule([&order, i] { order.push_back(i); }, time);
+  busy.release();
+  timers.wait_idle();
+  EXPECT_TRUE(order.size() == 20 && std::ranges::is_sorted(order));
+}
+
+// For ThreadSanitizer. The flag is relaxed, so that it orders nothing.
+TEST(Futures, AnErrorMayBeReadAfterItsFutureIsGone) {
+  std::atomic<bool> was_read = false;
+  auto pool = single_thread_executor();
+  auto future = pool.submit([] { throw std::range_error("thrown"); });
+  pool.execute([&, last_owner = future] {
+    until([&] { return was_read.load(std::memory_order_relaxed); });
+  });
+  try {
+    std::exchange(future, {}).get();
+  } catch (const std::range_error& error) {
+    EXPECT_STREQ(error.what(), "thrown");
+  }
+  was_read.store(true, std::memory_order_relaxed);
 }
 
 TEST(Promises, AFutureOfNothingCanFail) {

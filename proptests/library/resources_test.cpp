@@ -55,6 +55,29 @@ TEST(Cost, AQueuedTaskTakesAtMost80BytesAndGivesThemBack) {
   }
 }
 
+TEST(Cost, ATimerTakesAtMost200Bytes) {
+  for (const int count : {100'000, 1'000'000}) {
+    ScheduledThreadPoolExecutor timers({.core_pool_size = 1});
+    const std::int64_t before = heap::bytes_in_use;
+    for (int i = 0; i < count; ++i) timers.schedule([] {}, 1h);
+    const double each = static_cast<double>(heap::bytes_in_use - before) / count;
+    std::printf("%d timers: %.1f bytes each\n", count, each);
+    EXPECT_LE(each, 200);
+  }
+}
+
+Future<std::int64_t> bytes_after(ThreadPoolExecutor& pool, int rounds) {
+  if (rounds == 0) return ready_future(heap::bytes_in_use.load());
+  return pool.submit([] {}).and_then(pool,
+                                     [&pool, rounds] { return bytes_after(pool, rounds - 1); });
+}
+
+TEST(Cost, ALoopOfAndThenKeepsNothingForItsEarlierRounds) {
+  auto pool = single_thread_executor();
+  const std::int64_t early = bytes_after(pool, 10'000).get();
+  EXPECT_LT(bytes_after(pool, 200'000).get() - early, 100'000);
+}
+
 TEST(Cost, RemovedTasksGiveTheirMemoryBackBehindAWaitingHead) {
   auto pool = single_thread_executor();
   const Occupant occupant(pool);

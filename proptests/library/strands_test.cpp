@@ -197,16 +197,85 @@ TEST(Strands, AFailedStartIsToldOnceForEachTaskWithNoFuture) {
   EXPECT_EQ(log.entries().size(), 1U);
 }
 
-TEST(Strands, ATurnThatShutdownNowReturnsRunsOnce) {
-  Log log;
+TEST(Strands, LeaveShutdownNowNothingToReturn) {
   auto pool = single_thread_executor();
   const Occupant busy(pool);
-  Strand(pool).execute(log.task("only"));
-  std::vector<Task> drained = pool.shutdown_now();
-  ASSERT_EQ(drained.size(), 1U);
-  drained[0]();
-  drained[0]();
-  EXPECT_EQ(log.entries(), Entries{"only"});
+  const auto waiting = Strand(pool).submit([] {});
+  TaskGroup group(pool);
+  group.run([] {});
+  EXPECT_TRUE(pool.shutdown_now().empty());
+  EXPECT_TRUE(waiting.is_cancelled());
+}
+
+TEST(Strands, RefuseTasksBeyondTheirCapacityAndTakeSteps) {
+  auto pool = single_thread_executor();
+  EXPECT_THROW(Strand(pool, 0), std::invalid_argument);
+  Log log;
+  Occupant busy(pool);
+  const Strand strand(pool, 1);
+  strand.execute(log.task("task"));
+  EXPECT_THROW(strand.execute(log.task("refused")), RejectedExecution);
+  const auto step = ready_future().then(strand, log.task("step"));
+  busy.release();
+  step.get();
+  EXPECT_EQ(log.entries(), (Entries{"task", "step"}));
+}
+
+TEST(Strands, MayStandForAPool) {
+  auto pool = fixed_thread_pool(2);
+  const Strand strand(pool);
+  int count = 0;  // With no lock.
+  Strand(strand).execute([&] { ++count; });
+  Strand(AnyPool(strand), 8).submit([&] { ++count; }).get();
+  TaskGroup group(strand);
+  for (int i = 0; i < 3; ++i) group.run([&] { ++count; });
+  group.wait();
+  EXPECT_EQ(strand.submit([&] { return count; }).get(), 5);
+}
+
+void repeat_until(const Strand& strand, const std::atomic<bool>& ends) {
+  if (!ends) strand.execute([strand, &ends] { let_others_run(), repeat_until(strand, ends); });
+}
+
+TEST(Strands, ThatNeverRestLetABlockedCallerIn) {
+  std::atomic<bool> got_in = false;
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1, .queue_capacity = 1, .rejection_handler = policy::block()});
+  for (int i = 0; i < 3; ++i) repeat_until(Strand(pool), got_in);
+  pool.execute([&] { got_in = true; });
+  pool.wait_idle();
+  EXPECT_TRUE(got_in);
+}
+
+Future<void> produce(ThreadPoolExecutor& pool, std::atomic<int>& ran) {
+  for (int i = 0; i < 4; ++i) {
+    const auto room = execute_when_room(pool, [&] { ++ran; });
+    co_await room;
+  }
+}
+
+TEST(Policies, DiscardOldestDropsNoMoreThanWasQueued) {
+  std::atomic<int> ran = 0;
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1, .queue_capacity = 1, .rejection_handler = policy::discard_oldest()});
+  Occupant busy(pool);
+  const auto producer = produce(pool, ran);
+  pool.execute([] {});
+  busy.release();
+  producer.get();
+  pool.wait_idle();
+  EXPECT_EQ(ran, 2);
+}
+
+TEST(Policies, CallerRunsTellsOfATaskAfterShutdown) {
+  Log log;
+  ThreadPoolExecutor pool(
+      {.rejection_handler = policy::caller_runs(), .error_handler = log.errors()});
+  pool.shutdown();
+  EXPECT_TRUE(pool.submit([] {}).is_cancelled());
+  EXPECT_TRUE(log.entries().empty());
+  pool.execute([] {});
+  EXPECT_EQ(log.entries().size(), 1U);
 }
 
 TEST(Strands, ATaskThatRacesWithShutdownNowIsRefusedOrCancelled) {

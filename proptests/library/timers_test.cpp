@@ -183,22 +183,30 @@ TEST(Timers, BadArgumentsAreRefused) {
   EXPECT_THROW(pool.schedule_with_fixed_delay(nullptr, 0s, 1s), std::invalid_argument);
 }
 
-TEST(TimerHeap, GivesWhatASortedMapDoes) {
-  detail::TimerHeap heap;
-  std::set<std::pair<detail::Instant, Ticket>> sorted;
+TEST(TaskHeap, GivesWhatASortedSetDoes) {
+  detail::TaskHeap heap;
+  std::set<std::pair<std::int64_t, Ticket>> sorted;
+  std::vector<std::pair<std::int64_t, Ticket>> added;
   std::minstd_rand random(1);
-  for (Ticket ticket = 1; ticket <= 400; ++ticket) {
-    Task task = [] {};
-    const detail::Instant due(random() % 40);
-    heap.add(task, {ticket, due});
-    sorted.emplace(due, ticket);
-    const auto* some = heap.find(1 + (random() % ticket));
-    if (some == nullptr) continue;
-    sorted.erase({some->timer.due, some->timer.ticket});
-    heap.extract(*some);
+  const auto remove = [&](std::pair<std::int64_t, Ticket> key) {
+    auto* slot = heap.find(key.second);
+    ASSERT_EQ(slot != nullptr, sorted.erase(key) == 1);
+    detail::TaskHeap::MovedFrom moved_from;
+    EXPECT_TRUE(slot == nullptr || heap.extract(*slot, moved_from));
+  };
+  // Enough to be swept, and to give its blocks back.
+  for (const int size : {1500, 100}) {
+    for (int i = 0; i < size; ++i) {
+      Task task = [] {};
+      const auto rank = static_cast<std::int64_t>(random() % 40);
+      sorted.insert(added.emplace_back(rank, heap.add(task, rank)));
+    }
+    while (!sorted.empty()) {
+      ASSERT_EQ(heap.size(), sorted.size());
+      ASSERT_EQ(heap.first().ticket, sorted.begin()->second);
+      remove(random() % 20 == 0 ? *sorted.begin() : added[random() % added.size()]);
+    }
   }
-  ASSERT_EQ(heap.size(), sorted.size());
-  for (const auto& [due, ticket] : sorted) EXPECT_EQ(heap.extract(heap[0]).key(), ticket);
 }
 
 }  // namespace

@@ -1,33 +1,14 @@
 // The proof takes each operation of a queue to be one step. These hold our queues to that.
-#include <lockstep/detail/platform/native_platform.hpp>
 #include <lockstep/detail/queue/delay_queue.hpp>
 #include <lockstep/detail/queue/plain_queue.hpp>
 #include <lockstep/detail/queue/tuned_queue.hpp>
 #include <lockstep/priority_queue.hpp>
 #include <lockstep/task_queue_test.hpp>
 
+#include "plain_platform.hpp"
+
 namespace lockstep::queues {
 namespace {
-
-/// With ordinary locks and no spinning, which only add rounds of waiting, and with blocks so small
-/// that a few calls cross them. explore/blocks.cpp searches the locks that ship.
-struct Platform : detail::NativePlatform {
-  struct Mutex {
-    void lock(detail::Where /*where*/) { native.lock(); }
-    void unlock() { native.unlock(); }
-    std::mutex native;
-  };
-  using ShortMutex = Mutex;
-  struct Condition {
-    bool wait_until(Mutex& mutex, detail::Instant /*deadline*/, detail::Where /*where*/) {
-      return native.wait(mutex.native), true;
-    }
-    void notify_all() { native.notify_all(); }
-    std::condition_variable_any native;
-  };
-  static constexpr std::size_t block_size = 2;
-  static constexpr std::size_t spare_blocks = 1;
-};
 
 constexpr std::size_t unbounded = ~std::size_t{0};
 
@@ -44,8 +25,8 @@ struct Adapted {
   std::size_t size() { return queue.size(); }
   std::vector<Ticket> find(const auto& /*matches_all*/) { return std::vector<Ticket>(size()); }
 
-  detail::BlockedCallers<Platform> nobody{false};
-  Queue<Platform> queue;
+  detail::BlockedCallers<PlainPlatform> nobody{false};
+  Queue<PlainPlatform> queue;
 };
 
 template <class Queue>
@@ -56,7 +37,7 @@ void check_queue(std::size_t capacity) {
 TEST(Queues, Plain) { check_queue<Adapted<detail::PlainQueue>>(2); }
 TEST(Queues, Tuned) { check_queue<Adapted<detail::TunedQueue>>(2); }
 TEST(Queues, TunedAndUnbounded) { check_queue<Adapted<detail::TunedQueue>>(unbounded); }
-TEST(Queues, Priority) { check_queue<BasicPriorityQueue<Platform>>(2); }
+TEST(Queues, Priority) { check_queue<BasicPriorityQueue<PlainPlatform>>(2); }
 TEST(Queues, Delay) { check_queue<Adapted<detail::DelayQueue>>(unbounded); }
 
 /// Its size changes after it has unlocked.
@@ -71,7 +52,7 @@ struct LateSize {
   auto find(const auto& matches) { return queue.find(matches); }
   std::size_t size() { return count; }
 
-  BasicPriorityQueue<Platform> queue;
+  BasicPriorityQueue<PlainPlatform> queue;
   std::atomic<std::size_t> count;
 };
 TEST(Features, AUsersQueueWithALateSize) { task_queue_test<LateSize>().check(); }

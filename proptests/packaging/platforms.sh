@@ -14,8 +14,7 @@ case $1 in
     runner=(qemu-aarch64 -L /usr/aarch64-linux-gnu)
     ;;
   windows)
-    # docs/guide.md says why it needs the definition.
-    compiler=(x86_64-w64-mingw32-g++-posix -static "-Wa,-mbig-obj" -D_GLIBCXX_USE_POSIX_SEMAPHORE)
+    compiler=(x86_64-w64-mingw32-g++-posix -static "-Wa,-mbig-obj")
     runner=(env WINEPREFIX="$scratch/wine" WINEDEBUG=-all wine)
     # These need the destructors of thread_local variables, which MinGW 12 runs on freed memory.
     filter='-*EndSideBySide*:*WhileManyAreStillEnding:*ByAWorkersOwnVariable'
@@ -28,5 +27,5 @@ for file in "${@:2}"; do echo "#include \"$PWD/proptests/$file\""; done >"$scrat
 "${compiler[@]}" "${flags[@]}" -Wall -Wextra -Werror -c "$scratch/tests.cpp" -o "$scratch/tests.o"
 "${compiler[@]}" "${flags[@]}" "$scratch/tests.o" "$gtest"/src/gtest{-all,_main}.cc -o "$scratch/tests.exe"
 "${runner[@]}" "$scratch/tests.exe" --gtest_brief=1 --gtest_filter="$filter"
-# This relies on the standard library's `~stop_callback`, and one run can miss a lost wake-up there.
+# One run can miss a lost wake-up in a stop callback.
 "${runner[@]}" "$scratch/tests.exe" --gtest_brief=1 --gtest_filter='*LetsAStoppedPoolTerminate' --gtest_repeat=300

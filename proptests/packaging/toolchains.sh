@@ -29,6 +29,12 @@ for example in first service; do
   "$scratch/program" --stop-soon
 done
 
+# Only Clang's plugins are really unloaded. The second run has the plugin's variables in every stack.
+clang++-19 -std=c++20 -Wall -Wextra -Werror -Isrc -DPLUGIN -shared -fPIC proptests/packaging/plugin.cpp -o "$scratch/plugin.so"
+clang++-19 -Wall -Wextra -Werror proptests/packaging/plugin.cpp -o "$scratch/program"
+"$scratch/program" "$scratch/plugin.so"
+LD_PRELOAD=$scratch/plugin.so "$scratch/program" "$scratch/plugin.so"
+
 for header in src/lockstep/*.hpp; do echo "#include \"${header#src/}\""; done >"$scratch/all.cpp"
 for compiler in "g++ -std=c++17" "g++ -std=c++20 -fno-exceptions" "clang++-19 -std=c++17" \
   "clang++-19 -std=c++20 -stdlib=libc++"; do

@@ -53,6 +53,12 @@ std::vector<CatalogueEntry> load_catalogue(const fs::path& folder) {
   return entries;
 }
 
+std::optional<std::string> replacement_of(const fs::path& folder, const std::string& name) {
+  const auto json = parse_json(read_file(folder / "retired" / "entries.json"));
+  const auto entry = Field(*json).find(lower_case(name));
+  return entry ? std::optional(entry->text()) : std::nullopt;
+}
+
 const CatalogueEntry& find_entry(const std::vector<CatalogueEntry>& catalogue,
                                  std::string_view name) {
   const auto found = std::ranges::find(catalogue, lower_case(name), &CatalogueEntry::name);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,11 @@ struct CatalogueEntry {
 
 /// In order of name, then the harmless ones, then those for alarms.
 std::vector<CatalogueEntry> load_catalogue(const std::filesystem::path& folder);
+
+/// Nothing unless a release had an entry of this name that is gone. Then the name of the entry that
+/// replaced it, which is empty if none did.
+std::optional<std::string> replacement_of(const std::filesystem::path& folder,
+                                          const std::string& name);
 
 /// Throws `InputError`, with the nearest name, if there is none.
 const CatalogueEntry& find_entry(const std::vector<CatalogueEntry>& catalogue,

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <future>
+#include <stdexcept>
 #include <stop_token>
 #include <vector>
 
@@ -30,14 +31,17 @@ class FutureSteps {
     }
   }
 
-  /// Ends each `await_end`, which cancelling does not: a task may be waiting for its own end.
+  /// Ends each `await_end`, which cancelling does not: two tasks may await each other's end.
   std::stop_source last_resort;
 
-  void cancel(std::size_t task, detail::Completion<P>& future, bool request_stop) {
+  void cancel(std::size_t task, detail::Record<P>& future, bool request_stop) {
     TaskRecord& record = judge_.tasks[task];
     if (request_stop) record.stop_allowed.set();
     P::fence();
-    const bool cancelled = future.cancel(request_stop);
+    const bool cancelled = [&] {
+      detail::Due<P> due;
+      return future.cancel(request_stop ? detail::Stop::task : detail::Stop::nothing, due);
+    }();
     P::fence();
     P::quietly([&] {
       if (!future.is_done() || (cancelled && !future.is_cancelled())) {
@@ -49,9 +53,7 @@ class FutureSteps {
     record.excused.set();
     record.cancelled.set();
     hooks_.judge_next_run(task);
-    // After a shutdown, a strand runs its tasks with no hook in between to tell us.
-    const bool may_have_begun = record.given_to_worker != 0 || record.start.verb == Verb::strand;
-    if (!may_have_begun && record.turned_away == 0 && record.can_be_cancelled())
+    if (record.given_to_worker == 0 && record.turned_away == 0 && record.can_be_cancelled())
       hooks_.refuse(tag_of(task), taken_back);
   }
 
@@ -59,8 +61,16 @@ class FutureSteps {
     const auto receipt = sync_.await_receipt(task);
     if (!receipt.state()) return;
     const std::stop_token stop = last_resort.get_token();
-    const bool ended =
-        receipt.future.valid() ? receipt.future.await_end(stop) : receipt.periodic.await_end(stop);
+    bool ended = false;
+    try {
+      ended = receipt.future.valid() ? receipt.future.await_end(stop)
+                                     : receipt.periodic.await_end(stop);
+    } catch (const std::logic_error&) {
+      const TaskRecord& own = judge_.tasks[task];
+      expect<P>(own.running != 0 && own.thread == static_cast<int>(P::self()), "waits-for-all",
+                "await_end was refused outside its own task");
+      return;
+    }
     if (ended ? judge_.tasks[task].destroyed == 0 : !stop.stop_requested())
       P::fail({"waits-for-all", "await_end returned before its task had ended"});
   }
@@ -95,8 +105,7 @@ class FutureSteps {
                  (is_continuation(record.start.verb) && record.runs == 0);
     } catch (const std::exception&) {
       P::note("get throws");
-      // After its step has run, `and_then` needs memory to follow the future that the step gave.
-      is_right = record.returned == 0 || (record.start.verb == Verb::and_then && P::faults() != 0);
+      is_right = record.returned == 0;
     }
     if (!is_right)
       P::fail({"futures-complete", "get does not give what became of task " + record.name});

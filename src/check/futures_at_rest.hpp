@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -33,7 +32,7 @@ class FuturesAtRest {
       const auto future = gives_future(record.start.verb) ? sync_.peek(task).state() : nullptr;
       if (auto breach = judge_fetch(task)) return breach;
       if (!future) continue;
-      if (auto breach = judge_cancelled_step(task, future)) return breach;
+      if (auto breach = judge_cancelled_step(task, *future)) return breach;
       if (auto breach = judge_future(record, *future)) return breach;
       if (auto breach = judge_cancelled(task, *future)) return breach;
       if (auto breach = judge_continuation(record, *future)) return breach;
@@ -66,7 +65,7 @@ class FuturesAtRest {
     return model::Breach{promise, std::move(sentence)};
   }
 
-  static Verdict judge_future(TaskRecord& task, const detail::Completion<P>& future) {
+  static Verdict judge_future(TaskRecord& task, const detail::Record<P>& future) {
     if (task.destroyed == 0) return std::nullopt;
     if (!future.is_done())
       return breach("futures-complete",
@@ -80,25 +79,29 @@ class FuturesAtRest {
     return std::nullopt;
   }
 
+  static bool is_waiting_subtask(const TaskRecord& task) {
+    return is_group(task.start.verb) && task.created != 0 && task.runs == 0 && task.destroyed == 0;
+  }
+
   [[nodiscard]] Verdict judge_fetch(std::size_t index) const {
     const TaskRecord& task = judge_.tasks[index];
     if (!is_group(task.start.verb) || task.created == 0) return std::nullopt;
-    const bool is_waiting = task.runs == 0 && task.destroyed == 0;
-    if (!is_waiting && hooks_.is_queued(index))
+    // A fetch has the tag of the subtask that was oldest when it was made.
+    if (hooks_.is_queued(index) && std::ranges::none_of(judge_.tasks, is_waiting_subtask))
       return breach("no-leftovers",
                     "task " + task.name + " has begun, yet keeps its place in the queue");
-    if (is_waiting && hooks_.workers > judge_.in_task && hooks_.worker_could_fetch(task))
+    if (is_waiting_subtask(task) && hooks_.workers > judge_.in_task &&
+        hooks_.worker_could_fetch(task))
       return breach("no-stranding",
                     "task " + task.name + " waits in its group while a worker sleeps");
     return std::nullopt;
   }
 
   /// The only owners of such a future are its receipt and our caller.
-  Verdict judge_cancelled_step(std::size_t index,
-                               const std::shared_ptr<detail::Completion<P>>& future) {
+  Verdict judge_cancelled_step(std::size_t index, const detail::Record<P>& future) {
     const TaskRecord& task = judge_.tasks[index];
     if (task.start.verb != Verb::then && task.start.verb != Verb::recover) return std::nullopt;
-    if (task.cancelled == 0 || future.use_count() <= 2) return std::nullopt;
+    if (task.cancelled == 0 || future.count() <= detail::one_handle + 1) return std::nullopt;
     if (sync_.peek(task.start.first).state()->is_done() || is_followed(index)) return std::nullopt;
     return breach("no-leftovers",
                   "task " + task.name + " is cancelled, yet the future that it follows keeps it");
@@ -114,9 +117,11 @@ class FuturesAtRest {
     return false;
   }
 
-  [[nodiscard]] Verdict judge_cancelled(std::size_t index,
-                                        const detail::Completion<P>& future) const {
+  [[nodiscard]] Verdict judge_cancelled(std::size_t index, const detail::Record<P>& future) const {
     const TaskRecord& task = judge_.tasks[index];
+    if (task.start.verb == Verb::await_future && task.stop_due != 0 && !may_go_on(task))
+      return breach("no-leftovers",
+                    "task " + task.name + " is cancelled, yet still awaits a future");
     if (!future.is_cancelled() || !task.can_be_cancelled()) return std::nullopt;
     if (task.running == 0 && task.destroyed == 0)
       return breach("futures-complete",
@@ -130,13 +135,14 @@ class FuturesAtRest {
     return std::nullopt;
   }
 
-  Verdict judge_continuation(const TaskRecord& task, const detail::Completion<P>& future) {
+  Verdict judge_continuation(const TaskRecord& task, const detail::Record<P>& future) {
     if (!is_continuation(task.start.verb) || task.runs != 0) return std::nullopt;
     const auto source =
         task.start.verb == Verb::resume_on ? nullptr : sync_.peek(task.start.first).state();
+    const bool may_be_cancelled = task.cancelled != 0 || task.stop_allowed != 0;
     if (source && !source->is_done()) {
       const bool could_not_suspend = task.start.verb == Verb::await_future && P::faults() != 0;
-      if (!future.is_done() || task.cancelled != 0 || could_not_suspend) return std::nullopt;
+      if (!future.is_done() || may_be_cancelled || could_not_suspend) return std::nullopt;
       return breach("in-sequence",
                     "task " + task.name + " is done before the future that it follows");
     }
@@ -147,7 +153,7 @@ class FuturesAtRest {
       return breach("in-sequence",
                     "task " + task.name + " could run, yet is neither queued nor done");
     const bool has_cause =
-        task.cancelled != 0 || task.refusal == taken_back || (source && source->is_cancelled());
+        may_be_cancelled || task.refusal == taken_back || (source && source->is_cancelled());
     if (future.is_cancelled() && !has_cause)
       return breach("in-sequence",
                     "task " + task.name + " will never run, and its future does not say why");
@@ -155,29 +161,39 @@ class FuturesAtRest {
   }
 
   [[nodiscard]] Verdict judge_strand(const TaskRecord& task,
-                                     const detail::Completion<P>& future) const {
+                                     const detail::Record<P>& future) const {
     if (task.start.verb != Verb::strand || task.runs != 0) return std::nullopt;
-    // A coroutine that awaits a strand's task goes on within that task's turn.
-    const auto holds_turn = [](const TaskRecord& other) {
-      return other.running != 0 &&
-             (other.start.verb == Verb::strand || other.start.verb == Verb::await_future);
-    };
     if (!future.is_done()) {
-      if (hooks_.core->queue.size() != 0 || std::ranges::any_of(judge_.tasks, holds_turn))
+      if (hooks_.core->queue.size() != 0 || std::ranges::any_of(judge_.tasks, may_hold_others_up))
         return std::nullopt;
       return breach("in-sequence", "task " + task.name + " waits in a strand that has no turn");
     }
-    const bool has_cause = future.is_cancelled()
-                               ? task.cancelled != 0 || may_drop_a_turn()
-                               : P::faults() != 0 || any_task_has(Verb::throw_before) ||
-                                     !hooks_.core->control.load().is_running();
+    const bool has_cause =
+        future.is_cancelled()
+            ? task.cancelled != 0 || task.stop_allowed != 0 || judge_.stop_begun != 0
+            : P::faults() != 0 || task.refusal == failed || may_lose_a_turn();
     if (has_cause) return std::nullopt;
     return breach("one-fate", "a strand gave up task " + task.name + " for no reason");
   }
 
-  [[nodiscard]] bool may_drop_a_turn() const {
-    return judge_.stop_begun != 0 || hooks_.scenario.pool.rejection == Policy::discard_oldest ||
-           any_task_has(Verb::end_thread);
+  /// After a shutdown, the pool does not take a turn back from a policy, or from a thread that
+  /// ends.
+  [[nodiscard]] bool may_lose_a_turn() const {
+    return !hooks_.core->control.load().is_running() &&
+           (hooks_.scenario.pool.rejection == Policy::discard_oldest ||
+            any_task_has(Verb::end_thread) || judge_.stop_begun != 0);
+  }
+
+  /// A task of the strand, or a coroutine, which may be one too or share its thread with others.
+  static bool may_hold_others_up(const TaskRecord& task) {
+    return task.running != 0 &&
+           (task.start.verb == Verb::strand || task.start.verb == Verb::await_future);
+  }
+
+  /// Of a coroutine that awaits a future: whether it has gone on, or waits only for a thread.
+  [[nodiscard]] bool may_go_on(const TaskRecord& task) const {
+    return task.runs != 0 || task.destroyed != 0 || hooks_.core->queue.size() != 0 ||
+           std::ranges::any_of(judge_.tasks, may_hold_others_up);
   }
 
   [[nodiscard]] bool any_task_has(Verb verb) const {
@@ -185,21 +201,28 @@ class FuturesAtRest {
                                [&](const TaskSpec& task) { return task.has(verb); });
   }
 
-  /// Its source is done. One thread resumes all that await a future, so another may hold it up.
+  /// Its source is done.
   [[nodiscard]] Verdict judge_awaiting(const TaskRecord& task,
-                                       const detail::Completion<P>& future) const {
-    const auto is_resumed = [](const TaskRecord& other) {
-      return other.start.verb == Verb::await_future && other.running != 0;
-    };
-    if (future.is_done() || std::ranges::any_of(judge_.tasks, is_resumed)) return std::nullopt;
+                                       const detail::Record<P>& future) const {
+    if (future.is_done() || may_go_on(task)) return std::nullopt;
     return breach("in-sequence", "task " + task.name + " awaits a future that is done");
   }
 
-  [[nodiscard]] bool was_refused_for_room(const detail::Completion<P>& future) const {
+  [[nodiscard]] bool was_refused_for_room(const detail::Record<P>& future) const {
     if (!hooks_.has_back_pressure() || P::faults() != 0 || !future.is_done() ||
         future.is_cancelled() || !future.error() || !hooks_.core->control.load().is_running())
       return false;
     return detail::describe(future.error()).starts_with("task rejected");
+  }
+
+  /// A step that a timeout has cancelled ends only after the work behind it.
+  bool awaits_source(std::uint32_t index) {
+    for (std::size_t links = 0; links < judge_.tasks.size() && judge_.tasks[index].has_source();
+         ++links) {
+      index = judge_.tasks[index].start.first;
+      if (judge_.tasks[index].stop_allowed != 0 && judge_.tasks[index].destroyed == 0) return true;
+    }
+    return false;
   }
 
   Verdict judge_wait(std::size_t script, const Step& step, const PoolState& pool) {
@@ -217,10 +240,15 @@ class FuturesAtRest {
         if (!is_done(step.first)) break;
         return breach("futures-complete", "a future is done, yet get still waits for it");
       case Verb::with_timeout:
-        if (!is_done(step.first) || judge_.tasks[step.first].waiters == 0) break;
+        if (judge_.tasks[step.first].waiters == 0) break;
+        if (pool.run_state >= RunState::stop && judge_.stop_returned != 0)
+          return breach("on-time", "its timer is gone, yet with_timeout still waits");
+        if (!is_done(step.first)) break;
         return breach("in-sequence", "its work is done, yet with_timeout still waits");
       case Verb::await_end:
-        if (!is_done(step.first) || judge_.tasks[step.first].destroyed == 0) break;
+        if (!is_done(step.first) || judge_.tasks[step.first].destroyed == 0 ||
+            awaits_source(step.first))
+          break;
         return breach("waits-for-all", "a task has ended, yet await_end still waits for it");
       case Verb::completion_queue:
       case Verb::when_all:

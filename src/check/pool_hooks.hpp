@@ -101,6 +101,15 @@ class PoolHooks {
     return monitor != nullptr && std::ranges::count(monitor->queued_tags(), tag_of(task)) != 0;
   }
 
+  /// The tag of a queued task from `execute` or `submit`, or 0.
+  [[nodiscard]] int some_queued_task() const {
+    if (monitor == nullptr || monitor->queued_tags().empty()) return 0;
+    const std::int64_t tag = monitor->queued_tags().back();
+    const Verb verb =
+        tag == 0 ? Verb::strand : judge.tasks[static_cast<std::size_t>(tag - 1)].start.verb;
+    return verb == Verb::execute || verb == Verb::submit ? static_cast<int>(tag) : 0;
+  }
+
   /// Call when a run or a cancel ends. By the time of a rest, a worker has usually dropped such a
   /// task.
   void judge_next_run(std::size_t index) const {
@@ -150,6 +159,7 @@ class PoolHooks {
     bool accepted = false;
     mutable bool saw_shutdown = false;
     bool found_queue_empty = false;
+    bool was_told = false;
 
     [[nodiscard]] bool is_shutdown() const override { return saw_shutdown = pool_.is_shutdown(); }
 
@@ -176,6 +186,8 @@ class PoolHooks {
       found_queue_empty = !oldest;
       return oldest;
     }
+
+    void report(const std::exception_ptr& /*error*/) override { was_told = true; }
 
    private:
     PoolHooks& hooks_;
@@ -248,7 +260,10 @@ class PoolHooks {
     switch (scenario.pool.rejection) {
       case Policy::abort:
       case Policy::block: return false;
-      case Policy::caller_runs: return task == nullptr || (task->runs != 0) != context.saw_shutdown;
+      case Policy::caller_runs:
+        if (task == nullptr) return true;
+        return (task->runs != 0) != context.saw_shutdown &&
+               context.was_told == (context.saw_shutdown && !gives_future(task->start.verb));
       case Policy::discard_oldest: return context.saw_shutdown || context.found_queue_empty;
       default: return true;
     }

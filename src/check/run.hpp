@@ -126,7 +126,10 @@ class Run {
                      .terminated_hooks = hooks_.judge.terminated_hooks,
                      .timeouts_pending = next != detail::never};
     if (auto breach = judge_timers(next, rest.not_yet_due)) return breach;
-    if (auto breach = hooks_.judge.at_rest(rest)) return breach;
+    const auto& target = *hooks_.core->target;
+    const auto turns =
+        static_cast<std::int64_t>(target.turns_made.load() - target.turns_gone.load());
+    if (auto breach = hooks_.judge.at_rest(rest, turns)) return breach;
     if (auto breach = judge_counters()) return breach;
     if (hooks_.errors_to_report != 0 || (hooks_.threads_ended_by_tasks > 0 && P::faults() == 0)) {
       return model::Breach{"one-fate", "the error handler was not told of each error exactly once"};
@@ -184,7 +187,7 @@ class Run {
     const int in_task = hooks_.judge.in_task;
     const std::array<std::int64_t, 4> said{std::int64_t(counts.size), std::int64_t(counts.active),
                                            std::int64_t(counts.starting_with_task),
-                                           std::int64_t(counts.completed)};
+                                           std::int64_t(counts.users_tasks)};
     const std::array<std::int64_t, 4> seen{hooks_.workers, in_task, 0,
                                            hooks_.tasks_taken - in_task};
     if (said == seen) return std::nullopt;

@@ -140,6 +140,7 @@ class ScriptRunner final : TaskScripts {
     check_stop(record, stop);
     perform(scenario_.clients.size() + task, stop);
     check_stop(record, stop);
+    record.queued_at_return.set(hooks_.some_queued_task());
     record.returned.set();
   }
 

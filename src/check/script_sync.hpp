@@ -18,7 +18,7 @@ namespace lockstep::check {
 using Result = std::uint32_t;
 
 template <TestPlatform P>
-bool has_failed(const detail::Completion<P>& future) {
+bool has_failed(const detail::Record<P>& future) {
   return future.is_done() && (future.is_cancelled() || future.error());
 }
 
@@ -34,9 +34,9 @@ class ScriptSync {
     bool posted = false;
 
     /// Of whichever future it has, if any.
-    [[nodiscard]] std::shared_ptr<detail::Completion<P>> state() const {
-      if (periodic.valid()) return detail::HandleAccess::state(periodic);
-      return future.valid() ? detail::HandleAccess::state(future) : nullptr;
+    [[nodiscard]] detail::Ref<detail::Record<P>> state() const {
+      if (periodic.valid()) return &detail::FutureAccess::record(periodic);
+      return future.valid() ? &detail::FutureAccess::record(future) : nullptr;
     }
   };
 
@@ -67,16 +67,16 @@ class ScriptSync {
     return receipts_[task];
   }
 
-  /// For the state of a future that is done, and that no script will keep.
-  void no_longer_needs(const std::weak_ptr<void>& state) {
+  /// For the record of a future that is done, and that no script will keep.
+  void no_longer_needs(detail::Record<P>& record) {
     const detail::Lock lock(mutex_);
-    unneeded_.push_back(state);
+    unneeded_.emplace_back(&record);
   }
 
   /// Call quietly.
   bool any_unneeded_is_kept() {
     const detail::Lock lock(mutex_);
-    return !std::ranges::all_of(unneeded_, &std::weak_ptr<void>::expired);
+    return std::ranges::any_of(unneeded_, [](const auto& record) { return record->count() != 1; });
   }
 
   void wait_for_stop(const std::stop_token& stop) {
@@ -112,7 +112,7 @@ class ScriptSync {
   typename P::Condition changed_;
   std::vector<bool> gates_;
   std::vector<Receipt> receipts_;
-  std::vector<std::weak_ptr<void>> unneeded_;
+  std::vector<detail::Ref<detail::Record<P>>> unneeded_;
   bool released_ = false;
 };
 

@@ -78,6 +78,7 @@ class ServiceSteps {
               "a continuation ran outside the pool");
     if (task.start.verb == Verb::resume_on) return;
     P::quietly([&] {
+      judge_overtaking(task);
       const auto source = sync_.peek(task.start.first).state();
       expect<P>(source->is_done(), "in-sequence", "a continuation ran before its future was done");
       const bool has_value = !source->is_cancelled() && !source->error();
@@ -96,14 +97,14 @@ class ServiceSteps {
     } else if (step.verb == Verb::when_any) {
       const auto any = when_any(futures);
       const std::size_t first = any.get();
-      sync_.no_longer_needs(detail::HandleAccess::state(any));
+      sync_.no_longer_needs(detail::FutureAccess::record(any));
       expect<P>(futures.at(first).is_done(), "in-sequence",
                 "when_any named a future that is not done");
     } else if (step.verb == Verb::when_all_succeed) {
       const auto all = when_all_succeed(futures);
       const bool threw = detail::attempt([&] { all.get(); }) != nullptr;
       const bool any_failed = std::ranges::any_of(futures, [](const Future& future) {
-        return has_failed(*detail::HandleAccess::state(future));
+        return has_failed(detail::FutureAccess::record(future));
       });
       // A value that another step has moved out makes it throw too.
       const bool are_done = futures[0].is_done() && futures[1].is_done();
@@ -126,10 +127,10 @@ class ServiceSteps {
     std::vector<const void*> taken;
     while (const auto future = queue.take()) {
       expect<P>(future->is_done(), "in-sequence", "a completion queue gave a pending future");
-      taken.push_back(detail::HandleAccess::state(*future).get());
+      taken.push_back(&detail::FutureAccess::record(*future));
     }
     const auto address = [](const Future& future) -> const void* {
-      return detail::HandleAccess::state(future).get();
+      return &detail::FutureAccess::record(future);
     };
     expect<P>(std::ranges::is_permutation(taken, futures, {}, {}, address), "in-sequence",
               "a completion queue did not give each future once");
@@ -139,8 +140,11 @@ class ServiceSteps {
     const Future work = sync_.await_receipt(task).future;
     if (!work.valid()) return;
     TaskRecord& record = judge_.tasks[task];
-    record.excused.set();
-    record.stop_allowed.set();
+    const std::vector<std::uint32_t> chain = chain_behind(task);
+    for (const std::uint32_t each : chain) {
+      judge_.tasks[each].excused.set();
+      judge_.tasks[each].stop_allowed.set();
+    }
     const Counted under_way(hooks_.timeouts_under_way);
     const detail::Instant start = hooks_.quiet_now();
     auto& pool = static_cast<PoolHooks<P>::ScheduledPool&>(target);
@@ -148,13 +152,20 @@ class ServiceSteps {
     const Counted waiting(record.waiters);
     bool is_right = false;
     try {
-      is_right = limited.get() == task && record.returned != 0;
+      const Result value = limited.get();
+      const bool was_passed_on = record.start.verb == Verb::recover && record.runs == 0;
+      is_right = (value == task) != was_passed_on && judge_.tasks[value].returned != 0;
     } catch (const TimeoutError&) {
       is_right = work.is_cancelled() && hooks_.quiet_now() - start >= patience;
+      judge_stopped_chain(chain);
     } catch (const std::future_error&) {
       is_right = work.is_done();  // Another step has moved the value out.
+    } catch (const RejectedExecution&) {
+      P::quietly([&] {
+        is_right = work.is_done() || !hooks_.core->control.load().is_running() || P::faults() != 0;
+      });
     } catch (const std::exception&) {
-      is_right = has_failed(*detail::HandleAccess::state(work)) || P::faults() != 0;
+      is_right = has_failed(detail::FutureAccess::record(work)) || P::faults() != 0;
     }
     expect<P>(is_right, "in-sequence", "with_timeout gave neither its work's result nor a timeout");
   }
@@ -215,13 +226,50 @@ class ServiceSteps {
   }
 
  private:
+  /// The task, the one whose future it follows, and so on.
+  [[nodiscard]] std::vector<std::uint32_t> chain_behind(std::uint32_t task) const {
+    std::vector chain{task};
+    while (judge_.tasks[chain.back()].has_source() && chain.size() < judge_.tasks.size())
+      chain.push_back(judge_.tasks[chain.back()].start.first);
+    return chain;
+  }
+
+  /// After a timeout. Only where no other step names the work or its source is the result certain.
+  void judge_stopped_chain(const std::vector<std::uint32_t>& chain) {
+    if (chain.size() < 2) return;
+    std::size_t mentions = 0;
+    for (std::size_t script = 0; script < hooks_.scenario.scripts(); ++script) {
+      for (const Step& step : hooks_.scenario.script(script)) {
+        for (const std::uint32_t named : step.referred())
+          mentions += named == chain[0] || named == chain[1] ? 1 : 0;
+      }
+    }
+    P::quietly([&] {
+      expect<P>(mentions != 2 || sync_.peek(chain[1]).state()->is_done(), "no-leftovers",
+                "a timeout left work running that nothing else waits for");
+    });
+  }
+
+  /// A worker that goes straight on with a step must find nothing queued.
+  void judge_overtaking(const TaskRecord& step) const {
+    const PoolSpec& pool = hooks_.scenario.pool;
+    const TaskRecord& source = judge_.tasks[step.start.first];
+    const bool is_in_order =
+        !pool.priority_queue && !pool.scheduled && !pool.grow_before_queueing && pool.queue != 0U;
+    if (!is_in_order || step.start.verb != Verb::then || source.thread != step.thread) return;
+    const int ahead = source.queued_at_return;
+    expect<P>(ahead == 0 || !hooks_.is_queued(static_cast<std::size_t>(ahead - 1)), "in-sequence",
+              "a step overtook a task that was queued before its future was done");
+  }
+
   static Future run_in_coroutine(Pool& pool, TaskBody<false> body, TaskOptions options) {
     co_await resume_on(pool, options);
     co_return body();
   }
 
   static Future run_after(Future source, TaskBody<false> body) {
-    detail::keep_for_copying(source);  // As `then` does, so that a `get` can have the value too.
+    // As `then` does, so that a `get` can have the value too.
+    detail::FutureAccess::record(source).share();
     co_await source;
     co_return body();
   }

@@ -11,18 +11,13 @@
 namespace lockstep::check {
 
 template <TestPlatform P>
-class TaskContext : detail::ThreadMark {
+class TaskContext : detail::ScopedMark<P> {
  public:
-  explicit TaskContext(std::uint32_t id) : ThreadMark{&kind, P::thread_slot()}, id_(id) {
-    P::thread_slot() = static_cast<const ThreadMark*>(this);
-  }
-  TaskContext(const TaskContext&) = delete;
-  TaskContext& operator=(const TaskContext&) = delete;
-  ~TaskContext() { P::thread_slot() = outer; }
+  explicit TaskContext(std::uint32_t id) : detail::ScopedMark<P>(&subject_of_all), id_(id) {}
 
   /// 0 if this thread is in none.
   static std::uint32_t current() {
-    const ThreadMark* mark = detail::find_mark(P::thread_slot(), &kind);
+    const auto* mark = detail::find_mark_of(P::thread_slot(), &subject_of_all);
     return mark != nullptr ? static_cast<const TaskContext*>(mark)->id_ : 0;
   }
 
@@ -34,7 +29,7 @@ class TaskContext : detail::ThreadMark {
   }
 
  private:
-  static constexpr char kind = 0;
+  static constexpr char subject_of_all = 0;
   const std::uint32_t id_;
 };
 

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "cli/commands.hpp"
 #include "cli/program.hpp"
 #include "support/input_error.hpp"
@@ -46,6 +48,18 @@ std::optional<check::Replayed> pinned_run_like(const check::SavedRun& run) {
   if (entry.promise != run.promise || !exists(entry.pinned)) return std::nullopt;
   check::Replayed pinned = check::replay(check::load_saved_run(entry.pinned));
   return pinned.fits() ? std::optional(std::move(pinned)) : std::nullopt;
+}
+
+/// Moves a run of an entry that is gone to the entry that replaced it, and says so.
+std::string move_from_retired_entry(check::SavedRun& run) {
+  if (run.bug.empty()) return "";
+  const auto replacement = check::replacement_of(data_folder() / "bugs", run.bug);
+  if (!replacement) return "";
+  const std::string gone = "The catalogue no longer has " + std::exchange(run.bug, *replacement);
+  run.promise = run.bug.empty() ? "" : find_entry(catalogue(), run.bug).promise;
+  return wrap(gone + (run.bug.empty()
+                          ? ", and no entry replaced it. Its scenario is run with no bug."
+                          : ". Its scenario is run with " + run.bug + ", which replaced it."));
 }
 
 }  // namespace
@@ -106,6 +120,7 @@ Shown replay_or_search(const check::SavedRun& run) {
 
 int run_replay(const Arguments& arguments) {
   check::SavedRun run = load(arguments.operands.front());
+  const std::string retired = move_from_retired_entry(run);
   run.bug = use_bug(run.bug, "lockstep-bugs", arguments);
   if (arguments.search) {
     Arguments again = arguments;
@@ -116,9 +131,11 @@ int run_replay(const Arguments& arguments) {
   const auto [replayed, note] = replay_or_search(run);
   keep(replayed, arguments);
   if (arguments.json) {
-    fmt::print("{}\n", run_json(replayed).add("searched", !note.empty()).text());
+    JsonValue json = run_json(replayed).add("searched", !note.empty());
+    if (!retired.empty()) json.add("replaced_by", run.bug);
+    fmt::print("{}\n", json.text());
   } else {
-    fmt::print("{}{}{}", note, note.empty() ? "" : "\n",
+    fmt::print("{}{}{}{}", retired, note, note.empty() && retired.empty() ? "" : "\n",
                text_report(replayed, program_name(), arguments.all_steps));
   }
   return replayed.result.failure ? exit_broken : exit_holds;

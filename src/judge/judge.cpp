@@ -61,8 +61,7 @@ void Judge::judge_fate(const TaskRecord& task) const {
 
 bool Judge::stop_is_due(const TaskRecord& task) const {
   if (is_continuation(task.start.verb)) return false;  // It has no stop token.
-  if (is_group(task.start.verb) || task.start.verb == Verb::strand)
-    return stop_returned != 0 || task.stop_due != 0;
+  if (is_group(task.start.verb)) return stop_returned != 0 || task.stop_due != 0;
   return (stop_returned != 0 && task.given_to_worker != 0) || task.stop_due != 0;
 }
 
@@ -87,7 +86,7 @@ void Judge::await_termination_succeeded() const {
   }
 }
 
-std::optional<Breach> Judge::at_rest(model::Rest rest) const {
+std::optional<Breach> Judge::at_rest(model::Rest rest, std::int64_t turns) const {
   rest.in_task = in_task;
   rest.ceiling = ceiling_;
   rest.awaiting_termination = awaiting_termination;
@@ -103,6 +102,7 @@ std::optional<Breach> Judge::at_rest(model::Rest rest) const {
     if (is_waiting && places_in_queue-- <= 0) fate.over = true;
     if (auto breach = model::judge(fate, task.name)) return breach;
   }
+  rest.queued -= turns;
   if (awaiting_room > 0 && (rest.run_state != model::running || has_room(rest))) {
     return Breach{"admission",
                   "a caller waits for room, though there is room or the pool is shut down"};

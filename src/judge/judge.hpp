@@ -37,10 +37,15 @@ struct TaskRecord {
   RelaxedCounter in_timed_wait;   ///< It is a subtask, and its group's wait has a time limit.
   RelaxedCounter
       waiters;  ///< Steps `with_timeout` and `execute_when_room` that wait on its account.
-  RelaxedCounter said_to_be_over;  ///< By `wait_idle`.
-  Step start;                      ///< The step that gives it to the pool.
+  RelaxedCounter queued_at_return;  ///< The tag of a plain task that was queued when it returned.
+  RelaxedCounter said_to_be_over;   ///< By `wait_idle`.
+  Step start;                       ///< The step that gives it to the pool.
 
   [[nodiscard]] bool has_thrown() const { return runs != 0 && running == 0 && returned == 0; }
+  /// Whether it follows the future of task `start.first`.
+  [[nodiscard]] bool has_source() const {
+    return info(start.verb).operand == Operand::future_and_new_task;
+  }
   /// Cancelling a coroutine's future does not reach the task that resumes it.
   [[nodiscard]] bool can_be_cancelled() const { return !is_coroutine(start.verb); }
 };
@@ -74,7 +79,9 @@ class Judge {
   void await_termination_succeeded() const;
 
   /// When no thread can move. `rest` has what only the caller can know; the rest is filled in here.
-  [[nodiscard]] std::optional<model::Breach> at_rest(model::Rest rest) const;
+  /// `turns` of the queued tasks are those of strands, which take no room.
+  [[nodiscard]] std::optional<model::Breach> at_rest(model::Rest rest,
+                                                     std::int64_t turns = 0) const;
 
   /// Each task's fate, the run state and the worker count.
   [[nodiscard]] std::string outcome(int run_state, int workers) const;

@@ -112,6 +112,7 @@ void Monitor::settle(Thread& thread) {
 
   using enum EventKind;
   if (event.kind == reserve) route(id, model::Route::new_worker);
+  if (event.kind == enqueue && self.may_overflow) lone_caller_.reset();
   if (event.kind == enqueue) route(id, model::Route::queue);
   if (event.kind == hand_off) lone_caller_.reset();  // The model's guard is all there is to ask.
   switch (event.kind) {
@@ -209,6 +210,8 @@ void Monitor::on_queue(Thread& thread, const Event& event) {
       if (thread.offering > 1) thread.earlier_offered_tag = thread.offered_tag;
       thread.offered_tag = event.value;
       has_queued_untagged_ = has_queued_untagged_ || event.value == 0;
+      has_queued_twins_ =
+          has_queued_twins_ || (event.value != 0 && std::ranges::count(queue_, event.value) != 0);
       if (scenario_.pool.scheduled) rank(event.value) = event.other;
       queue_.insert(std::ranges::upper_bound(queue_, rank(event.value), {}, rank), event.value);
       break;
@@ -246,8 +249,9 @@ void Monitor::dequeue(std::int64_t tag, bool must_be_next) {
   }
   // The tasks of invoke_all and invoke_any all have tag 0, so a removal cannot say which one went.
   // In a scheduled pool they also share one rank, which misplaces the others from then on.
-  const bool is_order_known =
-      std::ranges::count(queue_, 0) == 0 && (!scenario_.pool.scheduled || !has_queued_untagged_);
+  // Two turns of a strand may share a tag too.
+  const bool is_order_known = !has_queued_twins_ && std::ranges::count(queue_, 0) == 0 &&
+                              (!scenario_.pool.scheduled || !has_queued_untagged_);
   if (must_be_next && found != queue_.begin() && is_order_known) {
     alarm_({scenario_.pool.scheduled ? "on-time" : "admission", "a task was taken out of its turn"},
            Harm::internal);

@@ -98,6 +98,7 @@ class Monitor {
   std::int64_t max_;
   std::vector<std::int64_t> queue_;  ///< Tags, in the order that they should be taken.
   std::vector<std::int64_t> ranks_;  ///< By tag. The lowest is taken first.
+  bool has_queued_twins_ = false;
   bool has_queued_untagged_ = false;
   std::vector<Thread> threads_;
   std::optional<ThreadId> lone_caller_;  ///< In `execute`, with no other thread's event since.

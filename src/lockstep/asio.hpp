@@ -4,9 +4,17 @@
 #include "lockstep/detail/requirements.hpp"
 #ifdef LOCKSTEP_CAN_COMPILE
 
+#include <asio/bind_executor.hpp>
 #include <asio/execution.hpp>
 #include <asio/execution_context.hpp>
 #include <asio/io_context.hpp>
+#include <asio/steady_timer.hpp>
+#include <asio/system_executor.hpp>
+#include <chrono>
+#include <exception>
+#include <functional>
+#include <limits>
+#include <memory>
 #include <utility>
 
 #include "lockstep/lockstep.hpp"
@@ -21,13 +29,14 @@ class AsioContext : public asio::execution_context {
    public:
     explicit Executor(AsioContext& context) noexcept : context_(&context) {}
 
-    /// A full pool queues the handler beyond its capacity, since Asio cannot cope with a refusal.
-    template <class Handler>
-    void execute(Handler handler) const {
-      context_->handlers_.run([context = context_, handler = std::move(handler)]() mutable {
-        if (const auto error = detail::attempt_unless_thread_ends([&] { std::move(handler)(); }))
-          context->pool_.report(error);
-      });
+    /// Throws only `std::bad_alloc`, since Asio calls it on its own thread and in destructors.
+    /// After a shutdown the handler is destroyed, and the pool's error handler is told.
+    template <class Function>
+    void execute(Function function) const {
+      Handlers& handlers = *context_->handlers_;
+      Task task = Handler<Function>(std::move(function));
+      if (const auto error = detail::attempt([&] { handlers.wrap(task); })) handlers.report(error);
+      handlers.keep(task);
     }
 
     [[nodiscard]] asio::execution_context& query(
@@ -49,26 +58,72 @@ class AsioContext : public asio::execution_context {
   };
   using executor_type = Executor;  // NOLINT(readability-identifier-naming): Asio's name
 
-  explicit AsioContext(const AnyPool& pool) : pool_(detail::ref_to(pool)), handlers_(pool) {}
+  explicit AsioContext(const AnyPool& pool) : handlers_(new Handlers(pool, *this)) {}
   AsioContext(const AsioContext&) = delete;
   AsioContext& operator=(const AsioContext&) = delete;
 
-  /// Waits for the handlers that are running, and destroys the rest.
+  /// Waits for the handlers that are running, and then destroys the rest.
   ~AsioContext() {
-    handlers_.cancel();
-    handlers_.wait();
+    handlers_->close();
     // Asio shuts its reactor down before it joins the thread that runs it, so we join that first.
     using Scheduler = asio::detail::io_context_impl;
     if (asio::has_service<Scheduler>(*this)) asio::use_service<Scheduler>(*this).shutdown();
     shutdown();
+    handlers_->destroy_tasks();
     destroy();
   }
 
   [[nodiscard]] Executor get_executor() noexcept { return Executor(*this); }
 
  private:
-  const detail::PoolRef<detail::NativePlatform> pool_;
-  TaskGroup handlers_;
+  /// Runs even if a hook or a decorator throws first: an `asio::strand` that loses one handler
+  /// never runs another.
+  template <class Function>
+  class Handler : public detail::OwnCallable {
+   public:
+    explicit Handler(Function&& function) : function_(std::move(function)) {}
+
+    void operator()() {
+      if (!std::exchange(has_run_, true)) std::invoke(std::move(function_));
+    }
+    bool fail(const std::exception_ptr& /*error*/) {
+      if (const auto error = detail::attempt_unless_thread_ends([this] { (*this)(); }))
+        detail::Within<detail::NativePlatform>::report(error);
+      return true;
+    }
+
+   private:
+    Function function_;
+    bool has_run_ = false;
+  };
+
+  class Handlers final : public detail::Backlog<detail::NativePlatform> {
+   public:
+    Handlers(const AnyPool& runs_them, AsioContext& context)
+        : Backlog(detail::PoolAccess::target(runs_them), unlimited, unlimited), context_(context) {}
+
+   private:
+    static constexpr int unlimited = std::numeric_limits<int>::max();
+
+    /// Asio's own thread asks the pool again, since there may never be another handler to do so.
+    bool serve_later() override {
+      return !detail::attempt([this] {
+        const auto timer = std::make_shared<asio::steady_timer>(context_.get_executor(),
+                                                                std::chrono::milliseconds(10));
+        const auto again = [this, timer](const asio::error_code& /*none*/) { serve_again(); };
+        timer->async_wait(asio::bind_executor(asio::system_executor(), again));
+      });
+    }
+
+    void abandon(Task& /*handler*/, const std::exception_ptr& cause) override {
+      if (cause) count_rejected();
+      report(detail::or_cancelled(cause));
+    }
+
+    AsioContext& context_;
+  };
+
+  const detail::Ref<Handlers> handlers_;
 };
 
 }  // namespace lockstep

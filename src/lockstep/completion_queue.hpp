@@ -8,7 +8,6 @@
 #include <optional>
 #include <utility>
 
-#include "lockstep/detail/future/subscription.hpp"
 #include "lockstep/future.hpp"
 
 namespace lockstep {
@@ -20,44 +19,57 @@ class BasicCompletionQueue {
 
  public:
   void add(const Future& future) {
-    // All is allocated first, so that a future which has been counted is sure to arrive.
-    AwaitedList added(1);
-    const auto awaited = added.begin();
-    const auto arrive = [weak = std::weak_ptr(state_), awaited](detail::Listeners& /*due*/) {
-      if (const auto state = weak.lock()) state->arrive(awaited);
-    };
-    awaited->future = future;
-    auto& subscription = awaited->subscription.emplace(detail::HandleAccess::state(future),
-                                                       detail::Listener{arrive});
-    state_->expect(added);
-    subscription.start();
+    detail::Record<P>& record = detail::FutureAccess::record(future);
+    Awaited& awaited = state().expect(future, owner_->state);
+    detail::Due<P> due;
+    if (!record.listen(awaited, detail::Stage::done)) due.add(awaited);
   }
 
   /// Waits for the next. Nothing if every future has been taken, or if `limit` ends the wait.
   std::optional<Future> take(const WaitLimit& limit = {}) {
     const auto deadline = detail::Deadline<P>::of(limit);
-    const detail::WakeOnStop<P> wake(deadline, state_);
-    return state_->take(deadline);
+    const detail::WakeOnStop<P> wake(deadline, owner_->state);
+    return state().take(deadline);
   }
 
  private:
-  struct Awaited {
+  class State;
+
+  struct Awaited final : detail::Listener<P> {
+    Awaited(Future its_future, std::shared_ptr<State> its_queue)
+        : future(std::move(its_future)), queue(std::move(its_queue)) {}
+    void notify(detail::Due<P>& /*due*/) override { std::exchange(queue, nullptr)->arrive(*this); }
+
     Future future;
-    std::optional<detail::Subscription<P>> subscription;
+    std::shared_ptr<State> queue;  ///< Until it has arrived.
+    std::list<Awaited>::iterator place;
   };
-  using AwaitedList = std::list<Awaited>;
 
   class State {
    public:
-    void expect(AwaitedList& added) {
+    Awaited& expect(const Future& future, const std::shared_ptr<State>& self) {
       const detail::Lock lock(mutex_);
-      expected_.splice(expected_.end(), added);
+      const auto place = expected_.emplace(expected_.end(), future, self);
+      place->place = place;
+      return *place;
     }
 
-    void arrive(AwaitedList::iterator awaited) {
+    void arrive(Awaited& awaited) {
       const detail::Lock lock(mutex_);
-      done_.splice(done_.end(), expected_, awaited);
+      done_.splice(done_.end(), expected_, awaited.place);
       changed_.notify_all();
+    }
+
+    /// Leaves only those that are about to arrive.
+    void stop_expecting() {
+      std::list<Awaited> withdrawn;
+      const detail::Lock lock(mutex_);
+      for (auto next = expected_.begin(); next != expected_.end();) {
+        Awaited& awaited = *next++;
+        if (detail::FutureAccess::record(awaited.future)
+                .stop_listening(awaited, detail::Stage::done))
+          withdrawn.splice(withdrawn.end(), expected_, awaited.place);
+      }
     }
 
     std::optional<Future> take(const detail::Deadline<P>& deadline) {
@@ -79,11 +91,22 @@ class BasicCompletionQueue {
    private:
     detail::Mutex<P> mutex_;
     typename P::Condition changed_;
-    AwaitedList expected_ LOCKSTEP_GUARDED_BY(mutex_);
-    AwaitedList done_ LOCKSTEP_GUARDED_BY(mutex_);
+    std::list<Awaited> expected_ LOCKSTEP_GUARDED_BY(mutex_);
+    std::list<Awaited> done_ LOCKSTEP_GUARDED_BY(mutex_);
   };
 
-  std::shared_ptr<State> state_ = std::make_shared<State>();
+  /// What copies of the queue share.
+  struct Owner {
+    Owner() = default;
+    Owner(const Owner&) = delete;
+    Owner& operator=(const Owner&) = delete;
+    ~Owner() { state->stop_expecting(); }
+    const std::shared_ptr<State> state = std::make_shared<State>();
+  };
+
+  State& state() { return *owner_->state; }
+
+  std::shared_ptr<Owner> owner_ = std::make_shared<Owner>();
 };
 
 }  // namespace lockstep

@@ -6,10 +6,9 @@
 
 #include <concepts>
 #include <cstddef>
-#include <cstdint>
 #include <exception>
 #include <functional>
-#include <memory>
+#include <optional>
 #include <ranges>
 #include <stdexcept>
 #include <tuple>
@@ -18,16 +17,16 @@
 #include <vector>
 
 #include "lockstep/completion_queue.hpp"
-#include "lockstep/detail/future/forwarding.hpp"
-#include "lockstep/detail/future/subscription.hpp"
-#include "lockstep/detail/pool/pool_ref.hpp"
+#include "lockstep/detail/future/join.hpp"
+#include "lockstep/detail/future/step.hpp"
 #include "lockstep/detail/task/parameter.hpp"
+#include "lockstep/thread_pool_executor.hpp"
 
 namespace lockstep {
 namespace detail {
 
 template <class Future>
-struct FutureParts;
+struct FutureParts {};
 
 template <Platform P, class T>
 struct FutureParts<BasicFuture<P, T>> {
@@ -53,40 +52,27 @@ concept ReadsInPlace =
     !std::is_void_v<T> && (is_copyable<T>() || !std::is_same_v<ParameterOf<F, T>, T>) &&
     std::invocable<F&, const T&>;
 
-/// A job's callable owns its `Subscriptions`, so they end when it has run or is cancelled.
+/// What a step's callable is passed stays in the closure, since a coroutine may refer to it later.
 template <Platform P, class T>
 struct Continuation {
-  using Source = std::shared_ptr<FutureState<P, T>>;
+  using Source = Result<P, T>;
 
   template <class Pool, class F>
   static auto then(const BasicFuture<P, T>& future, const Pool& pool, F next, TaskOptions options) {
-    if (is_null(next)) throw std::invalid_argument("the task is empty");
-    const Source& source = HandleAccess::state(future);
-    const auto heard = std::make_shared<Subscriptions<P>>();
-    const auto job = make_job<P>(bind_step(source, heard, std::move(next)));
-    return attach(source, *heard, job, ref_to(pool), options, /*runs_on_failure=*/false);
+    auto call = bind(FutureAccess::record(future), std::move(next));
+    return start<Step<P, ResultOf<decltype(call)>>>(future, pool, std::move(call), options);
   }
 
   template <class Pool, class F>
   static auto and_then(const BasicFuture<P, T>& future, const Pool& pool, F next,
                        TaskOptions options) {
-    if (is_null(next)) throw std::invalid_argument("the task is empty");
-    const Source& source = HandleAccess::state(future);
-    const auto ref = ref_to(pool);
-    const auto heard = std::make_shared<Subscriptions<P>>();
-    auto call = bind_step(source, heard, std::move(next));
-    const auto job = make_job<P>(std::move(call));
-    const auto step = HandleAccess::future<P, ResultOf<decltype(call)>>(job, {});
-    constexpr bool gives_future = requires { flatten(step); };
+    auto call = bind(FutureAccess::record(future), std::move(next));
+    using Given = FutureParts<ResultOf<decltype(call)>>;
+    constexpr bool gives_future = requires { typename Given::Result; };
     static_assert(gives_future,
                   "Lockstep: the step of and_then must return a future; for a value, use then");
-    if constexpr (gives_future) {
-      // Before the step can start, so that the step never runs if this call throws.
-      auto result = flatten(step);
-      attach(source, *heard, job, ref, options, /*runs_on_failure=*/false);
-      HandleAccess::state(result)->set_decorator(job->decorator());
-      return result;
-    }
+    if constexpr (gives_future)
+      return start<AndThen<P, typename Given::Result>>(future, pool, std::move(call), options);
   }
 
   template <class Pool, class F>
@@ -97,40 +83,46 @@ struct Continuation {
                   "Lockstep: the handler of recover must take a std::exception_ptr, and return "
                   "what the future gives");
     if (is_null(handler)) throw std::invalid_argument("the task is empty");
-    const Source source = keep_for_copying(future);
-    const auto heard = std::make_shared<Subscriptions<P>>();
-    const auto job = make_job<P>([source, heard, handler = std::move(handler)]() mutable -> T {
-      if (source->is_cancelled())
-        return std::invoke(handler, attempt([] { throw TaskCancelled(); }));
-      if (source->error()) return std::invoke(handler, source->error());
-      return source->take();
-    });
-    return attach(source, *heard, job, ref_to(pool), options, /*runs_on_failure=*/true);
+    Source& record = FutureAccess::record(future);
+    record.share_if_copyable();
+    auto call = [source = &record, handler = std::move(handler),
+                 error = std::exception_ptr()]() mutable -> T {
+      error = or_cancelled(source->is_cancelled() ? nullptr : source->error());
+      return std::invoke(handler, std::as_const(error));
+    };
+    return start<Step<P, T, /*Recovers=*/true>>(future, pool, std::move(call), options);
   }
 
  private:
+  /// The step's input keeps the source for the call, and a coroutine needs it for longer.
+  template <class F, class... Arguments>
+  using SourceFor = std::conditional_t<requires {
+    typename FutureParts<std::remove_cvref_t<std::invoke_result_t<F&, Arguments...>>>::Result;
+  }, Handle<Source>, Source*>;
+
   template <class F>
-  static auto bind_step(const Source& source, const std::shared_ptr<Subscriptions<P>>& heard,
-                        F next) {
-    if constexpr (StepTakesToken<F, T>) {
-      if constexpr (!std::is_void_v<T> && is_copyable<OrMonostate<T>>()) source->share();
-      return [source, heard, next = std::move(next)](const std::stop_token& stop) mutable {
-        if constexpr (std::is_void_v<T>) {
-          return next(std::stop_token(stop));
-        } else {
-          return next(std::stop_token(stop), source->take());
-        }
+  static auto bind(Source& source, F next) {
+    if (is_null(next)) throw std::invalid_argument("the task is empty");
+    if constexpr (StepTakesToken<F, T> && std::is_void_v<T>) {
+      return [next = std::move(next)](const std::stop_token& stop) mutable {
+        return call(next, stop);
+      };
+    } else if constexpr (StepTakesToken<F, T>) {
+      source.share_if_copyable();
+      return [&source, next = std::move(next), token = std::stop_token(),
+              value = std::optional<T>()](const std::stop_token& stop) mutable {
+        return next(std::move(token = stop), std::move(value.emplace(source.take())));
       };
     } else if constexpr (FollowsVoid<F, T>) {
-      return [source, heard, next = std::move(next)]() mutable { return std::invoke(next); };
+      return [next = std::move(next)]() mutable { return std::invoke(next); };
     } else if constexpr (ReadsInPlace<F, T>) {
-      source->share();
-      return [source, heard, next = std::move(next)]() mutable {
-        return std::invoke(next, source->read());
+      source.share();
+      return [kept = SourceFor<F, const T&>(&source), next = std::move(next)]() mutable {
+        return std::invoke(next, kept->read());
       };
     } else if constexpr (std::invocable<F&, T>) {
-      return [source, heard, next = std::move(next)]() mutable {
-        return std::invoke(next, source->take());
+      return [&source, next = std::move(next), value = std::optional<T>()]() mutable {
+        return std::invoke(next, std::move(value.emplace(source.take())));
       };
     } else {
       static_assert(std::invocable<F&, T>,
@@ -140,103 +132,65 @@ struct Continuation {
     }
   }
 
-  template <class F>
-  static BasicFuture<P, ResultOf<F>> attach(const Source& source, Subscriptions<P>& heard,
-                                            const std::shared_ptr<Job<P, F>>& job,
-                                            const PoolRef<P>& pool, TaskOptions options,
-                                            bool runs_on_failure) {
-    const auto task = std::make_shared<Task>(JobRunner<P, F>(job), options);
-    const auto wrapped = pool.wrap(*task);
-    if (wrapped) job->set_decorator(wrapped->decorator);
-    const auto source_is_done = [=](Listeners& due) {
-      const bool has_failed = source->is_cancelled() || source->error() != nullptr;
-      if (has_failed == runs_on_failure) {
-        if (wrapped) wrapped->ready_at = P::now();
-        const Given given = pool.give(*task, Overflow::under_back_pressure, job);
-        // [refusal-completes] Left to the task's destructor, the future would not say why.
-        if (given.refusal) job->fail(given.refusal, due);
-      } else if (!has_failed) {
-        job->run({}, due);  // The job only passes the value on.
-      } else if (source->is_cancelled()) {
-        job->drop(due);
-      } else {
-        job->fail(source->error(), due);
-      }
-    };
-    heard.emplace_back(source, Listener{source_is_done}).start();
-    return HandleAccess::future<P, ResultOf<F>>(job, {});
+  template <class Base, class Pool, class F>
+  static auto start(const BasicFuture<P, T>& source, const Pool& pool, F call,
+                    TaskOptions options) {
+    auto* const step = new Job<P, F, Base>(std::in_place, std::move(call), PoolAccess::target(pool),
+                                           &FutureAccess::record(source), options);
+    auto future = FutureAccess::future(step);
+    step->start(TakesStopToken<F>);
+    return future;
   }
 };
 
-enum class AtFailure : std::uint8_t { go_on, end };
-
-/// A future of `collect(index)`, called when `needed` of `inputs` are done. `index` is the last's.
-template <Platform P, class Collect>
-auto when_done(const std::vector<std::shared_ptr<Completion<P>>>& inputs, std::size_t needed,
-               Collect collect, AtFailure at_failure = AtFailure::go_on) {
-  struct Progress {
-    Atomic<P, std::size_t> done{0};
-    std::size_t last = 0;
-    const Completion<P>* failed = nullptr;
-  };
-  const auto progress = std::make_shared<Progress>();
-  const auto heard = std::make_shared<Subscriptions<P>>();
-  auto call = [progress, heard, collect = std::move(collect)] {
-    if (progress->failed != nullptr) progress->failed->throw_if_failed();
-    return collect(progress->last);
-  };
-  const auto job = make_job<P>(std::move(call));
-  // Apart from the job until all are made: if this threw, they and the job would own each other.
-  Subscriptions<P> made;
-  for (std::size_t index = 0; index < inputs.size(); ++index) {
-    job->set_decorator(inputs[index]->decorator());
-    const auto input_is_done = [=, input = inputs[index].get()](Listeners& due) {
-      const bool ends_all =
-          at_failure == AtFailure::end && (input->is_cancelled() || input->error());
-      const std::size_t counts_as = ends_all ? needed : 1;
-      const std::size_t before = progress->done.fetch_add(counts_as);
-      if (before >= needed || before + counts_as < needed) return;
-      if (ends_all) progress->failed = input;
-      progress->last = index;
-      job->run({}, due);
-    };
-    made.emplace_back(inputs[index], Listener{input_is_done});
-  }
-  heard->swap(made);
-  for (Subscription<P>& subscription : *heard) subscription.start();
-  if (needed == 0) complete_and_notify([&](Listeners& due) { job->run({}, due); });
-  return HandleAccess::future<P, ResultOf<decltype(call)>>(job, {});
+template <Platform P, class T, class Collect>
+BasicFuture<P, T> join(std::vector<Handle<Record<P>>> sources, Until until, Collect collect) {
+  auto* const record = new Join<P, T, Collect>(std::move(sources), until, collect);
+  auto future = FutureAccess::future(record);
+  record->start();
+  return future;
 }
 
 template <class Range>
 using PartsOfEach = FutureParts<std::ranges::range_value_t<Range>>;
 
+template <Platform P, class T>
+Record<P>* to_copy_from(const BasicFuture<P, T>& future) {
+  FutureAccess::record(future).share_if_copyable();
+  return &FutureAccess::record(future);
+}
+
 template <class Range>
-auto all_of_range(Range&& futures, AtFailure at_failure) {
+auto all_of_range(Range&& futures, Until until) {
   using P = PartsOfEach<Range>::Platform;
   using T = PartsOfEach<Range>::Result;
-  std::vector<std::shared_ptr<FutureState<P, T>>> inputs;
-  // NOLINTNEXTLINE(performance-inefficient-vector-operation): the range may have no size
-  for (const auto& future : futures) inputs.push_back(keep_for_copying(future));
-  const auto collect = [inputs](std::size_t) {
-    if constexpr (std::is_void_v<T>) {
-      for (const auto& input : inputs) input->take();
-    } else {
-      std::vector<T> values;
-      values.reserve(inputs.size());
-      for (const auto& input : inputs) values.push_back(input->take());
-      return values;
-    }
-  };
-  return when_done<P>({inputs.begin(), inputs.end()}, inputs.size(), collect, at_failure);
+  using Values = std::conditional_t<std::is_void_v<T>, void, std::vector<OrMonostate<T>>>;
+  std::vector<Handle<Record<P>>> sources;
+  if constexpr (std::ranges::sized_range<Range>) sources.reserve(std::ranges::size(futures));
+  for (const auto& future : futures) sources.emplace_back(to_copy_from(future));
+  return join<P, Values>(std::move(sources), until, [](const auto& source_at, std::size_t count) {
+    std::vector<OrMonostate<T>> values;
+    values.reserve(count);
+    for (std::size_t i = 0; i < count; ++i)
+      values.push_back(static_cast<Result<P, T>&>(source_at(i)).take());
+    return values;
+  });
 }
 
 template <Platform P, class... T>
-auto all_of_list(AtFailure at_failure, const BasicFuture<P, T>&... futures) {
-  const auto collect = [... inputs = keep_for_copying(futures)](std::size_t) {
-    return std::tuple<OrMonostate<T>...>{inputs->take_or_monostate()...};
-  };
-  return when_done<P>({HandleAccess::state(futures)...}, sizeof...(T), collect, at_failure);
+auto all_of_list(Until until, const BasicFuture<P, T>&... futures) {
+  using Values = std::tuple<OrMonostate<T>...>;
+  return join<P, Values>({to_copy_from(futures)...}, until, [](const auto& source_at, std::size_t) {
+    auto next = [&, i = std::size_t{0}]() mutable -> Record<P>& { return source_at(i++); };
+    return Values{static_cast<Result<P, T>&>(next()).take()...};
+  });
+}
+
+template <Platform P>
+BasicFuture<P, std::size_t> any_of(std::vector<Handle<Record<P>>> sources) {
+  if (sources.empty()) throw std::invalid_argument("when_any needs at least one future");
+  return join<P, std::size_t>(std::move(sources), Until::one_is_done,
+                              [](const auto& /*source_at*/, std::size_t index) { return index; });
 }
 
 }  // namespace detail
@@ -245,39 +199,38 @@ auto all_of_list(AtFailure at_failure, const BasicFuture<P, T>&... futures) {
 /// the list.
 template <std::ranges::input_range Range, class P = detail::PartsOfEach<Range>::Platform>
 auto when_all(Range&& futures) {
-  return detail::all_of_range(std::forward<Range>(futures), detail::AtFailure::go_on);
+  return detail::all_of_range(std::forward<Range>(futures), detail::Until::all_are_done);
 }
 
 /// The same, in a tuple. A `void` result is a `std::monostate` there.
 template <detail::Platform P, class... T>
 auto when_all(const BasicFuture<P, T>&... futures) {
-  return detail::all_of_list(detail::AtFailure::go_on, futures...);
+  return detail::all_of_list(detail::Until::all_are_done, futures...);
 }
 
 /// Like `when_all`, but done at the first error or cancellation, with that error. The others go on.
 template <std::ranges::input_range Range, class P = detail::PartsOfEach<Range>::Platform>
 auto when_all_succeed(Range&& futures) {
-  return detail::all_of_range(std::forward<Range>(futures), detail::AtFailure::end);
+  return detail::all_of_range(std::forward<Range>(futures), detail::Until::all_or_failure);
 }
 
 template <detail::Platform P, class... T>
 auto when_all_succeed(const BasicFuture<P, T>&... futures) {
-  return detail::all_of_list(detail::AtFailure::end, futures...);
+  return detail::all_of_list(detail::Until::all_or_failure, futures...);
 }
 
 /// The index of the first of `futures` to be done, however it ended. The others go on.
 template <std::ranges::input_range Range, class P = detail::PartsOfEach<Range>::Platform>
 BasicFuture<P, std::size_t> when_any(Range&& futures) {
-  std::vector<std::shared_ptr<detail::Completion<P>>> inputs;
+  std::vector<detail::Handle<detail::Record<P>>> sources;
   // NOLINTNEXTLINE(performance-inefficient-vector-operation): the range may have no size
-  for (const auto& future : futures) inputs.push_back(detail::HandleAccess::state(future));
-  if (inputs.empty()) throw std::invalid_argument("when_any needs at least one future");
-  return detail::when_done<P>(inputs, 1, std::identity());
+  for (const auto& future : futures) sources.emplace_back(&detail::FutureAccess::record(future));
+  return detail::any_of<P>(std::move(sources));
 }
 
 template <detail::Platform P, class... T>
 BasicFuture<P, std::size_t> when_any(const BasicFuture<P, T>&... futures) {
-  return detail::when_done<P>({detail::HandleAccess::state(futures)...}, 1, std::identity());
+  return detail::any_of<P>({&detail::FutureAccess::record(futures)...});
 }
 
 }  // namespace lockstep

@@ -7,31 +7,27 @@
 #include <coroutine>
 
 #include "lockstep/detail/coroutine/awaiters.hpp"
+#include "lockstep/thread_pool_executor.hpp"
 
 namespace lockstep {
 
-/// Gives what `get` would. The coroutine goes on on the thread that completes the future.
+/// Gives what `get` would. The coroutine goes on on the pool or strand that it was running on.
 template <detail::Platform P, class T>
 detail::FutureAwaiter<P, T> operator co_await(const BasicFuture<P, T>& future) {
-  return detail::FutureAwaiter<P, T>(detail::HandleAccess::state(future));
+  return detail::FutureAwaiter<P, T>(detail::FutureAccess::record(future));
 }
 
-/// `co_await` it to go on as a task of `pool`. If the pool refuses, fails or drops that task, the
-/// coroutine goes on on the thread that did so, and the `co_await` throws the cause.
-template <detail::Platform P, class Queue>
-[[nodiscard]] detail::PoolAwaiter<P> resume_on(const BasicThreadPoolExecutor<P, Queue>& pool,
-                                               TaskOptions options = {}) {
-  return {detail::ref_to(pool), options};
+/// `co_await` it to go on as a task of `pool`, which may be a strand. If the pool refuses, fails or
+/// drops that task, the coroutine goes on on the thread that did so, and the `co_await` throws the
+/// cause.
+template <class Pool>
+[[nodiscard]] detail::PoolAwaiter<typename Pool::Platform> resume_on(const Pool& pool,
+                                                                     TaskOptions options = {}) {
+  return {detail::PoolAccess::target(pool), options};
 }
 
-template <detail::Platform P>
-[[nodiscard]] detail::PoolAwaiter<P> resume_on(const BasicAnyPool<P>& pool,
-                                               TaskOptions options = {}) {
-  return {detail::ref_to(pool), options};
-}
-
-/// `co_await` it, in a coroutine that returns a future, for the token that cancelling that future
-/// sets.
+/// `co_await` it, in a coroutine that returns a future, for the token that is set by cancelling
+/// that future, and by `shutdown_now` of the pool that the coroutine is on.
 [[nodiscard]] inline detail::StopTokenAwaiter this_stop_token() { return {}; }
 
 }  // namespace lockstep

@@ -65,6 +65,13 @@ class TimeoutError : public std::runtime_error {
   TimeoutError() : std::runtime_error("the wait for a task timed out") {}
 };
 
+namespace detail {
+/// `error` or, if that is null, what stands for a cancellation where there is no future to cancel.
+inline std::exception_ptr or_cancelled(const std::exception_ptr& error) {
+  return error ? error : make_error<TaskCancelled>();
+}
+}  // namespace detail
+
 }  // namespace lockstep
 
 #endif

@@ -4,48 +4,34 @@
 #ifdef LOCKSTEP_CAN_COMPILE
 
 #include <future>
-#include <memory>
+#include <type_traits>
 #include <utility>
 
-#include "lockstep/detail/future/future_state.hpp"
-#include "lockstep/detail/pool/pool_id.hpp"
+#include "lockstep/detail/future/result.hpp"
 #include "lockstep/detail/sentence.hpp"
 #include "lockstep/errors.hpp"
-#include "lockstep/task_queue.hpp"
+#include "lockstep/task_handle.hpp"
 #include "lockstep/wait_limit.hpp"
 
 namespace lockstep {
 
 namespace detail {
-struct HandleAccess;
+struct FutureAccess;
 template <Platform P, class T>
 struct Continuation;
 }  // namespace detail
-
-/// Names a task to `remove`. It owns nothing, and is safe to keep after its task or pool is gone.
-class TaskHandle {
- public:
-  TaskHandle() = default;
-
- private:
-  friend detail::HandleAccess;
-  TaskHandle(detail::PoolId pool, Ticket ticket) : pool_(pool), ticket_(ticket) {}
-
-  detail::PoolId pool_;
-  Ticket ticket_ = no_ticket;
-};
 
 /// The result of `submit`. Copies share one result, may be used from any thread, and may outlive
 /// the pool. Destroying one neither waits nor cancels.
 template <detail::Platform P, class T>
 class BasicFuture {
   using Where = detail::Where;
-  using Stage = detail::Completion<P>::Stage;
+  using Stage = detail::Stage;
 
  public:
   BasicFuture() = default;
 
-  // NOLINTBEGIN(modernize-use-nodiscard): a caller may only want to wait
+  // NOLINTBEGIN(modernize-use-nodiscard): a caller may want only the effect
 
   /// Waits, then returns the result or throws the task's exception or `TaskCancelled`. A value is
   /// moved out, so a second `get` of it throws `std::future_error`.
@@ -54,7 +40,7 @@ class BasicFuture {
   /// The same, but throws `TimeoutError` or `WaitStopped` if `limit` ends the wait.
   T get(const WaitLimit& limit, Where where = Where::current()) const {
     wait_or_throw(limit, where);
-    return state()->take();
+    return static_cast<T>(record_->take());
   }
 
   /// Like `get`, but the value stays in place for every copy of the future, and for as long as one
@@ -62,7 +48,7 @@ class BasicFuture {
   const detail::OrMonostate<T>& read(const WaitLimit& limit = {},
                                      Where where = Where::current()) const {
     wait_or_throw(limit, where);
-    return state()->read();
+    return record()->read();
   }
 
   void wait(Where where = Where::current()) const { reach(Stage::done, {}, where); }
@@ -75,13 +61,11 @@ class BasicFuture {
     return wait(patience, where);
   }
 
-  /// Like `wait`, but for a cancelled task it also waits until that has returned and its captures
-  /// are destroyed.
+  /// Like `wait`, but also waits until cancelled work has returned and its captures are destroyed.
+  /// With time to wait, it throws `std::logic_error` in the future's own task.
   bool await_end(const WaitLimit& limit = {}, Where where = Where::current()) const {
     return reach(Stage::ended, limit, where);
   }
-
-  // NOLINTEND(modernize-use-nodiscard)
 
   /// A future of `next(value)`, which is given to `pool` when this one has its value. If this one
   /// fails or is cancelled, or `pool` refuses, the new one has that cause. Needs compose.hpp.
@@ -109,34 +93,34 @@ class BasicFuture {
   /// False if the future is already done. Otherwise it is done at once. A task that has not started
   /// never will, and this call destroys its callable. One that is running goes on, its result
   /// unused; `request_stop` sets its stop token.
-  bool cancel(bool request_stop = true) const {  // NOLINT(modernize-use-nodiscard)
-    // A copy, because the callable's destructor may destroy this future.
-    return std::shared_ptr(state())->cancel(request_stop);
+  bool cancel(bool request_stop = true) const {
+    detail::Due<P> due;
+    return record()->cancel(request_stop ? detail::Stop::task : detail::Stop::nothing, due);
   }
 
-  [[nodiscard]] bool is_done() const { return state()->is_done(); }
-  [[nodiscard]] bool is_cancelled() const { return state()->is_cancelled(); }
-  [[nodiscard]] bool valid() const noexcept { return state_ != nullptr; }
+  // NOLINTEND(modernize-use-nodiscard)
+
+  [[nodiscard]] bool is_done() const { return record()->is_done(); }
+  [[nodiscard]] bool is_cancelled() const { return record()->is_cancelled(); }
+  [[nodiscard]] bool valid() const noexcept { return static_cast<bool>(record_); }
   [[nodiscard]] TaskHandle handle() const noexcept { return handle_; }
 
  private:
-  friend detail::HandleAccess;
-  using State = detail::FutureState<P, T>;
+  friend detail::FutureAccess;
+  using Record = detail::Handle<detail::Result<P, T>>;
 
-  BasicFuture(std::shared_ptr<State> state, TaskHandle handle)
-      : state_(std::move(state)), handle_(handle) {}
+  BasicFuture(detail::Result<P, T>* record, TaskHandle handle) : record_(record), handle_(handle) {}
 
-  [[nodiscard]] const std::shared_ptr<State>& state() const {
-    if (!state_) throw std::future_error(std::future_errc::no_state);
-    return state_;
+  [[nodiscard]] const Record& record() const {
+    if (!record_) throw std::future_error(std::future_errc::no_state);
+    return record_;
   }
 
   // NOLINTNEXTLINE(modernize-use-nodiscard): with no limit it is always true
   bool reach(Stage stage, const WaitLimit& limit, Where where) const {
-    if (!detail::allows_waiting(limit)) return state()->has_reached(stage);
-    const auto deadline = detail::Deadline<P>::of(limit);
-    const detail::WakeOnStop<P> wake(deadline, state());
-    return state_->wait(stage, deadline, where);
+    if (record()->has_reached(stage)) return true;
+    return detail::allows_waiting(limit) &&
+           record_->wait(stage, detail::Deadline<P>::of(limit), where);
   }
 
   void wait_or_throw(const WaitLimit& limit, Where where) const {
@@ -144,31 +128,41 @@ class BasicFuture {
       detail::Deadline<P>{.stop = limit.stop_token()}.throw_why();
   }
 
-  std::shared_ptr<State> state_;
+  Record record_;
   TaskHandle handle_;
 };
 
 namespace detail {
-struct HandleAccess {
-  static TaskHandle handle(PoolId pool, Ticket ticket) { return {pool, ticket}; }
-  static bool is_from(PoolId pool, TaskHandle handle) { return handle.pool_ == pool; }
-  static Ticket ticket(TaskHandle handle) { return handle.ticket_; }
-
+struct FutureAccess {
   template <Platform P, class T>
-  static BasicFuture<P, T> future(std::shared_ptr<FutureState<P, T>> state, TaskHandle handle) {
-    return {std::move(state), handle};
+  static BasicFuture<P, T> future(Result<P, T>* record, TaskHandle handle = {}) {
+    return {record, handle};
+  }
+  template <Platform P, class T>
+  static void set_handle(BasicFuture<P, T>& future, TaskHandle handle) {
+    future.handle_ = handle;
   }
 
+  /// Throws `std::future_error` if there is none.
   template <Platform P, class T>
-  static const std::shared_ptr<FutureState<P, T>>& state(const BasicFuture<P, T>& future) {
-    return future.state();
+  static Result<P, T>& record(const BasicFuture<P, T>& future) {
+    return *future.record();
+  }
+  template <Platform P, class T>
+  static Handle<Result<P, T>> take_record(BasicFuture<P, T> future) {
+    (void)future.record();
+    return std::move(future.record_);
   }
 };
 
 template <Platform P, class T>
-struct CallableKeeper<BasicFuture<P, T>> {
-  static void keep_until_ended(const BasicFuture<P, T>& future, Callables& callables) {
-    if (future.valid()) HandleAccess::state(future)->keep_until_ended(callables);
+struct FutureCalls<BasicFuture<P, T>> {
+  static void keep_until_ended(const BasicFuture<P, T>& future, KeptCalls& calls) {
+    if (future.valid()) FutureAccess::record(future).keep_until_ended(calls);
+  }
+  /// For the result of a task that has no future to put it in.
+  static void discard(const BasicFuture<P, T>& future) {
+    if (future.valid()) FutureAccess::record(future).report_error_to(Within<P>::pool());
   }
 };
 }  // namespace detail

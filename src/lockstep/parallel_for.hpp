@@ -36,8 +36,7 @@ using IntegerOr = std::conditional_t<std::integral<T>, T, Otherwise>;
 /// Calls `body(i)` once for each i from `first` up to `last`, on this thread and on as many workers
 /// as make up the pool's core size. If the pool takes no task, this thread does it all. After an
 /// exception no more runs of items are begun, and one of the errors is thrown here.
-template <class Pool, std::integral Last, class Body, class First = Last,
-          class P = detail::PlatformOf<Pool>>
+template <class Pool, std::integral Last, class Body, class First = Last, class P = Pool::Platform>
   requires std::convertible_to<const First&, Last>
 void parallel_for(const Pool& pool, const First& first, Last last, const Body& body) {
   using Index = detail::IntegerOr<std::remove_cvref_t<detail::ParameterOf<Body, Last>>, Last>;
@@ -66,6 +65,11 @@ void parallel_for(const Pool& pool, const First& first, Last last, const Body& b
     }
   };
   BasicTaskGroup<P> group(pool);
+  if (detail::is_outside_of(*detail::PoolAccess::target(pool))) {
+    group.run(work);
+    group.wait();
+    return;
+  }
   for (std::uint64_t helpers = 1; helpers < threads; ++helpers) group.run(work);
   const std::exception_ptr error = detail::attempt_unless_thread_ends(work);
   const std::exception_ptr helpers_error = detail::attempt([&] { group.wait(); });

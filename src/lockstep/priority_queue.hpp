@@ -7,12 +7,10 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
-#include <map>
-#include <utility>
 #include <vector>
 
 #include "lockstep/detail/platform/lock.hpp"
-#include "lockstep/task_queue.hpp"
+#include "lockstep/detail/queue/task_heap.hpp"
 
 namespace lockstep {
 
@@ -29,28 +27,23 @@ class BasicPriorityQueue final : public TaskQueue, public detail::ExceedsCapacit
   }
 
   Task pop() noexcept override {
-    // Declared before the lock, so that the moved-from task is destroyed after unlocking.
-    Node node;
+    detail::TaskHeap::MovedFrom moved_from;
     const detail::Lock lock(mutex_);
-    if (tasks_.empty()) return {};
-    node = extract(tasks_.begin()->first);
-    return std::move(node.mapped());
+    return tasks_.empty() ? Task() : extract(tasks_.first().ticket, moved_from);
   }
 
   Task remove(Ticket ticket) noexcept override {
-    Node node;
+    detail::TaskHeap::MovedFrom moved_from;
     const detail::Lock lock(mutex_);
-    const auto found = ranks_.find(ticket);
-    if (found == ranks_.end()) return {};
-    node = extract(found->second);
-    return std::move(node.mapped());
+    return extract(ticket, moved_from);
   }
 
   std::vector<Ticket> find(const std::function<bool(const Task&)>& matches) override {
     std::vector<Ticket> tickets;
     const detail::Lock lock(mutex_);
-    for (const auto& [rank, task] : tasks_) {
-      if (matches(task)) tickets.push_back(rank.second);
+    for (const auto& key : tasks_.keys()) {
+      auto* slot = tasks_.find(key.ticket);
+      if (slot != nullptr && matches(slot->held())) tickets.push_back(key.ticket);
     }
     return tickets;
   }
@@ -58,9 +51,6 @@ class BasicPriorityQueue final : public TaskQueue, public detail::ExceedsCapacit
   std::size_t size() noexcept override { return size_.load(); }
 
  private:
-  using Rank = std::pair<std::int64_t, Ticket>;
-  using Node = std::map<Rank, Task>::node_type;
-
   Ticket push_beyond_capacity(Task& task) override {
     const detail::Lock lock(mutex_);
     return add(task);
@@ -68,31 +58,22 @@ class BasicPriorityQueue final : public TaskQueue, public detail::ExceedsCapacit
   [[nodiscard]] std::size_t capacity() const override { return capacity_; }
 
   Ticket add(Task& task) LOCKSTEP_REQUIRES(mutex_) {
-    const Ticket ticket = ++last_ticket_;
-    const Rank rank{-std::int64_t{task.priority()}, ticket};
-    ranks_.emplace(ticket, rank);
-    try {
-      tasks_.try_emplace(rank, std::move(task));
-    } catch (...) {
-      ranks_.erase(ticket);
-      throw;
-    }
+    const Ticket ticket = tasks_.add(task, -std::int64_t{task.priority()});
     size_.store(tasks_.size());
     return ticket;
   }
 
-  Node extract(Rank rank) LOCKSTEP_REQUIRES(mutex_) {
-    ranks_.erase(rank.second);
-    size_.store(ranks_.size());
-    return tasks_.extract(rank);
+  Task extract(Ticket ticket, detail::TaskHeap::MovedFrom& moved_from) LOCKSTEP_REQUIRES(mutex_) {
+    auto* slot = tasks_.find(ticket);
+    if (slot == nullptr) return {};
+    size_.store(tasks_.size() - 1);
+    return tasks_.extract(*slot, moved_from);
   }
 
   const std::size_t capacity_;
   detail::Atomic<P, std::size_t> size_{0};
-  detail::Mutex<P> mutex_;
-  std::map<Rank, Task> tasks_ LOCKSTEP_GUARDED_BY(mutex_);
-  std::map<Ticket, Rank> ranks_ LOCKSTEP_GUARDED_BY(mutex_);
-  Ticket last_ticket_ LOCKSTEP_GUARDED_BY(mutex_) = no_ticket;
+  detail::ShortMutex<P> mutex_;
+  detail::TaskHeap tasks_ LOCKSTEP_GUARDED_BY(mutex_);
 };
 
 }  // namespace lockstep

@@ -4,6 +4,7 @@
 #include "lockstep/detail/requirements.hpp"
 #ifdef LOCKSTEP_CAN_COMPILE
 
+#include <exception>
 #include <functional>
 #include <utility>
 
@@ -34,8 +35,12 @@ class RejectionContext {
     return offer(task, limit.time_left());
   }
 
-  /// Takes out the task that would run next. Empty if the queue is.
+  /// Takes out the task that would run next, but none of a strand, a group or Asio. Empty if there
+  /// is none, or once it has given as many as were queued when it was first called.
   virtual Task take_oldest() = 0;
+
+  /// Tells the pool's error handler.
+  virtual void report(const std::exception_ptr& error) { detail::print_error(error); }
 };
 
 /// Runs on the thread that called `execute`, and owns the task. What it throws reaches the caller.
@@ -45,6 +50,10 @@ namespace detail {
 inline const char* why_rejected(const RejectionContext& pool) {
   return pool.is_shutdown() ? "task rejected: the pool is shut down"
                             : "task rejected: no worker and no room in the queue";
+}
+
+inline std::exception_ptr shut_down_error() {
+  return attempt([] { throw RejectedExecution("task rejected: the pool is shut down"); });
 }
 
 /// A handler that slows its caller down, and loses no task while the pool is running.
@@ -66,10 +75,12 @@ inline RejectionHandler abort() {
       [](Task&&, RejectionContext& pool) { throw RejectedExecution(detail::why_rejected(pool)); };
 }
 
-/// Runs the task on the calling thread, or drops it if the pool is shut down.
+/// Runs the task on the calling thread. If the pool is shut down it drops the task, and tells its
+/// future or else the error handler.
 inline RejectionHandler caller_runs() {
   return detail::BackPressure{[](Task task, RejectionContext& pool) {
-    if (!pool.is_shutdown()) task();
+    if (!pool.is_shutdown()) return task();
+    if (!detail::TaskAccess::fail(task, nullptr)) pool.report(detail::shut_down_error());
   }};
 }
 

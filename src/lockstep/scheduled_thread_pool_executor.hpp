@@ -12,7 +12,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "lockstep/detail/future/forwarding.hpp"
+#include "lockstep/detail/future/time_limit.hpp"
+#include "lockstep/detail/platform/clock_offset.hpp"
 #include "lockstep/detail/pool/timers.hpp"
 #include "lockstep/thread_pool_executor.hpp"
 
@@ -47,7 +48,7 @@ class BasicScheduledThreadPoolExecutor : public BasicThreadPoolExecutor<P, Queue
     return schedule_for(std::forward<F>(callable), [&] { return due_after(delay); }, options);
   }
 
-  /// A clock other than the steady one is read once, now.
+  /// A clock other than the steady one is read now, and not again.
   template <class F, class Clock, class Duration>
     requires detail::Runnable<std::decay_t<F>>
   BasicFuture<P, detail::ResultOf<F>> schedule(F&& callable,
@@ -63,32 +64,24 @@ class BasicScheduledThreadPoolExecutor : public BasicThreadPoolExecutor<P, Queue
     requires std::is_arithmetic_v<Number>
   void schedule(F&& callable, Number delay, TaskOptions options = {}) = delete;
 
-  /// A future that ends as `work` does, unless `limit` passes first. Then `work` is cancelled, and
-  /// the new future has `TimeoutError`. Cancelling the new future cancels `work` too.
+  /// A future that ends as `work` does, unless `limit` passes first. Then it has `TimeoutError`,
+  /// and `work` is cancelled, with all the work behind it that nothing else waits for. Cancelling
+  /// the new future does the same, and so does losing the timer. If this pool refuses the timer,
+  /// the new future has the cause, and `work` is left alone.
   template <class T>
   BasicFuture<P, T> with_timeout(const BasicFuture<P, T>& work, Timeout limit) {
-    const auto result = std::make_shared<detail::PromisedState<P, T>>();
-    result->set_decorator(detail::HandleAccess::state(work)->decorator());
-    const auto time_out = [result, state = detail::HandleAccess::state(work)] {
-      detail::complete_and_notify([&](detail::Listeners& due) {
-        // The work may be done, and its listeners not yet called.
-        result->complete(
-            [&]() -> T {
-              if (state->cancel(/*request_stop=*/true, due)) throw TimeoutError();
-              return state->take();
-            },
-            due);
-      });
-    };
-    detail::complete_and_notify(
-        [&](detail::Listeners& due) { detail::stand_for(result, work, due); });
-    const auto timer = schedule(time_out, limit);
-    const auto no_memory = detail::attempt([&] { detail::tie_to_timer(result, timer); });
-    if (no_memory) {
-      timer.cancel();
-      std::rethrow_exception(no_memory);
-    }
-    return detail::HandleAccess::future<P, T>(result, {});
+    const auto pool = detail::PoolAccess::hold(*this);
+    auto* const record =
+        new detail::TimeLimit<P, T>(pool->target.get(), detail::FutureAccess::record(work));
+    auto future = detail::FutureAccess::future(record);
+    record->start([&](Task& task) {
+      const auto refuse = [](const auto& /*context*/) {
+        std::rethrow_exception(detail::shut_down_error());
+      };
+      return detail::HandleAccess::ticket(
+          detail::schedule<P>(*pool, task, {due_after(limit)}, refuse));
+    });
+    return future;
   }
 
   /// Runs are due at `initial`, `initial + period` and so on, until one throws or the future is
@@ -126,11 +119,14 @@ class BasicScheduledThreadPoolExecutor : public BasicThreadPoolExecutor<P, Queue
     return detail::deadline_after<P>(std::max(delay, Timeout::zero()));
   }
 
-  /// On the platform's own clock, equal times are equal deadlines, and so run in order.
+  /// Equal times are equal deadlines, and so run in order.
   template <class Clock, class Duration>
   static detail::Instant due_at(std::chrono::time_point<Clock, Duration> time) {
     if constexpr (requires { requires std::same_as<Clock, typename P::Clock>; }) {
       return Timeout(time.time_since_epoch()).value();
+    } else if constexpr (requires { typename P::Clock; }) {
+      using Wide = std::chrono::duration<long double, std::nano>;
+      return Timeout(Wide(time.time_since_epoch()) + detail::clock_offset<P, Clock>()).value();
     } else {
       return due_after(WaitLimit(time).time_left());
     }
@@ -140,31 +136,36 @@ class BasicScheduledThreadPoolExecutor : public BasicThreadPoolExecutor<P, Queue
   BasicFuture<P, detail::ResultOf<F>> schedule_for(F&& callable, const Due& due,
                                                    TaskOptions options) {
     const auto pool = detail::PoolAccess::hold(*this);
-    const detail::Timer timer{detail::timers_of(*pool).new_ticket(), due()};
-    const auto job = detail::make_job<P>(std::forward<F>(callable));
-    Task task(detail::JobRunner<P, std::decay_t<F>>(job), options);
-    if (const auto wrapped = pool->callbacks.wrapper.wrap(task)) wrapped->ready_at = timer.due;
-    const TaskHandle handle = detail::schedule<P>(*pool, std::move(task), job, timer, [] {});
-    return detail::HandleAccess::future<P, detail::ResultOf<F>>(job, handle);
+    const detail::Timer timer{due()};
+    const auto queue_it = [&](Task& task, detail::Record<P>* job) {
+      if (const auto wrapped = pool->callbacks.wrapper.wrap(task)) wrapped->ready_at = timer.due;
+      const TaskHandle handle = detail::schedule<P>(
+          *pool, task, timer, [&](auto& context) { context.reject(std::move(task)); });
+      job->take_back_if_cancelled(detail::HandleAccess::ticket(handle));
+      return handle;
+    };
+    return detail::submit_job(pool->target.get(), std::forward<F>(callable), options, queue_it);
   }
 
   BasicFuture<P, void> repeat(Task task, Timeout initial, Timeout period, Repeat how) {
     if (!task) throw std::invalid_argument("the task is empty");
     if (!(Timeout::zero() < period)) throw std::invalid_argument("period must be above zero");
     const auto pool = detail::PoolAccess::hold(*this);
-    const detail::Timer timer{detail::timers_of(*pool).new_ticket(), due_after(initial), true};
-    const TaskOptions options{task.priority(), task.tag()};
+    const detail::Timer timer{due_after(initial), detail::timers_of(*pool).new_periodic_ticket()};
     const std::weak_ptr wrapped = pool->callbacks.wrapper.wrap(task);
     if (const auto inner = wrapped.lock()) inner->ready_at = timer.due;
-    using Periodic = detail::Periodic<P, Queue>;
-    const auto periodic =
-        std::make_shared<Periodic>(Periodic{pool, timer, period, how, options, wrapped});
-    const auto job = detail::make_job<P>(std::move(task));
-    // A rejection handler that ran it would queue the next run in a pool that may have no worker.
-    const TaskHandle handle =
-        detail::schedule<P>(*pool, Task(detail::PeriodicRunner<P, Queue>(job, periodic), options),
-                            job, timer, [&] { periodic->pool.reset(); });
-    return detail::HandleAccess::future<P, void>(job, handle);
+    auto* const record =
+        new detail::Periodic<P, Queue>(std::move(task), pool, timer, period, how, wrapped);
+    auto future = detail::FutureAccess::future<P, void>(record);
+    record->take_back_if_cancelled(timer.periodic);
+    Task first = record->next_run();
+    const auto reject = [&](auto& context) {
+      // A rejection handler that ran it would queue the next run in a pool that may have no worker.
+      record->core.reset();
+      context.reject(std::move(first));
+    };
+    detail::FutureAccess::set_handle(future, detail::schedule<P>(*pool, first, timer, reject));
+    return future;
   }
 
   void set(detail::Atomic<P, bool> detail::DelayQueue<P>::* policy, bool run) {

@@ -75,7 +75,8 @@ class Task {
 
   /// Whether it came from `submit` and its future has been cancelled.
   [[nodiscard]] bool is_cancelled() const noexcept {
-    return *this && operations_->is_cancelled(bytes_.data());
+    return *this && operations_->is_cancelled != nullptr &&
+           operations_->is_cancelled(const_cast<std::byte*>(bytes_.data()));
   }
 
  private:
@@ -107,10 +108,13 @@ struct TaskAccess {
   static std::stop_source stop_source(Task& task) {
     return task.operations_->stop_source(task.bytes_.data());
   }
+  static bool leaves_moved_from(const Task& task) {
+    return task.operations_->moved_from != nullptr;
+  }
   /// Whether resetting this moved-from task would run the user's code.
   static bool holds_moved_from(const Task& task) { return task.operations_ != nullptr; }
   /// Whether it has run, and put an exception in its future.
-  static bool has_failed(const Task& task) {
+  static bool has_failed(Task& task) {
     const auto ask = task.operations_->has_failed;
     return ask != nullptr && ask(task.bytes_.data());
   }
@@ -124,11 +128,53 @@ struct TaskAccess {
       return stored;
     }
   }
-  /// Gives `error` to the task's future. False if it has none.
+  /// Gives `error` to the task's future, or cancels that if `error` is null. False if it has none.
   static bool fail(Task& task, const std::exception_ptr& error) {
-    return task.operations_->fail(task.bytes_.data(), error);
+    const auto tell = task.operations_->fail;
+    return tell != nullptr && tell(task.bytes_.data(), error);
   }
+  static bool is_stand_in(const Task& task) { return task.operations_->open != nullptr; }
+  /// Replaces a stand-in by the task that it stands for, or by an empty one.
+  static void open(Task& task) {
+    while (task && is_stand_in(task)) {
+      Task stand_in = std::move(task);
+      // NOLINTNEXTLINE(bugprone-use-after-move): it is empty, to be filled
+      stand_in.operations_->open(stand_in.bytes_.data(), task);
+    }
+  }
+  static bool queue_another(Task& stand_in) {
+    return stand_in.operations_->queue_another(stand_in.bytes_.data());
+  }
+  static TaskOptions options(const Task& task) { return task.options_; }
 };
+
+/// The base of a callable that runs `Derived::inner()`, and answers for that task.
+template <class Derived>
+struct Forwarding : OwnCallable {
+  bool fail(const std::exception_ptr& error) { return TaskAccess::fail(task(), error); }
+  bool has_failed() { return TaskAccess::has_failed(task()); }
+  bool is_cancelled() { return task().is_cancelled(); }
+  std::stop_source stop_source() { return TaskAccess::stop_source(task()); }
+
+ private:
+  friend Derived;
+  Forwarding() = default;
+  Task& task() { return static_cast<Derived*>(this)->inner(); }
+};
+
+/// Gives `F` a call with no stop token, so that a task which takes none does not pay for one.
+template <class F>
+struct WithoutToken : F {
+  explicit WithoutToken(F&& callable) : F(std::move(callable)) {}
+  void operator()() { F::operator()(std::stop_token()); }
+};
+
+/// A task of `callable`, which is one of the library's own and takes a stop token.
+template <class F>
+Task own_task(F callable, bool wants_token, TaskOptions options) {
+  if (wants_token) return {std::move(callable), options};
+  return {WithoutToken<F>(std::move(callable)), options};
+}
 }  // namespace detail
 
 }  // namespace lockstep

@@ -4,6 +4,7 @@
 #ifdef LOCKSTEP_CAN_COMPILE
 
 #include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -17,8 +18,7 @@
 #include <vector>
 
 #include "lockstep/detail/future/invoke.hpp"
-#include "lockstep/detail/pool/admission.hpp"
-#include "lockstep/detail/pool/pool_core.hpp"
+#include "lockstep/detail/pool/pool_target.hpp"
 #include "lockstep/detail/pool/setters.hpp"
 #include "lockstep/detail/queue/tuned_queue.hpp"
 #include "lockstep/detail/sentence.hpp"
@@ -33,14 +33,12 @@ namespace detail {
 struct PoolAccess {
   static auto core(const auto& pool) { return pool.core_; }
   static auto hold(const auto& pool) { return pool.hold(); }
-  static const auto& ref(const auto& any_pool) { return any_pool.pool_; }
+  static auto* target(const auto& pool) { return pool.target(); }
 };
 
-/// Not inline, so that `LOCKSTEP_SEPARATE_COMPILATION` can leave it to one file.
-template <Platform P, class Queue>
-std::shared_ptr<PoolCore<P, Queue>> make_core(Options&& options) {
-  return std::make_shared<PoolCore<P, Queue>>(std::move(options));
-}
+/// A pool of either kind, a strand or an `AnyPool`.
+template <class Pool, class P>
+concept PoolOn = std::same_as<typename Pool::Platform, P>;
 }  // namespace detail
 
 /// The pool's public face; the algorithm is in detail/pool/executor.hpp. Every function may be
@@ -51,6 +49,7 @@ class BasicThreadPoolExecutor {
   using PoolCall = detail::PoolCall;
 
  public:
+  using Platform = P;
   template <class T>
   using Future = BasicFuture<P, T>;
 
@@ -94,7 +93,10 @@ class BasicThreadPoolExecutor {
     requires detail::Runnable<std::decay_t<F>>
   Future<detail::ResultOf<F>> submit(F&& callable, TaskOptions options = {}) {
     const auto core = hold();
-    return detail::submit(*core, detail::make_job<P>(std::forward<F>(callable)), options);
+    return detail::submit_job(core->target.get(), std::forward<F>(callable), options,
+                              [&](Task& task, detail::Record<P>* job) {
+                                return detail::submit(*core, std::move(task), job);
+                              });
   }
 
   /// Copies or moves the arguments, as `std::jthread` does.
@@ -266,7 +268,7 @@ class BasicThreadPoolExecutor {
     // The last workers may still be on their way out of the set.
     const std::size_t size = state >= RunState::tidying ? 0 : workers.size;
     const std::size_t queued = core->queue.size_within_capacity();
-    return {state, size, workers.active, queued, workers.largest, workers.completed};
+    return {state, size, workers.active, queued, workers.largest, workers.users_tasks};
   }
 
   [[nodiscard]] std::size_t pool_size() const { return summary().pool_size; }
@@ -279,7 +281,7 @@ class BasicThreadPoolExecutor {
   [[nodiscard]] std::uint64_t task_count() const {
     const auto core = hold();
     const detail::WorkerCounts workers = core->executor.count_workers();
-    return workers.completed + workers.active + workers.starting_with_task + core->queue.size();
+    return workers.users_tasks + workers.active + workers.starting_with_task + core->queue.size();
   }
 
   /// Tasks that were not accepted, or that a rejection handler took out of the queue.
@@ -299,6 +301,11 @@ class BasicThreadPoolExecutor {
   [[nodiscard]] std::shared_ptr<Core> hold() const {
     if (core_->threads->were_lost_in_fork()) throw UsedAfterFork();
     return core_;
+  }
+
+  [[nodiscard]] detail::Target<P>* target() const {
+    if (core_->threads->were_lost_in_fork()) throw UsedAfterFork();
+    return core_->target.get();
   }
 
   /// For a call that may hold a slot or owe the pool its termination while it runs the user's code.

@@ -49,6 +49,7 @@ class Swaps {
     const Span span{first, last};
     const bool is_fixed =
         !ends_here() || t_[first + 1].text == "constexpr" || has(span, {"Inside"}) ||
+        file_.on_one_line(span).starts_with("const auto [") ||
         t_[first].is_one_of({"return", "throw", "break", "continue", "using", "static", "case",
                              "default", "template", "struct", "static_assert", "["}) ||
         file_.on_one_line(span).find('#') != std::string::npos || reports_to_checker(span);

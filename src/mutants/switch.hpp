@@ -61,13 +61,13 @@ struct Weakened {
   auto exchange(auto value, auto... order) const {
     return is_on(mutant) ? update([&](auto) { return value; }) : object.exchange(value, order...);
   }
-  auto fetch_add(auto amount) const {
+  auto fetch_add(auto amount, auto... order) const {
     return is_on(mutant) ? update([&](auto seen) { return seen + amount; })
-                         : object.fetch_add(amount);
+                         : object.fetch_add(amount, order...);
   }
-  auto fetch_sub(auto amount) const {
+  auto fetch_sub(auto amount, auto... order) const {
     return is_on(mutant) ? update([&](auto seen) { return seen - amount; })
-                         : object.fetch_sub(amount);
+                         : object.fetch_sub(amount, order...);
   }
   void notify_all() const { is_on(mutant) ? object.notify_one() : object.notify_all(); }
 

@@ -209,8 +209,6 @@ constexpr bool can_refer(Verb user, Verb start) {
   if (user == Verb::remove)
     return start == Verb::execute || start == Verb::submit || start == Verb::try_execute ||
            is_timer(start);
-  if (user == Verb::with_timeout) return start == Verb::submit || start == Verb::schedule;
-  if (user == Verb::await_end && start == Verb::and_then) return false;
   const bool needs_value =
       user != Verb::cancel && user != Verb::cancel_quietly && user != Verb::await_end;
   return gives_future(start) && !(needs_value && is_periodic(start));

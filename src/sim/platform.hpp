@@ -164,8 +164,10 @@ struct Platform {
     [[nodiscard]] bool has_forked() const { return false; }
   };
 
+  using ThreadSettings = std::size_t;
+
   static Thread start_thread(const std::string& name, Task body, Task last,
-                             std::size_t /*stack_size*/, Where where = Where::current()) {
+                             ThreadSettings /*stack_size*/, Where where = Where::current()) {
     const AllocationsMayFail ours(false);
     if (Scheduler::current().start_fails()) {
       log("thread start fails", where, true);

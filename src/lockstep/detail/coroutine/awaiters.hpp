@@ -2,6 +2,7 @@
 #pragma once
 
 #include <coroutine>
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -9,147 +10,211 @@
 #include <utility>
 
 #include "lockstep/detail/coroutine/coroutine_promise.hpp"
-#include "lockstep/detail/future/subscription.hpp"
-#include "lockstep/detail/pool/pool_ref.hpp"
 
 namespace lockstep::detail {
 
-/// A listener that resumes a coroutine through a decorator, which is called when this is made.
-template <Platform P>
-class DecoratedResumption {
- public:
-  /// `error` is set if the decorated task throws before it has resumed the coroutine.
-  DecoratedResumption(Decorator decorator, std::coroutine_handle<> coroutine,
-                      std::exception_ptr& error)
-      : decorator_(std::move(decorator)),
-        call_(std::make_shared<Call>(Call{coroutine})),
-        decorated_(std::make_shared<Task>(decorate(decorator_, [call = call_] { call->once(); }))),
-        error_(&error) {}
-
-  void operator()(Listeners& due) const {
-    call_->due = &due;
-    const InDecorated<P> mark(decorator_);
-    const std::exception_ptr error = attempt([this] { (*decorated_)(); });
-    if (call_->coroutine) {
-      *error_ = error;
-      call_->once();
-    } else if (error) {
-      print_error(error);
-    }
-  }
-
- private:
-  struct Call {
-    std::coroutine_handle<> coroutine;
-    Listeners* due = nullptr;
-
-    void once() {
-      if (coroutine) InCoroutine<P>::resume(std::exchange(coroutine, nullptr), *due);
-    }
-  };
-
-  Decorator decorator_;
-  std::shared_ptr<Call> call_;
-  std::shared_ptr<Task> decorated_;
-  std::exception_ptr* error_;
+/// Why a coroutine goes to a target.
+enum class Route : std::uint8_t {
+  hop,    ///< It asked to.
+  home,   ///< It was running there.
+  guest,  ///< It was running on none, and may as well go on anywhere.
 };
 
-template <Platform P, class T>
-class FutureAwaiter {
+/// Once notified, resumes a coroutine as a task of a target, or else on this thread.
+template <Platform P>
+class Resumption final : public Listener<P> {
  public:
-  explicit FutureAwaiter(std::shared_ptr<FutureState<P, T>> state) : state_(std::move(state)) {}
-
-  [[nodiscard]] bool await_ready() const { return state_->is_done(); }
-
-  template <class AnyPromise>
-  [[nodiscard]] bool await_suspend(std::coroutine_handle<AnyPromise> coroutine) const {
-    Decorator decorator = InDecorated<P>::current();
-    if (!decorator) decorator = state_->decorator();
-    pass_decorator_on(coroutine, decorator);
-    return subscription_.emplace(state_, resumption(coroutine, decorator)).try_start();
-  }
-
-  T await_resume() const {  // NOLINT(modernize-use-nodiscard): may be void
-    if (error_) std::rethrow_exception(error_);
-    return state_->take();
-  }
-
- private:
-  Listener resumption(std::coroutine_handle<> coroutine, const Decorator& decorator) const {
+  /// `target` may be null for a guest. The decorator is called now, in the coroutine's context.
+  Resumption(std::coroutine_handle<> coroutine, AnyCoroutine<P>* its_record, Ref<Target<P>> target,
+             Route route, TaskOptions options)
+      : record(its_record), coroutine_(coroutine), target_(std::move(target)), route_(route) {
+    if (!target_) return;
+    task_ = Task(Resumer(*this), options);
     // [resumption-is-decorated] The thread that completes the future is in another task's context.
-    if (decorator) return {DecoratedResumption<P>(decorator, coroutine, error_), true};
-    return {[coroutine](Listeners& due) { InCoroutine<P>::resume(coroutine, due); }, true};
+    wrapped_ = target_->wrap(task_);
+    if (record != nullptr) record->moves_to(target_->pool);
   }
 
-  std::shared_ptr<FutureState<P, T>> state_;
-  // Mutable, so that a `const` awaiter can be awaited.
-  mutable std::optional<Subscription<P>> subscription_;
-  mutable std::exception_ptr error_;
-};
+  AnyCoroutine<P>* const record;  ///< Null for a coroutine of another library.
 
-template <Platform P>
-class PoolAwaiter {
- public:
-  PoolAwaiter(PoolRef<P> pool, TaskOptions options) : pool_(std::move(pool)), options_(options) {}
-
-  [[nodiscard]] bool await_ready() const { return false; }
-
-  template <class AnyPromise>
-  bool await_suspend(std::coroutine_handle<AnyPromise> coroutine) {
-    Task task(Resumer(*this), options_);
-    const PoolRef<P> pool = pool_;
-    if (const auto wrapped = pool.wrap(task)) pass_decorator_on(coroutine, wrapped->decorator);
-    suspended_ = coroutine;
-    // If the pool takes the task, this awaiter may be gone before `give` returns.
-    const std::exception_ptr refusal = pool.give(task).refusal;
-    if (!refusal) return true;
-    suspended_ = nullptr;
-    error_ = refusal;
-    return false;
+  void notify(Due<P>& due) override {
+    if (goes_on_here_) return go_on_here(due);
+    if (!target_) leave_strand();
+    if (target_ && give(due)) return;
+    goes_on_here_ = true;
+    due.add_last(*this);
   }
 
-  void await_resume() const {
+  /// For `await_resume`.
+  void throw_if_failed() const {
+    if (record != nullptr) record->after_await();
     if (error_) std::rethrow_exception(error_);
-    if (was_dropped_) throw TaskCancelled();
   }
 
  private:
-  class Resumer : HasFuture {
+  class Resumer : public OwnCallable {
    public:
-    explicit Resumer(PoolAwaiter& awaiter) : awaiter_(&awaiter) {}
-    Resumer(Resumer&& other) noexcept : awaiter_(std::exchange(other.awaiter_, nullptr)) {}
+    explicit Resumer(Resumption& resumption) : resumption_(&resumption) {}
+    Resumer(Resumer&& other) noexcept : resumption_(std::exchange(other.resumption_, nullptr)) {}
     Resumer& operator=(Resumer&&) = delete;
-
     ~Resumer() {
-      if (awaiter_ == nullptr || !awaiter_->suspended_) return;
-      awaiter_->was_dropped_ = true;
+      if (resumption_ == nullptr || !resumption_->is_given_) return;
+      resumption_->error_ = or_cancelled(resumption_->error_);
+      Due<P> due;
+      resumption_->goes_on_here_ = true;
       // [dropped-task-resumes] Nothing else would ever end the coroutine, or free its frame.
-      (*this)();
+      due.add_last(*resumption_);
     }
 
     void operator()() {
-      if (awaiter_ == nullptr) return;
-      const auto coroutine = std::exchange(awaiter_, nullptr)->suspended_;
-      complete_and_notify([&](Listeners& due) { InCoroutine<P>::resume(coroutine, due); });
+      if (resumption_ == nullptr) return;
+      Due<P> due(this);
+      std::exchange(resumption_, nullptr)->resume(due);
     }
 
     bool fail(const std::exception_ptr& error) {
-      if (awaiter_ != nullptr) awaiter_->error_ = error;
+      if (resumption_ != nullptr) resumption_->error_ = error;
       return true;
     }
-    [[nodiscard]] bool has_failed() const { return false; }
-    [[nodiscard]] bool is_cancelled() const { return false; }
-    [[nodiscard]] std::stop_source stop_source() const { return {}; }
 
    private:
-    PoolAwaiter* awaiter_;
+    Resumption* resumption_;
   };
 
-  PoolRef<P> pool_;
-  TaskOptions options_;
-  std::coroutine_handle<> suspended_;  ///< Null unless the pool has the task.
+  /// A guest must not hold up the strand whose task completed its future.
+  void leave_strand() {
+    const auto* strand = Within<P>::find(
+        [](const Within<P>& mark) { return mark.target != nullptr && mark.target->is_serial; });
+    if (strand == nullptr) return;
+    target_ = &strand->target->pool;
+    task_ = Resumer(*this);
+  }
+
+  /// If this is true, the coroutine may have ended, and this object with it.
+  bool give(Due<P>& due) {
+    Task task = std::move(task_);
+    const bool is_wrapped = wrapped_ != nullptr;
+    if (is_wrapped) std::exchange(wrapped_, nullptr)->ready_at = P::now();
+    is_given_ = true;
+    const UnderWay kind = route_ == Route::hop ? UnderWay::step
+                          : target_->is_pool() ? UnderWay::unbounded
+                                               : UnderWay::accepted;
+    auto refusal = target_->give(task, kind, due.ending_callable()).refusal;
+    if (!refusal) return true;
+    is_given_ = false;
+    if (is_wrapped && route_ != Route::hop) task_ = std::move(task);
+    // After `shutdown`, the worker that completed the future is still the coroutine's own pool.
+    const bool is_home = route_ == Route::home && Within<P>::pool() == target_.get() &&
+                         target_->run_state() == RunState::shutdown;
+    if (route_ == Route::guest || is_home) return false;
+    if (route_ == Route::home) target_->count_rejected();
+    error_ = std::move(refusal);
+    return false;
+  }
+
+  /// Through the decorated task, if there still is one.
+  void go_on_here(Due<P>& due) {
+    if (!task_) return resume(due);
+    Task task = std::move(task_);
+    is_given_ = true;
+    const Ref<Target<P>> target = target_;
+    if (const auto error = attempt([&] { task(); })) target->report(error);
+  }
+
+  void resume(Due<P>& due) {
+    // A guest does not stay on a scheduled pool, where it would hold up timers again and again.
+    std::optional<Within<P>> on_no_pool;
+    if (goes_on_here_ || (route_ == Route::guest && target_->holds_timers))
+      on_no_pool.emplace(nullptr);
+    InCoroutine<P>::resume(coroutine_, due);
+  }
+
+  const std::coroutine_handle<> coroutine_;
+  Ref<Target<P>> target_;
   std::exception_ptr error_;
-  bool was_dropped_ = false;
+  const Route route_;
+  bool is_given_ = false;
+  bool goes_on_here_ = false;
+  std::shared_ptr<Wrapped> wrapped_;
+  Task task_;
+};
+
+/// An awaiter may be moved until it is awaited, which a `Resumption` may not.
+template <Platform P>
+struct OptionalResumption : std::optional<Resumption<P>> {
+  OptionalResumption() = default;
+  OptionalResumption(const OptionalResumption& /*not_yet_awaited*/) : OptionalResumption() {}
+  OptionalResumption& operator=(const OptionalResumption&) = delete;
+  ~OptionalResumption() = default;
+};
+
+template <Platform P, class T>
+class FutureAwaiter : public std::suspend_always {
+ public:
+  explicit FutureAwaiter(Result<P, T>& source) : source_(&source) {}
+  FutureAwaiter(const FutureAwaiter&) = default;
+  FutureAwaiter& operator=(const FutureAwaiter&) = delete;
+  /// Another library may destroy a coroutine of its own that is suspended here.
+  ~FutureAwaiter() {
+    if (resumption_ && record_ == nullptr) source_->stop_listening(*resumption_, Stage::done);
+  }
+
+  template <class AnyPromise>
+  [[nodiscard]] bool await_suspend(std::coroutine_handle<AnyPromise> coroutine) const {
+    record_ = record_of(coroutine);
+    resumption_.reset();
+    if (source_->is_done()) return false;
+    const Within<P>* mark = Within<P>::innermost();
+    // The thread that completes the future may be a timer's, or a strand's.
+    const bool has_home = mark != nullptr && mark->target != nullptr;
+    Resumption<P>& resumption =
+        resumption_.emplace(coroutine, record_, has_home ? mark->target : source_->pool(),
+                            has_home ? Route::home : Route::guest, TaskOptions());
+    if (record_ == nullptr) return source_->listen(resumption, Stage::done);
+    Due<P> due;
+    record_->await(*source_, resumption, due);
+    return true;
+  }
+
+  T await_resume() const {  // NOLINT(modernize-use-nodiscard): may be void
+    if (resumption_) {
+      resumption_->throw_if_failed();
+    } else if (record_ != nullptr) {
+      record_->after_await();
+    }
+    return static_cast<T>(source_->take());
+  }
+
+ private:
+  const Handle<Result<P, T>> source_;
+  // Mutable, so that a `const` awaiter can be awaited.
+  mutable AnyCoroutine<P>* record_ = nullptr;
+  mutable OptionalResumption<P> resumption_;
+};
+
+template <Platform P>
+class PoolAwaiter : public std::suspend_always {
+ public:
+  PoolAwaiter(Target<P>* target, TaskOptions options) : target_(target), options_(options) {}
+
+  template <class AnyPromise>
+  void await_suspend(std::coroutine_handle<AnyPromise> coroutine) {
+    Resumption<P>& resumption =
+        resumption_.emplace(coroutine, record_of(coroutine), target_, Route::hop, options_);
+    // If we resumed the coroutine, the hop waits until it has returned to us, and so is our last
+    // act.
+    const InCoroutine<P>* mark = InCoroutine<P>::of(coroutine);
+    Due<P> own;
+    (mark != nullptr ? mark->due : own).add(resumption);
+  }
+
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it was suspended
+  void await_resume() const { resumption_->throw_if_failed(); }
+
+ private:
+  Ref<Target<P>> target_;
+  TaskOptions options_;
+  OptionalResumption<P> resumption_;
 };
 
 }  // namespace lockstep::detail

@@ -5,8 +5,7 @@
 #include <stop_token>
 #include <utility>
 
-#include "lockstep/detail/platform/deadline.hpp"
-#include "lockstep/detail/platform/lock.hpp"
+#include "lockstep/detail/platform/sleeper.hpp"
 
 namespace lockstep::detail {
 
@@ -33,45 +32,27 @@ class SubtaskStop {
 
   ~SubtaskStop() {
     if (!clock_) return;
-    source_->end();
+    source_->subtask_ended.wake();
     clock_->join();
   }
 
   [[nodiscard]] const std::stop_token& token() const { return token_; }
 
  private:
-  class Source {
-   public:
-    std::stop_source source;
-
+  struct Source {
     void wake_for_stop() { P::request_stop(source); }
 
-    /// False if `deadline` came first.
-    bool wait_for_end(Instant deadline) {
-      const Lock lock(mutex_);
-      while (!has_ended_ && lock.wait(ended_, deadline)) {
-      }
-      return has_ended_;
-    }
-
-    void end() {
-      const Lock lock(mutex_);
-      has_ended_ = true;
-      ended_.notify_all();
-    }
-
-   private:
-    Mutex<P> mutex_;
-    typename P::Condition ended_;
-    bool has_ended_ LOCKSTEP_GUARDED_BY(mutex_) = false;
+    std::stop_source source;
+    Sleeper<P> subtask_ended{Deadline<P>()};
   };
 
   /// A thread of its own, because a wait with a time limit runs a subtask only if no worker can.
   void start_clock(Instant deadline) {
     Task keep_time = [source = source_, deadline] {
-      if (!source->wait_for_end(deadline)) source->wake_for_stop();
+      if (!source->subtask_ended.sleep({deadline})) source->wake_for_stop();
     };
-    clock_.emplace(P::start_thread("lockstep-limit", std::move(keep_time), [] {}, 0));
+    clock_.emplace(P::start_thread(
+        "lockstep-limit", std::move(keep_time), [] {}, typename P::ThreadSettings(0)));
   }
 
   std::stop_token token_;

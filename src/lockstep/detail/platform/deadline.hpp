@@ -5,6 +5,7 @@
 #include <stop_token>
 
 #include "lockstep/detail/platform/platform.hpp"
+#include "lockstep/detail/platform/stop_callback.hpp"
 #include "lockstep/errors.hpp"
 #include "lockstep/wait_limit.hpp"
 
@@ -19,6 +20,8 @@ struct Deadline {
     return {deadline_after<P>(limit.time_left()), limit.stop_token()};
   }
 
+  /// For a wait that begins now.
+  [[nodiscard]] WaitLimit limit() const { return {at == never ? never : at - P::now(), stop}; }
   [[nodiscard]] bool is_stopped() const { return stop.stop_possible() && P::stop_requested(stop); }
   [[nodiscard]] bool has_come() const { return is_stopped() || is_past<P>(at); }
 
@@ -39,7 +42,7 @@ class WakeOnStop {
   WakeOnStop(const Deadline<P>& deadline, const std::shared_ptr<Awaited>& awaited) {
     if (!deadline.stop.stop_possible()) return;
     const auto wake = [](void* target) { static_cast<Awaited*>(target)->wake_for_stop(); };
-    callback_ = std::make_unique<std::stop_callback<Wake>>(deadline.stop, Wake{awaited, wake});
+    callback_ = std::make_unique<StopCallback<Wake>>(deadline.stop, Wake{awaited, wake});
   }
   WakeOnStop(const WakeOnStop&) = delete;
   WakeOnStop& operator=(const WakeOnStop&) = delete;
@@ -58,7 +61,7 @@ class WakeOnStop {
     void operator()() const { wake(std::shared_ptr(target).get()); }
   };
 
-  std::unique_ptr<std::stop_callback<Wake>> callback_;
+  std::unique_ptr<StopCallback<Wake>> callback_;
 };
 
 }  // namespace lockstep::detail

@@ -25,11 +25,14 @@ class NappingMutex {
   bool try_lock() { return !taken_.exchange(true, std::memory_order_acquire); }
 
   [[gnu::cold]] void lock_contended() {
-    const auto got_it = [this] { return !taken_.load(std::memory_order_relaxed) && try_lock(); };
-    // If the spin fails, the holder has probably lost its processor, and may need ours.
-    for (Micros length{25}; !spin_for(Micros(6), got_it);
-         length = std::min(2 * length, Micros(800)))
-      nap(length);
+    for (Micros length{25};; length = std::min(2 * length, Micros(800))) {
+      // Tries are far apart, so that the holder gets through many tasks with a warm cache.
+      for (int tries = 0; tries < 4; ++tries) {
+        spin_for(Micros(3), [] { return false; });
+        if (!taken_.load(std::memory_order_relaxed) && try_lock()) return;
+      }
+      nap(length);  // The holder has probably lost its processor, and may need ours.
+    }
   }
 
   std::atomic<bool> taken_{false};

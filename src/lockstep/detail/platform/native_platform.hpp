@@ -18,13 +18,23 @@
 #include "lockstep/detail/platform/platform.hpp"
 #include "lockstep/detail/platform/spin.hpp"
 #include "lockstep/detail/platform/system_thread.hpp"
+#include "lockstep/detail/platform/thread_settings.hpp"
 
 namespace lockstep::detail {
+
+// Shared libraries share it whatever their visibility, so that each sees which pool or strand a
+// thread is in. Not `inline`, since GCC would then keep the library from being unloaded.
+#ifdef __ELF__
+[[gnu::weak, gnu::visibility("default")]] constinit thread_local const void* first_mark = nullptr;
+#else
+inline constinit thread_local const void* first_mark = nullptr;
+#endif
 
 struct NativePlatform {
   template <class T>
   using Atomic = std::atomic<T>;
   using ForkDetector = detail::ForkDetector;
+  using ThreadSettings = detail::ThreadSettings;
   using Clock = std::chrono::steady_clock;  ///< That `now` reads.
 
   struct Mutex {
@@ -62,21 +72,19 @@ struct NativePlatform {
   using Thread = SystemThread;
 
   static Thread start_thread(const std::string& name, Task body, Task last,
-                             std::size_t stack_size = 0) {
-    auto run = [name = short_thread_name(name), body = std::move(body),
+                             const ThreadSettings& settings = ThreadSettings()) {
+    auto run = [settings, name = short_thread_name(name), body = std::move(body),
                 last = AtThreadEnd(std::move(last))]() mutable {
       AtThreadEnd at_end = std::move(last);
       at_end.attach();
+      settings.apply_to_this_thread();
       name_this_thread(name);
       Task(std::move(body))();
     };
-    return {std::move(run), stack_size};
+    return {std::move(run), settings.stack_size};
   }
 
-  static const void*& thread_slot() {
-    static thread_local const void* slot = nullptr;
-    return slot;
-  }
+  static const void*& thread_slot() { return first_mark; }
 
   static Instant now() { return Clock::now().time_since_epoch(); }
 

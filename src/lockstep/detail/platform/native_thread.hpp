@@ -40,7 +40,7 @@ inline void name_this_thread([[maybe_unused]] const std::string& name) {
 
 class ForkDetector {
  public:
-  void arm() { armed_in_.store(generation_->load()); }
+  void arm() { armed_in_.store(generation_->load(), std::memory_order_release); }
 
   [[nodiscard]] bool has_forked() const {
     const std::uint32_t armed_in = armed_in_.load();
@@ -83,6 +83,37 @@ class NoCancellation {
 #endif
 };
 
+#ifdef LOCKSTEP_POSIX
+/// A key that exists only while some thread uses it, so that a library which is loaded and unloaded
+/// uses up none. It has no lock, which a `fork` could leave held.
+template <void (*OnThreadEnd)(void*)>
+class SharedKey {
+ public:
+  /// False if the system has no key left.
+  static bool acquire(pthread_key_t& key) {
+    for (std::uint64_t seen = word().load();;) {
+      const bool is_new = seen < one_user;
+      key = static_cast<pthread_key_t>(seen % one_user);
+      if (is_new && pthread_key_create(&key, OnThreadEnd) != 0) return false;
+      if (word().compare_exchange_strong(seen, (is_new ? key : seen) + one_user)) return true;
+      if (is_new) pthread_key_delete(key);
+    }
+  }
+
+  static void release(pthread_key_t key) {
+    if (word().fetch_sub(one_user) / one_user == 1) pthread_key_delete(key);
+  }
+
+ private:
+  static constexpr std::uint64_t one_user = std::uint64_t{1} << 32U;
+  /// The number of users, above the key.
+  static std::atomic<std::uint64_t>& word() {
+    static std::atomic<std::uint64_t> users_and_key{0};
+    return users_and_key;
+  }
+};
+#endif
+
 /// Runs a task at the very end of the thread that calls `attach`, however that thread ends.
 class AtThreadEnd {
  public:
@@ -99,17 +130,19 @@ class AtThreadEnd {
   void attach() {
     attached_ = true;
 #ifdef LOCKSTEP_POSIX
-    if (const pthread_key_t* slot = key();
-        slot && pthread_setspecific(*slot, pending_.get()) == 0) {
-      (void)pending_.release();  // NOLINT(bugprone-unused-return-value): the key owns it
-    }
+    if (!Key::acquire(pending_->key)) return;
+    if (pthread_setspecific(pending_->key, pending_.get()) != 0) return Key::release(pending_->key);
+    (void)pending_.release();  // NOLINT(bugprone-unused-return-value): the key owns it
 #endif
   }
 
  private:
   struct Pending {
     Task task;
+#ifdef LOCKSTEP_POSIX
+    pthread_key_t key{};
     bool was_put_off = false;
+#endif
 
     void run() {
       [[maybe_unused]] const NoCancellation no_cancellation;
@@ -120,19 +153,15 @@ class AtThreadEnd {
 #ifdef LOCKSTEP_POSIX
   // A key's destructor runs after those of `thread_local` variables. Registering a `thread_local`
   // of our own would take the loader's lock, and deadlock a pool that is used during `dlopen`.
-  static const pthread_key_t* key() {
-    static pthread_key_t made;
-    static const bool exists = pthread_key_create(&made, on_thread_end) == 0;
-    return exists ? &made : nullptr;
-  }
-
   static void on_thread_end(void* value) {
     auto* pending = static_cast<Pending*>(value);
     // Setting the key again moves us to the next round, after the destructors of other keys.
-    if (!std::exchange(pending->was_put_off, true) && pthread_setspecific(*key(), value) == 0)
+    if (!std::exchange(pending->was_put_off, true) && pthread_setspecific(pending->key, value) == 0)
       return;
+    Key::release(pending->key);
     std::unique_ptr<Pending>(pending)->run();
   }
+  using Key = SharedKey<on_thread_end>;
 #endif
 
   std::unique_ptr<Pending> pending_;

@@ -33,7 +33,7 @@ concept Platform = requires(
   { atomic.fetch_sub(1) } -> std::same_as<int>;
   { atomic.compare_exchange_strong(expected, 1) } -> std::same_as<bool>;
 
-  // The one exception, for a counter that one thread writes. A stronger order will do.
+  // The one exception, for what one thread writes at a time. A stronger order will do.
   atomic.store(1, std::memory_order_release);
 
   // A lock that is not reentrant.
@@ -49,7 +49,9 @@ concept Platform = requires(
 
   // Starting a thread throws if it fails. A handle that is dropped lets its thread run on.
   // `last` runs after `body` and after the destructors of the thread's own variables.
-  thread = P::start_thread(std::string(), std::move(body), std::move(last), /*stack_size=*/0);
+  // The settings are a stack size, and whatever else a thread takes from the one that made them.
+  thread = P::start_thread(std::string(), std::move(body), std::move(last),
+                           typename P::ThreadSettings(0));
   thread.join();
   // One pointer for each thread, null at first.
   { P::thread_slot() } -> std::same_as<const void*&>;

@@ -36,9 +36,17 @@ inline std::size_t processors_in_quota(const std::string& text) {
   return quota > 0 && period > 0 ? static_cast<std::size_t>((quota - 1) / period) + 1 : no_quota;
 }
 
-/// The tightest quota of the group at `path` and those above it. A container may see only the top
-/// of the path, so every folder up to the mount is tried.
+inline bool is_readable(const std::string& path) {
+  std::FILE* file = std::fopen(path.c_str(), "re");
+  return file != nullptr && std::fclose(file) == 0;
+}
+
+/// The tightest quota of the group at `path` and those above it.
 inline std::size_t quota_of_group(const std::string& mount, std::string path, bool is_version_2) {
+  // A container's mount may begin at its own group, and so lack the start of the path.
+  std::string below = path;
+  while (!below.empty() && !is_readable(mount + below)) below.erase(0, below.find('/', 1));
+  if (!below.empty()) path = below;
   std::size_t tightest = no_quota;
   for (path += '/'; !path.empty();) {
     path.resize(path.rfind('/'));
@@ -73,15 +81,31 @@ inline std::size_t processor_quota(const std::string& root = "") {
   return tightest;
 }
 
-inline std::size_t usable_processors() {
+/// The processors that the thread which makes this may run on.
+class Affinity {
 #ifdef __linux__
-  std::array<cpu_set_t, 8>
-      allowed{};  // One set holds 1,024, and the call fails if that is too few.
-  if (sched_getaffinity(0, sizeof allowed, allowed.data()) == 0) {
-    const auto count = static_cast<std::size_t>(CPU_COUNT_S(sizeof allowed, allowed.data()));
-    return std::min(count, processor_quota());
+ public:
+  /// 0 if the system does not say.
+  [[nodiscard]] std::size_t count() const {
+    return is_known_ ? static_cast<std::size_t>(CPU_COUNT_S(sizeof allowed_, allowed_.data())) : 0;
   }
+  /// Does nothing if the process has since lost all of those processors.
+  void apply_to_this_thread() const {
+    if (is_known_) sched_setaffinity(0, sizeof allowed_, allowed_.data());
+  }
+
+ private:
+  std::array<cpu_set_t, 8> allowed_{};  // One set holds 1,024; the call fails if that is too few.
+  bool is_known_ = sched_getaffinity(0, sizeof allowed_, allowed_.data()) == 0;
+#else
+ public:
+  [[nodiscard]] std::size_t count() const { return 0; }
+  void apply_to_this_thread() const {}
 #endif
+};
+
+inline std::size_t usable_processors() {
+  if (const std::size_t count = Affinity().count()) return std::min(count, processor_quota());
   return std::max(1U, std::thread::hardware_concurrency());
 }
 

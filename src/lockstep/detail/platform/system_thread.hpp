@@ -11,6 +11,7 @@
 
 #ifdef LOCKSTEP_POSIX
 #include <climits>
+#include <csignal>
 #else
 #include <thread>
 #endif
@@ -29,7 +30,13 @@ class PosixThread {
     const auto least = static_cast<std::size_t>(PTHREAD_STACK_MIN);
     int error =
         stack_size == 0 ? 0 : pthread_attr_setstacksize(&attributes, std::max(stack_size, least));
+    // The thread starts with every signal blocked, so that it takes none before it sets its mask.
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
     if (error == 0) error = pthread_create(&handle_, &attributes, run, owned.get());
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     pthread_attr_destroy(&attributes);
     throw_if_error(error);
     (void)owned.release();  // NOLINT(bugprone-unused-return-value): the thread owns it

@@ -1,15 +1,17 @@
-// What a public call does round `Executor::execute`: counts, futures, and the rejection handler.
+// What a public call does round `Executor::execute`: counts, waits for room, and the rejection
+// handler.
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <stdexcept>
 #include <utility>
 
-#include "lockstep/detail/future/job.hpp"
 #include "lockstep/detail/pool/pool_core.hpp"
-#include "lockstep/future.hpp"
 #include "lockstep/rejection.hpp"
 
 namespace lockstep::detail {
@@ -33,41 +35,45 @@ class HandlerContext final : public RejectionContext {
 
   bool offer_until(Task& task, const WaitLimit& limit) override {
     if (!task) throw std::invalid_argument("the task is empty");
-    if (!allows_waiting(limit)) return admit(task).accepted;
+    if (!allows_waiting(limit)) return admit(task);
     const auto own = Deadline<P>::of(limit);
-    const auto pool = pool_.shared_from_this();
-    const WakeOnStop<P> own_stop(own, pool);
-    const WakeOnStop<P> callers_stop(deadline_, pool);
-    const auto wake = [this] { pool_.blocked_callers.wake_all(); };
-    const typename Threads<P>::Inside inside(*pool_.threads, PoolCall::wait_for_room);
-    std::optional<typename WaitingWorkers<P>::Waiter> worker;
-    for (typename BlockedCallers<P>::Caller caller(pool_.blocked_callers);;) {
-      caller.prepare();
-      const Admission admission = admit(task, PoolCall::retry);
-      if (admission.accepted) return true;
-      if (admission.no_thread || is_shutdown()) return false;
-      if (own.has_come() || deadline_.has_come()) return false;
-      if (is_for_handler_ && !worker) worker.emplace(pool_.waiting_workers, wake);
-      // [waiting-workers-go-on] Only a worker makes room, and every one of them is waiting.
-      if (worker && worker->is_released()) return admit_beyond_capacity(task);
-      if (!caller.wait(std::min(own.at, deadline_.at))) return false;
-    }
+    found_room_ = false;
+    const std::uint64_t turns_gone = pool_.target->turns_gone.load();
+    const auto has_room = [&] { return has_room_beside_turns(turns_gone); };
+    if (wait_for_room(task, own, has_room)) return true;
+    return found_room_ && admit_beyond_capacity(task);
   }
 
   Task take_oldest() override {
-    const typename Threads<P>::Inside inside(*pool_.threads, PoolCall::take_oldest);
-    Task task = pool_.queue.remove_head();
-    pool_.executor.try_terminate();
-    if (task) {
-      pool_.tasks.rejected.fetch_add(1);
+    if (!std::exchange(has_taken_, true)) left_to_take_ = pool_.queue.size();
+    while (left_to_take_ > 0) {
+      --left_to_take_;
+      Task task = remove_head();
+      if (!task) break;
+      if (!TaskAccess::is_stand_in(task)) {
+        pool_.tasks.rejected.fetch_add(1);
+        pool_.tasks.count_not_run();
+        return task;
+      }
+      if (!TaskAccess::queue_another(task)) {
+        if (const auto refusal = pool_.target->give(task, UnderWay::unbounded).refusal)
+          pool_.callbacks.fail(task, refusal);
+      }
       pool_.tasks.count_not_run();
     }
-    return task;
+    return {};
   }
 
-  Admission admit(Task& task, PoolCall call = PoolCall::execute) {
-    return admit(call, [&] { return pool_.executor.execute(task); });
+  void report(const std::exception_ptr& error) override { pool_.callbacks.report(error); }
+
+  bool admit(Task& task) {
+    if (admit(PoolCall::execute, [&] { return pool_.executor.execute(task); }).accepted)
+      return true;
+    return has_room_beside_turns(std::nullopt) && admit_beyond_capacity(task);
   }
+
+  /// For a task whose refusal is not to be counted here.
+  void count_no_refusal() { accepted_ = true; }
 
   /// Step 2 of `execute`, in a queue that may be full. False if the pool is shut down.
   bool admit_beyond_capacity(Task& task) {
@@ -93,6 +99,7 @@ class HandlerContext final : public RejectionContext {
 
   void reject(Task&& task) {
     is_for_handler_ = true;
+    const Within<P> mark(pool_.target.get());
     (*pool_.callbacks.rejection_handler.get())(std::move(task), *this);
   }
 
@@ -100,6 +107,47 @@ class HandlerContext final : public RejectionContext {
   [[nodiscard]] TaskHandle handle() const { return HandleAccess::handle(pool_.id, ticket_); }
 
  private:
+  /// Also gives up, with `found_room_` set, if `has_room()` holds while the queue is full.
+  template <class HasRoom>
+  bool wait_for_room(Task& task, const Deadline<P>& own, const HasRoom& has_room) {
+    const auto pool = pool_.shared_from_this();
+    const WakeOnStop<P> own_stop(own, pool);
+    const WakeOnStop<P> callers_stop(deadline_, pool);
+    const auto wake = [this] { pool_.blocked_callers.wake_all(); };
+    const typename Threads<P>::Inside inside(*pool_.threads, PoolCall::wait_for_room);
+    std::optional<typename WaitingWorkers<P>::Waiter> worker;
+    for (typename BlockedCallers<P>::Caller caller(pool_.blocked_callers);;) {
+      caller.prepare();
+      const Admission admission =
+          admit(PoolCall::retry, [&] { return pool_.executor.execute(task); });
+      if (admission.accepted) return true;
+      if (admission.no_thread || is_shutdown()) return false;
+      if ((found_room_ = has_room()) || own.has_come() || deadline_.has_come()) return false;
+      if (is_for_handler_ && !worker) worker.emplace(pool_.waiting_workers, wake);
+      // [waiting-workers-go-on] Only a worker makes room, and every one of them is waiting.
+      if (worker && worker->is_released()) return admit_beyond_capacity(task);
+      if (!caller.wait(std::min(own.at, deadline_.at))) return false;
+    }
+  }
+
+  /// [turns-take-no-room] Busy strands would keep the queue full for ever. A queue with no capacity
+  /// has room for one caller, if a turn has left it since that caller began to wait.
+  bool has_room_beside_turns(std::optional<std::uint64_t> gone_at_first) {
+    if (!pool_.target->is_bounded) return false;
+    const std::uint64_t gone = pool_.target->turns_gone.load();
+    const std::uint64_t turns = pool_.target->turns_made.load() - gone;
+    const std::size_t least = gone != gone_at_first.value_or(gone) ? 1 : 0;
+    if (turns + least == 0) return false;
+    return pool_.queue.size() < turns + std::max(pool_.queue.size_within_capacity(), least);
+  }
+
+  Task remove_head() {
+    const typename Threads<P>::Inside inside(*pool_.threads, PoolCall::take_oldest);
+    Task task = pool_.queue.remove_head();
+    pool_.executor.try_terminate();
+    return task;
+  }
+
   /// Counts one try at admission, and ends it as not run if it is refused or throws.
   struct CountedOffer {
     explicit CountedOffer(TaskCounts<P>& counts) : tasks(counts) { tasks.count_offered(); }
@@ -116,6 +164,9 @@ class HandlerContext final : public RejectionContext {
   const Deadline<P> deadline_;
   bool is_for_handler_ = false;  ///< Unlike `try_execute`, whose caller can cope with a refusal.
   bool accepted_ = false;
+  bool found_room_ = false;
+  bool has_taken_ = false;
+  std::size_t left_to_take_ = 0;  ///< Of the tasks that were queued at the first `take_oldest`.
   Ticket ticket_ = no_ticket;
 };
 
@@ -124,7 +175,7 @@ TaskHandle execute_or_reject(PoolCore<P, Queue>& pool, Task&& task, Deadline<P> 
   if (!task) throw std::invalid_argument("the task is empty");
   pool.callbacks.wrapper.wrap(task);
   HandlerContext<P, Queue> context(pool, std::move(deadline));
-  if (!context.admit(task).accepted) context.reject(std::move(task));
+  if (!context.admit(task)) context.reject(std::move(task));
   return context.handle();
 }
 
@@ -154,33 +205,6 @@ bool take_back(PoolCore<P, Queue>& pool, Ticket ticket) {
   const typename Threads<P>::Inside inside(*pool.threads, PoolCall::take_back);
   task = remove_and_count(pool, ticket);
   return static_cast<bool>(task);
-}
-
-template <Platform P, class Queue>
-void take_back_when_cancelled(PoolCore<P, Queue>& pool,
-                              const std::shared_ptr<Completion<P>>& future, Ticket ticket) {
-  future->listen({[weak = pool.weak_from_this(), future, ticket](Listeners& /*due*/) {
-    const auto alive = future->is_cancelled() ? weak.lock() : nullptr;
-    if (alive && !alive->threads->were_lost_in_fork()) take_back(*alive, ticket);
-  }});
-}
-
-/// For a task that has been accepted, so this must not throw. With no memory, the task keeps its
-/// place until a worker comes to it.
-template <Platform P, class Queue, class State>
-void apply_remove_on_cancel(PoolCore<P, Queue>& pool, const std::shared_ptr<State>& future,
-                            TaskHandle handle) {
-  if (!pool.removes_on_cancel) return;
-  attempt([&] { take_back_when_cancelled<P>(pool, future, HandleAccess::ticket(handle)); });
-}
-
-template <Platform P, class Queue, class F>
-BasicFuture<P, ResultOf<F>> submit(PoolCore<P, Queue>& pool, std::shared_ptr<Job<P, F>> job,
-                                   TaskOptions options) {
-  job->set_decorator(pool.callbacks.wrapper.decorator);
-  const TaskHandle handle = execute_or_reject(pool, Task(JobRunner<P, F>(job), options));
-  apply_remove_on_cancel(pool, job, handle);
-  return HandleAccess::future<P, ResultOf<F>>(std::move(job), handle);
 }
 
 template <Platform P, class Queue>

@@ -1,13 +1,10 @@
 // The user's code that the pool calls, other than tasks. None of it is called under a lock.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
-#include <cstdio>
 #include <exception>
 #include <functional>
 #include <memory>
-#include <string>
 #include <utility>
 
 #include "lockstep/detail/platform/lock.hpp"
@@ -41,20 +38,10 @@ class Replaceable {
   std::shared_ptr<Function> current_ LOCKSTEP_GUARDED_BY(mutex_);
 };
 
-inline void print_error(const std::exception_ptr& error) {
-  try {
-    std::string text = describe(error);
-    std::ranges::replace(text, '\n', ' ');
-    std::fprintf(stderr, "lockstep: unhandled error: %s\n", text.c_str());
-  } catch (const std::bad_alloc&) {
-    std::fputs("lockstep: unhandled error, and no memory to describe it\n", stderr);
-  }
-}
-
 template <Platform P>
 class Callbacks {
  public:
-  Callbacks(Options&& options, TaskCounts<P>& tasks)
+  Callbacks(Options& options, TaskCounts<P>& tasks)
       : wrapper(options),
         thread_factory(options.thread_factory ? std::move(options.thread_factory)
                                               : named_threads("lockstep")),
@@ -106,9 +93,8 @@ class Callbacks {
 
   /// Tells the task's future, or else the error handler, that the task will never run.
   void fail(Task& task, const std::exception_ptr& error) const noexcept {
-    tasks_.failed.fetch_add(1);
+    if (!TaskAccess::is_stand_in(task)) tasks_.failed.fetch_add(1);
     if (!TaskAccess::fail(task, error)) report(error);
-    tasks_.count_not_run();
   }
 
  private:

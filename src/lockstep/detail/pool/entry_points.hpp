@@ -3,7 +3,6 @@
 #pragma once
 
 #include "lockstep/detail/platform/native_platform.hpp"
-#include "lockstep/detail/pool/pool_ref.hpp"
 #include "lockstep/thread_pool_executor.hpp"
 
 namespace lockstep::detail {
@@ -13,18 +12,14 @@ using NativeCore = PoolCore<NativePlatform, NativeQueue>;
 
 /// `how` is `template`, to compile them here, or `extern template`, to leave that to another file.
 // NOLINTBEGIN(bugprone-macro-parentheses): `how` is no expression
-#define LOCKSTEP_ENTRY_POINTS(how)                                                               \
-  namespace lockstep::detail {                                                                   \
-  how std::shared_ptr<NativeCore> make_core<NativePlatform, NativeQueue>(Options&&);             \
-  how TaskHandle execute_or_reject(NativeCore&, Task&&, Deadline<NativePlatform>);               \
-  how std::optional<TaskHandle> try_execute(NativeCore&, Task&, const WaitLimit&);               \
-  how bool take_back(NativeCore&, Ticket);                                                       \
-  how void take_back_when_cancelled(NativeCore&,                                                 \
-                                    const std::shared_ptr<Completion<NativePlatform>>&, Ticket); \
-  how bool wait_idle(const std::shared_ptr<NativeCore>&, const Deadline<NativePlatform>&);       \
-  how void set_sizes(NativeCore&, std::optional<std::size_t>, std::optional<std::size_t>);       \
-  how bool prestart(NativeCore&);                                                                \
-  how Given give_to<NativePlatform, NativeQueue>(                                                \
-      void*, Task&, Overflow, const std::shared_ptr<Completion<NativePlatform>>&);               \
+#define LOCKSTEP_ENTRY_POINTS(how)                                                         \
+  namespace lockstep::detail {                                                             \
+  how std::shared_ptr<NativeCore> make_core<NativePlatform, NativeQueue>(Options&&);       \
+  how TaskHandle execute_or_reject(NativeCore&, Task&&, Deadline<NativePlatform>);         \
+  how std::optional<TaskHandle> try_execute(NativeCore&, Task&, const WaitLimit&);         \
+  how bool take_back(NativeCore&, Ticket);                                                 \
+  how bool wait_idle(const std::shared_ptr<NativeCore>&, const Deadline<NativePlatform>&); \
+  how void set_sizes(NativeCore&, std::optional<std::size_t>, std::optional<std::size_t>); \
+  how bool prestart(NativeCore&);                                                          \
   }
 // NOLINTEND(bugprone-macro-parentheses)

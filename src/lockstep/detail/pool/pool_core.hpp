@@ -9,44 +9,27 @@
 #include <utility>
 #include <vector>
 
-#include "lockstep/detail/pool/callbacks.hpp"
 #include "lockstep/detail/pool/executor.hpp"
-#include "lockstep/detail/pool/pool_id.hpp"
-#include "lockstep/detail/pool/stop_list.hpp"
-#include "lockstep/detail/pool/threads.hpp"
+#include "lockstep/detail/pool/target.hpp"
 #include "lockstep/detail/pool/timer_workers.hpp"
-#include "lockstep/detail/pool/waiting_workers.hpp"
 #include "lockstep/detail/pool/worker_thread.hpp"
 
 namespace lockstep::detail {
 
 template <Platform P, WorkQueue<P> Queue>
-class PoolCore : public std::enable_shared_from_this<PoolCore<P, Queue>> {
+class PoolCore : public PoolParts<P>, public std::enable_shared_from_this<PoolCore<P, Queue>> {
+  using Parts = PoolParts<P>;
+
  public:
   using Worker = detail::Worker<P, Queue>;
+  using Parts::blocked_callers, Parts::callbacks, Parts::control, Parts::limits, Parts::tasks,
+      Parts::threads, Parts::waiting_workers;
 
-  explicit PoolCore(Options&& options)
-      : limits(Settings::from(options)),
-        blocked_callers(/*any_may_wait=*/options.queue || options.queue_capacity),
-        queue(options, blocked_callers),
-        grows_first(options.grow_before_queueing),
-        removes_on_cancel(options.remove_on_cancel),
-        threads(std::make_shared<Threads<P>>(options.stack_size)),
-        callbacks(std::move(options), tasks) {}
+  explicit PoolCore(Options& options) : Parts(options), queue(options, blocked_callers) {}
 
-  ControlWord<P> control;
-  Limits<P> limits;
-  BlockedCallers<P> blocked_callers;
   Queue queue;
-  const bool grows_first;
-  const bool removes_on_cancel;
-  const std::shared_ptr<Threads<P>> threads;
-  WaitingWorkers<P> waiting_workers{control, *threads};
-  const std::shared_ptr<StopList<P>> stop_list = std::make_shared<StopList<P>>();
-  TaskCounts<P> tasks;
-  Callbacks<P> callbacks;
-  const PoolId id = PoolId::next();
   Executor<P, Queue, PoolCore> executor{control, limits, queue, *this};
+  Ref<Target<P>> target;  ///< Set once, by `make_core`.
 
   // ---- Threads ----
 
@@ -68,12 +51,24 @@ class PoolCore : public std::enable_shared_from_this<PoolCore<P, Queue>> {
 
   // ---- Tasks and hooks ----
 
-  /// Returns what the task or a hook threw.
+  /// Also runs what the task leaves for this worker to go on with. Returns what the last task or
+  /// its hooks threw.
   std::exception_ptr run_and_destroy_task(Worker& worker, Task& task) {
-    std::exception_ptr error = callbacks.run_between_hooks(task, [&] { worker.run(task); });
-    if (error || TaskAccess::has_failed(task)) tasks.failed.fetch_add(1);
-    task.reset();
-    return error;
+    for (Task& next = worker.first_task;; task = std::move(next)) {
+      // NOLINTNEXTLINE(bugprone-use-after-move): it is empty again
+      std::exception_ptr error = if_thread_ends([&] { return run_one(worker, task, next); },
+                                                [&] { after_thread_ends(worker, next); });
+      if (!next) return error;
+      if (error) callbacks.report_or_abort(error);
+    }
+  }
+
+  /// Whether a worker may run a new task next, and wake nobody. That overtakes no task or caller.
+  bool may_go_straight_on() {
+    const Word word = control.load();
+    // [straight-on-overtakes-nothing] An endless chain would otherwise starve the queue.
+    const bool nothing_waits = queue.size() == 0 && !blocked_callers.are_waiting();
+    return nothing_waits && word.is_running() && word.count <= limits.max_unreported();
   }
 
   void report_end_of_task(const std::exception_ptr& error) {
@@ -84,19 +79,21 @@ class PoolCore : public std::enable_shared_from_this<PoolCore<P, Queue>> {
   void fail_task(Task& task, const SharedException& why_no_thread) {
     // If there is no memory to build this error, the task is failed with `std::bad_alloc`.
     callbacks.fail(task, attempt([&] { throw ThreadStartError(why_no_thread, task.tag()); }));
+    tasks.count_not_run();
   }
 
-  /// A task for which `drained` has no memory is failed.
+  /// A stand-in is dropped, and a task for which `drained` has no memory is failed.
   void hand_back(Task& task, std::vector<Task>& drained) {
-    if (const auto no_memory = attempt([&] { drained.push_back(std::move(task)); })) {
+    if (TaskAccess::is_stand_in(task)) {
+      task.reset();
+    } else if (const auto no_memory = attempt([&] { drained.push_back(std::move(task)); })) {
       callbacks.fail(task, no_memory);
-    } else {
-      tasks.count_not_run();
     }
+    tasks.count_not_run();
   }
 
   void run_terminated_hook() { callbacks.call_terminated(); }
-  void stop_subtasks() { stop_list->stop_all(); }
+  void stop_subtasks() { target->stop_list->stop_all(); }
 
   // ---- Threads that wait on the pool ----
 
@@ -126,6 +123,28 @@ class PoolCore : public std::enable_shared_from_this<PoolCore<P, Queue>> {
   void drop_repeated_timers() { detail::drop_repeated_timers(*this); }
 
  private:
+  std::exception_ptr run_one(Worker& worker, Task& task, Task& next) {
+    Within<P> mark(target.get());
+    TaskAccess::open(task);
+    if (!task) return nullptr;
+    mark.own_callable = &task;
+    mark.next = &next;
+    std::exception_ptr error = callbacks.run_between_hooks(task, [&] { worker.run(task); });
+    if (error || TaskAccess::has_failed(task)) tasks.failed.fetch_add(1);
+    task.reset();
+    worker.count_users_task();
+    return error;
+  }
+
+  void after_thread_ends(Worker& worker, Task& next) {
+    worker.count_users_task();
+    tasks.failed.fetch_add(1);
+    if (!next) return;
+    if (const auto refusal = target->give(next, UnderWay::unbounded).refusal)
+      callbacks.fail(next, refusal);
+    next.reset();
+  }
+
   Atomic<P, std::uint64_t> threads_made_{0};
 };
 

@@ -1,4 +1,4 @@
-// How `shutdown_now` reaches the tasks of groups and strands, which are not a worker's own task.
+// How `shutdown_now` reaches subtasks and coroutines, which need not be a worker's own task.
 #pragma once
 
 #include <memory>
@@ -21,7 +21,7 @@ class StopList {
   };
 
  public:
-  /// Keeps a source in the list. The source must have no callbacks yet.
+  /// Keeps a source in the list.
   class Listed {
    public:
     Listed(std::shared_ptr<StopList> list, std::stop_source source)

@@ -19,7 +19,7 @@ class Threads : public std::enable_shared_from_this<Threads<P>> {
   using Mark = ThreadMark;
 
  public:
-  explicit Threads(std::size_t stack_size) : stack_size_(stack_size) {}
+  explicit Threads(std::size_t stack_size) : settings_(stack_size) {}
 
   /// Marks this thread, for a scope, as one that the pool's termination may be waiting for. The
   /// user's code that it runs meanwhile must not wait for that termination in turn.
@@ -63,7 +63,7 @@ class Threads : public std::enable_shared_from_this<Threads<P>> {
     Task last = [self = this->shared_from_this(), handle] { self->end(handle); };
     // Held across the start, so that a short thread cannot end before its handle is stored.
     const Lock lock(mutex_);
-    *handle = P::start_thread(name, std::move(run), std::move(last), stack_size_);
+    *handle = P::start_thread(name, std::move(run), std::move(last), settings_);
     live_.splice(live_.end(), added);
     P::observe({EventKind::start_thread, where, call == PoolCall::worker_with_task});
   }
@@ -110,14 +110,16 @@ class Threads : public std::enable_shared_from_this<Threads<P>> {
     return std::move(unjoined_);
   }
 
-  bool caller_has_mark(const void* subject) const { return find_mark(slot_(), subject) != nullptr; }
+  bool caller_has_mark(const void* subject) const {
+    return find_mark_of(slot_(), subject) != nullptr;
+  }
 
-  /// With hidden visibility each shared library has its own `thread_slot`. All that use this pool
-  /// must agree on one, so it is the one of the library that made the pool.
+  /// A plugin may have a `thread_slot` of its own. All that use this pool must agree on one, so it
+  /// is that of the code which made the pool.
   const void*& (*const slot_)() = &P::thread_slot;
   /// The first mark of each of our threads. Its subject is itself, since `Inside` uses `this`.
   const Mark own_thread_{.subject = &own_thread_};
-  const std::size_t stack_size_;
+  const typename P::ThreadSettings settings_;
   typename P::ForkDetector forks_;
   Mutex<P> mutex_;
   typename P::Condition ended_;

@@ -8,6 +8,7 @@
 #include <stop_token>
 #include <utility>
 
+#include "lockstep/detail/future/job.hpp"
 #include "lockstep/detail/pool/admission.hpp"
 #include "lockstep/detail/queue/delay_queue.hpp"
 
@@ -23,26 +24,21 @@ template <Platform P, class Queue>
 Admission admit_timer(PoolCore<P, Queue>& pool, Task& task, const Timer& timer) {
   if (!pool.control.load().is_running()) return {.accepted = false};
   pool.executor.add_idle_worker(Bound::core);
-  timers_of(pool).add(task, timer);
+  const Ticket ticket = timers_of(pool).add(task, timer);
   // [recheck-first-run] A periodic task may have run by now, and be queued again. If we took that
   // run back, our caller would be told that the task never ran.
-  Admission admission = pool.executor.recheck_queued(task, timer.ticket + first_run_only);
-  admission.ticket = timer.ticket;
+  Admission admission = pool.executor.recheck_queued(task, ticket + first_run_only);
+  admission.ticket = ticket;
   return admission;
 }
 
-/// `before_rejecting` is called just before the rejection handler.
+/// `if_refused(context)` is called if the pool does not take the timer.
 template <Platform P, class Queue, class Action>
-TaskHandle schedule(PoolCore<P, Queue>& pool, Task task,
-                    const std::shared_ptr<Completion<P>>& future, const Timer& timer,
-                    const Action& before_rejecting) {
-  future->set_decorator(pool.callbacks.wrapper.decorator);
-  take_back_when_cancelled(pool, future, timer.ticket);
+TaskHandle schedule(PoolCore<P, Queue>& pool, Task& task, const Timer& timer,
+                    const Action& if_refused) {
   HandlerContext<P, Queue> context(pool);
-  if (!context.admit(PoolCall::schedule, [&] { return admit_timer(pool, task, timer); }).accepted) {
-    before_rejecting();
-    context.reject(std::move(task));
-  }
+  if (!context.admit(PoolCall::schedule, [&] { return admit_timer(pool, task, timer); }).accepted)
+    if_refused(context);
   return context.handle();
 }
 
@@ -55,7 +51,7 @@ void drop_timers_after_shutdown(PoolCore<P, Queue>& pool) {
   const auto must_go = [&](const Timer& timer) {
     // The clock is read for each. A task from `execute` is due when it is queued, so against an
     // earlier reading it would seem delayed, and be dropped with nobody told.
-    return timer.is_periodic ? !keeps_periodic : !keeps_delayed && timer.due > P::now();
+    return timer.periodic != no_ticket ? !keeps_periodic : !keeps_delayed && timer.due > P::now();
   };
   std::size_t position = 0;
   while (const auto ticket = timers.find_from(position, must_go)) take_back(pool, *ticket);
@@ -63,76 +59,86 @@ void drop_timers_after_shutdown(PoolCore<P, Queue>& pool) {
 
 enum class Repeat : std::uint8_t { fixed_delay, fixed_rate, fixed_rate_skipping };
 
-/// What passes from one run of a periodic task to the next.
+/// The record of a periodic task. A run queues the next only when it is over, so runs never
+/// overlap.
 template <Platform P, class Queue>
-struct Periodic {
-  std::weak_ptr<PoolCore<P, Queue>> pool;  ///< Empty if the pool rejected the task.
-  Timer timer;
-  Timeout period;
-  Repeat repeat;
-  TaskOptions options;
-  std::weak_ptr<Wrapped> wrapped;  ///< Weak, so that the captures go when the future is done.
+class Periodic final : public Job<P, Task> {
+  using Core = PoolCore<P, Queue>;
 
-  void move_to_next_run() {
-    const Instant now = P::now();
-    const Instant step = period.value();
-    timer.has_run = true;
-    if (period.is_forever()) {
-      timer.due = never;
-    } else if (repeat == Repeat::fixed_delay) {
-      timer.due = now + step;
-    } else {
-      timer.due += step;
-      if (repeat == Repeat::fixed_rate_skipping && timer.due < now)
-        timer.due += (now - timer.due + step - Instant(1)) / step * step;
-    }
-    if (const auto task = wrapped.lock()) task->ready_at = timer.due;
-  }
-};
-
-/// One run of a periodic task. A run queues the next only when it is over, so runs never overlap.
-template <Platform P, class Queue>
-class PeriodicRunner : public JobRunner<P, Task> {
  public:
-  PeriodicRunner(std::shared_ptr<Job<P, Task>> job, std::shared_ptr<Periodic<P, Queue>> periodic)
-      : JobRunner<P, Task>(std::move(job)), periodic_(std::move(periodic)) {}
+  Periodic(Task task, const std::shared_ptr<Core>& its_pool, const Timer& first, Timeout period,
+           Repeat repeat, std::weak_ptr<Wrapped> wrapped)
+      : Job<P, Task>(std::in_place, std::move(task), its_pool->target.get()),
+        core(its_pool),
+        timer_(first),
+        period_(period),
+        repeat_(repeat),
+        options_(TaskAccess::options(task)),  // NOLINT(bugprone-use-after-move): it keeps them
+        wrapped_(std::move(wrapped)) {}
 
-  void operator()(const std::stop_token& stop) {
-    const auto pool = periodic_->pool.lock();
-    if (!pool || !may_run(*pool)) return;
-    const auto report = [&](const std::exception_ptr& error) { pool->callbacks.report(error); };
-    bool again = false;
-    complete_and_notify(
-        [&](Listeners& due) { again = this->job_->run_and_repeat(stop, report, due); });
-    if (again) queue_next_run(*pool);
+  std::weak_ptr<Core> core;  ///< Empty if the pool rejected the task.
+
+  Task next_run() { return {Runner<P>(this), options_}; }
+
+  bool run(const std::stop_token& outside, Due<P>& due) override {
+    const auto alive = core.lock();
+    if (!alive || !may_run(*alive)) return this->give_up(nullptr, due), true;
+    const bool returned = this->call_callable(outside);
+    if (!returned) alive->callbacks.report(this->error_);
+    if (returned && this->unclaim()) {
+      queue_next_run(*alive);
+    } else {
+      this->finish(due);
+    }
+    return returned;
   }
 
  private:
-  static bool may_run(PoolCore<P, Queue>& pool) {
+  static bool may_run(Core& pool) {
     const Word word = pool.control.load();
     return word.is_running() ||
            (word.is_shutdown() && timers_of(pool).runs_periodic_after_shutdown.load());
   }
 
+  void move_to_next_run() {
+    const Instant now = P::now();
+    const Instant step = period_.value();
+    timer_.has_run = true;
+    if (period_.is_forever()) {
+      timer_.due = never;
+    } else if (repeat_ == Repeat::fixed_delay) {
+      timer_.due = now + step;
+    } else {
+      timer_.due += step;
+      if (repeat_ == Repeat::fixed_rate_skipping && timer_.due < now)
+        timer_.due += (now - timer_.due + step - Instant(1)) / step * step;
+    }
+    if (const auto task = wrapped_.lock()) task->ready_at = timer_.due;
+  }
+
   /// This thread is a worker and holds a slot, so the pool cannot terminate meanwhile.
-  void queue_next_run(PoolCore<P, Queue>& pool) {
-    periodic_->move_to_next_run();
-    // Once the task is queued, another worker may run it and change these.
-    const Timer timer = periodic_->timer;
-    const auto job = this->job_;
-    Task next(PeriodicRunner(std::move(this->job_), periodic_), periodic_->options);
+  void queue_next_run(Core& pool) {
+    move_to_next_run();
+    const Timer timer = timer_;  // Once the task is queued, another worker may run it.
+    Task next = next_run();
     const typename Threads<P>::Inside inside(*pool.threads, PoolCall::repeat);
     pool.tasks.count_offered();
     if (const auto no_memory = attempt([&] { timers_of(pool).add(next, timer); })) {
       pool.callbacks.report(no_memory);
       pool.callbacks.fail(next, no_memory);
+      pool.tasks.count_not_run();
       return;
     }
     // [recheck-after-repeat] A shutdown or a cancel that came during the run found nothing queued.
-    if (!may_run(pool) || job->is_cancelled()) remove_and_count(pool, timer.ticket);
+    if (!may_run(pool) || this->is_cancelled()) remove_and_count(pool, timer.periodic);
   }
 
-  std::shared_ptr<Periodic<P, Queue>> periodic_;
+  Timer timer_;
+  const Timeout period_;
+  const Repeat repeat_;
+  const TaskOptions options_;
+  const std::weak_ptr<Wrapped>
+      wrapped_;  ///< Weak, so that the captures go when the future is done.
 };
 
 }  // namespace lockstep::detail

@@ -49,8 +49,7 @@ class Worker : public Queue::Waiter {
 
   /// Counts a task as completed and releases the lock.
   void finish(Where where = Where::current()) {
-    // Only this thread writes the count, so it needs no atomic addition, which is slower.
-    completed_.store(completed_.load() + 1, std::memory_order_release);
+    add_one(completed_);
     state_.store(State::idle);
     report(EventKind::finish, where);
   }
@@ -111,6 +110,11 @@ class Worker : public Queue::Waiter {
   [[nodiscard]] std::uint64_t completed() const { return completed_.load(); }
   std::uint64_t take_completed() { return completed_.exchange(0); }
 
+  // Extensions make one task of the executor's run none of the user's, or several.
+  void count_users_task() { add_one(users_tasks_); }
+  [[nodiscard]] std::uint64_t users_tasks() const { return users_tasks_.load(); }
+  std::uint64_t take_users_tasks() { return users_tasks_.exchange(0); }
+
  private:
   /// The lock is free only when `idle`. `held` means that another thread is setting the flag.
   enum class State : std::uint8_t { born, idle, busy, held };
@@ -143,6 +147,11 @@ class Worker : public Queue::Waiter {
     }
   }
 
+  /// Only this thread writes a count, so it needs no atomic addition, which is slower.
+  static void add_one(Atomic<P, std::uint64_t>& count) {
+    count.store(count.load() + 1, std::memory_order_release);
+  }
+
   bool try_lock() {
     State seen = State::idle;
     return state_.compare_exchange_strong(seen, State::busy);
@@ -169,6 +178,7 @@ class Worker : public Queue::Waiter {
   // [born-locked] A worker that has not begun needs no interrupt: it will read the run state.
   Atomic<P, State> state_{State::born};
   Atomic<P, std::uint64_t> completed_{0};
+  Atomic<P, std::uint64_t> users_tasks_{0};
   std::stop_source spare_stop_source_;
   Mutex<P> mutex_;
   std::stop_source stop_source_ LOCKSTEP_GUARDED_BY(mutex_){std::nostopstate};

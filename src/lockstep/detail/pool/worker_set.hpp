@@ -16,7 +16,8 @@ struct WorkerCounts {
   std::size_t largest;
   std::size_t active;
   std::size_t starting_with_task;  ///< Workers that have yet to take up their first task.
-  std::uint64_t completed;
+  std::uint64_t completed;         ///< Of the tasks that the executor accepted.
+  std::uint64_t users_tasks;       ///< Completed tasks as hooks see them.
 };
 
 /// What the main lock guards: the workers, the largest size so far and the completed count.
@@ -34,7 +35,9 @@ class WorkerSet {
   void remove(Worker& worker, Where where = Where::current()) {
     const bool was_member = list_.remove(worker.set_link) != nullptr;
     P::observe({EventKind::leave_set, where, was_member});
-    if (was_member) completed_ += worker.take_completed();
+    if (!was_member) return;
+    completed_ += worker.take_completed();
+    users_tasks_ += worker.take_users_tasks();
   }
 
   void interrupt_idle(Where where = Where::current()) {
@@ -52,7 +55,7 @@ class WorkerSet {
   }
 
   [[nodiscard]] WorkerCounts counts() const {
-    WorkerCounts counts{list_.members().size(), largest_, 0, 0, completed_};
+    WorkerCounts counts{list_.members().size(), largest_, 0, 0, completed_, users_tasks_};
     for (const auto& worker : list_.members()) {
       // A worker counts a task and then becomes idle. Read in the other order, both could miss it.
       const bool is_busy = worker->is_busy();
@@ -60,6 +63,7 @@ class WorkerSet {
       if (is_busy) ++counts.active;
       if (worker->joined_with_task && !is_busy && completed == 0) ++counts.starting_with_task;
       counts.completed += completed;
+      counts.users_tasks += worker->users_tasks();
     }
     P::observe({EventKind::count_workers, {}, counts.active == counts.size});
     return counts;
@@ -69,6 +73,7 @@ class WorkerSet {
   IntrusiveList<Worker> list_;
   std::size_t largest_ = 0;
   std::uint64_t completed_ = 0;
+  std::uint64_t users_tasks_ = 0;
 };
 
 }  // namespace lockstep::detail

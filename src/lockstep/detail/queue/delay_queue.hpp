@@ -2,18 +2,25 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <utility>
 #include <vector>
 
-#include "lockstep/detail/queue/timer_heap.hpp"
+#include "lockstep/detail/queue/task_heap.hpp"
 #include "lockstep/detail/queue/work_queue.hpp"
 
 namespace lockstep::detail {
 
 /// Added to a timer's ticket, it names only the first run.
 inline constexpr Ticket first_run_only = Ticket{1} << 63U;
+
+struct Timer {
+  Instant due;
+  Ticket periodic = no_ticket;  ///< From `new_periodic_ticket`. It is kept from run to run.
+  bool has_run = false;
+};
 
 /// The `WorkQueue` of a scheduled pool: earliest deadline first, and no task before its time. It is
 /// unbounded, and `empty` only when it holds no task at all, due or not.
@@ -34,16 +41,26 @@ class DelayQueue {
   Atomic<P, bool> runs_delayed_after_shutdown{true};
   Atomic<P, bool> runs_periodic_after_shutdown{false};
 
-  Ticket new_ticket() { return last_ticket_.fetch_add(1) + 1; }
+  Ticket new_periodic_ticket() { return periodic_mark + periodic_tasks_.fetch_add(1); }
 
   /// If this throws, `task` is intact.
-  void add(Task& task, const Timer& timer, Where where = Where::current()) {
+  Ticket add(Task& task, const Timer& timer, Where where = Where::current()) {
     const auto tag = task.tag();
     const Lock lock(mutex_);
-    const bool is_first = tasks_.add(task, timer).position == 0;
+    const bool is_periodic = timer.periodic != no_ticket;
+    Run* const run = is_periodic ? &runs_[timer.periodic] : nullptr;
+    Ticket ticket = no_ticket;
+    try {
+      ticket = tasks_.add(task, timer.due.count(), timer.periodic);
+    } catch (...) {
+      runs_.erase(timer.periodic);
+      throw;
+    }
+    if (is_periodic) *run = {ticket, timer.has_run};
     P::observe({EventKind::enqueue, where, tag, timer.due.count()});
     // [earlier-timer-wakes] The timekeeper is asleep until a later deadline, or there is none.
-    if (is_first) wake_timekeeper(EventKind::enqueue);
+    if (tasks_.first().ticket == ticket) wake_timekeeper(EventKind::enqueue);
+    return is_periodic ? timer.periodic : ticket;
   }
 
   std::optional<Ticket> offer(Task& task, Where where = Where::current()) {
@@ -51,24 +68,23 @@ class DelayQueue {
   }
 
   Ticket offer_beyond_capacity(Task& task, Where where = Where::current()) {
-    const Ticket ticket = new_ticket();
-    add(task, {ticket, P::now()}, where);
-    return ticket;
+    return add(task, {P::now()}, where);
   }
 
   bool hand_off(Task& /*task*/, Where /*where*/ = Where::current()) { return false; }
 
   Taken take(Waiter& worker, Timeout patience, Where where = Where::current()) {
     const Instant deadline = deadline_after<P>(patience);
-    Node node;
+    TaskHeap::MovedFrom moved_from;
     const Lock lock(mutex_);
     for (bool in_time = true;;) {
       const bool has_timers = !tasks_.empty();
-      const Instant first_due = has_timers ? tasks_[0].timer.due : never;
+      const Instant first_due = has_timers ? Instant(tasks_.first().rank) : never;
       // [never-early] A wait may end for no reason, or because an earlier timer was cancelled.
       const bool is_due = has_timers && first_due <= P::now();
       P::observe({EventKind::read_first_timer, where, int{has_timers} + int{is_due}});
-      if (is_due) return {.task = extract(tasks_[0], node, EventKind::take, where)};
+      if (is_due)
+        return {.task = extract(tasks_.first().ticket, moved_from, EventKind::take, where)};
       if (worker.take_interrupt()) {
         P::observe({EventKind::interrupted, where});
         if (has_timers) wake_timekeeper(EventKind::interrupted);
@@ -102,27 +118,33 @@ class DelayQueue {
   }
 
   Task remove(Ticket ticket, Where where = Where::current()) {
-    Node node;
+    TaskHeap::MovedFrom moved_from;
     const Lock lock(mutex_);
-    const Queued* found = tasks_.find(ticket % first_run_only);
-    if (found != nullptr && (ticket < first_run_only || !found->timer.has_run))
-      return extract(*found, node, EventKind::remove, where);
+    Ticket in_heap = ticket % first_run_only;
+    if (in_heap >= periodic_mark) {
+      const auto run = runs_.find(in_heap);
+      const bool is_named = run != runs_.end() && (ticket < first_run_only || !run->second.has_run);
+      in_heap = is_named ? run->second.ticket : no_ticket;
+    }
+    if (tasks_.find(in_heap) != nullptr)
+      return extract(in_heap, moved_from, EventKind::remove, where);
     P::observe({EventKind::remove_missed, where});
     return {};
   }
 
   Task remove_head(Where where = Where::current()) {
-    Node node;
+    TaskHeap::MovedFrom moved_from;
     const Lock lock(mutex_);
-    return is_empty(where) ? Task() : extract(tasks_[0], node, EventKind::remove, where);
+    return is_empty(where) ? Task()
+                           : extract(tasks_.first().ticket, moved_from, EventKind::remove, where);
   }
 
   /// Removes the next run of some periodic task that has run. Empty if none is queued.
   Task remove_repeated(Where where = Where::current()) {
-    Node node;
+    TaskHeap::MovedFrom moved_from;
     const Lock lock(mutex_);
-    for (std::size_t i = 0; i < tasks_.size(); ++i) {
-      if (tasks_[i].timer.has_run) return extract(tasks_[i], node, EventKind::remove, where);
+    for (const auto& [periodic, run] : runs_) {
+      if (run.has_run) return extract(run.ticket, moved_from, EventKind::remove, where);
     }
     return {};
   }
@@ -143,8 +165,9 @@ class DelayQueue {
   std::vector<Ticket> find_cancelled() {
     std::vector<Ticket> tickets;
     const Lock lock(mutex_);
-    for (std::size_t i = 0; i < tasks_.size(); ++i) {
-      if (tasks_[i].task.is_cancelled()) tickets.push_back(tasks_[i].timer.ticket);
+    for (const TaskHeap::Key& key : tasks_.keys()) {
+      const TaskHeap::Slot* slot = tasks_.find(key.ticket);
+      if (slot != nullptr && slot->task.is_cancelled()) tickets.push_back(key.ticket);
     }
     return tickets;
   }
@@ -154,30 +177,38 @@ class DelayQueue {
   template <class Matches>
   std::optional<Ticket> find_from(std::size_t& position, const Matches& matches) {
     const Lock lock(mutex_);
-    for (std::size_t left = tasks_.size(); left > 0; --left, ++position) {
-      const Timer& timer = tasks_[position %= tasks_.size()].timer;
-      if (matches(timer)) return timer.ticket;
+    for (std::size_t left = tasks_.keys().size(); left > 0; --left, ++position) {
+      const TaskHeap::Key& key = tasks_.keys()[position %= tasks_.keys().size()];
+      const TaskHeap::Slot* slot = tasks_.find(key.ticket);
+      if (slot != nullptr && matches(Timer{Instant(key.rank), slot->note}))
+        return slot->note != no_ticket ? slot->note : key.ticket;
     }
     return std::nullopt;
   }
 
  private:
-  using Queued = TimerHeap::Queued;
-  /// Holds a moved-from task, to be destroyed after unlocking.
-  using Node = TimerHeap::Node;
+  static constexpr Ticket periodic_mark = Ticket{1} << TaskHeap::ticket_bits;
 
-  Task extract(const Queued& queued, Node& node, EventKind kind, Where where)
+  /// The queued run of a periodic task.
+  struct Run {
+    Ticket ticket = no_ticket;
+    bool has_run = false;
+  };
+
+  Task extract(Ticket ticket, TaskHeap::MovedFrom& moved_from, EventKind kind, Where where)
       LOCKSTEP_REQUIRES(mutex_) {
-    const bool was_first = queued.position == 0;
-    node = tasks_.extract(queued);
-    P::observe({kind, where, node.mapped().task.tag()});
+    const bool was_first = ticket == tasks_.first().ticket;
+    TaskHeap::Slot& slot = *tasks_.find(ticket);
+    if (slot.note != no_ticket) runs_.erase(slot.note);
+    Task task = tasks_.extract(slot, moved_from);
+    P::observe({kind, where, task.tag()});
     // [next-timer-wakes] The worker that takes this task was the timekeeper, and the task may be a
     // long one.
     const bool needs_timekeeper = !tasks_.empty() && !has_timekeeper();
     // A timekeeper with no timer left must go back to its keep-alive.
     const bool timekeeper_is_done = tasks_.empty() && has_timekeeper();
     if (was_first && (needs_timekeeper || timekeeper_is_done)) wake_timekeeper(kind);
-    return std::move(node.mapped().task);
+    return task;
   }
 
   [[nodiscard]] bool has_timekeeper() const LOCKSTEP_REQUIRES(mutex_) {
@@ -201,11 +232,12 @@ class DelayQueue {
     return tasks_.empty();
   }
 
-  Atomic<P, Ticket> last_ticket_{no_ticket};
+  Atomic<P, Ticket> periodic_tasks_{0};
   Mutex<P> mutex_;
   typename P::Condition first_changed_;
   typename P::Condition timekeeper_wanted_;
-  TimerHeap tasks_ LOCKSTEP_GUARDED_BY(mutex_);
+  TaskHeap tasks_ LOCKSTEP_GUARDED_BY(mutex_);  ///< The note of a periodic task is its ticket.
+  std::map<Ticket, Run> runs_ LOCKSTEP_GUARDED_BY(mutex_);
   const Waiter* timekeeper_ LOCKSTEP_GUARDED_BY(mutex_) = nullptr;
   bool timekeeper_has_keep_alive_ LOCKSTEP_GUARDED_BY(mutex_) = false;
 };

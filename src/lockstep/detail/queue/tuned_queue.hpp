@@ -58,10 +58,11 @@ class TunedQueue {
   bool hand_off(Task& task, Where where = Where::current()) { return idle_.hand_off(task, where); }
 
   Taken take(Waiter& worker, Timeout patience, Where where = Where::current()) {
-    if (Task task = pop(where)) return {.task = std::move(task)};
+    Taken taken{.task = pop(where)};
+    if (taken.task) return taken;
     // A polling worker is not on the idle list, so a hand-off would not find it.
     bool polling = !hands_off_ && idle_.try_start_polling();
-    Taken taken = poll_and_sleep(worker, polling, deadline_after<P>(patience), where);
+    taken = poll_and_sleep(worker, polling, deadline_after<P>(patience), where);
     if (polling) idle_.stop_polling();
     // [looker-passes-on] Callers woke nobody while we polled, and we take only one task. That task
     // may be long, and other tasks would wait behind it while another worker sleeps.
@@ -152,7 +153,11 @@ class TunedQueue {
     return P::spin_until([&] { return ready() || worker.interrupted.load(); }, end) && ready();
   }
 
-  Task pop(Where where) { return made_room(store_->pop(EventKind::take, where)); }
+  Task pop(Where where) {
+    Task task = store_->pop(EventKind::take, where);
+    if (task) blocked_callers_.wake_one();
+    return task;
+  }
 
   Task made_room(Task task) {
     if (task) blocked_callers_.wake_one();

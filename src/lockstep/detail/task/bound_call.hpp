@@ -16,11 +16,12 @@ struct BoundCall {
 
   F function;
   std::tuple<Arguments...> arguments;
+  std::stop_token token{};  ///< A member, because a coroutine may keep a reference to it.
 
   decltype(auto) operator()(const std::stop_token& stop)
     requires takes_token
   {
-    return call(std::stop_token(stop));
+    return call(std::move(token = stop));
   }
   decltype(auto) operator()()
     requires(!takes_token && std::invocable<F, Arguments...>)
@@ -30,9 +31,9 @@ struct BoundCall {
 
  private:
   template <class... Token>
-  decltype(auto) call(Token... stop) {
+  decltype(auto) call(Token&&... stop) {
     const auto invoke = [&](Arguments&... each) -> decltype(auto) {
-      return std::invoke(std::move(function), std::move(stop)..., std::move(each)...);
+      return std::invoke(std::move(function), std::forward<Token>(stop)..., std::move(each)...);
     };
     return std::apply(invoke, arguments);
   }

@@ -1,8 +1,11 @@
 // Exceptions as values.
 #pragma once
 
+#include <algorithm>
+#include <cstdio>
 #include <exception>
 #include <memory>
+#include <new>
 #include <string>
 #include <utility>
 
@@ -17,6 +20,14 @@ std::exception_ptr attempt(const Action& action) noexcept {
   } catch (...) {
     return std::current_exception();
   }
+}
+
+/// An `Error`, or `std::bad_alloc`. Throwing one would take a microsecond.
+template <class Error>
+std::exception_ptr make_error() noexcept {
+  std::exception_ptr error;
+  const auto no_memory = attempt([&] { error = std::make_exception_ptr(Error()); });
+  return no_memory ? no_memory : error;
 }
 
 /// Like `attempt`, for the user's code that may end its thread with `pthread_exit` or be cancelled.
@@ -52,6 +63,47 @@ inline std::string describe(const std::exception_ptr& error) {
   } catch (...) {
     return "an exception that is not a std::exception";
   }
+}
+
+inline void print_error(const std::exception_ptr& error) {
+  try {
+    std::string text = describe(error);
+    std::ranges::replace(text, '\n', ' ');
+    std::fprintf(stderr, "lockstep: unhandled error: %s\n", text.c_str());
+  } catch (const std::bad_alloc&) {
+    std::fputs("lockstep: unhandled error, and no memory to describe it\n", stderr);
+  }
+}
+
+#if defined(__SANITIZE_THREAD__)
+#define LOCKSTEP_THREAD_SANITIZER
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define LOCKSTEP_THREAD_SANITIZER
+#endif
+#endif
+
+#ifdef LOCKSTEP_THREAD_SANITIZER
+// NOLINTBEGIN(readability-identifier-naming): the sanitizer's names
+extern "C" void AnnotateIgnoreWritesBegin(const char* file, int line);
+extern "C" void AnnotateIgnoreWritesEnd(const char* file, int line);
+// NOLINTEND(readability-identifier-naming)
+#endif
+
+/// Gives up an exception that `get` may have thrown on another thread.
+///
+/// The C++ runtime counts an exception's owners out of ThreadSanitizer's sight. The catching thread
+/// lowers that count after its reads, where no code of ours runs. So if we are the last owner, the
+/// sanitizer cannot see that the destruction comes after those reads, and is told to leave it out.
+inline void release_exception(std::exception_ptr& error) noexcept {
+#ifdef LOCKSTEP_THREAD_SANITIZER
+  if (!error) return;
+  AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+  error = nullptr;
+  AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+#else
+  error = nullptr;
+#endif
 }
 
 /// An exception, or none, that several threads may read and release.

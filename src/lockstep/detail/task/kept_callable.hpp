@@ -11,14 +11,12 @@
 
 namespace lockstep::detail {
 
-using Callables = std::list<std::shared_ptr<void>>;
-
-/// future.hpp gives it `keep_until_ended(future, callables)` for each kind of future.
-template <class Result>
-struct CallableKeeper {};
-
-template <class F>
-concept ReturnsFuture = requires { &CallableKeeper<ResultOf<F>>::keep_until_ended; };
+/// What one call was given by reference.
+struct KeptCall {
+  std::shared_ptr<void> callable;
+  std::stop_token stop;
+};
+using KeptCalls = std::list<KeptCall>;
 
 /// Shares the callable with each coroutine that it starts.
 template <class F>
@@ -38,9 +36,10 @@ class KeptCallable {
 
  private:
   ResultOf<F> run(const std::stop_token& stop) {
-    Callables share{callable_};  // Allocated first: once the coroutine runs, nothing may fail.
-    ResultOf<F> future = call(*callable_, stop);
-    CallableKeeper<ResultOf<F>>::keep_until_ended(future, share);
+    KeptCalls kept{
+        {callable_, stop}};  // Allocated first: once the coroutine runs, nothing may fail.
+    ResultOf<F> future = call(*callable_, kept.front().stop);
+    FutureCalls<ResultOf<F>>::keep_until_ended(future, kept);
     return future;
   }
 

@@ -11,6 +11,10 @@
 #include <type_traits>
 #include <utility>
 
+namespace lockstep {
+class Task;
+}  // namespace lockstep
+
 namespace lockstep::detail {
 
 struct TaskAccess;
@@ -23,9 +27,12 @@ concept TakesStopToken = std::invocable<F&, std::stop_token>;
 template <class F>
 concept Runnable = TakesStopToken<F> || std::invocable<F&>;
 
+/// A parameter that is a reference gets `stop` itself, since a coroutine may use it after the call.
 template <Runnable F>
 decltype(auto) call(F& callable, const std::stop_token& stop) {
-  if constexpr (TakesStopToken<F>) {
+  if constexpr (TakesStopToken<F> && std::invocable<F&, const std::stop_token&>) {
+    return std::invoke(callable, stop);
+  } else if constexpr (TakesStopToken<F>) {
     return std::invoke(callable, std::stop_token(stop));
   } else {
     return std::invoke(callable);
@@ -47,17 +54,41 @@ bool is_null(const std::function<Signature>& callable) {
   return !callable;
 }
 
-/// Marks a callable of the library's own, such as the one that `submit` wraps round the user's. It
-/// has `fail`, `has_failed`, `is_cancelled` and `stop_source`.
-struct HasFuture {};
+/// future.hpp gives it `keep_until_ended` and `discard` for each kind of future.
+template <class Result>
+struct FutureCalls {};
+
+template <class F>
+concept ReturnsFuture = requires { &FutureCalls<ResultOf<F>>::discard; };
+
+/// The base of a callable of the library's own, which hides those of these that it has answers to.
+struct OwnCallable {
+  /// Says that the task will never run, because of `error` or, if that is null, because it is
+  /// dropped. False if there is no future to tell.
+  static bool fail(const std::exception_ptr& /*error*/) { return false; }
+  /// Whether it has run, and kept an exception for whoever waits.
+  static bool has_failed() { return false; }
+  static bool is_cancelled() { return false; }
+  static std::stop_source stop_source() { return {}; }
+};
+
+/// A callable that only holds a place in a pool's queue, for work that is kept elsewhere. A worker
+/// calls its `open`, which gives the task to run, if there is still one. Hooks, counters, policies
+/// and the caller of `shutdown_now` never get a stand-in.
+struct StandIn : OwnCallable {
+  /// For one that a policy has taken out. False if the pool is to queue this very one again.
+  static bool queue_another() { return false; }
+};
 
 struct TaskOperations {
   void (*run)(void*, const std::stop_token&) = nullptr;
   void (*move)(void* to, void* from) = nullptr;  ///< Null if copying the bytes will do.
   void (*destroy)(void*) = nullptr;
   bool (*fail)(void*, const std::exception_ptr&) = nullptr;
-  bool (*has_failed)(const void*) = nullptr;  ///< Null if it has no future.
-  bool (*is_cancelled)(const void*) = nullptr;
+  bool (*has_failed)(void*) = nullptr;  ///< Null for a callable of the user's.
+  bool (*is_cancelled)(void*) = nullptr;
+  void (*open)(void*, Task& opened) = nullptr;  ///< Null unless it is a stand-in.
+  bool (*queue_another)(void*) = nullptr;
   std::stop_source (*stop_source)(void*) = nullptr;  ///< Null if it takes no stop token.
   const TaskOperations* moved_from = nullptr;        ///< Null if a move leaves nothing to destroy.
 };
@@ -67,7 +98,7 @@ struct TaskStorage {
   static constexpr bool in_place = sizeof(F) <= task_inline_size &&
                                    alignof(F) <= alignof(std::max_align_t) &&
                                    std::is_nothrow_move_constructible_v<F>;
-  static constexpr bool has_future = std::is_base_of_v<HasFuture, F>;
+  static constexpr bool is_own = std::is_base_of_v<OwnCallable, F>;
   using Held = std::conditional_t<in_place, F, F*>;
   static constexpr bool plain = std::is_trivially_copyable_v<Held>;
 
@@ -89,12 +120,18 @@ struct TaskStorage {
     }
   }
 
-  static void run(void* bytes, const std::stop_token& stop) { (void)call(get(bytes), stop); }
+  static void run(void* bytes, const std::stop_token& stop) {
+    if constexpr (ReturnsFuture<F>) {
+      FutureCalls<ResultOf<F>>::discard(call(get(bytes), stop));
+    } else {
+      (void)call(get(bytes), stop);
+    }
+  }
 
   static void move(void* to, void* from) {
     if constexpr (in_place) ::new (to) F(std::move(get(from)));
     // Our own wrapper holds nothing of the user's once moved from, so it can be destroyed at once.
-    if constexpr (has_future) destroy(from);
+    if constexpr (is_own) destroy(from);
   }
 
   static void destroy(void* bytes) {
@@ -105,37 +142,28 @@ struct TaskStorage {
     }
   }
 
-  static bool fail([[maybe_unused]] void* bytes, [[maybe_unused]] const std::exception_ptr& error) {
-    if constexpr (has_future) return get(bytes).fail(error);
-    return false;
-  }
-
-  static bool has_failed([[maybe_unused]] const void* bytes) {
-    if constexpr (has_future) return get(const_cast<void*>(bytes)).has_failed();
-    return false;
-  }
-
-  static bool is_cancelled([[maybe_unused]] const void* bytes) {
-    if constexpr (has_future) return get(const_cast<void*>(bytes)).is_cancelled();
-    return false;
-  }
-
-  static std::stop_source stop_source([[maybe_unused]] void* bytes) {
-    if constexpr (has_future) return get(bytes).stop_source();
-    return {};
-  }
-
   static constexpr TaskOperations only_destroy{.destroy = destroy};
-  static constexpr TaskOperations operations{
-      .run = run,
-      .move = plain ? nullptr : move,
-      .destroy = plain && in_place ? nullptr : destroy,
-      .fail = fail,
-      .has_failed = has_future ? has_failed : nullptr,
-      .is_cancelled = is_cancelled,
-      .stop_source = TakesStopToken<F> ? stop_source : nullptr,
-      .moved_from = plain || has_future ? nullptr : &only_destroy,
-  };
+  static constexpr TaskOperations operations = [] {
+    TaskOperations all{.run = run,
+                       .move = plain ? nullptr : move,
+                       .destroy = plain && in_place ? nullptr : destroy,
+                       .moved_from = plain || is_own ? nullptr : &only_destroy};
+    if constexpr (is_own) {
+      all.fail = [](void* bytes, const std::exception_ptr& error) {
+        return get(bytes).fail(error);
+      };
+      all.has_failed = [](void* bytes) { return get(bytes).has_failed(); };
+      all.is_cancelled = [](void* bytes) { return get(bytes).is_cancelled(); };
+      if (TakesStopToken<F>) all.stop_source = [](void* bytes) { return get(bytes).stop_source(); };
+    } else if (TakesStopToken<F>) {
+      all.stop_source = [](void* /*bytes*/) { return std::stop_source(); };
+    }
+    if constexpr (std::is_base_of_v<StandIn, F>) {
+      all.open = [](void* bytes, Task& opened) { get(bytes).open(opened); };
+      all.queue_another = [](void* bytes) { return get(bytes).queue_another(); };
+    }
+    return all;
+  }();
 };
 
 }  // namespace lockstep::detail
