@@ -14,6 +14,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.PriorityBlockingQueue;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
@@ -27,13 +28,30 @@ public final class Bench {
   private static final int TIMERS_ADD = 8;
   private static final int TIMERS_CANCEL = 9;
   private static final int THEN_CHAIN = 13;
+  private static final int WHEN_ALL = 15;
+  private static final int WITH_TIMEOUT = 16;
   private static final int BOUNDED = 1;
   private static final int HAND_OFF = 2;
+  private static final int PRIORITY = 3;
   private static final int BOUNDED_CAPACITY = 1024;
   private static final int WARM_UP_RUNS = 2;
 
   private record Load(
       int shape, int producers, int workers, int tasks, int taskNanos, int bursts, int queue) {}
+
+  /** The highest priority first, and in order of arrival among equals. */
+  private record Ranked(Runnable task, int number) implements Runnable, Comparable<Ranked> {
+    @Override
+    public void run() {
+      task.run();
+    }
+
+    @Override
+    public int compareTo(Ranked other) {
+      int order = Integer.compare(other.number % 16, number % 16);
+      return order != 0 ? order : Integer.compare(number, other.number);
+    }
+  }
 
   private Bench() {}
 
@@ -76,6 +94,24 @@ public final class Bench {
     return (double) (load.shape() == TIMERS_ADD ? adding : cancelling) / load.tasks();
   }
 
+  private static double composed(Load load) {
+    List<CompletableFuture<Integer>> futures = new ArrayList<>(load.tasks());
+    for (int i = 0; i < load.tasks(); i++) {
+      futures.add(new CompletableFuture<>());
+    }
+    long start = System.nanoTime();
+    CompletableFuture<?> last = futures.get(load.tasks() - 1);
+    if (load.shape() == WHEN_ALL) {
+      last = CompletableFuture.allOf(futures.toArray(CompletableFuture<?>[]::new))
+          .thenApply(done -> futures.stream().map(CompletableFuture::join).toList());
+    } else {
+      futures.forEach(future -> future.orTimeout(1, TimeUnit.HOURS));
+    }
+    futures.forEach(future -> future.complete(1));
+    last.join();
+    return (double) (System.nanoTime() - start) / load.tasks();
+  }
+
   private static ThreadPoolExecutor pool(Load load) {
     int size = load.workers();
     return switch (load.queue()) {
@@ -83,6 +119,8 @@ public final class Bench {
           new ArrayBlockingQueue<>(BOUNDED_CAPACITY), Bench::waitForRoom);
       case HAND_OFF -> new ThreadPoolExecutor(0, size, 1, TimeUnit.MINUTES,
           new SynchronousQueue<>(), new ThreadPoolExecutor.CallerRunsPolicy());
+      case PRIORITY -> new ThreadPoolExecutor(size, size, 1, TimeUnit.MINUTES,
+          new PriorityBlockingQueue<>());
       default -> new ThreadPoolExecutor(size, size, 1, TimeUnit.MINUTES,
           new LinkedBlockingQueue<>());
     };
@@ -100,9 +138,12 @@ public final class Bench {
     if (load.shape() == TIMERS_ADD || load.shape() == TIMERS_CANCEL) {
       return timers(load);
     }
+    if (load.shape() == WHEN_ALL || load.shape() == WITH_TIMEOUT) {
+      return composed(load);
+    }
     ThreadPoolExecutor pool = pool(load);
     try {
-      burst(pool, new Load(FLOOD, 1, 0, 1000, 0, 1, 0));
+      burst(pool, new Load(FLOOD, 1, 0, 1000, 0, 1, load.queue()));
       if (load.shape() == LATENCY) {
         return latency(pool, load);
       }
@@ -147,7 +188,7 @@ public final class Bench {
     };
     Runnable produce = () -> {
       for (int i = 0; i < tasks / load.producers(); i++) {
-        pool.execute(task);
+        pool.execute(load.queue() == PRIORITY ? new Ranked(task, i) : task);
       }
     };
     for (int i = 1; i < load.producers(); i++) {

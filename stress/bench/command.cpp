@@ -28,8 +28,8 @@ struct Pool {
   [[nodiscard]] bool can_take(const Load& load) const {
     if (name == "lockstep" || load.is_ours_alone()) return name == "lockstep";
     if (load.has_timers()) return name == "jdk" || name == "asio";
-    if (load.shape == Shape::then_chain) return name == "jdk";
-    if (load.shape == Shape::resumptions) return name == "asio";
+    if (load.shape == Shape::then_chain || load.is_composed()) return name == "jdk";
+    if (load.shape == Shape::resumptions || load.via != Via::pool) return name == "asio";
     if (load.is_fork_join()) return name == "tbb";
     // Only the JDK's has a future and bounded queues of its own.
     if (name == "jdk") return load.shape != Shape::spaced;

@@ -30,8 +30,14 @@ enum class Shape : std::uint8_t {
   sort,
   then_chain,
   resumptions,
+  when_all,
+  with_timeout,
+  subtasks,
+  subtask_tree,
 };
-enum class Queue : std::uint8_t { unbounded, bounded, hand_off };
+/// What a flood gives its tasks to.
+enum class Via : std::uint8_t { pool, strand, asio };
+enum class Queue : std::uint8_t { unbounded, bounded, hand_off, priority };
 enum class Machine : std::uint8_t { idle, busy, one_core };
 inline constexpr std::size_t bounded_capacity = 1024;
 
@@ -44,6 +50,7 @@ struct Load {
   int task_nanoseconds = 0;
   int bursts = 1;  ///< Each is waited for before the next.
   Queue queue = Queue::unbounded;
+  Via via = Via::pool;
   std::size_t percentile = 50;  ///< For `spaced`.
   Machine machine = Machine::idle;
   bool spins = false;  ///< Our pool gets an `idle_spin` of a millisecond.
@@ -55,7 +62,11 @@ struct Load {
     return shape == Shape::timers_add || shape == Shape::timers_cancel;
   }
   [[nodiscard]] bool is_fork_join() const {
-    return shape == Shape::parallel_for || shape == Shape::sort;
+    return shape == Shape::parallel_for || shape == Shape::sort || shape == Shape::subtasks ||
+           shape == Shape::subtask_tree;
+  }
+  [[nodiscard]] bool is_composed() const {
+    return shape == Shape::when_all || shape == Shape::with_timeout;
   }
 };
 

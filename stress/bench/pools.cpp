@@ -8,6 +8,7 @@
 #include <asio/co_spawn.hpp>
 #include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
+#include <asio/strand.hpp>
 #include <asio/thread_pool.hpp>
 #include <asio/use_awaitable.hpp>
 #include <asio/use_future.hpp>
@@ -15,7 +16,7 @@
 #include <map>
 #include <sstream>
 
-#include "lockstep/lockstep.hpp"
+#include "lockstep/asio.hpp"
 #include "process/child.hpp"
 #include "stress/bench/service_loads.hpp"
 
@@ -26,6 +27,7 @@ class Ours {
  public:
   explicit Ours(const Load& load) : pool_(options(load)) {}
   void post(auto task) { pool_.execute(std::move(task)); }
+  ThreadPoolExecutor& pool() { return pool_; }
   void post_all(int count, const auto& task) {
     const Accepted accepted = pool_.execute_all(std::views::iota(0, count) |
                                                 std::views::transform([&](int) { return task; }));
@@ -59,12 +61,51 @@ class Ours {
     } else if (load.queue == Queue::hand_off) {
       options.core_pool_size = options.queue_capacity = 0;
       options.rejection_handler = policy::caller_runs();
+    } else if (load.queue == Queue::priority) {
+      options.queue = std::make_shared<PriorityQueue>();
     }
     return options;
   }
 
   ThreadPoolExecutor pool_;
 };
+
+struct OurPriorities : Ours {
+  using Ours::Ours;
+  void post(auto task) { pool().execute(std::move(task), {.priority = posted++ % 16}); }
+  int posted = 0;
+};
+
+struct OurStrand : Ours {
+  using Ours::Ours;
+  void post(auto task) { strand.execute(std::move(task)); }
+  Strand strand{pool()};
+};
+
+struct OurAsio : Ours {
+  using Ours::Ours;
+  void post(auto task) { asio::post(context, std::move(task)); }
+  AsioContext context{pool()};
+};
+
+/// The futures exist beforehand. Each is joined or given a limit, and is then completed.
+double measure_composed(const Load& load) {
+  ScheduledThreadPoolExecutor timers({.core_pool_size = 1});
+  timers.prestart_core_thread();
+  const std::vector<Promise<int>> promises(static_cast<std::size_t>(load.tasks));
+  std::vector<Future<int>> futures(promises.size());
+  std::ranges::transform(promises, futures.begin(), &Promise<int>::future);
+  const auto start = Clock::now();
+  Future<std::vector<int>> all;
+  if (load.shape == Shape::when_all) {
+    all = when_all(futures);
+  } else {
+    for (Future<int>& future : futures) future = timers.with_timeout(future, std::chrono::hours(1));
+  }
+  for (const Promise<int>& promise : promises) promise.set_value(1);
+  load.shape == Shape::when_all ? all.wait() : futures.back().wait();
+  return nanoseconds_since(start) / load.tasks;
+}
 
 /// What most programs would write for themselves: one mutex, one condition and a deque.
 class Plain {
@@ -123,6 +164,13 @@ class Asio {
   asio::thread_pool pool_;
 };
 
+struct AsioStrand {
+  explicit AsioStrand(const Load& load) : pool(static_cast<std::size_t>(load.workers)) {}
+  void post(auto task) { asio::post(strand, std::move(task)); }
+  asio::thread_pool pool;
+  asio::strand<asio::thread_pool::executor_type> strand{pool.get_executor()};
+};
+
 /// The limit counts the calling thread, for which the arena keeps no place.
 class Tbb {
  public:
@@ -178,10 +226,15 @@ struct AsioTimers {
 double measure_lockstep(const Load& load) {
   if (load.has_timers()) return measure_timers<OurTimers>(load);
   if (load.is_fork_join()) return measure_fork_join<Ours>(load);
+  if (load.is_composed()) return measure_composed(load);
+  if (load.queue == Queue::priority) return measure<OurPriorities>(load);
+  if (load.via == Via::strand) return measure<OurStrand>(load);
+  if (load.via == Via::asio) return measure<OurAsio>(load);
   return load.is_ours_alone() ? measure_scaling(load) : measure<Ours>(load);
 }
 double measure_plain(const Load& load) { return measure<Plain>(load); }
 double measure_asio(const Load& load) {
+  if (load.via == Via::strand) return measure<AsioStrand>(load);
   return load.has_timers() ? measure_timers<AsioTimers>(load) : measure<Asio>(load);
 }
 double measure_tbb(const Load& load) {

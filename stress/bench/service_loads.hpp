@@ -49,6 +49,16 @@ void quick_sort(Pool& pool, std::span<std::uint32_t> items) {
   group.wait();
 }
 
+/// Gives `subtasks` subtasks in all, each of which splits what it has in two.
+template <class Pool>
+void grow_tree(Pool& pool, int subtasks) {
+  if (subtasks == 0) return;
+  auto group = pool.make_group();
+  group.run([&] { grow_tree(pool, (subtasks - 1) / 2); });
+  grow_tree(pool, subtasks / 2);
+  group.wait();
+}
+
 template <class Pool>
 double measure_fork_join(const Load& load) {
   Pool pool(load);
@@ -60,6 +70,12 @@ double measure_fork_join(const Load& load) {
   const auto start = Clock::now();
   if (load.shape == Shape::sort) {
     quick_sort(pool, items);
+  } else if (load.shape == Shape::subtask_tree) {
+    grow_tree(pool, load.tasks);
+  } else if (load.shape == Shape::subtasks) {
+    auto group = pool.make_group();
+    for (int i = 0; i < load.tasks; ++i) group.run([] {});
+    group.wait();
   } else {
     pool.for_each(load.tasks, [&](int) { work_for(load.task_nanoseconds); });
   }
