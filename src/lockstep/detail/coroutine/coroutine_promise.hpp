@@ -18,6 +18,8 @@ namespace lockstep::detail {
 template <Platform P>
 class InCoroutine : ScopedMark<P> {
  public:
+  using ThreadMark::subject;
+
   static void resume(std::coroutine_handle<> coroutine, Due<P>& due) {
     const InCoroutine mark(coroutine, due);
     if_thread_ends([&] { coroutine.resume(); }, [&] { coroutine.destroy(); });
@@ -33,9 +35,7 @@ class InCoroutine : ScopedMark<P> {
     if (mark == nullptr || mark->kind != MarkKind::coroutine ||
         mark->subject != coroutine.address())
       return nullptr;
-    const auto* ours = static_cast<const InCoroutine*>(mark);
-    // If one has ended, this is a new one at its address.
-    return ours->ended != nullptr ? nullptr : ours;
+    return static_cast<const InCoroutine*>(mark);
   }
 
   InCoroutine(const InCoroutine&) = delete;
@@ -93,7 +93,9 @@ class CoroutinePromise : public Returns<P, T> {
   CoroutinePromise& operator=(const CoroutinePromise&) = delete;
 
   ~CoroutinePromise() {
+    const void* const subject = this->record->leave_frame();
     if (const auto* mark = InCoroutine<P>::of(coroutine())) {
+      mark->subject = subject;
       mark->ended = this->record;
     } else {
       Due<P> due;

@@ -1,6 +1,7 @@
 // The record of a coroutine that returns a future.
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <stop_token>
 #include <utility>
@@ -34,11 +35,15 @@ class CoroutineRecord final : public Result<P, T>, public AnyCoroutine<P> {
   using Record<P>::error_;
 
   void begin(const void* frame) {
-    frame_ = frame;
+    mark_.store(frame, std::memory_order_relaxed);
     input_.owner = this;
     this->retain();
     this->claim();
   }
+
+  /// Call before the frame is freed, since another coroutine may then get its address. Gives what
+  /// marks this one's thread from here on.
+  const void* leave_frame() { return mark_.store(this, std::memory_order_relaxed), this; }
 
   void end(Due<P>& due) override {
     listed_.reset();
@@ -128,7 +133,9 @@ class CoroutineRecord final : public Result<P, T>, public AnyCoroutine<P> {
     if (source) input_.withdraw(*source, due);
   }
 
-  [[nodiscard]] const void* running_mark() const override { return frame_; }
+  [[nodiscard]] const void* running_mark() const override {
+    return mark_.load(std::memory_order_relaxed);
+  }
 
   Handle<Record<P>> replace_source(Handle<Record<P>> next) {
     const Lock lock(this->mutex_);
@@ -149,8 +156,9 @@ class CoroutineRecord final : public Result<P, T>, public AnyCoroutine<P> {
     print_error(error_);
   }
 
+  std::atomic<const void*> mark_{nullptr};
+
   // Only the coroutine touches these, or whoever has its input while it is suspended.
-  const void* frame_ = nullptr;
   Listener<P>* resumption_ = nullptr;
   std::optional<typename StopList<P>::Listed> listed_;
   const StopList<P>* listed_in_ = nullptr;

@@ -11,7 +11,7 @@ enum class MarkKind : std::uint8_t { other, within, notifying, coroutine };
 /// Says that a thread is, for now, inside `subject`. Its marks form a chain, innermost first, that
 /// begins at its `P::thread_slot`.
 struct ThreadMark {
-  const void* subject = nullptr;
+  mutable const void* subject = nullptr;
   const void* outer = nullptr;
   MarkKind kind = MarkKind::other;
 };
