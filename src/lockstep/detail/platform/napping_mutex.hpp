@@ -27,7 +27,7 @@ class NappingMutex {
   [[gnu::cold]] void lock_contended() {
     for (Micros length{25};; length = std::min(2 * length, Micros(800))) {
       // Tries are far apart, so that the holder gets through many tasks with a warm cache.
-      for (int tries = 0; tries < 4; ++tries) {
+      for (int tries = 0; tries < 3; ++tries) {
         spin_for(Micros(3), [] { return false; });
         if (!taken_.load(std::memory_order_relaxed) && try_lock()) return;
       }
