@@ -9,7 +9,7 @@ mapfile -t java < <(sources '*.java')
 
 echo "Linting" >&2
 clang-format-19 --dry-run --Werror "${cpp[@]}"
-shellcheck -x run .ci/run .ci/*.sh proptests/*/*.sh src/explore/wrapper.sh.in
+shellcheck -x run .ci/run .ci/*.sh proptests/explore/*.sh proptests/repository/packaging/*.sh src/explore/wrapper.sh.in
 rubocop --config .ci/rubocop.yml --cache false --format quiet spec/ports docs/examples
 flake8 --max-line-length 100 conanfile.py
 mypy --strict --ignore-missing-imports --allow-subclassing-any --cache-dir build/mypy conanfile.py >&2

@@ -22,13 +22,13 @@ fi
 if [[ ${1:-} == --properties ]]; then
   seed=${2:-$SRANDOM}
   need "${basics[@]}" "${testers[@]}" "${clang[@]}"
-  build release property-tests pool-model-tests
-  build tsan pool-model-tests
+  build release property-tests pool-stateful-tests
+  build tsan pool-stateful-tests
   echo "To repeat this: ./run test --properties $seed"
   export RC_PARAMS="seed=$seed max_success=3000"
   build/release/bin/property-tests --gtest_random_seed=$((seed % 99999 + 1))
-  build/release/bin/pool-model-tests
-  build/tsan/bin/pool-model-tests
+  build/release/bin/pool-stateful-tests
+  build/tsan/bin/pool-stateful-tests
   exit
 fi
 
@@ -49,7 +49,7 @@ need_java
 # This build is one file, and would leave the other processors idle. Its preset makes the sanitizer's
 # checks calls, not inline code, which halves the time to compile it.
 build asan library-tests asio-tests &
-build tsan library-tests asio-tests pool-model-tests lockstep-stress lockstep-stress-bugs
+build tsan library-tests asio-tests pool-stateful-tests lockstep-stress lockstep-stress-bugs
 wait $!
 options+=(-DLOCKSTEP_BUILD_PROOF=ON -DLOCKSTEP_BUILD_BENCH=ON)
 build release "${targets[@]}"

@@ -11,7 +11,7 @@ if(TARGET lockstep_sim)
           DESTINATION ${package_folder})
   get_target_property(boost_library Boost::context LOCATION)
   get_filename_component(boost_folder ${boost_library} DIRECTORY)
-  install(DIRECTORY src/kernel src/sim DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lockstep
+  install(DIRECTORY src/engine/kernel src/engine/sim DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lockstep
           FILES_MATCHING PATTERN "*.hpp")
 endif()
 
@@ -19,7 +19,7 @@ if(TARGET lockstep_model_test)
   install(TARGETS lockstep_model_test EXPORT lockstep-model-test)
   install(EXPORT lockstep-model-test NAMESPACE lockstep:: FILE lockstep-model-test-targets.cmake
           DESTINATION ${package_folder})
-  install(DIRECTORY src/model_test/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(DIRECTORY src/engine/model_test/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endif()
 
 if(TARGET lockstep_explore)

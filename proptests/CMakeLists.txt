@@ -57,9 +57,9 @@ lockstep_add_tests(asio-tests SLOW * PREFIX "${sanitizer}" LINKS lockstep
   SOURCES library/asio_test.cpp library/work_table_test.cpp)
 target_compile_definitions(asio-tests PRIVATE ASIO_HAS_CO_AWAIT)
 if(NOT sanitizer OR sanitizer STREQUAL "thread-sanitizer.")
-  lockstep_add_tests(pool-model-tests SLOW * CASES 300 PREFIX "${sanitizer}" SOURCES pool_model_test.cpp
+  lockstep_add_tests(pool-stateful-tests SLOW * CASES 300 PREFIX "${sanitizer}" SOURCES pool/stateful_test.cpp
     LINKS lockstep rapidcheck $<$<NOT:$<BOOL:${sanitizer}>>:lockstep_sim>)
-  target_compile_definitions(pool-model-tests PRIVATE $<$<BOOL:${sanitizer}>:LOCKSTEP_ON_REAL_THREADS>)
+  target_compile_definitions(pool-stateful-tests PRIVATE $<$<BOOL:${sanitizer}>:LOCKSTEP_ON_REAL_THREADS>)
 endif()
 if(sanitizer)
   target_compile_definitions(library-tests PRIVATE LOCKSTEP_CHAIN_LENGTH=10000)
@@ -73,14 +73,14 @@ set(resource_tests library/heap.cpp library/machine_test.cpp library/resources_t
 # On a busy machine, each of a million workers would wait its turn for a processor.
 lockstep_add_tests(resource-tests OPTIMISED SOURCES ${resource_tests} LINKS lockstep hidden-library
   QUICK -*Churn.* SLOW Churn.* FULL FullChurn.* FULL_RUNS_ALONE)
-lockstep_add_tests(property-tests OPTIMISED SOURCES generator_test.cpp model_test.cpp properties_test.cpp
-  search_test.cpp sim_test.cpp exhaustive_test.cpp
+lockstep_add_tests(property-tests OPTIMISED SOURCES pool/generator_test.cpp pool/transitions_test.cpp pool/properties_test.cpp
+  engine/search_test.cpp engine/sim_test.cpp engine/exhaustive_test.cpp
   LINKS simulate_shipped QUICK -Reduction*  SLOW Reduction*)
-lockstep_add_tests(catalogue-tests SOURCES catalogue_test.cpp
+lockstep_add_tests(catalogue-tests SOURCES pool/catalogue_test.cpp
   LINKS simulate_bugs QUICK *Pinned*:Entries.*:Alarms.* FULL *Harmless*
   SLOW -*Pinned*:Entries.*:Alarms.*:*Harmless*)
 lockstep_add_tests(command-tests
-  SOURCES cli_test.cpp conform_test.cpp docs_test.cpp input_test.cpp layout_test.cpp table_test.cpp
+  SOURCES commands/cli_test.cpp conform/conform_test.cpp repository/docs_test.cpp commands/input_test.cpp repository/layout_test.cpp pool/table_test.cpp
   LINKS lockstep_check lockstep_process
   QUICK AlgorithmTable.*:Cli.*:Docs.*:Input.*:Layout.* FULL Full*
   SLOW -AlgorithmTable.*:Cli.*:Docs.*:Input.*:Layout.*:Full*)
@@ -159,10 +159,10 @@ if(TARGET lockstep_explore)
   # It takes minutes to compile and search, so only `./run test --full` builds it.
   set_target_properties(explored-library-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF EXCLUDE_FROM_ALL ON)
   lockstep_add_tests(explore-tests SLOW -Full* FULL Full* LINKS lockstep_check lockstep_process
-    SOURCES explore_generated_test.cpp explore_reports_test.cpp explore_services_test.cpp
-      explore_test.cpp explore_verdicts_test.cpp explore_exhaustive_test.cpp explore_models_test.cpp)
+    SOURCES explore/tests/generated_test.cpp explore/tests/reports_test.cpp explore/tests/services_test.cpp
+      explore/tests/explore_test.cpp explore/tests/verdicts_test.cpp explore/tests/exhaustive_test.cpp explore/tests/models_test.cpp)
   add_dependencies(explore-tests lockstep-cli native-calls ${explored})
-  add_test(NAME Explored.builds COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/builds.sh ${PROJECT_BINARY_DIR})
+  add_test(NAME Explored.builds COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/repository/packaging/builds.sh ${PROJECT_BINARY_DIR})
   set_tests_properties(Explored.builds PROPERTIES ${properties})
   target_compile_definitions(explore-tests PRIVATE LOCKSTEP_NEED_REAL_THREADS="${need_real_threads}")
   foreach(program scenarios narrow_races)
@@ -173,7 +173,7 @@ if(TARGET lockstep_explore)
   endforeach()
 endif()
 
-add_subdirectory(${PROJECT_SOURCE_DIR}/src/mutants mutants)
+add_subdirectory(${PROJECT_SOURCE_DIR}/src/faults/mutants mutants)
 lockstep_add_tests(mutant-tests LINKS lockstep_mutants
   SOURCES library/mutant_main.cpp library/mutant_survey.cpp library/shared_library.cpp ${library_tests}
     ${resource_tests})
@@ -194,17 +194,17 @@ if(TARGET lockstep_explore)
   endforeach()
 endif()
 
-add_test(NAME Toolchains COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/toolchains.sh)
-add_test(NAME Packaging COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/test.sh ${PROJECT_BINARY_DIR})
-add_test(NAME Mistakes COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/mistakes.sh)
+add_test(NAME Toolchains COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/repository/packaging/toolchains.sh)
+add_test(NAME Packaging COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/repository/packaging/test.sh ${PROJECT_BINARY_DIR})
+add_test(NAME Mistakes COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/repository/packaging/mistakes.sh)
 set_tests_properties(Packaging Toolchains Mistakes PROPERTIES ${properties})
 foreach(platform libc++ x86-32 aarch64 windows)
   add_test(NAME FullPlatforms.${platform}
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/platforms.sh ${platform} ${library_tests})
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/repository/packaging/platforms.sh ${platform} ${library_tests})
   set_tests_properties(FullPlatforms.${platform} PROPERTIES ${properties} TIMEOUT 1800 LABELS full)
 endforeach()
 foreach(use newest conan)
-  add_test(NAME FullConda.${use} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/conda.sh ${use})
+  add_test(NAME FullConda.${use} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/repository/packaging/conda.sh ${use})
   set_tests_properties(FullConda.${use} PROPERTIES ${properties} TIMEOUT 3600 LABELS full SKIP_RETURN_CODE 77)
 endforeach()
 if(TARGET lockstep_explore)
@@ -214,7 +214,7 @@ endif()
 add_subdirectory(${PROJECT_SOURCE_DIR}/docs/examples examples)
 
 # Writes the part of docs/model.md that comes from the model, and checks it.
-add_executable(model-page model_page.cpp)
+add_executable(model-page pool/model_page.cpp)
 target_link_libraries(model-page PRIVATE lockstep_check)
 add_test(NAME Docs.TheModelsPageMatchesTheModel COMMAND model-page --check)
 set_tests_properties(Docs.TheModelsPageMatchesTheModel PROPERTIES ${properties})
@@ -222,7 +222,7 @@ set_tests_properties(Docs.TheModelsPageMatchesTheModel PROPERTIES ${properties})
 add_test(NAME Mutants COMMAND lockstep-cli bugs --mutants --checker-only --filter "executor.hpp: word"
   --sample 24 --seed 1)
 add_test(NAME FullMutants COMMAND lockstep-cli bugs --mutants --verdict-only)
-add_test(NAME FullEdits COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/edits.sh)
+add_test(NAME FullEdits COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/repository/packaging/edits.sh)
 set_tests_properties(Mutants FullMutants FullEdits PROPERTIES ${properties} PROCESSORS 2)
 set_tests_properties(FullMutants FullEdits PROPERTIES LABELS full TIMEOUT 7200)
 

@@ -13,8 +13,8 @@
 #include <thread>
 
 #include "cli/program.hpp"
-#include "scenario/files.hpp"
-#include "scenario/generator.hpp"
+#include "check/scenario/files.hpp"
+#include "check/scenario/generator.hpp"
 #include "stress/round.hpp"
 #include "support/counted.hpp"
 #include "support/json_output.hpp"

@@ -1,8 +1,8 @@
 // The one file that compiles the executor for the stress test.
 #include <algorithm>
 
-#include "check/run.hpp"
-#include "scenario/files.hpp"
+#include "check/run/run.hpp"
+#include "check/scenario/files.hpp"
 #include "stress/threaded.hpp"
 
 namespace lockstep::stress {

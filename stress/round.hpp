@@ -10,9 +10,9 @@
 #include <functional>
 #include <mutex>
 
-#include "judge/monitor.hpp"
-#include "judge/relaxed_counter.hpp"
-#include "kernel/random.hpp"
+#include "check/judge/monitor.hpp"
+#include "check/judge/relaxed_counter.hpp"
+#include "engine/kernel/random.hpp"
 
 namespace lockstep::stress {
 

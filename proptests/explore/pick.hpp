@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "explore/for_tests.hpp"
-#include "kernel/random.hpp"
+#include "explore/threads/for_tests.hpp"
+#include "engine/kernel/random.hpp"
 
 namespace lockstep::tests {
 

@@ -6,11 +6,11 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "check/run.hpp"
+#include "check/run/run.hpp"
 #include "lockstep/detail/platform/native_platform.hpp"
 #include "pick.hpp"
-#include "scenario/files.hpp"
-#include "scenario/generator.hpp"
+#include "check/scenario/files.hpp"
+#include "check/scenario/generator.hpp"
 
 namespace lockstep::check {
 namespace {

@@ -4,7 +4,7 @@
 #include <iostream>
 #include <utility>
 
-#include "mutants/switch.hpp"
+#include "faults/mutants/switch.hpp"
 
 namespace lockstep::mutants {
 namespace {

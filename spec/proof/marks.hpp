@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "table/table.hpp"
+#include "check/table/table.hpp"
 
 namespace lockstep::proof {
 

@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "kernel/random.hpp"
+#include "engine/kernel/random.hpp"
 #include "support/input_error.hpp"
 #include "support/kernel_alias.hpp"
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <iterator>
 
-#include "check/search.hpp"
+#include "check/run/search.hpp"
 #include "cli/program.hpp"
-#include "scenario/files.hpp"
+#include "check/scenario/files.hpp"
 #include "spec/proof/claim.hpp"
 #include "spec/proof/faults.hpp"
 #include "spec/proof/table_run.hpp"

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "kernel/scheduler.hpp"
-#include "scenario/scenario.hpp"
+#include "engine/kernel/scheduler.hpp"
+#include "check/scenario/scenario.hpp"
 #include "support/kernel_alias.hpp"
-#include "table/table.hpp"
+#include "check/table/table.hpp"
 
 namespace lockstep::proof {
 

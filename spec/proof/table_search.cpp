@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include "kernel/search/shrink.hpp"
-#include "kernel/strategies/replay.hpp"
-#include "scenario/files.hpp"
-#include "scenario/generator.hpp"
+#include "engine/kernel/search/shrink.hpp"
+#include "engine/kernel/strategies/replay.hpp"
+#include "check/scenario/files.hpp"
+#include "check/scenario/generator.hpp"
 #include "spec/proof/table_run.hpp"
 
 namespace lockstep::proof {

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "cli/program.hpp"
-#include "kernel/token.hpp"
+#include "engine/kernel/token.hpp"
 #include "support/input_error.hpp"
 #include "support/numbers.hpp"
 

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "catalogue/source_text.hpp"
+#include "faults/catalogue/source_text.hpp"
 #include "cli/commands.hpp"
 #include "cli/program.hpp"
 #include "support/input_error.hpp"

@@ -12,7 +12,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/program.hpp"
-#include "process/child.hpp"
+#include "support/child.hpp"
 #include "support/input_error.hpp"
 #include "support/shell.hpp"
 

@@ -1,7 +1,7 @@
 // The `lockstep` command.
 #include "cli/commands.hpp"
 #include "cli/program.hpp"
-#include "kernel/crash.hpp"
+#include "engine/kernel/crash.hpp"
 
 namespace lockstep::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "catalogue/bug_switch.hpp"
-#include "catalogue/catalogue.hpp"
+#include "faults/catalogue/bug_switch.hpp"
+#include "faults/catalogue/catalogue.hpp"
 #include "cli/run.hpp"
 #include "support/progress.hpp"
 

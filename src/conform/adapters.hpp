@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "cli/arguments.hpp"
-#include "process/child.hpp"
+#include "support/child.hpp"
 
 namespace lockstep::conform {
 

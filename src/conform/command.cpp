@@ -10,7 +10,7 @@
 #include "conform/advice.hpp"
 #include "conform/cases.hpp"
 #include "conform/report.hpp"
-#include "scenario/files.hpp"
+#include "check/scenario/files.hpp"
 #include "support/json_input.hpp"
 #include "support/json_output.hpp"
 #include "support/text_file.hpp"

@@ -3,7 +3,7 @@
 #include <cctype>
 
 #include "conform/cases.hpp"
-#include "scenario/generator.hpp"
+#include "check/scenario/generator.hpp"
 #include "support/input_error.hpp"
 
 namespace lockstep::conform {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "process/child.hpp"
+#include "support/child.hpp"
 
 namespace lockstep::conform {
 

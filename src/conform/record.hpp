@@ -7,8 +7,8 @@
 #include <string>
 
 #include "conform/link.hpp"
-#include "judge/judge.hpp"
-#include "scenario/scenario.hpp"
+#include "check/judge/judge.hpp"
+#include "check/scenario/scenario.hpp"
 
 namespace lockstep::conform {
 

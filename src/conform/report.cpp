@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "report/junit.hpp"
+#include "support/junit.hpp"
 #include "support/json_output.hpp"
 #include "support/shell.hpp"
 

@@ -12,7 +12,7 @@
 
 #include "conform/record.hpp"
 #include "conform/transcript.hpp"
-#include "kernel/random.hpp"
+#include "engine/kernel/random.hpp"
 #include "support/kernel_alias.hpp"
 
 namespace lockstep::conform {

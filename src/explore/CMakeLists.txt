@@ -1,32 +1,32 @@
 # A shared library, so that its own variables are apart from those that each run puts back. It has
 # its own copy of the kernel, whose state must not move when a thread's storage is swapped.
 get_target_property(kernel_sources lockstep_kernel SOURCES)
-list(TRANSFORM kernel_sources PREPEND ../kernel/)
-set(borrowed ../report/junit.cpp ../report/markup.cpp
-  ../report/page.cpp ../support/completeness.cpp ../support/input_error.cpp ../support/json_output.cpp ../support/numbers.cpp
+list(TRANSFORM kernel_sources PREPEND ../engine/kernel/)
+set(borrowed ../support/junit.cpp ../support/markup.cpp
+  ../support/page.cpp ../support/completeness.cpp ../support/input_error.cpp ../support/json_output.cpp ../support/numbers.cpp
   ../support/text_file.cpp)
 # Each group is compiled as one file.
 set(in_runs
   memory/annotations.cpp memory/atomics.cpp memory/frames.cpp memory/heap.cpp memory/races.cpp
-  memory/shadow.cpp memory/total_order.cpp os/conditions.cpp os/futex.cpp os/mutexes.cpp os/once.cpp
-  os/places.cpp os/progress.cpp
-  os/semaphores.cpp os/shared_mutexes.cpp os/steps.cpp os/threads.cpp os/time.cpp
-  process/instruction_trace.cpp process/thread_slots.cpp)
+  memory/shadow.cpp memory/total_order.cpp threads/conditions.cpp threads/futex.cpp threads/mutexes.cpp threads/once.cpp
+  memory/places.cpp memory/progress.cpp
+  threads/semaphores.cpp threads/shared_mutexes.cpp execution/steps.cpp threads/threads.cpp threads/time.cpp
+  memory/instruction_trace.cpp host/thread_slots.cpp)
 set(at_system_calls
-  memory/leaks.cpp memory/mappings.cpp os/c11_threads.cpp os/cancellation.cpp os/children.cpp os/exit.cpp
-  os/faults.cpp os/for_tests.cpp os/keys.cpp os/machine.cpp os/model_tests.cpp os/signals.cpp process/call_stack.cpp
-  process/debugger.cpp process/forked.cpp process/modules.cpp process/native.cpp process/placement.cpp
-  process/snapshot.cpp process/streams.cpp process/system_calls.cpp process/touched_pages.cpp process/watchdog.cpp
-  report/story.cpp program.cpp)
+  memory/leaks.cpp memory/mappings.cpp threads/c11_threads.cpp threads/cancellation.cpp io/children.cpp threads/exit.cpp
+  execution/faults.cpp threads/for_tests.cpp threads/keys.cpp threads/machine.cpp threads/model_tests.cpp threads/signals.cpp host/call_stack.cpp
+  execution/debugger.cpp host/forked.cpp host/modules.cpp session/native.cpp host/placement.cpp
+  host/snapshot.cpp host/streams.cpp execution/system_calls.cpp host/touched_pages.cpp execution/watchdog.cpp
+  execution/story.cpp search/program.cpp)
 set(on_descriptors
   io/descriptors.cpp io/epoll.cpp io/file_tree.cpp io/library_calls.cpp io/open_file.cpp
   io/path_calls.cpp io/pipes.cpp io/polling.cpp io/real_file.cpp io/signal_file.cpp io/socket.cpp
   io/socket_address.cpp io/socket_calls.cpp io/timers.cpp io/transfers.cpp io/waiting.cpp)
 set(between_runs
-  process/symbols.cpp report/causes.cpp report/names.cpp report/printing.cpp report/report.cpp
+  host/symbols.cpp report/causes.cpp report/names.cpp session/printing.cpp report/report.cpp
   report/rows.cpp search/scenarios.cpp search/search.cpp search/suppressions.cpp search/token.cpp search/witness.cpp
   suites/boost_test.cpp suites/catch2.cpp suites/doctest.cpp suites/framework.cpp
-  suites/google_test.cpp session.cpp settings.cpp start.cpp verdict.cpp)
+  suites/google_test.cpp session/session.cpp search/settings.cpp session/start.cpp session/verdict.cpp)
 add_library(lockstep_explore SHARED ${in_runs} ${at_system_calls} ${on_descriptors} ${between_runs}
   memory/c_library.cpp)
 foreach(group in_runs at_system_calls on_descriptors between_runs)

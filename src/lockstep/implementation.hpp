@@ -5,7 +5,7 @@
 #include "lockstep/detail/requirements.hpp"
 #ifdef LOCKSTEP_CAN_COMPILE
 
-#include "lockstep/detail/pool/entry_points.hpp"
+#include "lockstep/detail/calls/entry_points.hpp"
 #include "lockstep/pool.hpp"
 
 LOCKSTEP_ENTRY_POINTS(template)

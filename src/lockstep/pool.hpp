@@ -11,7 +11,7 @@
 #include "lockstep/thread_pool_executor.hpp"
 
 #ifdef LOCKSTEP_SEPARATE_COMPILATION
-#include "lockstep/detail/pool/entry_points.hpp"
+#include "lockstep/detail/calls/entry_points.hpp"
 LOCKSTEP_ENTRY_POINTS(extern template)
 #endif
 

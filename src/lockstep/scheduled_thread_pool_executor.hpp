@@ -14,7 +14,7 @@
 
 #include "lockstep/detail/future/time_limit.hpp"
 #include "lockstep/detail/platform/clock_offset.hpp"
-#include "lockstep/detail/pool/timers.hpp"
+#include "lockstep/detail/calls/timers.hpp"
 #include "lockstep/thread_pool_executor.hpp"
 
 namespace lockstep {

@@ -17,8 +17,8 @@
 #include <utility>
 #include <vector>
 
-#include "lockstep/detail/future/invoke.hpp"
-#include "lockstep/detail/pool/pool_target.hpp"
+#include "lockstep/detail/calls/invoke.hpp"
+#include "lockstep/detail/calls/pool_target.hpp"
 #include "lockstep/detail/pool/setters.hpp"
 #include "lockstep/detail/queue/tuned_queue.hpp"
 #include "lockstep/detail/sentence.hpp"

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "kernel/search/driver.hpp"
+#include "engine/kernel/search/driver.hpp"
 #include "support/json_output.hpp"
 #include "support/kernel_alias.hpp"
 

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <string>
 
-#include "kernel/search/plan.hpp"
+#include "engine/kernel/search/plan.hpp"
 #include "support/completeness.hpp"
 
 namespace lockstep::check {

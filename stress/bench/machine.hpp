@@ -6,7 +6,7 @@
 #include <list>
 #include <string>
 
-#include "process/child.hpp"
+#include "support/child.hpp"
 #include "stress/bench/loads.hpp"
 
 namespace lockstep::bench {

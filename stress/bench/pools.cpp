@@ -17,7 +17,7 @@
 #include <sstream>
 
 #include "lockstep/asio.hpp"
-#include "process/child.hpp"
+#include "support/child.hpp"
 #include "stress/bench/service_loads.hpp"
 
 namespace lockstep::bench {

@@ -7,7 +7,7 @@
 #include <map>
 #include <sstream>
 
-#include "catalogue/bug_switch.hpp"
+#include "faults/catalogue/bug_switch.hpp"
 #include "spec/ports/cpp/points.hpp"
 
 namespace lockstep::port {

@@ -12,10 +12,10 @@
 #include "explore/io/pipes.hpp"
 #include "explore/io/real_file.hpp"
 #include "explore/memory/races.hpp"
-#include "explore/os/machine.hpp"
-#include "explore/os/rules.hpp"
-#include "explore/os/steps.hpp"
-#include "explore/process/snapshot.hpp"
+#include "explore/threads/machine.hpp"
+#include "explore/execution/rules.hpp"
+#include "explore/execution/steps.hpp"
+#include "explore/host/snapshot.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "explore/io/open_file.hpp"
-#include "explore/report/story.hpp"
+#include "explore/execution/story.hpp"
 
 namespace lockstep::explore {
 

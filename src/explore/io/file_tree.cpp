@@ -12,8 +12,8 @@
 #include "explore/io/descriptors.hpp"
 #include "explore/io/real_file.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/os/threads.hpp"
-#include "explore/os/time.hpp"
+#include "explore/threads/threads.hpp"
+#include "explore/threads/time.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -7,7 +7,7 @@
 #include <map>
 #include <string>
 
-#include "explore/runtime.hpp"
+#include "explore/execution/execution.hpp"
 
 namespace lockstep::explore {
 

@@ -7,7 +7,7 @@
 #include <climits>
 
 #include "explore/memory/races.hpp"
-#include "explore/process/system_calls.hpp"
+#include "explore/execution/system_calls.hpp"
 
 namespace lockstep::explore {
 namespace {

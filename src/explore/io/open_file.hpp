@@ -12,8 +12,8 @@
 #include <span>
 #include <string>
 
-#include "explore/os/objects.hpp"
-#include "explore/process/system_calls.hpp"
+#include "explore/execution/objects.hpp"
+#include "explore/execution/system_calls.hpp"
 
 namespace lockstep::explore {
 

@@ -8,8 +8,8 @@
 #include "explore/io/descriptors.hpp"
 #include "explore/io/real_file.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/os/rules.hpp"
-#include "explore/os/time.hpp"
+#include "explore/execution/rules.hpp"
+#include "explore/threads/time.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -9,9 +9,9 @@
 
 #include "explore/io/descriptors.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/os/children.hpp"
-#include "explore/os/rules.hpp"
-#include "explore/os/signals.hpp"
+#include "explore/io/children.hpp"
+#include "explore/execution/rules.hpp"
+#include "explore/threads/signals.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -7,12 +7,12 @@
 
 #include "explore/io/descriptors.hpp"
 #include "explore/io/waiting.hpp"
-#include "explore/os/cancellation.hpp"
-#include "explore/os/faults.hpp"
-#include "explore/os/machine.hpp"
-#include "explore/os/rules.hpp"
-#include "explore/os/signals.hpp"
-#include "explore/os/time.hpp"
+#include "explore/threads/cancellation.hpp"
+#include "explore/execution/faults.hpp"
+#include "explore/threads/machine.hpp"
+#include "explore/execution/rules.hpp"
+#include "explore/threads/signals.hpp"
+#include "explore/threads/time.hpp"
 
 namespace lockstep::explore {
 namespace {

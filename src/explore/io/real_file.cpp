@@ -12,9 +12,9 @@
 #include "explore/io/descriptors.hpp"
 #include "explore/io/waiting.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/os/machine.hpp"
-#include "explore/os/rules.hpp"
-#include "explore/process/streams.hpp"
+#include "explore/threads/machine.hpp"
+#include "explore/execution/rules.hpp"
+#include "explore/host/streams.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -2,9 +2,9 @@
 #include <sys/signalfd.h>
 
 #include "explore/io/descriptors.hpp"
-#include "explore/os/rules.hpp"
-#include "explore/os/signals.hpp"
-#include "explore/os/threads.hpp"
+#include "explore/execution/rules.hpp"
+#include "explore/threads/signals.hpp"
+#include "explore/threads/threads.hpp"
 
 namespace lockstep::explore {
 namespace {

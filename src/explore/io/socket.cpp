@@ -8,10 +8,10 @@
 #include "explore/io/descriptors.hpp"
 #include "explore/io/file_tree.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/os/children.hpp"
-#include "explore/os/faults.hpp"
-#include "explore/os/signals.hpp"
-#include "explore/os/time.hpp"
+#include "explore/io/children.hpp"
+#include "explore/execution/faults.hpp"
+#include "explore/threads/signals.hpp"
+#include "explore/threads/time.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "explore/runtime.hpp"
+#include "explore/execution/execution.hpp"
 
 namespace lockstep::explore {
 namespace {

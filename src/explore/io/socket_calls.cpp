@@ -9,10 +9,10 @@
 #include "explore/io/descriptors.hpp"
 #include "explore/io/socket.hpp"
 #include "explore/io/transfers.hpp"
-#include "explore/os/cancellation.hpp"
-#include "explore/os/faults.hpp"
-#include "explore/os/rules.hpp"
-#include "explore/os/threads.hpp"
+#include "explore/threads/cancellation.hpp"
+#include "explore/execution/faults.hpp"
+#include "explore/execution/rules.hpp"
+#include "explore/threads/threads.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -7,11 +7,11 @@
 
 #include "explore/io/descriptors.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/os/children.hpp"
-#include "explore/os/rules.hpp"
-#include "explore/os/signals.hpp"
-#include "explore/os/threads.hpp"
-#include "explore/os/time.hpp"
+#include "explore/io/children.hpp"
+#include "explore/execution/rules.hpp"
+#include "explore/threads/signals.hpp"
+#include "explore/threads/threads.hpp"
+#include "explore/threads/time.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -8,9 +8,9 @@
 
 #include "explore/io/descriptors.hpp"
 #include "explore/io/waiting.hpp"
-#include "explore/os/cancellation.hpp"
-#include "explore/os/faults.hpp"
-#include "explore/os/rules.hpp"
+#include "explore/threads/cancellation.hpp"
+#include "explore/execution/faults.hpp"
+#include "explore/execution/rules.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "explore/io/descriptors.hpp"
-#include "explore/os/cancellation.hpp"
-#include "explore/os/children.hpp"
+#include "explore/threads/cancellation.hpp"
+#include "explore/io/children.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "explore/os/steps.hpp"
+#include "explore/execution/steps.hpp"
 
 namespace lockstep::explore {
 

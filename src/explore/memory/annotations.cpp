@@ -5,7 +5,7 @@
 
 #include "explore/memory/races.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/os/objects.hpp"
+#include "explore/execution/objects.hpp"
 
 namespace lockstep::explore {
 namespace {

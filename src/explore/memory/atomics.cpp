@@ -9,7 +9,7 @@
 #include "explore/memory/races.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/memory/total_order.hpp"
-#include "explore/os/steps.hpp"
+#include "explore/execution/steps.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "explore/os/objects.hpp"
+#include "explore/execution/objects.hpp"
 
 namespace lockstep::explore {
 

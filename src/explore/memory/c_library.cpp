@@ -11,7 +11,7 @@
 
 #include "explore/memory/annotations.hpp"
 #include "explore/memory/races.hpp"
-#include "explore/process/modules.hpp"
+#include "explore/host/modules.hpp"
 
 // The C library's own copies, under the names that we do not replace.
 extern "C" {

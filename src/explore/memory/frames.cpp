@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "explore/memory/shadow.hpp"
-#include "explore/os/threads.hpp"
-#include "explore/process/call_stack.hpp"
-#include "explore/process/modules.hpp"
+#include "explore/threads/threads.hpp"
+#include "explore/host/call_stack.hpp"
+#include "explore/host/modules.hpp"
 
 namespace lockstep::explore {
 namespace {

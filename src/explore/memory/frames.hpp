@@ -2,7 +2,7 @@
 #pragma once
 
 #include "explore/memory/races.hpp"
-#include "explore/process/thread_slots.hpp"
+#include "explore/host/thread_slots.hpp"
 
 namespace lockstep::explore {
 

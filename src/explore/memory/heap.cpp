@@ -12,8 +12,8 @@
 #include <new>
 
 #include "explore/memory/races.hpp"
-#include "explore/os/faults.hpp"
-#include "explore/os/threads.hpp"
+#include "explore/execution/faults.hpp"
+#include "explore/threads/threads.hpp"
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the C library's own
 extern "C" void* __libc_memalign(std::size_t alignment, std::size_t size);

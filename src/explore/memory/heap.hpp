@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <map>
 
-#include "explore/process/snapshot.hpp"
+#include "explore/host/snapshot.hpp"
 
 namespace lockstep::explore {
 

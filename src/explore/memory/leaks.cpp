@@ -5,9 +5,9 @@
 #include "explore/memory/heap.hpp"
 #include "explore/memory/mappings.hpp"
 #include "explore/memory/races.hpp"
-#include "explore/os/steps.hpp"
-#include "explore/os/threads.hpp"
-#include "explore/process/thread_slots.hpp"
+#include "explore/execution/steps.hpp"
+#include "explore/threads/threads.hpp"
+#include "explore/host/thread_slots.hpp"
 #include "support/counted.hpp"
 
 namespace lockstep::explore {

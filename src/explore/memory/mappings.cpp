@@ -8,7 +8,7 @@
 
 #include "explore/io/descriptors.hpp"
 #include "explore/memory/races.hpp"
-#include "explore/os/rules.hpp"
+#include "explore/execution/rules.hpp"
 
 namespace lockstep::explore {
 namespace {

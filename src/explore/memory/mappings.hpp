@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "explore/process/snapshot.hpp"
+#include "explore/host/snapshot.hpp"
 
 namespace lockstep::explore {
 

@@ -8,11 +8,11 @@
 #include "explore/memory/frames.hpp"
 #include "explore/memory/heap.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/os/places.hpp"
-#include "explore/os/progress.hpp"
-#include "explore/os/steps.hpp"
-#include "explore/process/instruction_trace.hpp"
-#include "explore/process/modules.hpp"
+#include "explore/memory/places.hpp"
+#include "explore/memory/progress.hpp"
+#include "explore/execution/steps.hpp"
+#include "explore/memory/instruction_trace.hpp"
+#include "explore/host/modules.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <optional>
 
-#include "explore/report/story.hpp"
-#include "explore/runtime.hpp"
+#include "explore/execution/story.hpp"
+#include "explore/execution/execution.hpp"
 
 namespace lockstep::explore {
 

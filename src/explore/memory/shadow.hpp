@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <array>
 
-#include "explore/process/snapshot.hpp"
-#include "explore/runtime.hpp"
+#include "explore/host/snapshot.hpp"
+#include "explore/execution/execution.hpp"
 
 namespace lockstep::explore {
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "explore/runtime.hpp"
+#include "explore/execution/execution.hpp"
 
 namespace lockstep::explore {
 

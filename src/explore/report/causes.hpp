@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "explore/report/story.hpp"
+#include "explore/execution/story.hpp"
 
 namespace lockstep::explore {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <tuple>
 
-#include "explore/process/symbols.hpp"
-#include "explore/report/story.hpp"
+#include "explore/host/symbols.hpp"
+#include "explore/execution/story.hpp"
 
 namespace lockstep::explore {
 

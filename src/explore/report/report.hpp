@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "explore/report/story.hpp"
+#include "explore/execution/story.hpp"
 
 namespace lockstep::explore {
 

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <list>
 
-#include "explore/os/model_tests.hpp"
-#include "explore/process/forked.hpp"
-#include "explore/process/streams.hpp"
-#include "explore/process/watchdog.hpp"
+#include "explore/threads/model_tests.hpp"
+#include "explore/host/forked.hpp"
+#include "explore/host/streams.hpp"
+#include "explore/execution/watchdog.hpp"
 #include "explore/report/causes.hpp"
 #include "explore/report/report.hpp"
-#include "kernel/search/refit.hpp"
-#include "kernel/strategies/replay.hpp"
+#include "engine/kernel/search/refit.hpp"
+#include "engine/kernel/strategies/replay.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "explore/report/story.hpp"
+#include "explore/execution/story.hpp"
 
 namespace lockstep::explore {
 

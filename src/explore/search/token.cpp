@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "kernel/token.hpp"
+#include "engine/kernel/token.hpp"
 #include "support/input_error.hpp"
 #include "support/text_file.hpp"
 

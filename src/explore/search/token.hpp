@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "explore/runtime.hpp"
+#include "explore/execution/execution.hpp"
 
 namespace lockstep::explore {
 

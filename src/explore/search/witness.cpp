@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "explore/process/debugger.hpp"
+#include "explore/execution/debugger.hpp"
 #include "explore/report/causes.hpp"
-#include "kernel/strategies/replay.hpp"
+#include "engine/kernel/strategies/replay.hpp"
 
 namespace lockstep::explore {
 namespace {

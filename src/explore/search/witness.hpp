@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "explore/memory/races.hpp"
-#include "explore/program.hpp"
+#include "explore/search/program.hpp"
 #include "explore/search/suppressions.hpp"
 
 namespace lockstep::explore {

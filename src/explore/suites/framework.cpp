@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "explore/process/modules.hpp"
+#include "explore/host/modules.hpp"
 
 namespace lockstep::explore {
 

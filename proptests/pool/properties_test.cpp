@@ -1,0 +1,165 @@
+// The executor as shipped, beside its model. RC_PARAMS sets RapidCheck's seed and count.
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <filesystem>
+
+#include "check/run/search.hpp"
+#include "check/report/report.hpp"
+#include "check/scenario/generator.hpp"
+
+namespace lockstep::check {
+
+// NOLINTNEXTLINE(readability-identifier-naming): RapidCheck's name
+void showValue(const Scenario& scenario, std::ostream& out) { out << to_json(scenario); }
+
+namespace {
+
+using kernel::Sampling;
+
+std::string report_of(const Finding& shrunk) {
+  return text_report(replay({shrunk.scenario, "", shrunk.outcome.recording, shrunk.kind()}),
+                     "./run");
+}
+
+/// Empty if nothing was found.
+std::string report(const SearchResult& result) {
+  return result.finding ? report_of(shrink(*result.finding, /*harm_only=*/false, /*rename=*/false))
+                        : "";
+}
+
+/// RapidCheck shrinks the scenario. Only the last failure then has its schedule shrunk.
+void keeps_every_promise(Sampling sampling) {
+  std::optional<Finding> last;
+  const bool holds = rc::check([&] {
+    const SearchResult result =
+        sample({.scenarios = {*scenarios()},
+                .seed = *rc::gen::noShrink(rc::gen::arbitrary<std::uint64_t>()),
+                .schedules = 48,
+                .sampling = sampling});
+    if (result.finding) last = result.finding;
+    RC_ASSERT_FALSE(result.finding.has_value());
+  });
+  EXPECT_TRUE(holds) << (last ? report_of(shrink_schedule_only(*last, /*harm_only=*/false)) : "");
+}
+
+TEST(Executor, KeepsEveryPromiseUnderRandom) { keeps_every_promise(Sampling::random); }
+TEST(Executor, KeepsEveryPromiseUnderPct) { keeps_every_promise(Sampling::pct); }
+TEST(Executor, KeepsEveryPromiseUnderPos) { keeps_every_promise(Sampling::pos); }
+
+TEST(Scenarios, GrowWithRapidChecksSize) {
+  const auto steps_at = [](int size) {
+    std::size_t steps = 0;
+    for (std::uint64_t seed = 0; seed < 50; ++seed)
+      steps += scenarios()(rc::Random(seed), size).value().step_count();
+    return steps;
+  };
+  EXPECT_LT(steps_at(0), steps_at(20));
+  EXPECT_LT(steps_at(20), steps_at(rc::kNominalSize));
+}
+
+RC_GTEST_PROP(Runs, SurviveATokenAndAFileAndReplayAlike, (std::uint64_t seed)) {
+  const Scenario scenario = *scenarios();
+  Coverage unused;
+  const RunResult first =
+      simulate(scenario, *make_sampler(Sampling::blend, seed, 100), unused, {.record = true});
+  const SavedRun run{scenario, "", first.recording};
+  RC_ASSERT(from_token(to_token(run)) == run);
+  RC_ASSERT(parse_scenario(to_json(run)) == scenario);
+  const Replayed again = replay(run);
+  RC_ASSERT(again.fits() && again.result.steps == first.steps);
+}
+
+TEST(Executor, ExercisesEveryTransitionAndGuard) {
+  SearchResult result = sample({.seed = 1, .schedules = 200'000});
+  // Generated scenarios seldom take the rows that these are about.
+  for (const auto& [name, schedules] :
+       std::map<std::string, std::uint64_t>{{"stop-while-carrying-on", 20'000},
+                                            {"no-memory-to-block", 5'000},
+                                            {"factory-throws-when-growing", 1'000},
+                                            {"no-memory-when-growing", 5'000}}) {
+    result.append(sample({.scenarios = {load_scenario("proptests/scenarios/" + name + ".json")},
+                          .seed = 1,
+                          .schedules = schedules,
+                          .sampling = Sampling::pairs}));
+  }
+  const auto& lines = table::Table::shipped().lines;
+  const auto& rows = table::Table::shipped().rows;
+  // One row needs four preemptions, which sampling makes once in some 200,000 schedules.
+  const auto rarest = static_cast<std::size_t>(std::ranges::distance(
+      rows.begin(), std::ranges::find_if(rows, [&](const table::Row& row) {
+        return lines[row.line].function == "drop_repeated_timers" && lines[row.line].name == "drop";
+      })));
+  for (std::uint64_t seed = 1; seed <= 30 && result.coverage.rows.at(rarest) == 0; ++seed) {
+    result.append(
+        sample({.scenarios = {load_scenario("proptests/scenarios/repeat-meets-tidy.json")},
+                .seed = seed,
+                .schedules = 100'000,
+                .sampling = Sampling::pairs}));
+  }
+  EXPECT_EQ(report(result), "");
+  std::cout << coverage_report(result.coverage);
+  for (std::size_t i = 0; i < model::transition_names.size(); ++i) {
+    EXPECT_GT(result.coverage.transitions[i], 0U) << model::transition_names[i];
+  }
+  EXPECT_GT(result.coverage.blocks_freed, 0U);
+  for (std::size_t i = 0; i < guard_names().size(); ++i) {
+    EXPECT_GT(result.coverage.guards()[i], 0U) << guard_names()[i];
+  }
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    // No step of a scenario gives a stop token to a wait on the pool.
+    if (lines[rows[i].line].function == "wake_awaiting_threads") continue;
+    EXPECT_GT(result.coverage.rows[i], 0U) << rows[i].place();
+  }
+}
+
+TEST(Executor, PassesEveryStoredScenario) {
+  int files = 0;
+  for (const char* folder : {"spec/scenarios", "proptests/scenarios", "proptests/bugs/pinned"}) {
+    for (const auto& file : std::filesystem::recursive_directory_iterator(folder)) {
+      if (file.is_directory()) continue;
+      EXPECT_EQ(report(sample({.scenarios = {load_scenario(file)}, .seed = 1, .schedules = 2000})),
+                "")
+          << file;
+      ++files;
+    }
+  }
+  EXPECT_GT(files, 50);
+}
+
+TEST(Search, IsTheSameAtAnyNumberOfJobsAndShards) {
+  const SearchResult whole = sample({.seed = 5, .schedules = 5000});
+  const SearchResult parallel = sample({.seed = 5, .schedules = 5000, .jobs = 3});
+  SearchResult shards;
+  for (std::uint64_t shard = 0; shard < 3; ++shard) {
+    shards.append(sample({.seed = 5, .schedules = 5000, .shard = shard, .shards = 3}));
+  }
+  for (const SearchResult* other : {&parallel, &std::as_const(shards)}) {
+    EXPECT_EQ(other->schedules, 5000U);
+    EXPECT_EQ(other->steps, whole.steps);
+    EXPECT_EQ(other->coverage, whole.coverage);
+  }
+}
+
+TEST(Search, CachingLosesNoOutcomeOfTheExecutor) {
+  for (const std::string name : {"back-out", "hand-off", "last-worker-retires", "no-thread"}) {
+    const SearchOptions options{.scenarios = {load_scenario("spec/scenarios/" + name + ".json")}};
+    const SearchResult cached = exhaust(options, 2, /*cache=*/true);
+    const SearchResult plain = exhaust(options, 2, /*cache=*/false);
+    EXPECT_TRUE(cached.finished && plain.finished) << name;
+    EXPECT_EQ(cached.outcomes, plain.outcomes) << name;
+    EXPECT_LT(cached.schedules, plain.schedules) << name;
+  }
+}
+
+TEST(Search, AScenarioThatBlocksItselfIsNotThePoolsFault) {
+  const SearchResult result =
+      sample({.scenarios = {parse_scenario(R"({"pool": {"core": 1, "max": 1},
+      "clients": [["submit a"]], "tasks": {"a": ["submit b", "get b"]}})")},
+              .schedules = 10});
+  EXPECT_EQ(report(result), "");
+  EXPECT_EQ(result.first_blocked, "task a waits at \"get b\"");
+}
+
+}  // namespace
+}  // namespace lockstep::check

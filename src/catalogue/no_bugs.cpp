@@ -1,3 +1,0 @@
-#include "catalogue/bug_switch.hpp"
-
-bool lockstep::check::switch_on(std::string_view bug) { return bug.empty(); }

@@ -1,0 +1,68 @@
+// The steps that give tasks to a scenario's one strand.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "check/run/pool_hooks.hpp"
+#include "check/run/task_body.hpp"
+#include "lockstep/strand.hpp"
+
+namespace lockstep::check {
+
+template <TestPlatform P>
+class StrandSteps {
+ public:
+  StrandSteps(PoolHooks<P>& hooks, TaskScripts& scripts) : hooks_(hooks), scripts_(scripts) {}
+
+  /// Call before the clients start.
+  void make_strand(const PoolHooks<P>::Pool& pool) {
+    strand_.emplace(pool);
+    calls_ = std::vector<Call>(hooks_.scenario.tasks.size());
+  }
+
+  /// Whether the task had to run is judged at rest.
+  BasicFuture<P, Result> submit(std::uint32_t task) {
+    TaskRecord& record = hooks_.judge.tasks[task];
+    record.excused.set();
+    hooks_.judge.call_begins(record);
+    const TaskOptions options{hooks_.scenario.tasks[task].priority(), tag_of(task)};
+    TaskBody<true> body(scripts_, task);
+    calls_[task].began.set(call_clock_.add());
+    P::fence();
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the scenario has this step
+    auto future = in_pool([&] { return strand_->submit(std::move(body), options); });
+    P::fence();
+    calls_[task].returned.set(call_clock_.add());
+    expect<P>(record.after_shutdown == 0, "admission", "a strand took a task after a shutdown");
+    return future;
+  }
+
+  void task_runs(std::uint32_t task) {
+    for (const TaskRecord& other : hooks_.judge.tasks) {
+      const bool is_another = other.start.verb == Verb::strand && other.start.first != task;
+      expect<P>(!is_another || other.running == 0, "in-sequence", "two tasks of a strand overlap");
+    }
+    const Call& call = calls_[task];
+    expect<P>(call.returned == 0 || call.returned > latest_begun_, "in-sequence",
+              "a strand ran a task after one that it was given later");
+    latest_begun_.raise_to(call.began);
+  }
+
+ private:
+  /// Readings of `call_clock_`.
+  struct Call {
+    RelaxedCounter began, returned;
+  };
+
+  PoolHooks<P>& hooks_;
+  TaskScripts& scripts_;
+  std::optional<BasicStrand<P>> strand_;
+  std::vector<Call> calls_;
+  RelaxedCounter call_clock_;
+  RelaxedCounter latest_begun_;  ///< Among the calls whose tasks have run.
+};
+
+}  // namespace lockstep::check

@@ -1,0 +1,106 @@
+// The steps of a run that is shown or examined, before their addresses are given names.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "explore/host/call_stack.hpp"
+#include "explore/host/modules.hpp"
+#include "explore/execution/execution.hpp"
+
+namespace lockstep::explore {
+
+inline constexpr std::size_t no_step = SIZE_MAX;
+
+/// Something of the program's.
+struct Thing {
+  const volatile void* address = nullptr;
+  std::string_view kind{};
+  std::uint32_t life = 0;  ///< Tells apart the blocks of the heap that have had this address.
+};
+
+/// What a step does to its thing, as far as other threads can tell.
+enum class Effect : std::uint8_t { none, reads, writes, both };
+
+struct Step {
+  ThreadId thread = 0;
+  std::string text;  ///< `@` stands for the thing.
+  Thing thing;
+  std::size_t moment = 0;  ///< The same in every repeat of the run.
+  Stack stack{};           ///< Empty unless it was asked for.
+  std::size_t times = 1;
+  std::size_t cause = no_step;      ///< The step whose effect it saw.
+  std::optional<ThreadId> other{};  ///< The thread that it starts, or that holds what it waits for.
+  std::string_view order{};
+  bool is_stale = false;
+  bool is_fault = false;
+  bool is_call_of_test = false;  ///< The start or end of a call that a model test makes.
+  bool is_culprit = false;
+  bool follows_suspect = false;  ///< Whether the earlier access of a race happens before it.
+};
+
+struct Story {
+  /// Stacks are slow to take, so a long run is told twice. Without this, the first moments get one.
+  std::optional<std::set<std::size_t>> moments_with_stacks;
+  std::size_t steps_in_all = 0;
+  bool stops_debugger = false;
+
+  std::vector<Step> steps{};
+  std::map<ThreadId, Step> waits{};
+  std::map<ThreadId, std::size_t> last_of_thread{};  ///< In the end, only of those that still live.
+  std::vector<Module> modules{};
+  std::string failed_check{};  ///< The place of the first.
+  std::string of_child{};      ///< What the threads of a child process wait for, if it has failed.
+
+  // While it is gathered.
+  std::size_t moments = 0;
+  std::map<const volatile void*, std::size_t> last_write{};
+  std::map<std::tuple<ThreadId, const volatile void*, std::string>, std::size_t>
+      since_last_change{};
+  std::map<ThreadId, const kernel::Cell*> awaited_locks{};
+};
+
+// These require `run.story`.
+Step step_here(std::string text, Thing thing = {});
+/// For an access that the failure is about.
+Step culprit(const char* text, std::uintptr_t address);
+/// Returns its place in `Story::steps`.
+std::size_t add_step(Step step, Effect effect = Effect::none);
+/// Call when the run has ended, and before its memory is put back.
+void finish_story();
+
+inline void show(const char* text, Thing thing = {}, Effect effect = Effect::none) {
+  if (run.story != nullptr) add_step(step_here(text, thing), effect);
+}
+
+/// Says for a scope what this thread may be waiting for, in case the run never ends.
+class Waiting {
+ public:
+  explicit Waiting(const char* text, Thing thing = {}, const kernel::Cell* lock = nullptr) {
+    if (run.story != nullptr) begin(text, thing, lock);
+  }
+  Waiting(const Waiting&) = delete;
+  Waiting& operator=(const Waiting&) = delete;
+  ~Waiting() {
+    if (run.story != nullptr) run.story->waits.erase(thread_);
+  }
+
+ private:
+  void begin(const char* text, Thing thing, const kernel::Cell* lock) const;
+  ThreadId thread_ = run.self->id;
+};
+
+/// Where the latest run stood, if it had no story and ended through no fault of the program's.
+Story& story_of_stop();
+
+/// Call with what the program prints. A test framework prints as soon as a check fails.
+void note_output(const std::string& text);
+
+/// For a failure that does not come through `fail`.
+void note_place_of_failure();
+
+}  // namespace lockstep::explore

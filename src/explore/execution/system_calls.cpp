@@ -1,0 +1,94 @@
+#include "explore/execution/system_calls.hpp"
+
+#include <sys/prctl.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdarg>
+#include <map>
+
+#include "explore/io/descriptors.hpp"
+#include "explore/execution/rules.hpp"
+#include "explore/execution/steps.hpp"
+#include "explore/threads/threads.hpp"
+#include "explore/memory/instruction_trace.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+using Handlers = std::array<long (*)(const Call&), 512>;
+constinit Handlers* handlers = nullptr;
+constinit bool is_intercepting = false;
+
+/// It runs on the calling thread's own stack, so it may wait there like any other step.
+void on_system_call(int /*signal*/, siginfo_t* cause, void* context) {
+  const InMode in_runtime;
+  auto& registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
+  const int error = errno;
+  registers[REG_RAX] = perform({cause->si_syscall,
+                                {registers[REG_RDI], registers[REG_RSI], registers[REG_RDX],
+                                 registers[REG_R10], registers[REG_R8], registers[REG_R9]}});
+  errno = error;
+  if (instructions_to_trace != 0) registers[REG_EFL] |= trap_flag;
+}
+
+}  // namespace
+
+std::string Call::name() const {
+  static const auto* const names = new std::map<long, std::string>{
+#include "system_call_names.inc"
+  };
+  const auto found = names->find(number);
+  return found != names->end() ? found->second : "system call " + std::to_string(number);
+}
+
+long perform(const Call& call) {
+  const auto index = static_cast<std::size_t>(call.number);
+  if (index >= handlers->size() || (*handlers)[index] == nullptr) refuse(call.name());
+  run.self->caller = index;
+  // What these give depends on the calls that other threads have made.
+  if (call.number == SYS_mmap || call.number == SYS_munmap || call.number == SYS_mremap ||
+      call.number == SYS_getrandom || call.number == SYS_rt_sigaction)
+    step_if_systematic(Op::update, cell_of_descriptors());
+  return (*handlers)[index](call);
+}
+
+void intercept_system_calls() {
+  if (handlers == nullptr) {
+    handlers = new Handlers();
+    for (const Rule& rule : all_rules())
+      handlers->at(static_cast<std::size_t>(rule.number)) = rule.handler;
+  }
+  struct sigaction action{};
+  action.sa_sigaction = on_system_call;
+  // Not deferred, because other threads run before the handler returns.
+  action.sa_flags = SA_SIGINFO | SA_NODEFER;
+  sigaction(SIGSYS, &action, nullptr);
+  // The C library's code that returns from any handler is itself a system call, which must pass.
+  sigaction(SIGSYS, nullptr, &action);
+  constexpr std::size_t restorer_bytes = 16;
+  is_intercepting = real_call(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
+                              action.sa_restorer, restorer_bytes, &mode) == 0;
+}
+
+bool sees_system_calls() { return is_intercepting; }
+
+}  // namespace lockstep::explore
+
+extern "C" long syscall(long number, ...) noexcept {  // NOLINT(modernize-avoid-variadic-functions)
+  std::array<long, 6> with{};
+  va_list list;
+  va_start(list, number);
+  for (long& argument : with) argument = va_arg(list, long);
+  va_end(list);
+  using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our own
+  if (number == SYS_gettid) return gettid();
+  // It is no cancellation point.
+  bool unused = false;
+  bool& is_cancellable = mode == Mode::program ? this_thread().cancellation.is_enabled : unused;
+  const bool was_cancellable = std::exchange(is_cancellable, false);
+  const long result = call_as_libc(number, with[0], with[1], with[2], with[3], with[4], with[5]);
+  is_cancellable = was_cancellable;
+  return result;
+}

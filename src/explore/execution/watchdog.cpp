@@ -1,0 +1,73 @@
+#include "explore/execution/watchdog.hpp"
+
+#include <sys/time.h>
+
+#include <array>
+#include <csignal>
+
+#include "explore/memory/races.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+constinit const kernel::Budget* volatile time_limit = nullptr;
+constinit bool is_started = false;
+constinit volatile bool is_late = false;
+constinit volatile std::size_t ticks = 0;
+constinit volatile std::uint32_t ticking_run = 0;
+
+/// A loop that touches no shared memory never calls us.
+void on_tick(int /*signal*/) {
+  static constinit std::array<std::size_t, 3> last_progress{};
+  static constinit std::size_t stuck_ticks = 0;
+  const bool is_in_program = mode == Mode::program;
+  const InMode in_runtime;
+  ticks = ticking_run == run.number ? ticks + 1 : 1;
+  ticking_run = run.number;
+  is_late = time_limit != nullptr && time_limit->spent();
+  const std::array<std::size_t, 3> progress{run.number, run.steps,
+                                            static_cast<std::size_t>(run.accesses_left)};
+  stuck_ticks = std::exchange(last_progress, progress) == progress ? stuck_ticks + 1 : 0;
+  if (!is_in_program || stuck_ticks == 0) return;
+  end_run_if_out_of_time();
+  // A thread that we hold back may have a spin lock that is not instrumented.
+  const bool one_is_held = run.watch != nullptr && run.watch->is_holding;
+  if (stuck_ticks < (one_is_held ? 1 : 5) * ticks_per_second) return;
+  fail(unfinished, name_of(run.self->id) + " has not used shared memory for five seconds");
+}
+
+}  // namespace
+
+void restart_watchdog() {
+  if (is_started) start_watchdog();
+}
+
+void start_watchdog() {
+  is_started = true;
+  struct sigaction action{};
+  action.sa_handler = on_tick;
+  // Not deferred, because the handler may never return to unblock the signal.
+  action.sa_flags = SA_RESTART | SA_NODEFER;
+  sigaction(SIGALRM, &action, nullptr);
+  constexpr timeval tick{0, 1'000'000 / ticks_per_second};
+  const itimerval each_tick{tick, tick};
+  setitimer(ITIMER_REAL, &each_tick, nullptr);
+}
+
+TimeLimit::TimeLimit(const kernel::Budget& budget) : outer_(time_limit) {
+  time_limit = &budget;
+  is_late = false;
+}
+
+TimeLimit::~TimeLimit() {
+  time_limit = outer_;
+  is_late = false;
+}
+
+void end_run_if_out_of_time() {
+  if (is_late) fail(out_of_time, "the time ran out in the middle of a run");
+}
+
+std::size_t ticks_of_run() { return ticking_run == run.number ? ticks : 0; }
+
+}  // namespace lockstep::explore

@@ -1,0 +1,33 @@
+// Ends a run when the time is up, or when it no longer calls us at all.
+#pragma once
+
+#include <cstddef>
+
+#include "engine/kernel/search/plan.hpp"
+#include "support/kernel_alias.hpp"
+
+namespace lockstep::explore {
+
+void start_watchdog();
+/// For a forked child, which inherits no timer.
+void restart_watchdog();
+
+/// For a scope, runs end as `out_of_time` once `budget` is spent.
+class TimeLimit {
+ public:
+  explicit TimeLimit(const kernel::Budget& budget);
+  TimeLimit(const TimeLimit&) = delete;
+  TimeLimit& operator=(const TimeLimit&) = delete;
+  ~TimeLimit();
+
+ private:
+  const kernel::Budget* outer_;
+};
+
+void end_run_if_out_of_time();
+
+inline constexpr std::size_t ticks_per_second = 20;
+/// Of the latest run.
+std::size_t ticks_of_run();
+
+}  // namespace lockstep::explore

@@ -1,0 +1,67 @@
+#include "explore/host/placement.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "explore/execution/system_calls.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+void write_raw(int file, std::string_view text) {
+  real_call(SYS_write, file, text.data(), text.size());
+}
+
+bool json_is_wanted() {
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (*entry == std::string_view("LOCKSTEP_JSON=1")) return true;
+  }
+  return false;
+}
+
+bool is_ours(const char* symbol) {
+  Dl_info found{};
+  Dl_info own{};
+  dladdr(dlsym(RTLD_DEFAULT, symbol), &found);
+  dladdr(reinterpret_cast<void*>(&is_ours), &own);
+  return found.dli_fbase == own.dli_fbase;
+}
+
+}  // namespace
+
+void give_up(int status, std::string_view message) {
+  for (const std::string_view part : {{"lockstep: "}, message, {"\n"}})
+    write_raw(STDERR_FILENO, part);
+  if (json_is_wanted()) {
+    write_raw(STDOUT_FILENO,
+              status == 3 ? R"({"verdict":"unfinished","error":")" : R"({"error":")");
+    write_raw(STDOUT_FILENO, message);
+    write_raw(STDOUT_FILENO, "\"}\n");
+  }
+  for (;;) real_call(SYS_exit_group, status);
+}
+
+[[gnu::constructor]] void require_first_place() {
+  if (!is_ours("__tsan_read4")) {
+    give_up(2,
+            "the program is also linked with ThreadSanitizer's own runtime. Give -fsanitize=thread "
+            "when compiling, and not when linking");
+  }
+  if (!is_ours("__libc_start_main") || !is_ours("pthread_create")) {
+    give_up(
+        2,
+        "the C library or a sanitizer comes before liblockstep_explore.so, so the program would "
+        "run unseen. Put -llockstep_explore before -lc, and link with no -fsanitize");
+  }
+  if (!is_ours("malloc") || !is_ours("free")) {
+    give_up(
+        2,
+        "the program has a malloc of its own, which hides ours. Link without that allocator, or "
+        "put -llockstep_explore before it");
+  }
+}
+
+}  // namespace lockstep::explore

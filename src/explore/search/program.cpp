@@ -1,0 +1,132 @@
+#include "explore/search/program.hpp"
+
+#include <execinfo.h>
+#include <nss.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "explore/io/descriptors.hpp"
+#include "explore/io/file_tree.hpp"
+#include "explore/memory/frames.hpp"
+#include "explore/memory/mappings.hpp"
+#include "explore/memory/shadow.hpp"
+#include "explore/io/children.hpp"
+#include "explore/threads/exit.hpp"
+#include "explore/threads/machine.hpp"
+#include "explore/memory/places.hpp"
+#include "explore/threads/signals.hpp"
+#include "explore/threads/threads.hpp"
+#include "explore/execution/debugger.hpp"
+#include "explore/memory/instruction_trace.hpp"
+#include "explore/host/streams.hpp"
+#include "explore/execution/system_calls.hpp"
+#include "explore/execution/watchdog.hpp"
+#include "engine/kernel/crash.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+/// As the system would lay them out, but in memory that the program may change.
+struct Arguments {
+  const MainCall* entry = nullptr;
+  std::vector<std::string> words;
+  std::vector<char*> pointers;
+};
+constinit Arguments* arguments = nullptr;
+
+void* program_main(void* /*unused*/) {
+  inherit_from_start_up();
+  const auto count = static_cast<int>(arguments->words.size());
+  char** words = arguments->pointers.data();
+  modules().front().construct(count, words);
+  run.has_reached_main = true;
+  end_program(arguments->entry->main(count, words, environ), Ending::from_main);
+}
+
+void copy_arguments(const MainCall& entry) {
+  arguments->entry = &entry;
+  arguments->words = entry.arguments;
+  arguments->pointers.clear();
+  for (std::string& word : arguments->words) arguments->pointers.push_back(word.data());
+  arguments->pointers.push_back(nullptr);
+}
+
+/// A stream's lock may belong to a thread that will never run again.
+void flush_output() {
+  for (FILE* stream : {stdout, stderr}) {
+    if (fileno_unlocked(stream) == STDOUT_FILENO || fileno_unlocked(stream) == STDERR_FILENO)
+      fflush_unlocked(stream);
+  }
+}
+
+}  // namespace
+
+void prepare_process() {
+  {
+    // The C library loads the unwinder at its first use. Each run is spared that.
+    const InMode as_library(Mode::start_up);
+    void* frame = nullptr;
+    backtrace(&frame, 1);
+    prepare_exits();
+    // No name server can be reached, and asking one would turn "no such name" into an error.
+    __nss_configure_lookup("hosts", "files");
+  }
+  arguments = new Arguments();
+  prepare_descriptors();
+  prepare_files();
+  prepare_limits();
+  take_streams();
+  prepare_signals();
+  [[maybe_unused]] static const auto* const catches =
+      new kernel::CatchCrashes(note_place_of_failure);
+  offer_faults_to_program();
+  prepare_tracing();
+  start_watchdog();
+  prepare_threads();
+  prepare_frames();
+  make_shadow();
+  intercept_system_calls();
+  take_snapshot();
+}
+
+kernel::Outcome run_program(const MainCall& entry, kernel::Strategy& strategy,
+                            const Conditions& conditions) {
+  run = {conditions, run.number + 1};
+  if (run.watch != nullptr || !run.options->report_races) run.skips_fast_path = no_key;
+  if (strategy.is_systematic) run.writes_skip_fast_path = no_key;
+  if (run.watch != nullptr && (run.watch->suspect.earlier.kind & is_return) != 0)
+    run.watched_return = run.watch->suspect.earlier.ordinal;
+  begin_shadow_run();
+  copy_arguments(entry);
+  // os/progress.cpp decides when a run is too long, and when time passes for threads that poll.
+  kernel::Outcome outcome =
+      kernel::Scheduler::run(main_thread(program_main), strategy,
+                             {.max_steps = SIZE_MAX / 4,
+                              .stack_bytes = std::size_t{64} << 10U,
+                              .polling_moves_clock = false,
+                              .stops_at_failure = true,
+                              .record = run.keeps_schedule,
+                              .longest_schedule = run.keeps_schedule ? SIZE_MAX : 1 << 14,
+                              .state_of_thread = state_of_thread,
+                              .place_of_step = place_of_step});
+  mode = Mode::runtime;
+  stop_tracing();
+  ThreadSlot::leave();
+  if (keeps_output() && !is_child_process()) flush_output();
+  if (!sees_system_calls()) drop_output();
+  if (run.story != nullptr) finish_story();
+  if (is_child_process()) report_to_parent(outcome);
+  const bool is_deadlock = outcome.failure && outcome.failure->kind == kernel::deadlock;
+  if (is_deadlock && run.story != nullptr && run.story->stops_debugger &&
+      run.story->of_child.empty())
+    stop_in_debugger(/*running_thread_has_failed=*/false);
+  close_descriptors();
+  restore_files();
+  undo_mappings();
+  restore_snapshot();
+  return outcome;
+}
+
+}  // namespace lockstep::explore

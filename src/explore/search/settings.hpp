@@ -1,0 +1,33 @@
+// What a search is asked to do. It comes from the environment, since the arguments are the
+// program's.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "explore/execution/execution.hpp"
+#include "engine/kernel/search/plan.hpp"
+
+namespace lockstep::explore {
+
+struct Settings {
+  kernel::Plan plan;  ///< For each test case.
+  std::optional<kernel::Budget::Seconds> time;
+  std::optional<std::size_t> max_steps;
+  bool has_usual_count = false;  ///< Neither a count nor a time was given.
+  bool is_exhaustive = false;
+  std::optional<std::size_t> preemptions;
+  kernel::Clock clock = kernel::Clock::ordered;
+  Options options;
+  bool json = false;
+  bool all_steps = false;
+  bool status_only = false;  ///< For mutants: a failure is neither shrunk nor shown.
+  std::string replay, suppressions, html, junit, failures;
+  /// What comes before a token, and after it, to replay it.
+  std::string before_token, after_token;
+
+  /// Throws `InputError`, naming the variable, if one is bad.
+  static Settings from_environment(const std::string& program);
+};
+
+}  // namespace lockstep::explore

@@ -1,0 +1,255 @@
+#include "explore/session/printing.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "explore/host/streams.hpp"
+#include "explore/execution/system_calls.hpp"
+#include "support/junit.hpp"
+#include "support/counted.hpp"
+#include "support/input_error.hpp"
+#include "support/json_output.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+using check::counted;
+using check::JsonValue;
+using Is = Verdict::Is;
+
+std::string_view word_for(Is is) {
+  constexpr std::array<std::string_view, 5> words{"skipped", "pass", "unsupported", "unfinished",
+                                                  "fail"};
+  return words[static_cast<std::size_t>(is)];
+}
+
+std::vector<std::string> module_names(bool instrumented) {
+  std::vector<std::string> names;
+  for (const Module& module : modules()) {
+    if (module.is_instrumented == instrumented && !module.is_system && !module.serves_only_us)
+      names.push_back(module.name());
+  }
+  return names;
+}
+
+std::vector<std::string> warnings_of(const Counts& counts) {
+  std::vector<std::string> warnings;
+  if (!counts.threads_met) {
+    warnings.emplace_back(counts.most_threads > 1
+                              ? "no two threads met at a lock, an atomic or a descriptor, so there "
+                                "was little to schedule"
+                              : "no second thread was started, so there was nothing to schedule");
+  }
+  if (counts.unconfirmed_races != 0) {
+    warnings.push_back(counted(counts.unconfirmed_races, "suspected race") +
+                       " had no witness. Code that is not instrumented may order those accesses");
+  }
+  if (const std::string on_loops = counts.completeness.warning(); !on_loops.empty())
+    warnings.push_back(on_loops);
+  if (!sees_system_calls())
+    warnings.emplace_back(
+        "this Linux cannot hand us system calls, so those that the C library makes ran unseen");
+  return warnings;
+}
+
+JsonValue list_of(const std::vector<std::string>& texts) {
+  JsonValue list = JsonValue::list();
+  for (const std::string& text : texts) list.add(text);
+  return list;
+}
+
+void add_finding(JsonValue& json, const Verdict& verdict) {
+  if (verdict.kind.empty()) return;
+  json.add("kind", verdict.kind).add("message", verdict.message);
+  if (verdict.is == Is::fail) json.add("replay", verdict.replay).add("token", verdict.token);
+  json.add("details", verdict.details).add("output", verdict.output);
+}
+
+class Printer {
+ public:
+  Printer(const std::vector<Verdict>& verdicts, double seconds, const Settings& settings)
+      : worst(*std::ranges::max_element(verdicts, {}, &Verdict::is)),
+        verdicts_(verdicts),
+        seconds_(seconds),
+        settings_(settings) {
+    for (const Verdict& verdict : verdicts) total_ += verdict.counts;
+  }
+
+  [[nodiscard]] std::string json() const {
+    JsonValue json = JsonValue::object();
+    json.add("verdict",
+             word_for(worst.is == Is::pass || worst.is == Is::fail ? worst.is : Is::unfinished));
+    json.add("schedules", total_.schedules).add("steps", total_.steps).add("seconds", seconds_);
+    json.add("seed", settings_.plan.seed).add("searched", worst.searched_again);
+    json.add("threads", total_.most_threads).add("switches", total_.switches);
+    json.add("distinct_schedules", total_.distinct_schedules);
+    if (is_exhaustive()) total_.completeness.add_to(json);
+    if (is_exhaustive() && settings_.preemptions) json.add("preemptions", *settings_.preemptions);
+    if (total_.scenarios != 0) json.add("scenarios", total_.scenarios);
+    json.add("unconfirmed_races", total_.unconfirmed_races)
+        .add("suppressed_races", total_.suppressed_races);
+    json.add("instrumented", list_of(module_names(true)))
+        .add("not_instrumented", list_of(module_names(false)));
+    json.add("warnings",
+             list_of(worst.is == Is::pass ? warnings_of(total_) : std::vector<std::string>()));
+    add_finding(json, worst);
+    if (!worst.kind.empty() && has_cases()) json.add("test", worst.test_case);
+    if (!has_cases()) return json.text() + '\n';
+    JsonValue cases = JsonValue::list();
+    for (const Verdict& verdict : verdicts_) {
+      JsonValue one =
+          JsonValue::object().add("test", verdict.test_case).add("verdict", word_for(verdict.is));
+      one.add("schedules", verdict.counts.schedules).add("threads", verdict.counts.most_threads);
+      if (is_exhaustive()) verdict.counts.completeness.add_to(one);
+      add_finding(one, verdict);
+      cases.add(one);
+    }
+    return json.add("cases", cases).text() + '\n';
+  }
+
+  [[nodiscard]] std::string text() const {
+    std::string text =
+        worst.searched_again
+            ? "The program has changed and the token no longer fits, so it was searched again.\n"
+            : "";
+    if (settings_.replay.empty() || worst.searched_again) {
+      text += fmt::format(
+          "Ran {}{}, {}, in {:.1f} s ({}).\n", counted(total_.schedules, "schedule"),
+          (total_.scenarios != 0 ? " of " + counted(total_.scenarios, "scenario") : "") +
+              (verdicts_.size() > 1 ? fmt::format(" of {} test cases", verdicts_.size()) : ""),
+          counted(total_.steps, "step"), seconds_,
+          is_exhaustive() ? "exhaustive, " + check::bound_text(settings_.preemptions)
+                          : fmt::format("seed {}", settings_.plan.seed));
+    }
+    for (const Verdict& verdict : verdicts_) {
+      if (!verdict.kind.empty()) text += (verdicts_.size() > 1 ? "\n" : "") + finding(verdict);
+    }
+    if (verdicts_.size() > 1 || worst.is == Is::skipped) text += '\n' + summary() + '\n';
+    if (worst.is == Is::skipped) text += "No test case ran, so the search has not passed.\n";
+    return worst.is == Is::pass ? text + grounds() + conclusion() : text;
+  }
+
+  [[nodiscard]] std::string junit() const {
+    std::vector<check::JunitCase> cases;
+    const std::string program = modules().front().name();
+    for (const Verdict& verdict : verdicts_) {
+      using Result = check::JunitCase::Result;
+      const std::size_t dot = verdict.test_case.find(' ') == std::string::npos
+                                  ? verdict.test_case.find('.')
+                                  : std::string::npos;
+      cases.push_back({dot != std::string::npos ? verdict.test_case.substr(0, dot) : program,
+                       has_cases() ? verdict.test_case.substr(dot + 1) : program,
+                       verdict.is == Is::pass   ? Result::passed
+                       : verdict.is == Is::fail ? Result::failed
+                                                : Result::skipped,
+                       verdict.kind.empty() ? "" : verdict.kind + ": " + verdict.message,
+                       verdict.is == Is::fail ? finding(verdict) : ""});
+    }
+    return check::junit_xml(program, cases, seconds_);
+  }
+
+  const Verdict& worst;
+
+ private:
+  [[nodiscard]] bool has_cases() const { return !worst.test_case.empty(); }
+
+  [[nodiscard]] bool is_exhaustive() const {
+    return settings_.is_exhaustive && (settings_.replay.empty() || worst.searched_again);
+  }
+
+  [[nodiscard]] std::string conclusion() const {
+    if (!is_exhaustive()) return "No failure in the schedules sampled.\n";
+    const std::uint64_t count = total_.completeness.executions;
+    const char* whose = settings_.plan.shards > 1 ? "this shard's"
+                        : total_.scenarios != 0   ? "those scenarios'"
+                                                  : "its";
+    const std::string bound =
+        settings_.preemptions ? " with at most " + check::bound_text(settings_.preemptions) : "";
+    return count == 1 ? fmt::format("The search finished: {} one execution{} does not fail.\n",
+                                    whose, bound)
+                      : fmt::format("The search finished: none of {} {} executions{} fails.\n",
+                                    whose, count, bound);
+  }
+
+  [[nodiscard]] std::string finding(const Verdict& verdict) const {
+    std::string text = verdict.headline() + '\n';
+    for (const std::string& part :
+         {verdict.details, verdict.table,
+          verdict.output.empty() ? "" : "The program's output in this run:\n" + verdict.output,
+          verdict.replay.empty() ? "" : verdict.command(settings_) + '\n'}) {
+      if (!part.empty()) text += '\n' + part;
+    }
+    return text;
+  }
+
+  /// CTest knows a skipped case of GoogleTest's by these very marks.
+  [[nodiscard]] std::string summary() const {
+    constexpr std::array marks{"[  SKIPPED ]", "[     PASS ]", "[  REFUSED ]", "[UNFINISHED]",
+                               "[   FAILED ]"};
+    std::string text;
+    std::array<std::size_t, marks.size()> counts{};
+    for (const Verdict& verdict : verdicts_) {
+      const auto index = static_cast<std::size_t>(verdict.is);
+      ++counts[index];
+      text += fmt::format("{} {}", marks[index], verdict.test_case);
+      if (verdict.is == Is::pass)
+        text += fmt::format(", in {}{}", counted(verdict.counts.schedules, "schedule"),
+                            verdict.counts.most_threads > 1 ? "" : " of one thread");
+      text += verdict.kind.empty()
+                  ? "\n"
+                  : ": " + (verdict.is == Is::fail ? verdict.kind : verdict.message) + '\n';
+    }
+    return text +
+           fmt::format(
+               "{1} passed, {4} failed, {0} skipped, {2} could not be explored, {3} unfinished.\n",
+               counts[0], counts[1], counts[2], counts[3], counts[4]);
+  }
+
+  [[nodiscard]] std::string grounds() const {
+    std::string text =
+        fmt::format("{} distinct, with {} switches among at most {}.\n", total_.distinct_schedules,
+                    total_.switches, counted(total_.most_threads, "thread"));
+    const auto others = module_names(false);
+    text += fmt::format(
+        "Instrumented: {}.{}\n", fmt::join(module_names(true), ", "),
+        others.empty() ? "" : fmt::format(" Not instrumented: {}.", fmt::join(others, ", ")));
+    if (total_.suppressed_races != 0)
+      text += fmt::format("Suppressed races: {}.\n", total_.suppressed_races);
+    for (const std::string& warning : warnings_of(total_)) text += "Warning: " + warning + ".\n";
+    return text;
+  }
+
+  const std::vector<Verdict>& verdicts_;
+  const double seconds_;
+  const Settings& settings_;
+  Counts total_;
+};
+
+/// The JUnit file is still written, because CI collects one from each shard.
+int print_empty_shard(double seconds, const Settings& settings) {
+  const bool has_junit =
+      settings.junit.empty() ||
+      try_to_write(settings.junit, check::junit_xml(modules().front().name(), {}, seconds));
+  JsonValue json = JsonValue::object();
+  json.add("verdict", word_for(Is::pass)).add("schedules", 0).add("cases", JsonValue::list());
+  print(settings.json ? json.text() + '\n' : "No test case falls to this shard.\n");
+  return has_junit ? 0 : 2;
+}
+
+}  // namespace
+
+int print_verdicts(const std::vector<Verdict>& verdicts, double seconds, const Settings& settings) {
+  if (verdicts.empty()) return print_empty_shard(seconds, settings);
+  const Printer printer(verdicts, seconds, settings);
+  const Verdict& worst = printer.worst;
+  if (!settings.html.empty() && !worst.page.empty()) try_to_write(settings.html, worst.page);
+  const bool has_junit = settings.junit.empty() || try_to_write(settings.junit, printer.junit());
+  if (worst.is == Is::unsupported && verdicts.size() == 1)
+    throw check::InputError(worst.message + '\n' + worst.details);
+  print(settings.json ? printer.json() : printer.text());
+  return worst.is == Is::fail ? 1 : !has_junit ? 2 : worst.is == Is::pass ? 0 : 3;
+}
+
+}  // namespace lockstep::explore

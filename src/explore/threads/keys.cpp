@@ -1,0 +1,64 @@
+#include "explore/threads/keys.hpp"
+
+#include <pthread.h>
+
+#include <climits>
+
+#include "explore/threads/threads.hpp"
+
+namespace lockstep::explore {
+namespace {
+
+struct Key {
+  void (*destructor)(void*) = nullptr;
+  void* value_at_start = nullptr;
+};
+
+std::vector<Key>& keys_at_start() {
+  static auto* const keys = new std::vector<Key>();
+  return *keys;
+}
+
+struct Keys {
+  std::vector<Key> all;
+  void reset() { all = keys_at_start(); }
+};
+
+}  // namespace
+
+void prepare_keys() {
+  for (pthread_key_t key = 0; Key & entry : keys_at_start())
+    entry.value_at_start = pthread_getspecific(key++);
+}
+
+void inherit_key_values() {
+  for (pthread_key_t key = 0; key < keys_at_start().size(); ++key) {
+    if (void* value = keys_at_start()[key].value_at_start) pthread_setspecific(key, value);
+  }
+}
+
+void destroy_key_values() {
+  const auto& keys = for_this_run<Keys>().all;
+  for (int round = 0; round < PTHREAD_DESTRUCTOR_ITERATIONS; ++round) {
+    for (pthread_key_t key = 0; key < keys.size(); ++key) {
+      void* value = pthread_getspecific(key);
+      if (value == nullptr) continue;
+      pthread_setspecific(key, nullptr);
+      if (keys[key].destructor != nullptr) Destructor{keys[key].destructor, value}.call();
+    }
+  }
+}
+
+}  // namespace lockstep::explore
+
+extern "C" int pthread_key_create(pthread_key_t* key, void (*destructor)(void*)) noexcept {
+  using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our own
+  const int error = LOCKSTEP_ORIGINAL(pthread_key_create)(key, destructor);
+  if (error != 0 || is_native) return error;
+  const bool is_in_run = mode == Mode::program;
+  const InMode in_runtime;
+  auto& keys = is_in_run ? for_this_run<Keys>().all : keys_at_start();
+  if (keys.size() <= *key) keys.resize(*key + 1);
+  keys[*key].destructor = destructor;
+  return 0;
+}

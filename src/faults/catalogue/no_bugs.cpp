@@ -1,0 +1,3 @@
+#include "faults/catalogue/bug_switch.hpp"
+
+bool lockstep::check::switch_on(std::string_view bug) { return bug.empty(); }
