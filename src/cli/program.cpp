@@ -11,27 +11,15 @@
 #include "support/input_error.hpp"
 
 namespace lockstep::cli {
-namespace {
 
 namespace fs = std::filesystem;
-
-fs::path program_folder() { return fs::read_symlink("/proc/self/exe").parent_path(); }
-
-}  // namespace
 
 std::string program_name() {
   const char* name = std::getenv("LOCKSTEP_COMMAND");  // NOLINT(concurrency-mt-unsafe): never set
   return name != nullptr ? name : "lockstep";
 }
 
-fs::path sibling(const std::string& name) {
-  fs::path path = program_folder() / name;
-  if (fs::exists(path)) return path;
-  throw check::InputError(name +
-                          " was not built with this copy of lockstep: use ./run in a checkout");
-}
-
-fs::path data_folder() { return program_folder().parent_path() / "share" / "lockstep"; }
+fs::path data_folder() { return process::program_folder().parent_path() / "share" / "lockstep"; }
 
 const std::vector<check::CatalogueEntry>& catalogue() {
   static const auto entries = check::load_catalogue(data_folder() / "bugs");
@@ -40,7 +28,7 @@ const std::vector<check::CatalogueEntry>& catalogue() {
 
 void become(const std::string& name, const Arguments& arguments) {
   std::vector<std::string> words = arguments.words;
-  words.insert(words.begin(), sibling(name));
+  words.insert(words.begin(), process::sibling(name));
   if (fs::equivalent(words[0], "/proc/self/exe")) {
     throw check::InputError(name + " is older than the catalogue: build it again");
   }

@@ -6,18 +6,16 @@
 #include <string>
 #include <vector>
 
+#include "cli/run.hpp"
 #include "faults/catalogue/bug_switch.hpp"
 #include "faults/catalogue/catalogue.hpp"
-#include "cli/run.hpp"
 #include "support/progress.hpp"
+#include "support/sibling.hpp"
 
 namespace lockstep::cli {
 
 /// How the user calls us: `./run` or `lockstep`.
 std::string program_name();
-
-/// Another of our programs. Throws `InputError` if it was not built.
-std::filesystem::path sibling(const std::string& name);
 
 /// Holds `bugs`, `spec` and `source`.
 std::filesystem::path data_folder();

@@ -27,9 +27,9 @@ process::Command compile_java(const fs::path& source, const std::vector<std::str
 }
 
 Adapter shipped(const std::string& name, const std::string& bug, const fs::path& scratch) {
-  if (name == "cpp" && bug.empty()) return {{cli::sibling("lockstep-adapter")}};
+  if (name == "cpp" && bug.empty()) return {{process::sibling("lockstep-adapter")}};
   if (name == "cpp")
-    return {{cli::sibling("lockstep-adapter-bugs"), find_entry(cli::catalogue(), bug).name}};
+    return {{process::sibling("lockstep-adapter-bugs"), find_entry(cli::catalogue(), bug).name}};
   const fs::path folder = cli::data_folder() / "spec" / "ports" / name;
   const fs::path faults = folder / "known-faults.json";
   if (name == "jdk") return {{"java", "-XX:+UseSerialGC", folder / "Adapter.java"}, faults};

@@ -5,28 +5,19 @@ list(TRANSFORM kernel_sources PREPEND ../engine/kernel/)
 set(borrowed ../support/junit.cpp ../support/markup.cpp
   ../support/page.cpp ../support/completeness.cpp ../support/input_error.cpp ../support/json_output.cpp ../support/numbers.cpp
   ../support/text_file.cpp)
-# Each group is compiled as one file.
+# Each group is compiled as one file. The first has what every access and step goes through.
 set(in_runs
-  memory/annotations.cpp memory/atomics.cpp memory/frames.cpp memory/heap.cpp memory/races.cpp
-  memory/shadow.cpp memory/total_order.cpp threads/conditions.cpp threads/futex.cpp threads/mutexes.cpp threads/once.cpp
-  memory/places.cpp memory/progress.cpp
-  threads/semaphores.cpp threads/shared_mutexes.cpp execution/steps.cpp threads/threads.cpp threads/time.cpp
-  memory/instruction_trace.cpp host/thread_slots.cpp)
-set(at_system_calls
-  memory/leaks.cpp memory/mappings.cpp threads/c11_threads.cpp threads/cancellation.cpp io/children.cpp threads/exit.cpp
-  execution/faults.cpp threads/for_tests.cpp threads/keys.cpp threads/machine.cpp threads/model_tests.cpp threads/signals.cpp host/call_stack.cpp
-  execution/debugger.cpp host/forked.cpp host/modules.cpp session/native.cpp host/placement.cpp
-  host/snapshot.cpp host/streams.cpp execution/system_calls.cpp host/touched_pages.cpp execution/watchdog.cpp
-  execution/story.cpp search/program.cpp)
-set(on_descriptors
-  io/descriptors.cpp io/epoll.cpp io/file_tree.cpp io/library_calls.cpp io/open_file.cpp
-  io/path_calls.cpp io/pipes.cpp io/polling.cpp io/real_file.cpp io/signal_file.cpp io/socket.cpp
-  io/socket_address.cpp io/socket_calls.cpp io/timers.cpp io/transfers.cpp io/waiting.cpp)
-set(between_runs
-  host/symbols.cpp report/causes.cpp report/names.cpp session/printing.cpp report/report.cpp
-  report/rows.cpp search/scenarios.cpp search/search.cpp search/suppressions.cpp search/token.cpp search/witness.cpp
-  suites/boost_test.cpp suites/catch2.cpp suites/doctest.cpp suites/framework.cpp
-  suites/google_test.cpp session/session.cpp search/settings.cpp session/start.cpp session/verdict.cpp)
+  host/thread_slots.cpp execution/execution.cpp execution/steps.cpp memory/annotations.cpp memory/atomics.cpp
+  memory/frames.cpp memory/heap.cpp memory/instruction_trace.cpp memory/places.cpp memory/progress.cpp
+  memory/races.cpp memory/shadow.cpp memory/total_order.cpp threads/conditions.cpp threads/futex.cpp
+  threads/mutexes.cpp threads/once.cpp threads/semaphores.cpp threads/shared_mutexes.cpp threads/threads.cpp
+  threads/time.cpp)
+file(GLOB at_system_calls CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  host/*.cpp execution/*.cpp memory/*.cpp threads/*.cpp)
+list(REMOVE_ITEM at_system_calls ${in_runs} memory/c_library.cpp)
+file(GLOB on_descriptors CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} io/*.cpp)
+file(GLOB between_runs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  report/*.cpp suites/*.cpp search/*.cpp session/*.cpp)
 add_library(lockstep_explore SHARED ${in_runs} ${at_system_calls} ${on_descriptors} ${between_runs}
   memory/c_library.cpp)
 foreach(group in_runs at_system_calls on_descriptors between_runs)

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <map>
 
-#include "explore/threads/threads.hpp"
+#include "explore/execution/process.hpp"
 #include "explore/host/call_stack.hpp"
 #include "explore/host/streams.hpp"
 
@@ -41,7 +41,6 @@ namespace {
 
 struct SuspendedThreads {
   std::map<ThreadId, Registers> registers;
-  void reset() { registers.clear(); }
 };
 
 void* stand_in(void* registers) { lockstep_thread_stands_here(registers); }
@@ -57,7 +56,7 @@ bool is_under_debugger() {
 }
 
 void note_registers() {
-  for_this_run<SuspendedThreads>().registers[run.self->id] = registers_of_program();
+  of_execution<SuspendedThreads>().registers[execution.self->id] = registers_of_program();
 }
 
 void stop_in_debugger(bool running_thread_has_failed) {
@@ -66,8 +65,8 @@ void stop_in_debugger(bool running_thread_has_failed) {
   sigset_t all;
   sigfillset(&all);
   pthread_attr_setsigmask_np(&attributes, &all);
-  for (auto& [id, registers] : for_this_run<SuspendedThreads>().registers) {
-    const bool is_this_one = running_thread_has_failed && id == run.self->id;
+  for (auto& [id, registers] : of_execution<SuspendedThreads>().registers) {
+    const bool is_this_one = running_thread_has_failed && id == execution.self->id;
     pthread_t thread{};
     if (is_this_one || thread_numbered(id).has_ended || registers.stack_pointer == 0 ||
         pthread_create(&thread, &attributes, stand_in, &registers) != 0)
@@ -77,7 +76,7 @@ void stop_in_debugger(bool running_thread_has_failed) {
     while (std::atomic_ref(registers.instruction).load() != 0) sched_yield();
   }
   pthread_setname_np(pthread_self(),
-                     running_thread_has_failed ? name_of(run.self->id).c_str() : "lockstep");
+                     running_thread_has_failed ? name_of(execution.self->id).c_str() : "lockstep");
   print(
       "lockstep: the run fails here. `info threads` lists the program's threads, and `thread apply "
       "all bt` shows where each is.\n",

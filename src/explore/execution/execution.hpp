@@ -1,73 +1,18 @@
-// What the parts of the runtime share. docs/architecture.md says how they fit together.
+// All the state of one run of the program. docs/explore-model.md says how the layers fit together.
 #pragma once
 
-#include <array>
-#include <cstddef>
-#include <cstdint>
-#include <string>
+#include <sys/types.h>
+
+#include <memory>
+#include <optional>
 #include <string_view>
 #include <unordered_set>
 #include <utility>
-#include <vector>
 
-#include "explore/execution/view.hpp"
-#include "engine/kernel/scheduler.hpp"
-#include "support/kernel_alias.hpp"
+#include "explore/execution/parts.hpp"
+#include "explore/execution/suspect.hpp"
 
 namespace lockstep::explore {
-
-using kernel::Instant;
-using kernel::Op;
-using kernel::ThreadId;
-
-/// Whose code is running. Linux reads this byte at each system call, and the first two values are
-/// its own for "let it pass" and "hand it to us".
-enum class Mode : std::uint8_t {
-  runtime,
-  program,
-  start_up,  ///< The shared libraries' constructors, before the first run.
-};
-/// Hidden, as `run` is, so that the hooks read it without first loading its address.
-[[gnu::visibility("hidden")]] inline constinit volatile Mode mode = Mode::start_up;
-
-/// Set if the program runs once, for real. The mode is then `runtime` throughout.
-inline constinit bool is_native = false;
-
-/// Whether the program has a test framework that we know.
-inline constinit bool has_framework = false;
-
-/// While it is not 0, the program's code is traced. See process/instruction_trace.hpp.
-inline constinit volatile std::size_t instructions_to_trace = 0;
-void trace_from_here();
-
-inline void set_mode(Mode next) {
-  mode = next;
-  if (instructions_to_trace != 0 && next == Mode::program) [[unlikely]]
-    trace_from_here();
-}
-
-/// Put one at the top of each function that the program calls, so that our own allocations,
-/// accesses and system calls are not taken for the program's.
-class InMode {
- public:
-  explicit InMode(Mode inner = Mode::runtime) { set_mode(inner); }
-  InMode(const InMode&) = delete;
-  InMode& operator=(const InMode&) = delete;
-  ~InMode() { set_mode(outer_); }
-
- private:
-  Mode outer_ = mode;
-};
-
-/// The definition that ours hides.
-void* next_symbol(const char* name);
-
-#define LOCKSTEP_ORIGINAL(function)                                            \
-  ([] {                                                                        \
-    static constinit void* found = nullptr;                                    \
-    if (found == nullptr) found = ::lockstep::explore::next_symbol(#function); \
-    return reinterpret_cast<decltype(&(function))>(found);                     \
-  }())
 
 /// Begins a function that replaces the C library's: outside a run, it calls the original.
 #define LOCKSTEP_REPLACES(function, ...)                               \
@@ -78,10 +23,6 @@ void* next_symbol(const char* name);
 
 /// For a function that the program calls, and that may take a step.
 #define LOCKSTEP_NOTE_CALLER() ::lockstep::explore::note_caller(__builtin_return_address(0))
-
-inline std::uintptr_t number_of(const volatile void* address) {
-  return reinterpret_cast<std::uintptr_t>(address);
-}
 
 /// A place in the code is kept as this many of the low bits of its offset in its module.
 inline constexpr unsigned place_bits = 18;
@@ -103,36 +44,7 @@ struct Options {
   std::vector<std::uint32_t> scenario{};
 };
 
-struct CallFrame;
-
-/// The part of a thread that steps and accesses use. os/threads.hpp has the rest.
-struct Thread {
-  ThreadId id = 0;
-  std::size_t slot = 0;
-  View view;
-  View at_release_fence;   ///< What its relaxed stores release.
-  View for_acquire_fence;  ///< What its relaxed loads have read, for a later fence to acquire.
-  /// By thread: the step of the latest store that it has read without acquiring from it.
-  std::vector<std::size_t> heard_from;
-  std::uint64_t stamp = 0;  ///< Its ID and time, as memory/shadow.hpp keeps them.
-  int ignored_scopes = 0;   ///< In which annotations say not to check its accesses.
-
-  std::uint32_t stretch = 0;  ///< Names the time since it last changed anything or slept.
-  std::size_t rereads = 0;    ///< In that time.
-  bool read_clock_last = false;
-  std::uintptr_t caller = 0;  ///< Where the program last called us.
-
-  std::uintptr_t stack_bottom = 0;
-  std::size_t stack_bytes = 0;
-  CallFrame* frame = nullptr;        ///< Of the innermost instrumented call.
-  std::uintptr_t lowest_in_use = 0;  ///< Of its stack, while it is suspended.
-  std::uintptr_t lowest_shared = 0;  ///< No other thread has used its stack below this.
-
-  std::uint64_t blocked_signals = 0;
-  std::uint64_t pending_signals = 0;
-  bool has_ended = false;
-};
-
+class Forked;
 struct Question;
 struct Story;
 struct Watch;
@@ -150,36 +62,82 @@ struct Conditions {
   Question* question = nullptr;
 };
 
-struct Run : Conditions {
-  std::uint32_t number = 0;  ///< Marks table entries as this run's, so that none needs clearing.
-  Thread* self = nullptr;
+/// What is kept of a run when it is over.
+struct Findings {
   std::size_t steps = 0;
   std::size_t work = 0;  ///< Steps, each weighted by about the microseconds that it stands for.
+  std::size_t threads = 0;
+  std::size_t own_threads = 0;  ///< Those among them that are ours.
+  bool threads_met = false;     ///< Two of them have taken steps on one object.
+  std::size_t suspects = 0;
+  std::size_t ticks = 0;                     ///< Of the watchdog.
+  std::optional<Suspect> suspect;            ///< If it failed for one.
+  std::vector<std::uint32_t> racing_places;  ///< With races ignored.
+  std::vector<std::size_t> model_tests;      ///< For each that it met, the number of its scenarios.
+};
+
+/// Above any that Linux gives out. It is also the main thread's ID, and the others count up from
+/// it.
+inline constexpr pid_t process_id = 5'000'000;
+
+struct Process {
+  pid_t id = process_id;
+  pid_t parents_id = 1;
+  const Forked* as_child = nullptr;                   ///< Set if the program has forked it.
+  int status = 0;                                     ///< Of a child that has ended.
+  std::vector<std::pair<pid_t, int>> ended_children;  ///< With its status, until it is waited for.
+  pid_t children_made = 0;
+
+  std::vector<std::unique_ptr<Thread>> threads;  ///< By ID.
+  std::vector<Thread*> in_slot;                  ///< The latest to use each.
+  std::size_t living_threads = 0;
+  kernel::Cell thread_starts;
+  /// Calls that use its descriptors, its address space or its handlers take their steps on this.
+  Object tables;
+  Parts parts;  ///< Its descriptors, signals, mappings, keys and the like.
+};
+
+/// A loop on a plain or volatile variable has no steps of its own, so it gets one this often.
+inline constexpr std::int32_t most_accesses_in_a_step = 20'000;
+
+struct Execution : Conditions, Findings {
+  std::uint32_t number = 0;  ///< Marks table entries as this run's, so that none needs clearing.
+  std::uint32_t start_time = 0;  ///< Every access of an earlier run has this time or less.
+  Thread* self = nullptr;
   std::size_t work_at_next_check = 0;
   std::size_t steps_at_last_change = 0;
   std::size_t outside_readings = 0;   ///< Of the clock, of files and of random numbers.
   std::size_t unmappings = 0;         ///< Or anything else that can make memory unreadable.
   std::int32_t accesses_left = 0;     ///< Before the running thread must let another have a turn.
   std::uint64_t skips_fast_path = 0;  ///< Part of every access's key. See memory/shadow.hpp.
-  std::uint64_t writes_skip_fast_path = 0;  ///< In a systematic run, for os/places.hpp.
+  std::uint64_t writes_skip_fast_path = 0;  ///< In a systematic run, for memory/places.hpp.
   std::uint32_t returns = 0;
   std::uint32_t watched_return = 0;
-  std::size_t threads = 0;
-  std::size_t own_threads = 0;  ///< Those among them that are ours.
   bool has_reached_main = false;
   bool schedules_atomics = true;  ///< Not while a model test generates calls, or asks its model.
   bool is_exiting = false;        ///< All that is left is its status.
-  bool threads_met = false;       ///< Two of them have taken steps on one object.
   bool has_signals = false;       ///< One has been sent, or a thread has been cancelled.
-  std::size_t suspects = 0;
+  Parts parts;  ///< The heap, the files, the network and the like. They outlive the process.
+  Process process;
 };
-[[gnu::visibility("hidden")]] inline constinit Run run;
+/// Hidden and not behind a pointer, since the hooks read it at each access.
+[[gnu::visibility("hidden")]] extern constinit Execution execution;
 
-inline void note_caller(const void* address) {
-  if (mode == Mode::program) run.self->caller = number_of(address);
+/// Destroys all that the last run made, which is the only clean-up that it gets.
+void renew_execution(const Conditions& conditions = {});
+
+template <class T>
+T& of_execution() {
+  return execution.parts.get<T>();
+}
+template <class T>
+T& of_process() {
+  return execution.process.parts.get<T>();
 }
 
-inline kernel::Scheduler& scheduler() { return kernel::Scheduler::current(); }
+inline void note_caller(const void* address) {
+  if (mode == Mode::program) execution.self->caller = number_of(address);
+}
 
 // The kinds of failure that the kernel does not name. A livelock is its `step_limit`.
 inline constexpr std::string_view assertion = "assertion";
@@ -197,24 +155,6 @@ inline constexpr std::string_view out_of_time = "out-of-time";
 /// Ends the run, which does something that we do not model.
 [[noreturn]] inline void refuse(const std::string& what) {
   fail(unsupported, what + " cannot be scheduled");
-}
-
-inline std::string name_of(ThreadId thread) {
-  return thread == 0 ? "main" : "thread " + std::to_string(thread);
-}
-
-/// One `T` for the whole process, which `T::reset` makes as new at its first use in each run.
-template <class T>
-T& for_this_run() {
-  static constinit T* state = nullptr;
-  static constinit std::uint32_t run_number = 0;
-  if (run_number != run.number || state == nullptr) {
-    const InMode in_runtime;
-    if (state == nullptr) state = new T();
-    run_number = run.number;
-    state->reset();
-  }
-  return *state;
 }
 
 }  // namespace lockstep::explore

@@ -11,7 +11,6 @@ namespace {
 /// and a late chance is as likely as an early one.
 struct Faults {
   std::array<std::optional<std::size_t>, fault_names.size()> chances_left;  ///< 0 is never.
-  void reset() { *this = {}; }
 };
 
 std::size_t pick_a_chance() {
@@ -23,7 +22,7 @@ std::size_t pick_a_chance() {
 }
 
 bool is_at_picked_chance(Fault fault) {
-  auto& left = for_this_run<Faults>().chances_left[static_cast<std::size_t>(fault)];
+  auto& left = of_execution<Faults>().chances_left[static_cast<std::size_t>(fault)];
   if (!left) left = pick_a_chance();
   if (*left == 0) return false;
   if (--*left != 0) return false;
@@ -37,7 +36,7 @@ bool is_chosen(Fault fault) {
   // A count of chances would make every step that has one depend on all the others.
   if (!(scheduler().is_systematic() ? scheduler().pick_seldom() : is_at_picked_chance(fault)))
     return false;
-  if (run.story != nullptr) {
+  if (execution.story != nullptr) {
     constexpr std::array texts{"FAULT: only part is moved", "FAULT: EINTR",
                                "FAULT: the connection is reset", "FAULT: a thread cannot start",
                                "FAULT: an allocation fails"};

@@ -14,7 +14,7 @@ bool is_chosen(Fault fault);
 
 /// Call at each chance of the fault.
 inline bool happens(Fault fault) {
-  return (run.options->faults >> static_cast<unsigned>(fault) & 1U) != 0 && is_chosen(fault);
+  return (execution.options->faults >> static_cast<unsigned>(fault) & 1U) != 0 && is_chosen(fault);
 }
 
 }  // namespace lockstep::explore

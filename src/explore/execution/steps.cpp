@@ -1,25 +1,26 @@
 #include "explore/execution/steps.hpp"
 
-#include "explore/memory/races.hpp"
-#include "explore/threads/cancellation.hpp"
-#include "explore/memory/progress.hpp"
-#include "explore/threads/signals.hpp"
+#include <pthread.h>
+
 #include "explore/execution/debugger.hpp"
+#include "explore/execution/process.hpp"
+#include "explore/execution/story.hpp"
+#include "explore/execution/upper_layers.hpp"
 #include "explore/host/thread_slots.hpp"
 
 namespace lockstep::explore {
 namespace {
 
 void note_use(Object& object) {
-  const ThreadId before = std::exchange(object.last_user, run.self->id);
-  if (before != run.self->id && before != Object::nobody) run.threads_met = true;
+  const ThreadId before = std::exchange(object.last_user, execution.self->id);
+  if (before != execution.self->id && before != Object::nobody) execution.threads_met = true;
 }
 
 /// A short spin is left alone, since some bugs need its owner to be held up until it gives in.
 bool is_spinning_on(Object& object) {
   constexpr std::uint32_t least_reads_of_this = 4;
   constexpr std::size_t least_rereads = 32;
-  Thread& self = *run.self;
+  Thread& self = *execution.self;
   if (object.reads.size() <= self.id) object.reads.resize(self.id + 1);
   Object::Reads& reads = object.reads[self.id];
   if (reads.stretch != self.stretch) reads = {self.stretch, 0};
@@ -36,17 +37,17 @@ void begin_stretch(Thread& thread) {
 }
 
 Thread& suspend_thread() {
-  run.self->lowest_in_use = number_of(__builtin_frame_address(0));
-  if (run.story != nullptr && run.story->stops_debugger) note_registers();
-  return *run.self;
+  execution.self->lowest_in_use = number_of(__builtin_frame_address(0));
+  if (execution.story != nullptr && execution.story->stops_debugger) note_registers();
+  return *execution.self;
 }
 
 void resume(Thread& thread, const void* object, std::size_t work) {
-  if (std::exchange(run.self, &thread) != &thread) ThreadSlot::at(thread.slot).enter();
-  ++run.steps;
-  run.accesses_left = most_accesses_in_a_step;
-  run.work += work;
-  if (run.work >= run.work_at_next_check) check_progress(object);
+  if (std::exchange(execution.self, &thread) != &thread) ThreadSlot::at(thread.slot).enter();
+  ++execution.steps;
+  execution.accesses_left = most_accesses_in_a_step;
+  execution.work += work;
+  if (execution.work >= execution.work_at_next_check) check_progress(object);
 }
 
 void step(Op op, kernel::Cell& cell, std::size_t work) {
@@ -54,7 +55,7 @@ void step(Op op, kernel::Cell& cell, std::size_t work) {
     Thread& thread = suspend_thread();
     scheduler().step(op, cell, {});
     resume(thread, &cell, work);
-  } while (run.has_signals && may_handle_signals());
+  } while (execution.has_signals && may_handle_signals());
 }
 
 void step(Op op, Object& object) {
@@ -67,7 +68,7 @@ void step(Op op, Object& object, Object& also_written) {
     Thread& thread = suspend_thread();
     scheduler().step(op, object.cell, also_written.cell, {});
     resume(thread, &object);
-  } while (run.has_signals && may_handle_signals());
+  } while (execution.has_signals && may_handle_signals());
   note_use(object);
 }
 
@@ -80,10 +81,10 @@ void step_if_systematic(Op op, kernel::Cell& cell, kernel::Reach reach) {
 bool step_to_read(Op op, Object& object, std::size_t work_if_spinning) {
   const bool is_spinning = is_spinning_on(object);
   // A yield at every read could keep two threads that retry in step with each other for ever.
-  const std::size_t rereads = run.self->rereads;
+  const std::size_t rereads = execution.self->rereads;
   const bool yields = is_spinning && !scheduler().is_systematic() &&
                       (rereads < 64 || kernel::scramble(rereads) % 4 != 0);
-  run.self->read_clock_last = false;
+  execution.self->read_clock_last = false;
   step(yields ? Op::yield : op, object.cell, is_spinning ? work_if_spinning : 1);
   note_use(object);
   return is_spinning;
@@ -91,7 +92,7 @@ bool step_to_read(Op op, Object& object, std::size_t work_if_spinning) {
 
 void step_to_lock(Object& mutex) {
   for (bool has_it = false; !has_it;) {
-    if (run.has_signals) handle_signals();
+    if (execution.has_signals) handle_signals();
     Thread& thread = suspend_thread();
     has_it = scheduler().lock(mutex.cell, {});
     resume(thread, &mutex);
@@ -101,7 +102,7 @@ void step_to_lock(Object& mutex) {
 
 void step_to_join(ThreadId thread) {
   for (bool has_ended = false; !has_ended;) {
-    if (run.has_signals) handle_signals();
+    if (execution.has_signals) handle_signals();
     end_if_cancelled();
     Thread& joiner = suspend_thread();
     has_ended = scheduler().join(thread, {});
@@ -109,23 +110,32 @@ void step_to_join(ThreadId thread) {
   }
 }
 
+void end_if_cancelled() {
+  Cancellation& state = this_thread().cancellation;
+  if (!state.is_requested || !state.is_enabled) return;
+  state.is_enabled = false;
+  show("is cancelled");
+  const InMode as_program(Mode::program);
+  pthread_exit(PTHREAD_CANCELED);
+}
+
 void note(Change change) {
   scheduler().note_event(static_cast<std::uint32_t>(change));
   if (change == Change::lock || change == Change::unlock) return;  // A polling loop does these too.
-  run.steps_at_last_change = run.steps;
-  begin_stretch(*run.self);
+  execution.steps_at_last_change = execution.steps;
+  begin_stretch(*execution.self);
   scheduler().note_change();
 }
 
 Woken block(kernel::Cell& cell, const kernel::Wait& wait, Instant deadline) {
-  if (!run.has_signals || !has_signal_to_handle()) {
+  if (!execution.has_signals || !has_signal_to_handle()) {
     Thread& thread = suspend_thread();
     const bool in_time = scheduler().block(cell, wait, deadline, {});
     resume(thread, &cell);
     begin_stretch(thread);
     if (!in_time) return Woken::at_deadline;
   }
-  return run.has_signals ? handle_signals() : Woken::normally;
+  return execution.has_signals ? handle_signals() : Woken::normally;
 }
 
 void wake(kernel::Cell& cell, bool all) {

@@ -43,6 +43,9 @@ bool wait_until(kernel::Cell& cell, kernel::Cell& guard, Instant deadline, const
   return true;
 }
 
+/// A cancellation point. It may unwind the stack.
+void end_if_cancelled();
+
 /// Call round anything in the kernel that may switch threads.
 Thread& suspend_thread();
 void resume(Thread& thread, const void* object, std::size_t work = 1);

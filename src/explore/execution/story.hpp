@@ -8,9 +8,9 @@
 #include <tuple>
 #include <vector>
 
+#include "explore/execution/execution.hpp"
 #include "explore/host/call_stack.hpp"
 #include "explore/host/modules.hpp"
-#include "explore/execution/execution.hpp"
 
 namespace lockstep::explore {
 
@@ -64,7 +64,29 @@ struct Story {
   std::map<ThreadId, const kernel::Cell*> awaited_locks{};
 };
 
-// These require `run.story`.
+/// A repeat of the run that found `suspect`.
+struct Watch {
+  enum class Purpose : std::uint8_t {
+    show,   ///< Add the earlier access to the story.
+    hold,   ///< Stop its thread just before it, and fail if another reaches the later access.
+    trace,  ///< Look for locks that we cannot see between the two.
+  };
+  Suspect suspect;
+  Purpose purpose = Purpose::show;
+  std::size_t accesses_in_all = 0;  ///< For `trace`: `accesses`, from an earlier run.
+  /// The thread may have made the earlier access many times. This is the one that is meant.
+  std::size_t repeat = 0;
+
+  std::size_t accesses = 0;
+  std::size_t repeats = 0;
+  std::optional<Step> earlier{};
+  bool is_past_earlier = false;
+  bool is_holding = false;
+  bool is_confirmed = false;
+  bool saw_unseen_order = false;
+};
+
+// These require `execution.story`.
 Step step_here(std::string text, Thing thing = {});
 /// For an access that the failure is about.
 Step culprit(const char* text, std::uintptr_t address);
@@ -74,24 +96,24 @@ std::size_t add_step(Step step, Effect effect = Effect::none);
 void finish_story();
 
 inline void show(const char* text, Thing thing = {}, Effect effect = Effect::none) {
-  if (run.story != nullptr) add_step(step_here(text, thing), effect);
+  if (execution.story != nullptr) add_step(step_here(text, thing), effect);
 }
 
 /// Says for a scope what this thread may be waiting for, in case the run never ends.
 class Waiting {
  public:
   explicit Waiting(const char* text, Thing thing = {}, const kernel::Cell* lock = nullptr) {
-    if (run.story != nullptr) begin(text, thing, lock);
+    if (execution.story != nullptr) begin(text, thing, lock);
   }
   Waiting(const Waiting&) = delete;
   Waiting& operator=(const Waiting&) = delete;
   ~Waiting() {
-    if (run.story != nullptr) run.story->waits.erase(thread_);
+    if (execution.story != nullptr) execution.story->waits.erase(thread_);
   }
 
  private:
   void begin(const char* text, Thing thing, const kernel::Cell* lock) const;
-  ThreadId thread_ = run.self->id;
+  ThreadId thread_ = execution.self->id;
 };
 
 /// Where the latest run stood, if it had no story and ended through no fault of the program's.

@@ -6,19 +6,20 @@
 
 #include <csignal>
 #include <cstdarg>
-#include <map>
 
-#include "explore/io/descriptors.hpp"
+#include "explore/execution/process.hpp"
 #include "explore/execution/rules.hpp"
 #include "explore/execution/steps.hpp"
-#include "explore/threads/threads.hpp"
-#include "explore/memory/instruction_trace.hpp"
+#include "explore/host/forked.hpp"
 
 namespace lockstep::explore {
 namespace {
 
-using Handlers = std::array<long (*)(const Call&), 512>;
-constinit Handlers* handlers = nullptr;
+struct Entry {
+  Handler handler = nullptr;
+  Uses uses = Uses::nothing_shared;
+};
+constinit std::array<Entry, 512> table{};
 constinit bool is_intercepting = false;
 
 /// It runs on the calling thread's own stack, so it may wait there like any other step.
@@ -35,30 +36,24 @@ void on_system_call(int /*signal*/, siginfo_t* cause, void* context) {
 
 }  // namespace
 
-std::string Call::name() const {
-  static const auto* const names = new std::map<long, std::string>{
-#include "system_call_names.inc"
-  };
-  const auto found = names->find(number);
-  return found != names->end() ? found->second : "system call " + std::to_string(number);
-}
-
 long perform(const Call& call) {
   const auto index = static_cast<std::size_t>(call.number);
-  if (index >= handlers->size() || (*handlers)[index] == nullptr) refuse(call.name());
-  run.self->caller = index;
-  // What these give depends on the calls that other threads have made.
-  if (call.number == SYS_mmap || call.number == SYS_munmap || call.number == SYS_mremap ||
-      call.number == SYS_getrandom || call.number == SYS_rt_sigaction)
+  if (index >= table.size() || table[index].handler == nullptr) refuse(call.name());
+  execution.self->caller = index;
+  if (table[index].uses == Uses::process_tables)
     step_if_systematic(Op::update, cell_of_descriptors());
-  return (*handlers)[index](call);
+  return table[index].handler(call);
 }
 
 void intercept_system_calls() {
-  if (handlers == nullptr) {
-    handlers = new Handlers();
-    for (const Rule& rule : all_rules())
-      handlers->at(static_cast<std::size_t>(rule.number)) = rule.handler;
+  if (table[SYS_read].handler == nullptr) {
+    for (const auto list : rule_lists) {
+      for (const auto& [uses, rules] : list()) {
+        for (const Rule& rule : rules)
+          table.at(static_cast<std::size_t>(rule.number)) = {rule.handler, uses};
+      }
+    }
+    call_in_each_fork(intercept_system_calls);
   }
   struct sigaction action{};
   action.sa_sigaction = on_system_call;

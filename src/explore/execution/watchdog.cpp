@@ -5,7 +5,8 @@
 #include <array>
 #include <csignal>
 
-#include "explore/memory/races.hpp"
+#include "explore/execution/story.hpp"
+#include "explore/host/forked.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -13,8 +14,6 @@ namespace {
 constinit const kernel::Budget* volatile time_limit = nullptr;
 constinit bool is_started = false;
 constinit volatile bool is_late = false;
-constinit volatile std::size_t ticks = 0;
-constinit volatile std::uint32_t ticking_run = 0;
 
 /// A loop that touches no shared memory never calls us.
 void on_tick(int /*signal*/) {
@@ -22,28 +21,23 @@ void on_tick(int /*signal*/) {
   static constinit std::size_t stuck_ticks = 0;
   const bool is_in_program = mode == Mode::program;
   const InMode in_runtime;
-  ticks = ticking_run == run.number ? ticks + 1 : 1;
-  ticking_run = run.number;
+  ++execution.ticks;
   is_late = time_limit != nullptr && time_limit->spent();
-  const std::array<std::size_t, 3> progress{run.number, run.steps,
-                                            static_cast<std::size_t>(run.accesses_left)};
+  const std::array<std::size_t, 3> progress{execution.number, execution.steps,
+                                            static_cast<std::size_t>(execution.accesses_left)};
   stuck_ticks = std::exchange(last_progress, progress) == progress ? stuck_ticks + 1 : 0;
   if (!is_in_program || stuck_ticks == 0) return;
   end_run_if_out_of_time();
   // A thread that we hold back may have a spin lock that is not instrumented.
-  const bool one_is_held = run.watch != nullptr && run.watch->is_holding;
+  const bool one_is_held = execution.watch != nullptr && execution.watch->is_holding;
   if (stuck_ticks < (one_is_held ? 1 : 5) * ticks_per_second) return;
-  fail(unfinished, name_of(run.self->id) + " has not used shared memory for five seconds");
+  fail(unfinished, name_of(execution.self->id) + " has not used shared memory for five seconds");
 }
 
 }  // namespace
 
-void restart_watchdog() {
-  if (is_started) start_watchdog();
-}
-
 void start_watchdog() {
-  is_started = true;
+  if (!std::exchange(is_started, true)) call_in_each_fork(start_watchdog);
   struct sigaction action{};
   action.sa_handler = on_tick;
   // Not deferred, because the handler may never return to unblock the signal.
@@ -67,7 +61,5 @@ TimeLimit::~TimeLimit() {
 void end_run_if_out_of_time() {
   if (is_late) fail(out_of_time, "the time ran out in the middle of a run");
 }
-
-std::size_t ticks_of_run() { return ticking_run == run.number ? ticks : 0; }
 
 }  // namespace lockstep::explore

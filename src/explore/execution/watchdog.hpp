@@ -9,8 +9,6 @@
 namespace lockstep::explore {
 
 void start_watchdog();
-/// For a forked child, which inherits no timer.
-void restart_watchdog();
 
 /// For a scope, runs end as `out_of_time` once `budget` is spent.
 class TimeLimit {
@@ -27,7 +25,5 @@ class TimeLimit {
 void end_run_if_out_of_time();
 
 inline constexpr std::size_t ticks_per_second = 20;
-/// Of the latest run.
-std::size_t ticks_of_run();
 
 }  // namespace lockstep::explore

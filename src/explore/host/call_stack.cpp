@@ -4,7 +4,6 @@
 
 #include "explore/host/modules.hpp"
 #include "explore/host/snapshot.hpp"
-#include "explore/execution/execution.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -49,17 +48,6 @@ Registers registers_of_program() {
     return false;
   });
   return registers;
-}
-
-std::uint64_t hash_of_thread() {
-  const Registers registers = registers_of_program();
-  const std::size_t offset = registers.stack_pointer - run.self->stack_bottom;
-  if (offset >= run.self->stack_bytes) return run.steps;  // Never the same twice.
-  std::uint64_t hash = hash_of(
-      registers.instruction,
-      {reinterpret_cast<std::byte*>(registers.stack_pointer), run.self->stack_bytes - offset});
-  for (const std::uintptr_t value : registers.kept) hash = kernel::mix(hash, value);
-  return hash;
 }
 
 std::uintptr_t top_of_frame(std::uintptr_t stack_pointer, std::uintptr_t caller) {

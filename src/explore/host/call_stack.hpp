@@ -19,9 +19,6 @@ struct Registers {
 };
 Registers registers_of_program();
 
-/// Of the stack and the registers that the program had when it called us.
-std::uint64_t hash_of_thread();
-
 /// Where the frame ends that lies above `stack_pointer` and will return to `caller`. 0 if the code
 /// has no unwinding tables.
 std::uintptr_t top_of_frame(std::uintptr_t stack_pointer, std::uintptr_t caller);

@@ -8,9 +8,7 @@
 #include <csignal>
 #include <system_error>
 
-#include "explore/execution/system_calls.hpp"
 #include "explore/host/touched_pages.hpp"
-#include "explore/execution/watchdog.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -19,7 +17,14 @@ namespace {
   throw CannotFinish(std::string(call) + ": " + std::generic_category().message(errno));
 }
 
+std::vector<void (*)()>& restarts() {
+  static auto* const all = new std::vector<void (*)()>();
+  return *all;
+}
+
 }  // namespace
+
+void call_in_each_fork(void (*restart)()) { restarts().push_back(restart); }
 
 Forked::Forked() : file_(memfd_create("result", MFD_CLOEXEC)) {
   // Not `fork`, which would run the program's handlers and free the storage that its threads use.
@@ -27,8 +32,7 @@ Forked::Forked() : file_(memfd_create("result", MFD_CLOEXEC)) {
   if (process_ < 0) throw_for("fork");
   if (process_ != 0) return;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (sees_system_calls()) intercept_system_calls();
-  restart_watchdog();
+  for (const auto restart : restarts()) restart();
   restart_watch_for_touches();
 }
 

@@ -44,6 +44,9 @@ class Forked {
   int file_ = -1;
 };
 
+/// For what a fork does not inherit, such as a timer.
+void call_in_each_fork(void (*restart)());
+
 /// In memory that later forks share.
 kernel::SharedCounts& make_shared_counts();
 

@@ -9,7 +9,7 @@
 #include <ranges>
 #include <set>
 
-#include "explore/execution/execution.hpp"
+#include "explore/host/mode.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "explore/execution/system_calls.hpp"
+#include "explore/host/real_call.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -5,15 +5,14 @@
 
 #include <algorithm>
 #include <cstring>
-#include <fstream>
-#include <sstream>
 
-#include "explore/memory/heap.hpp"
+#include "engine/kernel/random.hpp"
+#include "explore/host/mode.hpp"
 #include "explore/host/modules.hpp"
 #include "explore/host/placement.hpp"
-#include "explore/execution/system_calls.hpp"
 #include "explore/host/thread_slots.hpp"
 #include "explore/host/touched_pages.hpp"
+#include "support/kernel_alias.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -56,8 +55,8 @@ void save_anonymous(std::uintptr_t start, std::uintptr_t end) { save(start, end,
 
 /// A page that has not been touched holds nothing that `malloc` promises. Most such pages are the
 /// C++ library's reserve for exceptions.
-void save_heap() {
-  const Bytes heap = saved->regions.emplace_back(mark_heap());
+void save_heap(Bytes heap) {
+  saved->regions.push_back(heap);
   const Bytes pages{heap.data(), whole_pages(heap.size())};
   std::ranges::for_each(touched_pages(pages), add_copy_of_zeros);
 }
@@ -81,18 +80,10 @@ void save_variables(const Module& module) {
 /// The pages that are in no module. They hold the loader's records, so putting them back also
 /// undoes a `dlopen`.
 void save_mappings() {
-  std::ifstream maps("/proc/self/maps");
   const Bytes own_storage = ThreadSlot::runtime_storage();
-  for (std::string line; std::getline(maps, line);) {
-    std::istringstream words(line);
-    std::uintptr_t start = 0;
-    std::uintptr_t end = 0;
-    char dash = 0;
-    std::string access;
-    std::string ignored;
-    std::string name;
-    words >> std::hex >> start >> dash >> end >> access >> ignored >> ignored >> ignored >> name;
-    if (access != "rw-p" || !name.empty() || (start >= heap_base && start < mappings_base))
+  for (const auto [start, end, protection, is_private_and_anonymous] : list_mappings()) {
+    if (protection != (PROT_READ | PROT_WRITE) || !is_private_and_anonymous ||
+        (start >= heap_base && start < mappings_base))
       continue;
     for (std::uintptr_t from = start; from < end;) {
       while (from < end && module_at(from) != nullptr) from += page_size;
@@ -120,18 +111,9 @@ void save_environment() {
 
 }  // namespace
 
-std::byte* map_memory(std::uintptr_t at, std::size_t bytes, bool is_usable) {
-  // Not through the C library, which another sanitizer's runtime may have replaced.
-  const long memory =
-      real_call(SYS_mmap, at, bytes, is_usable ? PROT_READ | PROT_WRITE : PROT_NONE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
-  if (memory < 0) give_up(3, "cannot reserve address space; is there a limit on it?");
-  return reinterpret_cast<std::byte*>(memory);
-}
-
-void take_snapshot() {
+void take_snapshot(Bytes heap) {
   saved = new Snapshot();
-  save_heap();
+  save_heap(heap);
   for (const Module& module : modules()) {
     // A program may use the C++ library through us, without naming it.
     if (!module.serves_only_us || module.is_system || module.name().starts_with("libstdc++"))
@@ -147,7 +129,6 @@ void take_snapshot() {
 void restore_snapshot() {
   std::ranges::for_each(newly_touched_pages(), add_copy_of_zeros);
   for (const Copy& copy : saved->copies) std::memcpy(copy.at, copy.bytes.data(), copy.bytes.size());
-  reset_heap();
 }
 
 const std::vector<Bytes>& saved_regions() { return saved->regions; }
@@ -155,14 +136,6 @@ const std::vector<Bytes>& saved_regions() { return saved->regions; }
 std::uint64_t hash_of(std::uint64_t hash, Bytes bytes) {
   return kernel::mix(hash, std::hash<std::string_view>()(
                                {reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
-}
-
-std::uint64_t hash_of_memory() {
-  std::uint64_t hash = hash_of(0, heap_in_use());
-  for (const Bytes region : saved_regions()) hash = hash_of(hash, region);
-  for (std::size_t slot = 0; slot < std::min(run.threads, most_live_threads); ++slot)
-    hash = hash_of(hash, ThreadSlot::at(slot).variables());
-  return hash;
 }
 
 }  // namespace lockstep::explore

@@ -13,10 +13,12 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <utility>
 
+#include "explore/host/mode.hpp"
 #include "explore/host/modules.hpp"
 #include "explore/host/placement.hpp"
-#include "explore/execution/system_calls.hpp"
+#include "explore/host/real_call.hpp"
 
 // Calls `function` with the stack pointer at `top`. It is the outermost frame for an unwinder.
 extern "C" void lockstep_call_on_stack(void (*function)(), void* top);

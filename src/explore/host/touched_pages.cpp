@@ -6,7 +6,8 @@
 
 #include <unordered_set>
 
-#include "explore/execution/system_calls.hpp"
+#include "explore/host/mode.hpp"
+#include "explore/host/real_call.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -7,23 +7,17 @@
 #include <algorithm>
 #include <csignal>
 
-#include "explore/io/descriptors.hpp"
-#include "explore/execution/rules.hpp"
-#include "explore/threads/signals.hpp"
-#include "explore/execution/steps.hpp"
-#include "explore/threads/threads.hpp"
-#include "explore/host/forked.hpp"
-#include "explore/report/report.hpp"
 #include "engine/kernel/strategies/replay.hpp"
+#include "explore/execution/process.hpp"
+#include "explore/execution/rules.hpp"
+#include "explore/execution/steps.hpp"
+#include "explore/host/forked.hpp"
+#include "explore/io/descriptors.hpp"
+#include "explore/threads/signals.hpp"
+#include "explore/threads/threads.hpp"
 
 namespace lockstep::explore {
 namespace {
-
-struct Children {
-  std::vector<std::pair<pid_t, int>> ended;  ///< With its status, until it is waited for.
-  pid_t made = 0;
-  void reset() { *this = {}; }
-};
 
 /// What a child tells its parent.
 struct LastWords {
@@ -42,23 +36,17 @@ struct LastWords {
   }
 };
 
-// Of a child. They are never set in the parent.
-constinit const Forked* own_fork = nullptr;
-constinit pid_t own_id = process_id;
-constinit pid_t parents_id = 1;
-constinit int own_status = 0;
-
 void become_child(const Forked& fork, pid_t id) {
-  own_fork = &fork;
-  parents_id = std::exchange(own_id, id);
+  execution.process.as_child = &fork;
+  execution.process.parents_id = std::exchange(execution.process.id, id);
   scheduler().continue_alone(*new kernel::Replay({}));
   leave_only_this_thread();
   for (OpenFile* file : open_files()) ++file->references;  // The parent still has them open.
-  for_this_run<Children>().ended.clear();
+  execution.process.ended_children.clear();
   // What the other threads did is simply there, in the child's copy of the memory.
-  run.options = new Options{.weak_memory = false, .report_races = false};
-  run.watch = nullptr;
-  if (run.story != nullptr) *run.story = {};
+  execution.options = new Options{.weak_memory = false, .report_races = false};
+  execution.watch = nullptr;
+  if (execution.story != nullptr) *execution.story = {};
 }
 
 long fork_process(const Call& call) {
@@ -68,8 +56,8 @@ long fork_process(const Call& call) {
     refuse("a process that shares its parent's memory, as for posix_spawn, system and popen,");
   step_if_systematic(Op::update, cell_of_descriptors(), kernel::Reach::everything);
   step_on_descriptors();
-  auto& children = for_this_run<Children>();
-  const pid_t id = process_id + (2 * static_cast<pid_t>(1 << 20)) + ++children.made;
+  const pid_t id =
+      process_id + (2 * static_cast<pid_t>(1 << 20)) + ++execution.process.children_made;
   auto fork = std::make_unique<Forked>();
   if (fork->is_child()) {
     become_child(*fork.release(), id);
@@ -86,22 +74,22 @@ long fork_process(const Call& call) {
   fork.reset();
   show_call(call, id);
   if (!words.failure.kind.empty()) {
-    if (run.story != nullptr) run.story->waits.clear();
-    if (run.story != nullptr) run.story->of_child = words.waits;
+    if (execution.story != nullptr) execution.story->waits.clear();
+    if (execution.story != nullptr) execution.story->of_child = words.waits;
     fail(words.failure.kind, "in a child process, " + words.failure.message);
   }
   Channel::replace_contents(words.channels);
   for (OpenFile* file : open_files()) {
     if (file->real() < 0 && (file->events() & POLLIN) != 0) file->announce(POLLIN);
   }
-  children.ended.emplace_back(id, words.status);
+  execution.process.ended_children.emplace_back(id, words.status);
   raise_in_process(SIGCHLD);
   return id;
 }
 
 /// Every child has ended by the time that its parent can ask.
 std::optional<std::pair<pid_t, int>> take_child(pid_t wanted, bool leaves_it) {
-  auto& ended = for_this_run<Children>().ended;
+  auto& ended = execution.process.ended_children;
   const auto found = std::ranges::find_if(
       ended, [&](const auto& child) { return wanted <= 0 || child.first == wanted; });
   if (found == ended.end()) return std::nullopt;
@@ -135,44 +123,26 @@ long await_child_by_id(const Call& call) {
 
 }  // namespace
 
-bool is_child_process() { return own_fork != nullptr; }
-pid_t own_process_id() { return own_id; }
-
-bool is_own_child(pid_t id) {
-  if (id == parents_id && is_child_process()) refuse("a signal from a child process to its parent");
-  return take_child(id, /*leaves_it=*/true).has_value();
-}
-
-void refuse_if_waiting_for_parent() {
-  if (is_child_process() && living_threads() == 1)
-    refuse("a child process that waits for its parent");
-}
-
-void end_child(int status) {
-  own_status = status;
-  scheduler().stop();
-}
-
-void report_to_parent(const kernel::Outcome& outcome) {
-  LastWords words{own_status, outcome.failure.value_or(kernel::Failure{}), "",
+void report_to_parent(const kernel::Outcome& outcome, const std::string& waits) {
+  LastWords words{execution.process.status, outcome.failure.value_or(kernel::Failure{}), "",
                   Channel::contents_of_all()};
   if (words.failure.kind == kernel::crash) words = {fatal_signal(), {}, "", words.channels};
   if (words.failure.kind == kernel::deadlock) words.failure.message = "no thread can move";
-  if (!words.failure.kind.empty() && run.story != nullptr) words.waits = waits_of(*run.story);
+  if (!words.failure.kind.empty()) words.waits = waits;
   Packer packer;
   words.transfer(packer);
-  own_fork->end_with(packer.bytes);
+  execution.process.as_child->end_with(packer.bytes);
 }
 
 Rules child_rules() {
-  return {{SYS_clone, fork_process},
-          {SYS_fork, fork_process},
-          {SYS_clone3, always<-ENOSYS>},
-          {SYS_set_robust_list, always<0>},
-          {SYS_wait4, await_child},
-          {SYS_waitid, await_child_by_id},
-          {SYS_getpid, [](const Call& /*call*/) -> long { return own_id; }},
-          {SYS_getppid, [](const Call& /*call*/) -> long { return parents_id; }}};
+  return {that_use(Uses::named_objects, {{SYS_clone, fork_process}, {SYS_fork, fork_process}}),
+          that_use(Uses::settings, {{SYS_wait4, await_child}, {SYS_waitid, await_child_by_id}}),
+          that_use(Uses::nothing_shared,
+                   {{SYS_clone3, always<-ENOSYS>},
+                    {SYS_set_robust_list, always<0>},
+                    {SYS_getpid, [](const Call& /*call*/) -> long { return execution.process.id; }},
+                    {SYS_getppid,
+                     [](const Call& /*call*/) -> long { return execution.process.parents_id; }}})};
 }
 
 }  // namespace lockstep::explore

@@ -8,17 +8,8 @@
 
 namespace lockstep::explore {
 
-bool is_child_process();
-/// What `getpid` gives.
-pid_t own_process_id();
-bool is_own_child(pid_t id);
-
-/// Call before waiting for ever for a descriptor or a signal.
-void refuse_if_waiting_for_parent();
-
-/// In a child: `status` is as `wait` gives it.
-[[noreturn]] void end_child(int status);
-/// In a child whose run has ended: tells the parent how, and ends the process.
-[[noreturn]] void report_to_parent(const kernel::Outcome& outcome);
+/// In a child whose run has ended: tells the parent how, and what its threads wait for, and ends
+/// the process.
+[[noreturn]] void report_to_parent(const kernel::Outcome& outcome, const std::string& waits);
 
 }  // namespace lockstep::explore

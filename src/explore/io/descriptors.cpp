@@ -8,21 +8,19 @@
 #include <filesystem>
 #include <unordered_map>
 
+#include "explore/execution/process.hpp"
+#include "explore/execution/rules.hpp"
+#include "explore/execution/steps.hpp"
+#include "explore/execution/upper_layers.hpp"
+#include "explore/host/snapshot.hpp"
 #include "explore/io/epoll.hpp"
 #include "explore/io/pipes.hpp"
 #include "explore/io/real_file.hpp"
 #include "explore/memory/races.hpp"
 #include "explore/threads/machine.hpp"
-#include "explore/execution/rules.hpp"
-#include "explore/execution/steps.hpp"
-#include "explore/host/snapshot.hpp"
 
 namespace lockstep::explore {
 namespace {
-
-constexpr std::size_t most_descriptors = std::size_t{1} << 20U;
-/// Nothing is mapped there. Eight bytes stand for each descriptor.
-constexpr std::uintptr_t marks_base = mappings_base - (8 * most_descriptors);
 
 struct Descriptor {
   OpenFile* file = nullptr;
@@ -35,12 +33,11 @@ struct Inherited {
 };
 constinit std::vector<Inherited>* open_at_start = nullptr;
 
-struct Descriptors : Object {
+struct Descriptors {
   std::vector<Descriptor> all;
   std::unordered_map<OpenFile*, std::unique_ptr<OpenFile>> files;
 
-  void reset() {
-    Object::reset();
+  Descriptors() {
     for (const auto [number, flags] : *open_at_start) {
       auto file = std::make_unique<RealFile>(number, flags, RealFile::Owner::process);
       file->references = 1;
@@ -50,8 +47,7 @@ struct Descriptors : Object {
     }
   }
 };
-constinit Descriptors* used_in_run = nullptr;
-Descriptors& descriptors() { return *(used_in_run = &for_this_run<Descriptors>()); }
+Descriptors& descriptors() { return of_process<Descriptors>(); }
 
 const void* mark_of(int number) {
   return reinterpret_cast<const void*>(marks_base + (8 * static_cast<std::size_t>(number)));
@@ -70,8 +66,9 @@ bool is_output(const OpenFile* file) {
 void step_on(Object& object) {
   if (scheduler().is_systematic()) {
     // A call also reaches the other end, epoll sets and the table, which it cannot declare.
-    if (run.threads > 1 || run.has_signals) step_to_read(Op::update, descriptors());
-  } else if (scheduler().threads().size() > 1 || run.has_signals) {
+    if (execution.threads > 1 || execution.has_signals)
+      step_to_read(Op::update, execution.process.tables);
+  } else if (scheduler().threads().size() > 1 || execution.has_signals) {
     step_to_read(Op::update, object);
   }
 }
@@ -172,13 +169,6 @@ void prepare_descriptors() {
   }
 }
 
-void close_descriptors() {
-  if (Descriptors* used = std::exchange(used_in_run, nullptr)) {
-    used->all.clear();
-    used->files.clear();
-  }
-}
-
 OpenFile* file_at(int number) {
   const auto& all = descriptors().all;
   const auto index = static_cast<std::size_t>(number);
@@ -187,7 +177,7 @@ OpenFile* file_at(int number) {
 
 OpenFile* use_descriptor(int number) {
   if (is_checked(number)) check_access(mark_of(number), 8, plain_read);
-  scheduler().touch(descriptors().cell, /*writes=*/false);
+  scheduler().touch(cell_of_descriptors(), /*writes=*/false);
   return file_at(number);
 }
 
@@ -225,7 +215,7 @@ long add_descriptor(OpenFile& file, bool closes_on_exec, std::size_t least) {
   }
   if (all.size() <= least) all.resize(least + 1);
   all[least] = {&file, closes_on_exec};
-  scheduler().touch(descriptors().cell, /*writes=*/true);
+  scheduler().touch(cell_of_descriptors(), /*writes=*/true);
   forget_accesses(number_of(mark_of(static_cast<int>(least))), 8, 0);
   return static_cast<long>(least);
 }
@@ -242,11 +232,10 @@ long add_two_descriptors(OpenFile& first, OpenFile& second, bool closes_on_exec,
   return 0;
 }
 
-kernel::Cell& cell_of_descriptors() { return descriptors().cell; }
-
 void step_on_descriptors() {
-  step_on(descriptors());
-  descriptors().last_user = Object::nobody;  // Threads that only open files have not met.
+  step_on(execution.process.tables);
+  execution.process.tables.last_user =
+      Object::nobody;  // Threads that only open files have not met.
 }
 
 Use::Use(int its_number) : number(its_number) {
@@ -267,12 +256,12 @@ Use::~Use() {
 }
 
 long Use::shown(const Call& call, long result) const {
-  if (run.story == nullptr || is_output(file)) return result;
+  if (execution.story == nullptr || is_output(file)) return result;
   return show_call(call, result, "descriptor " + std::to_string(number));
 }
 
 long show_call(const Call& call, long result, const std::string& about) {
-  if (run.story == nullptr) return result;
+  if (execution.story == nullptr) return result;
   const char* error = result < 0 ? strerrorname_np(static_cast<int>(-result)) : nullptr;
   show((call.name() + (about.empty() ? "" : " ") + about + ": " +
         (error != nullptr ? error : std::to_string(result)))
@@ -286,19 +275,14 @@ std::string describe_descriptor(int number) {
          ")";
 }
 
-std::optional<int> descriptor_marked_at(std::uintptr_t address) {
-  if (address - marks_base >= 8 * most_descriptors) return std::nullopt;
-  return static_cast<int>((address - marks_base) / 8);
-}
-
 Rules descriptor_rules() {
-  return {{SYS_close, close_descriptor},
-          {SYS_close_range, close_range_of},
-          {SYS_dup, on_descriptor<OpenFile, copy_descriptor>},
-          {SYS_dup2, copy_to},
-          {SYS_dup3, copy_to},
-          {SYS_fcntl, on_descriptor<OpenFile, control>},
-          {SYS_ioctl, on_descriptor<OpenFile, control_device>}};
+  return {that_use(Uses::named_objects, {{SYS_close, close_descriptor},
+                                         {SYS_close_range, close_range_of},
+                                         {SYS_dup, on_descriptor<OpenFile, copy_descriptor>},
+                                         {SYS_dup2, copy_to},
+                                         {SYS_dup3, copy_to},
+                                         {SYS_fcntl, on_descriptor<OpenFile, control>},
+                                         {SYS_ioctl, on_descriptor<OpenFile, control_device>}})};
 }
 
 }  // namespace lockstep::explore

@@ -5,22 +5,18 @@
 #include <memory>
 #include <optional>
 
-#include "explore/io/open_file.hpp"
 #include "explore/execution/story.hpp"
+#include "explore/io/open_file.hpp"
 
 namespace lockstep::explore {
 
 /// Notes those that are open at the start. Call before the runtime opens any.
 void prepare_descriptors();
-/// Call after each run.
-void close_descriptors();
 
 /// Null if it is not open.
 OpenFile* file_at(int number);
 /// As `file_at`, and a race with any thread that closes it.
 OpenFile* use_descriptor(int number);
-/// -1 unless Linux has its file.
-int real_descriptor(int number);
 std::vector<OpenFile*> open_files();
 
 /// The file lives until the run ends, or its references come back to 0.
@@ -41,8 +37,6 @@ long add_two_descriptors(OpenFile& first, OpenFile& second, bool closes_on_exec,
 
 /// The step of a call that makes a descriptor or takes a path.
 void step_on_descriptors();
-/// In a systematic run, every call on a descriptor or a path takes its step on this.
-kernel::Cell& cell_of_descriptors();
 
 /// A step on a descriptor, whose file then lives until the call returns.
 class Use {
@@ -74,8 +68,5 @@ long on_descriptor(const Call& call) {
 long show_call(const Call& call, long result, const std::string& about = "");
 /// Such as "descriptor 3, a pipe".
 std::string describe_descriptor(int number);
-
-/// The race detector knows each descriptor by an address.
-std::optional<int> descriptor_marked_at(std::uintptr_t address);
 
 }  // namespace lockstep::explore

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "explore/execution/rules.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/io/polling.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/execution/rules.hpp"
 #include "explore/threads/time.hpp"
 
 namespace lockstep::explore {
@@ -17,7 +17,6 @@ class Epoll;
 
 struct Epolls {
   std::vector<Epoll*> all;
-  void reset() { all.clear(); }
 };
 
 struct Interest {
@@ -49,12 +48,12 @@ struct Interest {
 
 class Epoll final : public OpenFile {
  public:
-  Epoll() : OpenFile("an epoll", O_RDWR) { for_this_run<Epolls>().all.push_back(this); }
+  Epoll() : OpenFile("an epoll", O_RDWR) { of_process<Epolls>().all.push_back(this); }
 
   [[nodiscard]] unsigned events() const override {
     return std::ranges::any_of(interests, &Interest::events) ? POLLIN : 0;
   }
-  void close() override { std::erase(for_this_run<Epolls>().all, this); }
+  void close() override { std::erase(of_process<Epolls>().all, this); }
 
   [[nodiscard]] bool leads_to(const OpenFile* file) const {
     return file == this || std::ranges::any_of(interests, [&](const Interest& one) {
@@ -152,17 +151,17 @@ long await_events(Epoll& epoll, const Call& call) {
 }  // namespace
 
 void remove_from_epolls(const OpenFile& file) {
-  for (Epoll* epoll : for_this_run<Epolls>().all)
+  for (Epoll* epoll : of_process<Epolls>().all)
     std::erase_if(epoll->interests, [&](const Interest& one) { return one.file == &file; });
 }
 
 Rules epoll_rules() {
-  return {{SYS_epoll_create, make_epoll},
-          {SYS_epoll_create1, make_epoll},
-          {SYS_epoll_ctl, on_descriptor<OpenFile, change_interest>},
-          {SYS_epoll_wait, on_descriptor<Epoll, await_events>},
-          {SYS_epoll_pwait, on_descriptor<Epoll, await_events>},
-          {SYS_epoll_pwait2, on_descriptor<Epoll, await_events>}};
+  return {that_use(Uses::named_objects, {{SYS_epoll_create, make_epoll},
+                                         {SYS_epoll_create1, make_epoll},
+                                         {SYS_epoll_ctl, on_descriptor<OpenFile, change_interest>},
+                                         {SYS_epoll_wait, on_descriptor<Epoll, await_events>},
+                                         {SYS_epoll_pwait, on_descriptor<Epoll, await_events>},
+                                         {SYS_epoll_pwait2, on_descriptor<Epoll, await_events>}})};
 }
 
 }  // namespace lockstep::explore

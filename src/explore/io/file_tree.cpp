@@ -24,14 +24,18 @@ constinit mode_t mask_at_start = 0;
 struct FileTree {
   std::deque<Node> nodes;
   Node* working = nullptr;
-  mode_t mask = 0;
-  void reset() {
-    working = nullptr;
-    mask = mask_at_start;
+  mode_t mask = mask_at_start;
+
+  FileTree() = default;
+  FileTree(const FileTree&) = delete;
+  FileTree& operator=(const FileTree&) = delete;
+  ~FileTree() {
+    for (const Node& node : nodes) {
+      if (node.contents >= 0) real_call(SYS_close, node.contents);
+    }
   }
 };
-constinit FileTree* tree_in_use = nullptr;
-FileTree& tree() { return *(tree_in_use = &for_this_run<FileTree>()); }
+FileTree& tree() { return of_execution<FileTree>(); }
 
 /// Null if there is no such file.
 Node* read_real(const std::string& path) {
@@ -169,7 +173,7 @@ Found find_path(int folder, const char* path, bool follows_link) {
     if (file == nullptr || file->node == nullptr || !file->node->is_folder()) return {-ENOTDIR};
     start = file->node;
   }
-  ++run.outside_readings;
+  ++execution.outside_readings;
   return walk(start, text, follows_link);
 }
 
@@ -230,15 +234,6 @@ void prepare_files() {
   std::error_code gone;
   folder_at_start = new std::string(std::filesystem::current_path(gone));
   umask(mask_at_start = umask(0));
-}
-
-void restore_files() {
-  FileTree* used = std::exchange(tree_in_use, nullptr);
-  if (used == nullptr) return;
-  for (const Node& node : used->nodes) {
-    if (node.contents >= 0) real_call(SYS_close, node.contents);
-  }
-  used->nodes.clear();
 }
 
 }  // namespace lockstep::explore

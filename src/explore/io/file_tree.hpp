@@ -64,8 +64,7 @@ Node& make_node(mode_t mode);
 Node*& working_folder();
 mode_t& creation_mask();
 
-/// Call before the first run, and after each.
+/// Call before the first run.
 void prepare_files();
-void restore_files();
 
 }  // namespace lockstep::explore

@@ -11,12 +11,12 @@
 namespace lockstep::explore {
 namespace {
 
-/// By the order in which they were made.
-std::map<std::size_t, Channel*>& channels() {
-  static auto* const all = new std::map<std::size_t, Channel*>();
-  return *all;
-}
-constinit std::size_t channels_made = 0;
+struct Channels {
+  std::map<std::size_t, Channel*> by_age;
+  std::size_t made = 0;
+  std::uint64_t announcements = 0;
+};
+std::map<std::size_t, Channel*>& channels() { return of_execution<Channels>().by_age; }
 
 /// Calls `visit` with each part of the buffers, from `done` on, for `size` bytes in all.
 template <class Visit>
@@ -55,10 +55,7 @@ std::string Transfer::take(std::size_t most) {
   return bytes;
 }
 
-std::uint64_t next_announcement() {
-  static constinit std::uint64_t announcements = 0;
-  return ++announcements;
-}
+std::uint64_t next_announcement() { return ++of_execution<Channels>().announcements; }
 
 void OpenFile::announce(unsigned events) {
   if ((events & POLLIN) != 0) last_input = next_announcement();
@@ -66,18 +63,18 @@ void OpenFile::announce(unsigned events) {
   if ((events & (POLLHUP | POLLERR)) != 0) last_change = next_announcement();
   scheduler().touch(cell, /*writes=*/true);
   // A loop that fills or empties a buffer makes progress, although the thread looks the same.
-  ++run.outside_readings;
+  ++execution.outside_readings;
   note(Change::write);
   wake_those_now_ready();
 }
 
-Channel::Channel() : number_(++channels_made) { channels()[number_] = this; }
+Channel::Channel() : number_(++of_execution<Channels>().made) { channels()[number_] = this; }
 Channel::~Channel() { channels().erase(number_); }
 
 void Channel::put(std::string bytes, std::string sender) {
   size_ += bytes.size();
-  release(
-      pieces_.emplace_back(Piece{std::move(bytes), std::move(sender), {}, run.self->id}).written);
+  release(pieces_.emplace_back(Piece{std::move(bytes), std::move(sender), {}, execution.self->id})
+              .written);
 }
 
 std::size_t Channel::get(Transfer& transfer, bool as_stream) {
@@ -85,7 +82,7 @@ std::size_t Channel::get(Transfer& transfer, bool as_stream) {
   std::size_t length = 0;
   for (auto piece = pieces_.begin(); piece != pieces_.end();) {
     acquire(piece->written);
-    run.threads_met = run.threads_met || piece->writer != run.self->id;
+    execution.threads_met = execution.threads_met || piece->writer != execution.self->id;
     const std::string_view rest = std::string_view(piece->bytes).substr(piece->taken);
     const std::size_t moved = transfer.fill(rest);
     const std::size_t used = as_stream ? moved : rest.size();

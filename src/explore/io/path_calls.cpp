@@ -5,10 +5,10 @@
 #include <charconv>
 #include <cstdio>
 
+#include "explore/execution/rules.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/io/real_file.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/execution/rules.hpp"
 #include "explore/threads/time.hpp"
 
 namespace lockstep::explore {
@@ -289,7 +289,7 @@ long on_path(const Call& call, const Arguments6& arguments) {
   step_on_descriptors();
   const long result = Handler({call.number, arguments});
   const auto* path = reinterpret_cast<const char*>(arguments[Path]);
-  return run.story != nullptr ? show_call(call, result, path != nullptr ? path : "") : result;
+  return execution.story != nullptr ? show_call(call, result, path != nullptr ? path : "") : result;
 }
 
 template <long (*Handler)(const Call&), std::size_t Path = 1>
@@ -327,61 +327,65 @@ long status_at(const Call& call) {
 }  // namespace
 
 Rules path_rules() {
-  Rules rules{
-      {SYS_openat, as_given<open_path>},
-      {SYS_open, in_working_folder<open_path>},
-      {SYS_creat,
-       [](const Call& call) {
-         return on_path<open_path>(
-             call, {here, call.arguments[0], O_CREAT | O_WRONLY | O_TRUNC, call.arguments[1]});
-       }},
-      {SYS_memfd_create, make_file_in_memory},
-      {SYS_newfstatat, status_at},
-      {SYS_stat, in_working_folder<status_of_path, 3, 0>},
-      {SYS_lstat, in_working_folder<status_of_path, 3, AT_SYMLINK_NOFOLLOW>},
-      {SYS_statfs, in_working_folder<status_of_file_system>},
-      {SYS_faccessat, as_given<check_path>},
-      {SYS_faccessat2, as_given<check_path>},
-      {SYS_access, in_working_folder<check_path>},
-      {SYS_readlinkat, as_given<read_link>},
-      {SYS_readlink, in_working_folder<read_link>},
-      {SYS_mkdirat, as_given<make_folder>},
-      {SYS_mkdir, in_working_folder<make_folder>},
-      {SYS_symlinkat, as_given<make_symbolic_link, 2>},
-      {SYS_symlink,
-       [](const Call& call) {
-         return on_path<make_symbolic_link, 2>(call, {call.arguments[0], here, call.arguments[1]});
-       }},
-      {SYS_linkat, as_given<make_link>},
-      {SYS_link, on_two_paths<make_link>},
-      {SYS_unlinkat, as_given<remove_path>},
-      {SYS_unlink, in_working_folder<remove_path, 2, 0>},
-      {SYS_rmdir, in_working_folder<remove_path, 2, AT_REMOVEDIR>},
-      {SYS_renameat, as_given<rename_path>},
-      {SYS_renameat2, as_given<rename_path>},
-      {SYS_rename, on_two_paths<rename_path>},
-      {SYS_fchmodat, as_given<change_mode>},
-      {SYS_chmod, in_working_folder<change_mode>},
-      {SYS_fchmod, on_open_file<change_mode>},
-      {SYS_fchownat, as_given<change_owner>},
-      {SYS_chown, in_working_folder<change_owner>},
-      {SYS_lchown, in_working_folder<change_owner, 4, AT_SYMLINK_NOFOLLOW>},
-      {SYS_fchown, on_open_file<change_owner>},
-      {SYS_utimensat, as_given<change_times>},
-      {SYS_truncate, in_working_folder<cut_file>},
-      {SYS_chdir, in_working_folder<change_folder>},
-      {SYS_fchdir, on_open_file<change_folder>},
-      {SYS_getcwd, get_folder},
-      {SYS_umask, [](const Call& call) -> long {
-         return std::exchange(creation_mask(), call.get<mode_t>(0) & ACCESSPERMS);
-       }}};
-  // Libraries do without these on an older Linux, or on another file system.
-  for (const long absent : {SYS_statx, SYS_openat2, SYS_copy_file_range, SYS_splice})
-    rules.push_back({absent, always<-ENOSYS>});
-  for (const long absent :
-       {SYS_getxattr, SYS_lgetxattr, SYS_fgetxattr, SYS_listxattr, SYS_llistxattr, SYS_flistxattr})
-    rules.push_back({absent, always<-EOPNOTSUPP>});
-  return rules;
+  return {that_use(Uses::named_objects,
+                   {{SYS_openat, as_given<open_path>},
+                    {SYS_open, in_working_folder<open_path>},
+                    {SYS_creat,
+                     [](const Call& call) {
+                       return on_path<open_path>(
+                           call, {here, call.arguments[0], O_CREAT | O_WRONLY | O_TRUNC,
+                                  call.arguments[1]});
+                     }},
+                    {SYS_memfd_create, make_file_in_memory},
+                    {SYS_newfstatat, status_at},
+                    {SYS_stat, in_working_folder<status_of_path, 3, 0>},
+                    {SYS_lstat, in_working_folder<status_of_path, 3, AT_SYMLINK_NOFOLLOW>},
+                    {SYS_statfs, in_working_folder<status_of_file_system>},
+                    {SYS_faccessat, as_given<check_path>},
+                    {SYS_faccessat2, as_given<check_path>},
+                    {SYS_access, in_working_folder<check_path>},
+                    {SYS_readlinkat, as_given<read_link>},
+                    {SYS_readlink, in_working_folder<read_link>},
+                    {SYS_mkdirat, as_given<make_folder>},
+                    {SYS_mkdir, in_working_folder<make_folder>},
+                    {SYS_symlinkat, as_given<make_symbolic_link, 2>},
+                    {SYS_symlink,
+                     [](const Call& call) {
+                       return on_path<make_symbolic_link, 2>(
+                           call, {call.arguments[0], here, call.arguments[1]});
+                     }},
+                    {SYS_linkat, as_given<make_link>},
+                    {SYS_link, on_two_paths<make_link>},
+                    {SYS_unlinkat, as_given<remove_path>},
+                    {SYS_unlink, in_working_folder<remove_path, 2, 0>},
+                    {SYS_rmdir, in_working_folder<remove_path, 2, AT_REMOVEDIR>},
+                    {SYS_renameat, as_given<rename_path>},
+                    {SYS_renameat2, as_given<rename_path>},
+                    {SYS_rename, on_two_paths<rename_path>},
+                    {SYS_fchmodat, as_given<change_mode>},
+                    {SYS_chmod, in_working_folder<change_mode>},
+                    {SYS_fchmod, on_open_file<change_mode>},
+                    {SYS_fchownat, as_given<change_owner>},
+                    {SYS_chown, in_working_folder<change_owner>},
+                    {SYS_lchown, in_working_folder<change_owner, 4, AT_SYMLINK_NOFOLLOW>},
+                    {SYS_fchown, on_open_file<change_owner>},
+                    {SYS_utimensat, as_given<change_times>},
+                    {SYS_truncate, in_working_folder<cut_file>},
+                    {SYS_chdir, in_working_folder<change_folder>},
+                    {SYS_fchdir, on_open_file<change_folder>}}),
+          that_use(Uses::settings, {{SYS_getcwd, get_folder},
+                                    {SYS_umask,
+                                     [](const Call& call) -> long {
+                                       return std::exchange(creation_mask(),
+                                                            call.get<mode_t>(0) & ACCESSPERMS);
+                                     }}}),
+          // Libraries do without these on an older Linux, or on another file system.
+          that_use(Uses::nothing_shared, {SYS_statx, SYS_openat2, SYS_copy_file_range, SYS_splice},
+                   always<-ENOSYS>),
+          that_use(Uses::nothing_shared,
+                   {SYS_getxattr, SYS_lgetxattr, SYS_fgetxattr, SYS_listxattr, SYS_llistxattr,
+                    SYS_flistxattr},
+                   always<-EOPNOTSUPP>)};
 }
 
 }  // namespace lockstep::explore

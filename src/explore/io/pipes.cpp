@@ -7,10 +7,11 @@
 #include <csignal>
 #include <cstring>
 
+#include "explore/execution/process.hpp"
+#include "explore/execution/rules.hpp"
+#include "explore/io/children.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/io/children.hpp"
-#include "explore/execution/rules.hpp"
 #include "explore/threads/signals.hpp"
 
 namespace lockstep::explore {
@@ -163,10 +164,10 @@ long control_pipe(OpenFile& file, const Call& call) {
 }
 
 Rules pipe_rules() {
-  return {{SYS_pipe, make_pipe},
-          {SYS_pipe2, make_pipe},
-          {SYS_eventfd, make_counter},
-          {SYS_eventfd2, make_counter}};
+  return {that_use(Uses::named_objects, {{SYS_pipe, make_pipe},
+                                         {SYS_pipe2, make_pipe},
+                                         {SYS_eventfd, make_counter},
+                                         {SYS_eventfd2, make_counter}})};
 }
 
 }  // namespace lockstep::explore

@@ -5,12 +5,12 @@
 
 #include <algorithm>
 
+#include "explore/execution/faults.hpp"
+#include "explore/execution/rules.hpp"
+#include "explore/execution/steps.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/io/waiting.hpp"
-#include "explore/threads/cancellation.hpp"
-#include "explore/execution/faults.hpp"
 #include "explore/threads/machine.hpp"
-#include "explore/execution/rules.hpp"
 #include "explore/threads/signals.hpp"
 #include "explore/threads/time.hpp"
 
@@ -48,9 +48,10 @@ long poll_list(const Call& call, std::span<pollfd> list, Instant deadline,
   step_on_descriptors();
   for (const pollfd& one : list) {
     OpenFile* file = use_descriptor(one.fd);
-    if (file != nullptr && file->last_user != Object::nobody && file->last_user != run.self->id)
-      run.threads_met = true;
-    if (file != nullptr) file->last_user = run.self->id;
+    if (file != nullptr && file->last_user != Object::nobody &&
+        file->last_user != execution.self->id)
+      execution.threads_met = true;
+    if (file != nullptr) file->last_user = execution.self->id;
   }
   return poll_until(call, {[&] { return std::ranges::any_of(list, is_ready); }, collect, describe,
                            deadline, signal_mask});
@@ -138,7 +139,7 @@ long poll_until(const Call& call, const Polling& polling) {
     const long result = polling.collect();
     if (result != 0 || polling.deadline <= scheduler().now()) return result;
     std::string text;
-    if (run.story != nullptr) {
+    if (execution.story != nullptr) {
       const std::string descriptors = polling.describe();
       text = "waits in " + call.name() + " for " +
              (descriptors.empty() ? "no descriptor" : descriptors);
@@ -150,9 +151,9 @@ long poll_until(const Call& call, const Polling& polling) {
 }
 
 Rules polling_rules() {
-  return {{SYS_poll, poll_descriptors},
-          {SYS_ppoll, poll_descriptors},
-          {SYS_pselect6, select_descriptors}};
+  return {that_use(Uses::named_objects, {{SYS_poll, poll_descriptors},
+                                         {SYS_ppoll, poll_descriptors},
+                                         {SYS_pselect6, select_descriptors}})};
 }
 
 }  // namespace lockstep::explore

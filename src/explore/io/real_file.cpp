@@ -9,12 +9,12 @@
 #include <algorithm>
 #include <cstring>
 
+#include "explore/execution/rules.hpp"
+#include "explore/host/streams.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/io/waiting.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/threads/machine.hpp"
-#include "explore/execution/rules.hpp"
-#include "explore/host/streams.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -91,7 +91,7 @@ long list_folder(RealFile& file, const Call& call) {
     name.copy(entry.d_name, name.size());
     std::memcpy(call.get<char*>(1) + std::exchange(used, used + size), &entry, size);
   }
-  ++run.outside_readings;
+  ++execution.outside_readings;
   return static_cast<long>(used);
 }
 
@@ -170,7 +170,7 @@ void RealFile::reopen() {
 }
 
 long RealFile::read(Transfer& transfer) {
-  ++run.outside_readings;
+  ++execution.outside_readings;
   if (is_random_device(node))
     return static_cast<long>(
         transfer.fill(random_bytes(std::min<std::size_t>(transfer.left(), 1 << 20))));
@@ -188,7 +188,7 @@ long RealFile::write(Transfer& transfer) {
   const bool is_output = real_ == STDOUT_FILENO || real_ == STDERR_FILENO;
   if ((is_output && !keeps_output()) || is_random_device(node))
     return static_cast<long>(transfer.left());
-  if (is_output && run.story != nullptr) note_output(Transfer(transfer).take(SIZE_MAX));
+  if (is_output && execution.story != nullptr) note_output(Transfer(transfer).take(SIZE_MAX));
   if (node != nullptr && S_ISREG(node->about.st_mode)) node->note_change();
   const bool appends =
       node != nullptr && S_ISREG(node->about.st_mode) && (status_flags & O_APPEND) != 0;
@@ -218,18 +218,19 @@ void RealFile::close() {
 }
 
 Rules real_file_rules() {
-  return {{SYS_fstat, on_descriptor<OpenFile, get_status>},
-          {SYS_lseek, on_descriptor<RealFile, seek, -ESPIPE>},
-          {SYS_getdents64, on_descriptor<RealFile, list_folder, -ENOTDIR>},
-          {SYS_flock, on_descriptor<RealFile, lock_file, 0>},
-          {SYS_ftruncate, on_descriptor<RealFile, resize>},
-          {SYS_fallocate, on_descriptor<RealFile, resize, -ESPIPE>},
-          {SYS_fstatfs, on_descriptor<RealFile, pass_on>},
-          {SYS_fsync, on_descriptor<RealFile, synchronise>},
-          {SYS_fdatasync, on_descriptor<RealFile, synchronise>},
-          {SYS_sync_file_range, on_descriptor<RealFile, synchronise, -ESPIPE>},
-          {SYS_fadvise64, on_descriptor<RealFile, synchronise, -ESPIPE>},
-          {SYS_readahead, on_descriptor<RealFile, synchronise>}};
+  return {that_use(Uses::named_objects,
+                   {{SYS_fstat, on_descriptor<OpenFile, get_status>},
+                    {SYS_lseek, on_descriptor<RealFile, seek, -ESPIPE>},
+                    {SYS_getdents64, on_descriptor<RealFile, list_folder, -ENOTDIR>},
+                    {SYS_flock, on_descriptor<RealFile, lock_file, 0>},
+                    {SYS_ftruncate, on_descriptor<RealFile, resize>},
+                    {SYS_fallocate, on_descriptor<RealFile, resize, -ESPIPE>},
+                    {SYS_fstatfs, on_descriptor<RealFile, pass_on>},
+                    {SYS_fsync, on_descriptor<RealFile, synchronise>},
+                    {SYS_fdatasync, on_descriptor<RealFile, synchronise>},
+                    {SYS_sync_file_range, on_descriptor<RealFile, synchronise, -ESPIPE>},
+                    {SYS_fadvise64, on_descriptor<RealFile, synchronise, -ESPIPE>},
+                    {SYS_readahead, on_descriptor<RealFile, synchronise>}})};
 }
 
 }  // namespace lockstep::explore

@@ -1,8 +1,9 @@
 // signalfd.
 #include <sys/signalfd.h>
 
-#include "explore/io/descriptors.hpp"
 #include "explore/execution/rules.hpp"
+#include "explore/execution/upper_layers.hpp"
+#include "explore/io/descriptors.hpp"
 #include "explore/threads/signals.hpp"
 #include "explore/threads/threads.hpp"
 
@@ -54,7 +55,7 @@ long make_signal_file(const Call& call) {
 
 }  // namespace
 
-void tell_signal_files(PosixThread* target) {
+void tell_signal_files(Thread* target) {
   for (OpenFile* file : open_files()) {
     if (dynamic_cast<SignalFile*>(file) == nullptr) continue;
     file->announce(POLLIN);
@@ -63,7 +64,8 @@ void tell_signal_files(PosixThread* target) {
 }
 
 Rules signal_file_rules() {
-  return {{SYS_signalfd, make_signal_file}, {SYS_signalfd4, make_signal_file}};
+  return {that_use(Uses::named_objects,
+                   {{SYS_signalfd, make_signal_file}, {SYS_signalfd4, make_signal_file}})};
 }
 
 }  // namespace lockstep::explore

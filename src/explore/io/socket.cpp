@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <csignal>
 
+#include "explore/execution/faults.hpp"
+#include "explore/execution/process.hpp"
+#include "explore/io/children.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/io/file_tree.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/io/children.hpp"
-#include "explore/execution/faults.hpp"
 #include "explore/threads/signals.hpp"
 #include "explore/threads/time.hpp"
 
@@ -26,12 +27,11 @@ struct Network {
   std::vector<Socket*> sockets;
   std::uint16_t last_port = first_free_port;
   kernel::Cell cell;
-  void reset() { *this = {}; }
 };
 
 Network& network() {
-  scheduler().touch(for_this_run<Network>().cell, /*writes=*/true);
-  return for_this_run<Network>();
+  scheduler().touch(of_execution<Network>().cell, /*writes=*/true);
+  return of_execution<Network>();
 }
 
 const char* kind_of_socket(int family, int type) {

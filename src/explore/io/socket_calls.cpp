@@ -6,12 +6,12 @@
 #include <climits>
 #include <cstring>
 
+#include "explore/execution/faults.hpp"
+#include "explore/execution/rules.hpp"
+#include "explore/execution/steps.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/io/socket.hpp"
 #include "explore/io/transfers.hpp"
-#include "explore/threads/cancellation.hpp"
-#include "explore/execution/faults.hpp"
-#include "explore/execution/rules.hpp"
 #include "explore/threads/threads.hpp"
 
 namespace lockstep::explore {
@@ -207,24 +207,24 @@ constexpr auto on_socket = on_descriptor<Socket, Handler, -ENOTSOCK>;
 }  // namespace
 
 Rules socket_rules() {
-  return {{SYS_socket, make_socket},
-          {SYS_socketpair, make_socket},
-          {SYS_bind, on_socket<bind_or_connect>},
-          {SYS_connect, on_socket<bind_or_connect>},
-          {SYS_listen, on_socket<start_listening>},
-          {SYS_accept, on_socket<accept_connection>},
-          {SYS_accept4, on_socket<accept_connection>},
-          {SYS_shutdown, on_socket<shut_down_socket>},
-          {SYS_getsockname, on_socket<get_name>},
-          {SYS_getpeername, on_socket<get_name>},
-          {SYS_setsockopt, on_socket<set_option>},
-          {SYS_getsockopt, on_socket<get_option>},
-          {SYS_sendto, on_socket<send_to>},
-          {SYS_recvfrom, on_socket<receive_from>},
-          {SYS_sendmsg, on_socket<move_message>},
-          {SYS_recvmsg, on_socket<move_message>},
-          {SYS_sendmmsg, on_socket<move_messages>},
-          {SYS_recvmmsg, on_socket<move_messages>}};
+  return {that_use(Uses::named_objects, {{SYS_socket, make_socket},
+                                         {SYS_socketpair, make_socket},
+                                         {SYS_bind, on_socket<bind_or_connect>},
+                                         {SYS_connect, on_socket<bind_or_connect>},
+                                         {SYS_listen, on_socket<start_listening>},
+                                         {SYS_accept, on_socket<accept_connection>},
+                                         {SYS_accept4, on_socket<accept_connection>},
+                                         {SYS_shutdown, on_socket<shut_down_socket>},
+                                         {SYS_getsockname, on_socket<get_name>},
+                                         {SYS_getpeername, on_socket<get_name>},
+                                         {SYS_setsockopt, on_socket<set_option>},
+                                         {SYS_getsockopt, on_socket<get_option>},
+                                         {SYS_sendto, on_socket<send_to>},
+                                         {SYS_recvfrom, on_socket<receive_from>},
+                                         {SYS_sendmsg, on_socket<move_message>},
+                                         {SYS_recvmsg, on_socket<move_message>},
+                                         {SYS_sendmmsg, on_socket<move_messages>},
+                                         {SYS_recvmmsg, on_socket<move_messages>}})};
 }
 
 }  // namespace lockstep::explore

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <csignal>
 
+#include "explore/execution/process.hpp"
+#include "explore/execution/rules.hpp"
+#include "explore/execution/steps.hpp"
+#include "explore/io/children.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/io/children.hpp"
-#include "explore/execution/rules.hpp"
 #include "explore/threads/signals.hpp"
 #include "explore/threads/threads.hpp"
 #include "explore/threads/time.hpp"
@@ -54,22 +56,16 @@ class Alarm final : public Timer {
 
 struct Timers {
   std::vector<Timer*> armed;
-  std::optional<Alarm> alarm;
+  Alarm alarm;
   kernel::Cell sleeper;
   pid_t process_with_thread = 0;
   bool has_used_alarm = false;
-  void reset() {
-    armed.clear();
-    alarm.emplace();
-    process_with_thread = 0;
-    has_used_alarm = false;
-  }
 };
 
 void* keep_time(void* /*unused*/) {
   const InMode in_runtime;
   step_if_systematic(Op::update, cell_of_descriptors(), kernel::Reach::everything);
-  for (auto& timers = for_this_run<Timers>();;) {
+  for (auto& timers = of_process<Timers>();;) {
     Instant next = kernel::never;
     for (Timer* timer : timers.armed) {
       timer->fire_if_due();
@@ -81,13 +77,12 @@ void* keep_time(void* /*unused*/) {
 }
 
 void start_keeping_time() {
-  if (std::exchange(for_this_run<Timers>().process_with_thread, own_process_id()) !=
-      own_process_id())
+  if (std::exchange(of_process<Timers>().process_with_thread, own_process_id()) != own_process_id())
     start_own_thread(keep_time);
 }
 
 void Timer::set(Instant deadline, Instant interval) {
-  auto& timers = for_this_run<Timers>();
+  auto& timers = of_process<Timers>();
   due = deadline;
   period = interval;
   fire_if_due();
@@ -109,7 +104,7 @@ class TimerFile final : public OpenFile, public Timer {
     const std::uint64_t taken = std::exchange(expirations, 0);
     acquire(was_set);
     announce(0);
-    wake(for_this_run<Timers>().sleeper, /*all=*/true);
+    wake(of_process<Timers>().sleeper, /*all=*/true);
     return static_cast<long>(transfer.fill({reinterpret_cast<const char*>(&taken), sizeof taken}));
   }
 
@@ -172,14 +167,11 @@ long set_timer(TimerFile& timer, const Call& call) {
   return 0;
 }
 
-Alarm& the_alarm() {
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): `reset` makes it
-  return *for_this_run<Timers>().alarm;
-}
+Alarm& the_alarm() { return of_process<Timers>().alarm; }
 
 void step_on_alarm() {
   step_if_systematic(Op::update, cell_of_descriptors(), kernel::Reach::everything);
-  for_this_run<Timers>().has_used_alarm = true;
+  of_process<Timers>().has_used_alarm = true;
 }
 
 long set_alarm(const Call& call) {
@@ -213,12 +205,12 @@ long change_interval_timer(const Call& call) {
 }  // namespace
 
 Rules timer_rules() {
-  return {{SYS_timerfd_create, make_timer_file},
-          {SYS_timerfd_settime, on_descriptor<TimerFile, set_timer>},
-          {SYS_timerfd_gettime, on_descriptor<TimerFile, get_timer>},
-          {SYS_alarm, set_alarm},
-          {SYS_setitimer, change_interval_timer},
-          {SYS_getitimer, change_interval_timer}};
+  return {that_use(Uses::named_objects, {{SYS_timerfd_create, make_timer_file},
+                                         {SYS_timerfd_settime, on_descriptor<TimerFile, set_timer>},
+                                         {SYS_timerfd_gettime, on_descriptor<TimerFile, get_timer>},
+                                         {SYS_alarm, set_alarm},
+                                         {SYS_setitimer, change_interval_timer},
+                                         {SYS_getitimer, change_interval_timer}})};
 }
 
 }  // namespace lockstep::explore

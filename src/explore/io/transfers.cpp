@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <climits>
 
-#include "explore/io/descriptors.hpp"
-#include "explore/io/waiting.hpp"
-#include "explore/threads/cancellation.hpp"
 #include "explore/execution/faults.hpp"
 #include "explore/execution/rules.hpp"
+#include "explore/execution/steps.hpp"
+#include "explore/io/descriptors.hpp"
+#include "explore/io/waiting.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -72,9 +72,9 @@ long send_file(OpenFile& to, const Call& call) {
 }  // namespace
 
 long await_file(OpenFile& file, int number, unsigned events, const char* action, Instant deadline) {
-  const std::string text =
-      run.story != nullptr ? std::string("waits to ") + action + ' ' + describe_descriptor(number)
-                           : "";
+  const std::string text = execution.story != nullptr ? std::string("waits to ") + action + ' ' +
+                                                            describe_descriptor(number)
+                                                      : "";
   const Waiting waiting(text.c_str());
   const Woken woken = await_descriptors(
       [&] { return (file.events() & (events | POLLERR | POLLHUP)) != 0; }, deadline);
@@ -115,12 +115,12 @@ long write_to_file(OpenFile& file, int number, Transfer& transfer) {
 }
 
 Rules transfer_rules() {
-  Rules rules{{SYS_sendfile, on_descriptor<OpenFile, send_file>}};
-  for (const long number : {SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_preadv2})
-    rules.push_back({number, on_descriptor<OpenFile, transfer_on<true>>});
-  for (const long number : {SYS_write, SYS_writev, SYS_pwrite64, SYS_pwritev, SYS_pwritev2})
-    rules.push_back({number, on_descriptor<OpenFile, transfer_on<false>>});
-  return rules;
+  return {that_use(Uses::named_objects, {{SYS_sendfile, on_descriptor<OpenFile, send_file>}}),
+          that_use(Uses::named_objects, {SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_preadv2},
+                   on_descriptor<OpenFile, transfer_on<true>>),
+          that_use(Uses::named_objects,
+                   {SYS_write, SYS_writev, SYS_pwrite64, SYS_pwritev, SYS_pwritev2},
+                   on_descriptor<OpenFile, transfer_on<false>>)};
 }
 
 }  // namespace lockstep::explore

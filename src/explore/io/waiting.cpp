@@ -2,9 +2,10 @@
 
 #include <map>
 
-#include "explore/io/descriptors.hpp"
-#include "explore/threads/cancellation.hpp"
+#include "explore/execution/process.hpp"
+#include "explore/execution/steps.hpp"
 #include "explore/io/children.hpp"
+#include "explore/io/descriptors.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -12,24 +13,23 @@ namespace {
 struct DescriptorWaits {
   std::map<ThreadId, const std::function<bool()>*> by_thread;
   kernel::Cell cell;
-  void reset() { *this = {}; }
 };
 
 }  // namespace
 
 Woken await_descriptors(const std::function<bool()>& is_ready, Instant deadline) {
-  auto& waits = for_this_run<DescriptorWaits>();
+  auto& waits = of_process<DescriptorWaits>();
   end_if_cancelled();
   if (deadline == kernel::never) refuse_if_waiting_for_parent();
-  waits.by_thread[run.self->id] = &is_ready;
+  waits.by_thread[execution.self->id] = &is_ready;
   const Woken woken = block(waits.cell, {&cell_of_descriptors(), Op::update}, deadline);
-  waits.by_thread.erase(run.self->id);
+  waits.by_thread.erase(execution.self->id);
   end_if_cancelled();
   return woken;
 }
 
 void wake_those_now_ready() {
-  auto& waits = for_this_run<DescriptorWaits>();
+  auto& waits = of_process<DescriptorWaits>();
   for (const kernel::Context* thread : scheduler().threads()) {
     // One that runs a signal's handler may be waiting for something else by now.
     if (thread->status != kernel::Status::waiting || thread->cell != &waits.cell) continue;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "explore/execution/objects.hpp"
 #include "explore/memory/races.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/execution/objects.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -22,7 +22,6 @@ struct Annotations {
   std::vector<Range> benign;
   std::uintptr_t fibers = 0;
   std::unordered_map<ThreadId, void*> current_fiber;
-  void reset() { *this = {}; }
 };
 
 void mark_benign(const volatile void* address, std::size_t size) {
@@ -30,13 +29,13 @@ void mark_benign(const volatile void* address, std::size_t size) {
   const bool is_in_run = mode == Mode::program;
   const InMode in_runtime;
   if (benign_at_start == nullptr) benign_at_start = new std::vector<Range>();
-  (is_in_run ? for_this_run<Annotations>().benign : *benign_at_start)
+  (is_in_run ? of_execution<Annotations>().benign : *benign_at_start)
       .emplace_back(number_of(address), size);
 }
 
 void ignore_accesses(int change) {
   if (mode == Mode::program)
-    run.self->ignored_scopes = std::max(run.self->ignored_scopes + change, 0);
+    execution.self->ignored_scopes = std::max(execution.self->ignored_scopes + change, 0);
 }
 
 void annotated_access(const volatile void* address, std::size_t size, unsigned kind,
@@ -49,14 +48,14 @@ void annotated_access(const volatile void* address, std::size_t size, unsigned k
 /// A handle is a number that is no address.
 void* new_fiber() {
   if (mode != Mode::program) return nullptr;
-  void* fiber = reinterpret_cast<void*>(++for_this_run<Annotations>().fibers);
+  void* fiber = reinterpret_cast<void*>(++of_execution<Annotations>().fibers);
   release_at(fiber);
   return fiber;
 }
 
 void*& current_fiber() {
   const InMode in_runtime;
-  return for_this_run<Annotations>().current_fiber[run.self->id];
+  return of_execution<Annotations>().current_fiber[execution.self->id];
 }
 
 // From <sanitizer/tsan_interface.h>.
@@ -77,7 +76,7 @@ void order_before_unlock(const volatile void* lock, bool is_shared) {
 
 bool is_benign(std::uintptr_t address) {
   const auto holds = [&](const Range& range) { return address - range.first < range.second; };
-  return std::ranges::any_of(for_this_run<Annotations>().benign, holds) ||
+  return std::ranges::any_of(of_execution<Annotations>().benign, holds) ||
          (benign_at_start != nullptr && std::ranges::any_of(*benign_at_start, holds));
 }
 

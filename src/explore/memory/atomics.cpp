@@ -5,11 +5,11 @@
 #include <optional>
 #include <type_traits>
 
+#include "explore/execution/steps.hpp"
 #include "explore/memory/heap.hpp"
 #include "explore/memory/races.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/memory/total_order.hpp"
-#include "explore/execution/steps.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -51,7 +51,7 @@ struct Store {
   void note_seen(const Thread& thread, bool is_seq_cst) {
     if (seen_at.size() <= thread.id) seen_at.resize(thread.id + 1);
     if (seen_at[thread.id] == 0) seen_at[thread.id] = thread.view.time_of(thread.id);
-    if (is_seq_cst && seq_cst_step == 0) seq_cst_step = run.steps;
+    if (is_seq_cst && seq_cst_step == 0) seq_cst_step = execution.steps;
   }
 
   [[nodiscard]] bool is_seen_by(const View& view) const {
@@ -92,8 +92,9 @@ class Location : public Object {
     if (size != size_) find_overlaps(first, size);
     word.atomics |= static_cast<std::uint8_t>(1U << (first % 8));
     if (mixed_with == nullptr && count_ != 0 && at(0).value == in_memory) return;
-    if (mixed_with == nullptr && count_ != 0 && run.watch != nullptr && run.watch->is_past_earlier)
-      run.watch->saw_unseen_order = true;
+    if (mixed_with == nullptr && count_ != 0 && execution.watch != nullptr &&
+        execution.watch->is_past_earlier)
+      execution.watch->saw_unseen_order = true;
     count_ = 0;
     Store& only = add(in_memory);
     only.released.clear();
@@ -115,7 +116,7 @@ class Location : public Object {
     store.made_at = scheduler().now();
     store.made_in = scheduler().steps();
     store.number = ++stores_made_;
-    store.writer = run.self->id;
+    store.writer = execution.self->id;
     store.order = __ATOMIC_RELEASE;
     store.shown_as = no_step;
     return store;
@@ -152,20 +153,16 @@ class Location : public Object {
 struct Fences {
   View seq_cst;
   kernel::Cell cell;
-  void reset() {
-    seq_cst.clear();
-    cell = {};
-  }
 };
-Fences& fences() { return for_this_run<Fences>(); }
+Fences& fences() { return of_execution<Fences>(); }
 
 bool has_rare_reorderings() {
-  return run.options->weak_memory && run.options->has_rare_reorderings;
+  return execution.options->weak_memory && execution.options->has_rare_reorderings;
 }
 
 void add_to_total_order(Location& location, const Store& store, Order order, bool writes) {
   if (order.is_seq_cst() && has_rare_reorderings())
-    for_this_run<TotalOrder>().add({&location, store.number, writes});
+    of_execution<TotalOrder>().add({&location, store.number, writes});
 }
 
 /// Whether a sequentially consistent load may miss the store of this age.
@@ -176,12 +173,12 @@ bool total_order_lets_miss(Location& location, std::size_t age) {
   // C++ allows more. But then libstdc++ 12's `std::latch` would lose wake-ups that it loses on no
   // processor, so such a store is missed only by a thread that has read a later one of its writer.
   // A store that was only read in that way is missed by a sampler that runs the load earlier.
-  const auto& heard = run.self->heard_from;
+  const auto& heard = execution.self->heard_from;
   const bool could_differ = store.order.is_seq_cst()
                                 ? store.writer < heard.size() && heard[store.writer] > store.made_in
                                 : scheduler().is_systematic();
   return has_rare_reorderings() && could_differ &&
-         for_this_run<TotalOrder>().may_come_first({&location, location.at(age + 1).number, false},
+         of_execution<TotalOrder>().may_come_first({&location, location.at(age + 1).number, false},
                                                    store.seq_cst_step);
 }
 
@@ -192,18 +189,18 @@ std::size_t pick_age(Location& location, Order order) {
   for (; missed + 1 < location.kept(); ++missed) {
     const Store& store = location.at(missed);
     // A store must become visible in finite time, and any sleep is taken to be long enough.
-    if (store.is_seen_by(run.self->view) || store.made_at < scheduler().now()) break;
+    if (store.is_seen_by(execution.self->view) || store.made_at < scheduler().now()) break;
     if (order.is_seq_cst() && !total_order_lets_miss(location, missed)) break;
     replaced_in[missed] = store.made_in;
   }
   const std::size_t age = scheduler().pick_older({replaced_in.data(), missed});
   if (age != 0 && order.is_seq_cst())
-    for_this_run<TotalOrder>().note_missed(&location, location.at(age - 1).number);
+    of_execution<TotalOrder>().note_missed(&location, location.at(age - 1).number);
   return age;
 }
 
 void read_from(Store& store, Order order) {
-  Thread& self = *run.self;
+  Thread& self = *execution.self;
   if (!store.order.releases() || !order.acquires()) {
     if (self.heard_from.size() <= store.writer) self.heard_from.resize(store.writer + 1);
     self.heard_from[store.writer] = std::max(self.heard_from[store.writer], store.made_in);
@@ -214,7 +211,7 @@ void read_from(Store& store, Order order) {
 
 /// An update continues the release sequence of the store that it replaces.
 void write_to(Location& location, Value value, Order order, bool is_update) {
-  Thread& self = *run.self;
+  Thread& self = *execution.self;
   const Store& previous = location.at(0);
   if (previous.value != value) {
     note(Change::write);
@@ -255,7 +252,7 @@ std::string text_of(T value) {
   return "(pointer)";
 }
 
-bool is_scheduled() { return mode == Mode::program && run.schedules_atomics; }
+bool is_scheduled() { return mode == Mode::program && execution.schedules_atomics; }
 
 constinit std::mutex widest_atomics;
 
@@ -286,13 +283,14 @@ T load(const volatile T* address, Order order) {
   const bool is_spinning = step_to_read(Op::load, location.to_step_on());
   location.agree_with(address, sizeof(T), *address);
   // A thread that spins gets the newest value, or it might never see the one that it waits for.
-  const std::size_t age = run.options->weak_memory && !is_spinning ? pick_age(location, order) : 0;
+  const std::size_t age =
+      execution.options->weak_memory && !is_spinning ? pick_age(location, order) : 0;
   Store& store = location.at(age);
   read_from(store, order);
   add_to_total_order(location, store, order, /*writes=*/false);
   check_access(address, sizeof(T), is_atomic);
   const auto value = static_cast<T>(store.value);
-  if (run.story != nullptr) {
+  if (execution.story != nullptr) {
     const bool is_stale = value != *address;
     show_atomic("load @: " + text_of(value) + (is_stale ? ", STALE" : ""), address, order,
                 store.shown_as, is_stale);
@@ -309,7 +307,7 @@ void store(volatile T* address, T value, Order order) {
     check_access(address, sizeof(T), is_atomic | is_write);
     location.agree_with(address, sizeof(T), *address);
     write_to(location, value, order, /*is_update=*/false);
-    if (run.story != nullptr)
+    if (execution.story != nullptr)
       location.at(0).shown_as = show_atomic("store @: " + text_of(value), address, order, no_step);
     *address = value;
   } else {
@@ -335,10 +333,10 @@ T update(volatile T* address, Order order, Order if_it_fails, const Change& chan
     write_to(location, *after, order, /*is_update=*/true);
     *address = *after;
   }
-  if (run.story != nullptr && after) {
+  if (execution.story != nullptr && after) {
     location.at(0).shown_as = show_atomic("update @: " + text_of(before) + " -> " + text_of(*after),
                                           address, order, cause);
-  } else if (run.story != nullptr) {
+  } else if (execution.story != nullptr) {
     show_atomic("swap fails, @: " + text_of(before), address, if_it_fails, cause);
   }
   return before;
@@ -367,15 +365,15 @@ void fence(Order order) {
   const InMode in_runtime;
   if (order.is_seq_cst()) {
     // It limits what each later sequentially consistent load may miss.
-    if (run.options->weak_memory) scheduler().set_reach(kernel::Reach::everything);
+    if (execution.options->weak_memory) scheduler().set_reach(kernel::Reach::everything);
     step(Op::update, fences().cell);
-    for_this_run<TotalOrder>().reset();
+    of_execution<TotalOrder>().reset();
   }
-  Thread& self = *run.self;
+  Thread& self = *execution.self;
   if (order.acquires()) self.view.join(self.for_acquire_fence);
   if (order.is_seq_cst()) {
     self.view.join(fences().seq_cst, /*only_visibility=*/true);
-    self.view.last_fence = run.steps;
+    self.view.last_fence = execution.steps;
     fences().seq_cst.join(self.view);
   }
   if (order.releases()) {
@@ -399,7 +397,7 @@ Object& object_of_futex(const std::uint32_t* word) {
 std::uint32_t read_futex(const std::uint32_t* word) {
   auto& location = object_at<Location>(word);
   location.agree_with(word, sizeof *word, *word);
-  location.at(0).note_seen(*run.self, /*is_seq_cst=*/false);
+  location.at(0).note_seen(*execution.self, /*is_seq_cst=*/false);
   // Linux orders this reading after all that the thread has done.
   add_to_total_order(location, location.at(0), __ATOMIC_SEQ_CST, /*writes=*/false);
   return *word;

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 
-#include "explore/memory/shadow.hpp"
-#include "explore/threads/threads.hpp"
+#include "explore/execution/process.hpp"
 #include "explore/host/call_stack.hpp"
 #include "explore/host/modules.hpp"
+#include "explore/host/thread_slots.hpp"
+#include "explore/memory/shadow.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -33,20 +34,20 @@ bool is_on_own_stack(const Thread& thread, std::uintptr_t address) {
 }
 
 bool returns_to(std::uintptr_t top, std::uintptr_t caller) {
-  return is_on_own_stack(*run.self, top - 1) &&
+  return is_on_own_stack(*execution.self, top - 1) &&
          reinterpret_cast<const std::uintptr_t*>(top)[-1] == caller;
 }
 
 void push_frame(std::uintptr_t top) {
-  CallFrame* frame = run.self->frame;
+  CallFrame* frame = execution.self->frame;
   while (frame->top <= top) [[unlikely]]
     --frame;  // `longjmp` leaves calls with no return.
-  (run.self->frame = frame + 1)->top = top;
+  (execution.self->frame = frame + 1)->top = top;
 }
 
 [[gnu::noinline]] void enter_unknown(std::uintptr_t function, std::uintptr_t bottom,
                                      std::uintptr_t caller) {
-  if (!follows_frames || !is_on_own_stack(*run.self, bottom)) return;
+  if (!follows_frames || !is_on_own_stack(*execution.self, bottom)) return;
   const InMode in_runtime;
   const std::uintptr_t top = top_of_frame(bottom, caller);
   if (top == 0) {
@@ -71,16 +72,16 @@ void enter(std::uintptr_t function, std::uintptr_t bottom, std::uintptr_t caller
 
 void pop_frame(CallFrame* frame) {
   frame->dead_top = frame->top;
-  frame->dead_stamp = run.self->stamp;
-  frame->dead_ordinal = run.returns;
-  run.self->frame = frame - 1;
+  frame->dead_stamp = execution.self->stamp;
+  frame->dead_ordinal = execution.returns;
+  execution.self->frame = frame - 1;
 }
 
 [[gnu::noinline]] void free_and_pop_frame(CallFrame* frame) {
   const InMode in_runtime;
   constexpr unsigned kind = is_write | is_free | is_return;
-  note_numbered(kind, run.returns);
-  Thread& self = *run.self;
+  note_numbered(kind, execution.returns);
+  Thread& self = *execution.self;
   if (frame->top > self.lowest_shared) {
     forget_accesses(self.lowest_shared, frame->top - self.lowest_shared, kind);
     self.lowest_shared = frame->top;
@@ -90,12 +91,13 @@ void pop_frame(CallFrame* frame) {
 
 /// `bottom` is the frame's top if the compiler has made this its last jump.
 void leave(std::uintptr_t bottom) {
-  if (mode != Mode::program || !follows_frames || !is_on_own_stack(*run.self, bottom)) return;
-  CallFrame* frame = run.self->frame;
+  if (mode != Mode::program || !follows_frames || !is_on_own_stack(*execution.self, bottom)) return;
+  CallFrame* frame = execution.self->frame;
   while (frame->top < bottom) [[unlikely]]
     --frame;
   if (frame->top == UINTPTR_MAX) return;
-  if (++run.returns == run.watched_return || frame->top > run.self->lowest_shared) [[unlikely]]
+  if (++execution.returns == execution.watched_return || frame->top > execution.self->lowest_shared)
+      [[unlikely]]
     return free_and_pop_frame(frame);
   pop_frame(frame);
 }
@@ -128,13 +130,13 @@ void check_frame(const Access& now, std::uintptr_t address) {
   // The last return that freed the memory. One at a greater depth is covered by one of these.
   const CallFrame* last = nullptr;
   for (const CallFrame* frame = outermost_frame(*owner) + 1; frame <= owner->frame + 1; ++frame) {
-    if (frame->dead_top > address && time_of(frame->dead_stamp) > time_before_run &&
+    if (frame->dead_top > address && time_of(frame->dead_stamp) > execution.start_time &&
         (last == nullptr || frame->dead_ordinal > last->dead_ordinal))
       last = frame;
   }
   Access earlier{.kind = is_write | is_free | is_return};
   if (last != nullptr) {
-    earlier = {thread_of(last->dead_stamp), time_of(last->dead_stamp) - time_before_run,
+    earlier = {thread_of(last->dead_stamp), time_of(last->dead_stamp) - execution.start_time,
                earlier.kind, 0, last->dead_ordinal};
   }
   if (owner->has_ended ||
@@ -142,14 +144,14 @@ void check_frame(const Access& now, std::uintptr_t address) {
     fail_after({earlier, now, address}, use_after_free,
                "memory on a stack is used after its call has returned");
   }
-  if (last != nullptr && !run.self->view.follows(earlier.thread, time_of(last->dead_stamp)))
+  if (last != nullptr && !execution.self->view.follows(earlier.thread, time_of(last->dead_stamp)))
     suspect_race(earlier, now, address);
 }
 
 std::uint64_t hash_of_callers() {
   constexpr std::size_t deepest = 12;
   std::uint64_t hash = 0;
-  const CallFrame* frame = run.self->frame;
+  const CallFrame* frame = execution.self->frame;
   for (std::size_t i = 0; follows_frames && i < deepest && frame->top != UINTPTR_MAX; ++i, --frame)
     hash = kernel::spread(hash) + reinterpret_cast<const std::uintptr_t*>(frame->top)[-1];
   return hash;

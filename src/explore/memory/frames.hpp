@@ -1,8 +1,8 @@
 // The lifetime of memory on a stack. Returning from a call frees its frame.
 #pragma once
 
-#include "explore/memory/races.hpp"
 #include "explore/host/thread_slots.hpp"
+#include "explore/memory/races.hpp"
 
 namespace lockstep::explore {
 
@@ -21,7 +21,7 @@ void begin_frames(Thread& thread, Bytes stack);
 
 inline bool is_on_another_stack(std::uintptr_t address) {
   const std::size_t slot = (address - stacks_base) / slot_bytes;
-  return slot < most_live_threads && slot != run.self->slot;
+  return slot < most_live_threads && slot != execution.self->slot;
 }
 
 /// Call for such an address, so that the return of its call is checked against the access.

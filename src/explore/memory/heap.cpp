@@ -11,9 +11,10 @@
 #include <deque>
 #include <new>
 
-#include "explore/memory/races.hpp"
 #include "explore/execution/faults.hpp"
-#include "explore/threads/threads.hpp"
+#include "explore/execution/process.hpp"
+#include "explore/execution/upper_layers.hpp"
+#include "explore/memory/races.hpp"
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the C library's own
 extern "C" void* __libc_memalign(std::size_t alignment, std::size_t size);
@@ -83,13 +84,11 @@ class Heap {
 constinit Heap programs(heap_base);
 constinit Heap ours(heap_base + heap_bytes);
 constinit std::byte* top_at_start = nullptr;
-constinit bool has_freed_early_block = false;  ///< One from before the run.
 /// For each 16 bytes of the program's heap, the free that freed them.
 constinit std::uint32_t* freed = nullptr;
 
 /// Use after free shows only if memory is not reused, and an ABA bug only if it is.
 enum class Reuse : std::uint8_t { undecided, late, at_once };
-constinit Reuse reuse = Reuse::undecided;
 /// So much freed memory is held back, which bounds what a long run needs.
 constexpr std::size_t most_held_back = std::size_t{8} << 20U;
 
@@ -102,16 +101,48 @@ struct OwnHeap {
   Heap heap{0};
   Reuse reuse = Reuse::undecided;
 };
-constinit std::array<OwnHeap, OwnHeap::threads> own_heaps{};
-constinit bool has_own_heaps = false;
+
+/// What one run has done with the program's heap, which is empty again afterwards.
+struct Blocks {
+  Blocks() = default;
+  Blocks(const Blocks&) = delete;
+  Blocks& operator=(const Blocks&) = delete;
+  ~Blocks() {
+    const auto forget_frees = [](const std::byte* first, const std::byte* end) {
+      std::fill_n(freed + (programs.offset_of(first) / unit),
+                  static_cast<std::size_t>(end - first) / unit, 0);
+    };
+    for (std::size_t i = 0; i < own_heaps.size(); ++i) {
+      if (const std::byte* top = own_heaps[i].heap.top)
+        forget_frees(top_at_start + (i * OwnHeap::bytes), top);
+    }
+    forget_frees(top_at_start + (own_heaps.empty() ? 0 : OwnHeap::threads * OwnHeap::bytes),
+                 programs.top);
+    if (has_freed_early_block) std::fill_n(freed, programs.offset_of(top_at_start) / unit, 0);
+    programs.top = top_at_start;
+    programs.free_lists = {};
+  }
+
+  Reuse reuse = Reuse::undecided;
+  bool has_freed_early_block = false;  ///< One from before the run.
+  std::vector<OwnHeap> own_heaps;
+  std::unordered_set<std::uintptr_t> in_atomics;  ///< Only in a systematic run.
+  std::map<std::uintptr_t, Block> by_address;
+  std::uint32_t allocations = 0;
+  std::uint32_t frees = 0;
+  std::deque<void*> held_back;
+  std::size_t bytes_held_back = 0;
+};
 
 /// Null if the running thread has none.
 OwnHeap* own_heap() {
-  if (!scheduler().is_systematic() || run.self->id >= OwnHeap::threads) return nullptr;
-  if (!std::exchange(has_own_heaps, true)) programs.top += OwnHeap::threads * OwnHeap::bytes;
-  OwnHeap& own = own_heaps[run.self->id];
+  auto& own_heaps = of_execution<Blocks>().own_heaps;
+  if (!scheduler().is_systematic() || execution.self->id >= OwnHeap::threads) return nullptr;
+  if (own_heaps.empty()) programs.top += OwnHeap::threads * OwnHeap::bytes;
+  if (own_heaps.size() <= execution.self->id) own_heaps.resize(execution.self->id + 1);
+  OwnHeap& own = own_heaps[execution.self->id];
   if (own.heap.top != nullptr) return &own;
-  std::byte* const start = top_at_start + (run.self->id * OwnHeap::bytes);
+  std::byte* const start = top_at_start + (execution.self->id * OwnHeap::bytes);
   own.heap = Heap(number_of(start), OwnHeap::bytes);
   own.heap.top = start;
   return &own;
@@ -126,21 +157,6 @@ std::byte* allocate_own(std::size_t size, std::size_t alignment) {
   return own->heap.allocate(size, alignment);
 }
 
-struct Blocks {
-  std::unordered_set<std::uintptr_t> in_atomics;  ///< Only in a systematic run.
-  std::map<std::uintptr_t, Block> by_address;
-  std::uint32_t allocations = 0;
-  std::uint32_t frees = 0;
-  std::deque<void*> held_back;
-  std::size_t bytes_held_back = 0;
-  void reset() {
-    if (!in_atomics.empty()) in_atomics.clear();
-    by_address.clear();
-    held_back.clear();
-    bytes_held_back = allocations = frees = 0;
-  }
-};
-
 void mark_freed(void* block, std::uint32_t ordinal) {
   std::fill_n(freed + (programs.offset_of(block) / unit),
               (std::max(header_of(block).size, unit) + unit - 1) / unit, ordinal);
@@ -153,7 +169,7 @@ bool allocation_fails(const void* from) {
   const Module* module = module_at(number_of(from));
   const bool is_programs =
       (module != nullptr && module->is_instrumented) || number_of(from) - operator_new < 128;
-  return is_programs && run.has_reached_main && (!has_framework || living_threads() > 1) &&
+  return is_programs && execution.has_reached_main && (!has_framework || living_threads() > 1) &&
          happens(Fault::allocation);
 }
 
@@ -161,7 +177,7 @@ void* allocate(std::size_t size, std::size_t alignment, const void* from = nullp
   if (is_native) return __libc_memalign(alignment, size);
   const Mode caller = mode;
   const InMode in_runtime;
-  if (caller == Mode::program && run.options->faults != 0 && allocation_fails(from))
+  if (caller == Mode::program && execution.options->faults != 0 && allocation_fails(from))
     return errno = ENOMEM, nullptr;
   Heap& heap = caller == Mode::runtime ? ours : programs;
   const std::byte* old_top = heap.top;
@@ -172,9 +188,10 @@ void* allocate(std::size_t size, std::size_t alignment, const void* from = nullp
   if (block == nullptr || caller != Mode::program) return block;
   if (block < old_top) mark_freed(block, 0);
   // Otherwise a read of memory that was never written would see what an earlier run left there.
-  std::memset(block, 0xBE, run.options->report_leaks ? size : std::min<std::size_t>(size, 1 << 16));
-  if (run.story != nullptr || run.options->report_leaks) {
-    auto& blocks = for_this_run<Blocks>();
+  std::memset(block, 0xBE,
+              execution.options->report_leaks ? size : std::min<std::size_t>(size, 1 << 16));
+  if (execution.story != nullptr || execution.options->report_leaks) {
+    auto& blocks = of_execution<Blocks>();
     blocks.by_address[number_of(block)] = {size, ++blocks.allocations};
     note_numbered(is_allocation, blocks.allocations);
   }
@@ -197,21 +214,22 @@ void deallocate(void* block, const void* caller) {
                use_after_free, "memory is freed twice");
   }
   if (!programs.holds(block) || header_of(block).next_free != block) {
-    fail(kernel::crash, name_of(run.self->id) +
+    fail(kernel::crash, name_of(execution.self->id) +
                             " frees memory that is not a block of the heap, or follows one that "
                             "was written past its end");
   }
-  const std::uint32_t ordinal = ++for_this_run<Blocks>().frees;
+  auto& blocks = of_execution<Blocks>();
+  const std::uint32_t ordinal = ++blocks.frees;
   note_numbered(kind, ordinal);
   forget_accesses(number_of(block), header_of(block).size, kind, caller);
   mark_freed(block, ordinal);
-  if (block < top_at_start) has_freed_early_block = true;
-  auto& blocks = for_this_run<Blocks>();
+  if (block < top_at_start) blocks.has_freed_early_block = true;
+
   if (OwnHeap* own = own_heap(); own != nullptr && blocks.in_atomics.contains(number_of(block)))
     return own->heap.keep_for_reuse(block);
-  if (reuse == Reuse::undecided && !scheduler().is_systematic())
-    reuse = scheduler().pick(2) == 0 ? Reuse::late : Reuse::at_once;
-  if (reuse == Reuse::at_once) return programs.keep_for_reuse(block);
+  if (blocks.reuse == Reuse::undecided && !scheduler().is_systematic())
+    blocks.reuse = scheduler().pick(2) == 0 ? Reuse::late : Reuse::at_once;
+  if (blocks.reuse == Reuse::at_once) return programs.keep_for_reuse(block);
   const auto bytes_in = [](void* one) { return header_of(one).size + sizeof(Header); };
   blocks.held_back.push_back(block);
   for (blocks.bytes_held_back += bytes_in(block);
@@ -235,29 +253,10 @@ Bytes mark_heap() {
   return in_use;
 }
 
-void reset_heap() {
-  const auto forget_frees = [](const std::byte* first, const std::byte* end) {
-    std::fill_n(freed + (programs.offset_of(first) / unit),
-                static_cast<std::size_t>(end - first) / unit, 0);
-  };
-  const std::size_t threads = std::exchange(has_own_heaps, false) ? OwnHeap::threads : 0;
-  for (std::size_t i = 0; i < threads; ++i) {
-    if (own_heaps[i].heap.top == nullptr) continue;
-    forget_frees(top_at_start + (i * OwnHeap::bytes), own_heaps[i].heap.top);
-    own_heaps[i] = OwnHeap();
-  }
-  forget_frees(top_at_start + (threads * OwnHeap::bytes), programs.top);
-  if (std::exchange(has_freed_early_block, false))
-    std::fill_n(freed, programs.offset_of(top_at_start) / unit, 0);
-  programs.top = top_at_start;
-  programs.free_lists = {};
-  reuse = Reuse::undecided;
-}
-
 void note_in_atomic(std::uint64_t value) {
   // A lock-free structure may keep a tag in the top or the bottom bits.
   const std::uintptr_t address = value & ((std::uint64_t{1} << 48U) - unit);
-  if (address - heap_base < heap_bytes) for_this_run<Blocks>().in_atomics.insert(address);
+  if (address - heap_base < heap_bytes) of_execution<Blocks>().in_atomics.insert(address);
 }
 
 Bytes heap_in_use() {
@@ -265,7 +264,15 @@ Bytes heap_in_use() {
           programs.top};
 }
 
-const std::map<std::uintptr_t, Block>& blocks_of_run() { return for_this_run<Blocks>().by_address; }
+const std::map<std::uintptr_t, Block>& blocks_of_run() { return of_execution<Blocks>().by_address; }
+
+std::uint32_t life_of(const volatile void* address) {
+  const auto& blocks = blocks_of_run();
+  auto found = blocks.upper_bound(number_of(address));
+  if (found == blocks.begin()) return 0;
+  --found;
+  return number_of(address) - found->first <= found->second.size ? found->second.ordinal : 0;
+}
 
 std::uint32_t freed_by(std::uintptr_t address) {
   return address - heap_base < heap_bytes ? freed[(address - heap_base) / unit] : 0;

@@ -8,9 +8,8 @@
 
 namespace lockstep::explore {
 
-/// Returns the part that is in use, which is what `reset_heap` goes back to.
+/// Returns the part that is in use, which each run begins with.
 Bytes mark_heap();
-void reset_heap();
 Bytes heap_in_use();
 /// Call for what an atomic is given in a systematic run. Only a block whose address has been in one
 /// may be used again at once there, and only by the thread that frees it.

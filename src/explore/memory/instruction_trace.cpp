@@ -4,8 +4,8 @@
 
 #include <csignal>
 
-#include "explore/memory/races.hpp"
 #include "explore/host/modules.hpp"
+#include "explore/memory/races.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -27,14 +27,15 @@ void on_trap(int /*signal*/, siginfo_t* cause, void* context) {
   if (cause->si_code != TRAP_TRACE) {
     if (mode != Mode::program) return;
     mode = Mode::runtime;
-    fail(kernel::crash, name_of(run.self->id) + " reaches a breakpoint instruction (SIGTRAP)");
+    fail(kernel::crash,
+         name_of(execution.self->id) + " reaches a breakpoint instruction (SIGTRAP)");
   }
   const auto next = static_cast<std::uintptr_t>(registers[REG_RIP]);
   if (instructions_to_trace > 0 && mode == Mode::program &&
       is_locked(reinterpret_cast<const unsigned char*>(next))) {
     const Module* module = module_at(next);
     if (module == nullptr || !module->is_system) {
-      run.watch->saw_unseen_order = true;
+      execution.watch->saw_unseen_order = true;
       instructions_to_trace = 0;
     }
   }
@@ -56,15 +57,5 @@ void prepare_tracing() {
 }
 
 void start_tracing() { instructions_to_trace = most_instructions; }
-
-[[gnu::noinline]] void trace_from_here() {
-  // Below the red zone, in which the compiler may keep values.
-  asm volatile("sub $128, %%rsp; pushfq; orq %0, (%%rsp); popfq; lea 128(%%rsp), %%rsp"
-               :
-               : "i"(trap_flag)
-               : "cc", "memory");
-}
-
-void stop_tracing() { instructions_to_trace = 0; }
 
 }  // namespace lockstep::explore

@@ -4,14 +4,10 @@
 
 namespace lockstep::explore {
 
-/// In the flags register.
-inline constexpr long long trap_flag = 0x100;
-
 void prepare_tracing();
 
 /// Traces the next instructions of all threads, up to a bound. A locked one that is not the C
 /// library's sets `Watch::saw_unseen_order`, and ends the trace.
 void start_tracing();
-void stop_tracing();
 
 }  // namespace lockstep::explore

@@ -2,12 +2,13 @@
 
 #include <cstring>
 
+#include "explore/execution/process.hpp"
+#include "explore/execution/steps.hpp"
+#include "explore/host/snapshot.hpp"
+#include "explore/host/thread_slots.hpp"
 #include "explore/memory/heap.hpp"
 #include "explore/memory/mappings.hpp"
 #include "explore/memory/races.hpp"
-#include "explore/execution/steps.hpp"
-#include "explore/threads/threads.hpp"
-#include "explore/host/thread_slots.hpp"
 #include "support/counted.hpp"
 
 namespace lockstep::explore {
@@ -61,8 +62,9 @@ void check_for_leaks(bool main_has_returned) {
   Reachability memory;
   for (const Bytes region : saved_regions()) memory.add_root(region);
   for (const Bytes region : readable_mappings()) memory.add_root(region);
-  for (const void* pointer : pointers_kept_for_threads()) memory.add_root(pointer);
   for (std::size_t slot = 0; const Thread* thread = thread_in_slot(slot); ++slot) {
+    if (!thread->has_ended) memory.add_root(thread->argument);
+    if (thread->is_joinable) memory.add_root(thread->result);
     // The C library frees what it keeps for a thread only when the real one ends.
     memory.add_root(ThreadSlot::at(slot).storage());
     memory.add_root(ThreadSlot::at(slot).table_of_modules());

@@ -4,65 +4,64 @@
 
 #include <algorithm>
 #include <climits>
-#include <fstream>
+#include <ranges>
 
-#include "explore/io/descriptors.hpp"
-#include "explore/memory/races.hpp"
 #include "explore/execution/rules.hpp"
+#include "explore/execution/upper_layers.hpp"
+#include "explore/memory/races.hpp"
 
 namespace lockstep::explore {
 namespace {
 
 constexpr std::uintptr_t mappings_end = 0x5000'0000'0000;
 
-struct Region {
-  std::uintptr_t start;
-  std::uintptr_t end;
-  int protection;
-};
-
 struct Mappings {
+  Mappings() = default;
+  Mappings(const Mappings&) = delete;
+  Mappings& operator=(const Mappings&) = delete;
+  ~Mappings() {
+    for (const Mapping& region : std::views::reverse(protected_before))
+      real_call(SYS_mprotect, region.start, region.end - region.start, region.protection);
+    if (top != mappings_base) real_call(SYS_munmap, mappings_base, top - mappings_base);
+    for (const Mapping& region : chosen_by_program)
+      real_call(SYS_munmap, region.start, region.end - region.start);
+  }
+
   /// No address is given out twice in a run, so a use after `munmap` is a crash.
   std::uintptr_t top = mappings_base;
-  std::vector<Region> chosen_by_program;
-  std::vector<Region> protected_before;  ///< Memory that outlives the run, as it was.
-  void reset() { *this = {}; }
+  std::vector<Mapping> chosen_by_program;
+  std::vector<Mapping> protected_before;  ///< Memory that outlives the run, as it was.
 };
 
 /// The part of each of the process's mappings that lies between these addresses.
-std::vector<Region> regions_between(std::uintptr_t first, std::uintptr_t last) {
-  std::vector<Region> regions;
-  std::ifstream maps("/proc/self/maps");
-  Region region{};
-  char dash = 0;
-  for (std::string rest;
-       std::getline(maps >> std::hex >> region.start >> dash >> region.end, rest);) {
-    region = {std::max(region.start, first), std::min(region.end, last),
-              (rest[1] == 'r' ? PROT_READ : 0) | (rest[2] == 'w' ? PROT_WRITE : 0) |
-                  (rest[3] == 'x' ? PROT_EXEC : 0)};
+std::vector<Mapping> regions_between(std::uintptr_t first, std::uintptr_t last) {
+  std::vector<Mapping> regions;
+  for (Mapping region : list_mappings()) {
+    region.start = std::max(region.start, first);
+    region.end = std::min(region.end, last);
     if (region.start < region.end) regions.push_back(region);
   }
   return regions;
 }
 
 bool is_of_this_run(std::uintptr_t start, std::size_t bytes) {
-  const auto holds = [&](const Region& region) {
+  const auto holds = [&](const Mapping& region) {
     return start >= region.start && start <= region.end && bytes <= region.end - start;
   };
   return holds({mappings_base, mappings_end, 0}) ||
-         std::ranges::any_of(for_this_run<Mappings>().chosen_by_program, holds);
+         std::ranges::any_of(of_process<Mappings>().chosen_by_program, holds);
 }
 
 /// 0 if there is no room. A page is left between mappings, so that an overrun is a crash too.
 std::uintptr_t take_addresses(std::size_t bytes) {
-  std::uintptr_t& top = for_this_run<Mappings>().top;
+  std::uintptr_t& top = of_process<Mappings>().top;
   if (bytes >= mappings_end - top - (2 * page_size)) return 0;
   return std::exchange(top, top + whole_pages(bytes) + page_size);
 }
 
 void end_life(std::uintptr_t start, std::size_t bytes) {
   if (start % page_size != 0) return;
-  ++run.unmappings;
+  ++execution.unmappings;
   forget_accesses(start, whole_pages(bytes), is_write | is_free);
 }
 
@@ -80,7 +79,7 @@ long map(const Call& given) {
   }
   if (is_of_this_run(wanted, bytes)) {
     if ((flags & MAP_FIXED) != 0) end_life(wanted, bytes);
-    std::uintptr_t& top = for_this_run<Mappings>().top;
+    std::uintptr_t& top = of_process<Mappings>().top;
     if (wanted >= mappings_base && wanted < mappings_end)
       top = std::max(top, whole_pages(wanted + bytes));
     return real_call(call);
@@ -90,7 +89,7 @@ long map(const Call& given) {
   if (result == -EEXIST && (flags & MAP_FIXED) != 0) refuse("mmap over memory from before the run");
   const auto start = static_cast<std::uintptr_t>(result);
   if (result >= 0)
-    for_this_run<Mappings>().chosen_by_program.push_back({start, start + whole_pages(bytes), 0});
+    of_process<Mappings>().chosen_by_program.push_back({start, start + whole_pages(bytes), 0});
   return result;
 }
 
@@ -123,10 +122,10 @@ long remap(const Call& call) {
 long protect(const Call& call) {
   const auto start = call.get<std::uintptr_t>(0);
   const auto bytes = call.get<std::size_t>(1);
-  ++run.unmappings;
+  ++execution.unmappings;
   if (!is_of_this_run(start, bytes)) {
-    for (const Region& region : regions_between(start, start + whole_pages(bytes)))
-      for_this_run<Mappings>().protected_before.push_back(region);
+    for (const Mapping& region : regions_between(start, start + whole_pages(bytes)))
+      of_process<Mappings>().protected_before.push_back(region);
   }
   return real_call(call);
 }
@@ -141,28 +140,22 @@ long advise(const Call& call) {
 }  // namespace
 
 Rules mapping_rules() {
-  return {{SYS_mmap, map},           {SYS_munmap, unmap},        {SYS_mremap, remap},
-          {SYS_mprotect, protect},   {SYS_madvise, advise},      {SYS_msync, real_call},
-          {SYS_mincore, real_call},  {SYS_mlock, always<0>},     {SYS_munlock, always<0>},
-          {SYS_mlockall, always<0>}, {SYS_munlockall, always<0>}};
-}
-
-void undo_mappings() {
-  auto& all = for_this_run<Mappings>();
-  for (; !all.protected_before.empty(); all.protected_before.pop_back()) {
-    const auto [start, end, protection] = all.protected_before.back();
-    real_call(SYS_mprotect, start, end - start, protection);
-  }
-  if (all.top != mappings_base) all.chosen_by_program.push_back({mappings_base, all.top, 0});
-  for (const Region& region : all.chosen_by_program)
-    real_call(SYS_munmap, region.start, region.end - region.start);
+  return {
+      that_use(Uses::process_tables, {{SYS_mmap, map}, {SYS_munmap, unmap}, {SYS_mremap, remap}}),
+      that_use(Uses::settings, {{SYS_mprotect, protect}, {SYS_madvise, advise}}),
+      that_use(Uses::nothing_shared, {{SYS_msync, real_call},
+                                      {SYS_mincore, real_call},
+                                      {SYS_mlock, always<0>},
+                                      {SYS_munlock, always<0>},
+                                      {SYS_mlockall, always<0>},
+                                      {SYS_munlockall, always<0>}})};
 }
 
 std::vector<Bytes> readable_mappings() {
   std::vector<Bytes> readable;
-  const auto& all = for_this_run<Mappings>();
+  const auto& all = of_process<Mappings>();
   if (all.top == mappings_base && all.chosen_by_program.empty()) return readable;
-  for (const Region& region : regions_between(0, UINTPTR_MAX)) {
+  for (const Mapping& region : regions_between(0, UINTPTR_MAX)) {
     if ((region.protection & PROT_WRITE) != 0 &&
         is_of_this_run(region.start, region.end - region.start))
       readable.emplace_back(reinterpret_cast<std::byte*>(region.start), region.end - region.start);

@@ -7,7 +7,6 @@
 
 namespace lockstep::explore {
 
-void undo_mappings();
 std::vector<Bytes> readable_mappings();
 
 }  // namespace lockstep::explore

@@ -4,10 +4,11 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "explore/io/descriptors.hpp"
-#include "explore/memory/frames.hpp"
+#include "explore/host/address_space.hpp"
 #include "explore/host/call_stack.hpp"
 #include "explore/host/snapshot.hpp"
+#include "explore/memory/frames.hpp"
+#include "explore/memory/progress.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -15,18 +16,14 @@ namespace {
 /// Those of the step under way.
 class PlainWrites {
  public:
-  void reset() {
-    last_at_unlock_.clear();
-    begin_step();
-  }
-
   void add(std::uintptr_t address, std::size_t size) {
     constexpr std::size_t most = 256;
-    const bool is_own = address - run.self->stack_bottom < run.self->stack_bytes;
+    const bool is_own = address - execution.self->stack_bottom < execution.self->stack_bytes;
     auto& writes = is_own ? on_own_stack_ : elsewhere_;
     // What the program has mapped or protected itself may be unreadable.
-    const bool is_mapped = address - mappings_base < mappings_base / 4 ||
-                           (run.unmappings != 0 && address - heap_base >= shadow_base - heap_base);
+    const bool is_mapped =
+        address - mappings_base < mappings_base / 4 ||
+        (execution.unmappings != 0 && address - heap_base >= shadow_base - heap_base);
     if (size <= sizeof(std::uint64_t) && writes.size() < most && !is_mapped) {
       writes.emplace_back(Write{address, size}).before = Write{address, size}.value();
     } else if (!is_own) {
@@ -62,9 +59,9 @@ class PlainWrites {
   bool stack_differs_from_last_time(std::uint64_t place) {
     std::uint64_t hash = 1;
     for (const Write& write : on_own_stack_) {
-      if (write.address >= run.self->frame->top) hash = kernel::mix(hash, write.value());
+      if (write.address >= execution.self->frame->top) hash = kernel::mix(hash, write.value());
     }
-    return std::exchange(last_at_unlock_[kernel::mix(place, run.self->id)], hash) != hash;
+    return std::exchange(last_at_unlock_[kernel::mix(place, execution.self->id)], hash) != hash;
   }
 
   void begin_step() {
@@ -81,18 +78,18 @@ class PlainWrites {
 }  // namespace
 
 std::uint64_t place_of_step(const kernel::Context& thread) {
-  const std::uint64_t place = hash_of_callers() + run.self->caller;
+  const std::uint64_t place = hash_of_callers() + execution.self->caller;
   if (!scheduler().is_systematic()) return place;
   const bool unlocks = thread.op == Op::update && thread.cell->owner == thread.id;
-  if (for_this_run<PlainWrites>().have_changed(place, unlocks)) scheduler().note_change();
+  if (of_execution<PlainWrites>().have_changed(place, unlocks)) scheduler().note_change();
   return place;
 }
 
-std::uint64_t state_of_thread() { return hash_of_thread() + run.outside_readings; }
+std::uint64_t state_of_thread() { return hash_of_thread() + execution.outside_readings; }
 
 void note_plain_write(std::uintptr_t address, std::size_t size) {
   if (address - heap_base < shadow_base - heap_base || !descriptor_marked_at(address))
-    for_this_run<PlainWrites>().add(address, size);
+    of_execution<PlainWrites>().add(address, size);
 }
 
 }  // namespace lockstep::explore

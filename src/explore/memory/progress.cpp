@@ -6,11 +6,14 @@
 #include <map>
 #include <optional>
 
-#include "explore/io/descriptors.hpp"
-#include "explore/memory/shadow.hpp"
+#include "explore/execution/upper_layers.hpp"
+#include "explore/execution/watchdog.hpp"
+#include "explore/host/address_space.hpp"
 #include "explore/host/call_stack.hpp"
 #include "explore/host/snapshot.hpp"
-#include "explore/execution/watchdog.hpp"
+#include "explore/host/thread_slots.hpp"
+#include "explore/memory/heap.hpp"
+#include "explore/memory/shadow.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -26,17 +29,27 @@ constexpr std::size_t most_work_at_one_time = 250'000;
 /// Then time speeds up, so that a busy wait for a long sleep ends.
 constexpr std::size_t work_before_time_speeds_up = 10'000'000;
 
+/// Of the saved regions and the heap, as they are now.
+std::uint64_t hash_of_memory() {
+  std::uint64_t hash = hash_of(0, heap_in_use());
+  for (const Bytes region : saved_regions()) hash = hash_of(hash, region);
+  for (std::size_t slot = 0; slot < std::min(execution.threads, most_live_threads); ++slot)
+    hash = hash_of(hash, ThreadSlot::at(slot).variables());
+  return hash;
+}
+
 class Probe {
  public:
   enum class Finding : std::uint8_t { busy, rereading, cycle };
 
   Probe(std::size_t steps, bool hashes_memory)
-      : last_step_(run.steps + (steps * scheduler().threads().size())), most_tries_(steps / 32) {
+      : last_step_(execution.steps + (steps * scheduler().threads().size())),
+        most_tries_(steps / 32) {
     if (hashes_memory) memory_ = hash_of_memory();
   }
 
   void note_write(std::uintptr_t word) {
-    if (word - run.self->stack_bottom >= run.self->stack_bytes)
+    if (word - execution.self->stack_bottom >= execution.self->stack_bytes)
       before_writes_.try_emplace(word, *reinterpret_cast<const std::uint64_t*>(word));
   }
 
@@ -45,7 +58,7 @@ class Probe {
     for (const kernel::Context* thread : scheduler().threads()) {
       if (scheduler().can_run(*thread)) followed_[thread->id];
     }
-    Followed& self = followed_[run.self->id];
+    Followed& self = followed_[execution.self->id];
     if (!self.state) {
       self.object = object;
       self.state = hash_of_thread();
@@ -53,15 +66,16 @@ class Probe {
       ++self.tries;
       const bool is_back = self.state == hash_of_thread();
       self.is_in_cycle = self.is_in_cycle || is_back;
-      if (is_back && all(&Followed::is_in_cycle) && run.outside_readings == outside_readings_ &&
-          writes_are_undone())
+      if (is_back && all(&Followed::is_in_cycle) &&
+          execution.outside_readings == outside_readings_ && writes_are_undone())
         return Finding::cycle;
     }
     constexpr std::size_t most_words = 4096;
     const bool has_tries_left = !all([&](const Followed& one) { return one.tries >= most_tries_; });
-    if (has_tries_left && run.steps < last_step_ && before_writes_.size() < most_words)
+    if (has_tries_left && execution.steps < last_step_ && before_writes_.size() < most_words)
       return std::nullopt;
-    const bool only_rereads = run.steps_at_last_change <= first_step_ && writes_are_undone() &&
+    const bool only_rereads = execution.steps_at_last_change <= first_step_ &&
+                              writes_are_undone() &&
                               all([](const Followed& one) { return one.tries > 0; });
     return only_rereads ? Finding::rereading : Finding::busy;
   }
@@ -93,17 +107,17 @@ class Probe {
   }
 
   [[nodiscard]] bool writes_are_undone() const {
-    return unmappings_ == run.unmappings &&
+    return unmappings_ == execution.unmappings &&
            std::ranges::all_of(before_writes_, [](const auto& entry) {
              return *reinterpret_cast<const std::uint64_t*>(entry.first) == entry.second;
            });
   }
 
-  std::size_t first_step_ = run.steps;
+  std::size_t first_step_ = execution.steps;
   std::size_t last_step_;
   std::size_t most_tries_;
-  std::size_t outside_readings_ = run.outside_readings;
-  std::size_t unmappings_ = run.unmappings;
+  std::size_t outside_readings_ = execution.outside_readings;
+  std::size_t unmappings_ = execution.unmappings;
   std::optional<std::uint64_t> memory_;
   std::map<ThreadId, Followed> followed_;
   std::map<std::uintptr_t, std::uint64_t> before_writes_;
@@ -111,13 +125,11 @@ class Probe {
 
 class Progress {
  public:
-  void reset() { *this = {}; }
-
   void check(const void* object) {
     end_run_if_out_of_time();
-    if (run.work > run.most_steps) {
+    if (execution.work > execution.most_steps) {
       fail(unfinished,
-           "threads were still moving after " + std::to_string(run.steps - 1) + " steps");
+           "threads were still moving after " + std::to_string(execution.steps - 1) + " steps");
     }
     if (!probe) {
       const Instant deadline = scheduler().next_deadline();
@@ -127,31 +139,33 @@ class Progress {
     if (probe) {
       if (const auto finding = probe->follow(object)) end_probe(*finding, object);
     }
-    run.work_at_next_check = probe ? 0 : run.work + work_between_checks;
+    execution.work_at_next_check = probe ? 0 : execution.work + work_between_checks;
   }
 
   std::optional<Probe> probe;
 
  private:
   [[nodiscard]] bool wants_probe(Instant deadline) const {
-    if (run.work < work_at_last_probe_ + work_between_probes_) return false;
-    const bool seems_to_wait = run.self->rereads > 32 || run.steps - run.steps_at_last_change > 500;
-    return run.work >= std::min(work_before_first_probe, run.most_steps / 4) ||
+    if (execution.work < work_at_last_probe_ + work_between_probes_) return false;
+    const bool seems_to_wait =
+        execution.self->rereads > 32 || execution.steps - execution.steps_at_last_change > 500;
+    return execution.work >= std::min(work_before_first_probe, execution.most_steps / 4) ||
            (deadline != kernel::never && seems_to_wait);
   }
 
   void begin_probe(bool hashes_memory) {
     probe.emplace(std::max<std::size_t>(128, work_between_probes_ / 32), hashes_memory);
-    skipped_fast_path_ = std::exchange(run.skips_fast_path, no_key);
+    skipped_fast_path_ = std::exchange(execution.skips_fast_path, no_key);
   }
 
   void end_probe(Probe::Finding finding, const void* object) {
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the probe made the finding
     const Probe ended = *std::exchange(probe, std::nullopt);
-    run.skips_fast_path = skipped_fast_path_;
-    work_at_last_probe_ = run.work;
-    rereads_since_ = finding == Probe::Finding::busy ? std::nullopt : std::optional(run.steps);
-    if (finding == Probe::Finding::busy) last_busy_step_ = run.steps;
+    execution.skips_fast_path = skipped_fast_path_;
+    work_at_last_probe_ = execution.work;
+    rereads_since_ =
+        finding == Probe::Finding::busy ? std::nullopt : std::optional(execution.steps);
+    if (finding == Probe::Finding::busy) last_busy_step_ = execution.steps;
     if (finding == Probe::Finding::cycle && ended.another_will_wake()) {
       scheduler().move_clock_to(scheduler().next_deadline());
       work_between_probes_ = work_between_checks;
@@ -164,10 +178,11 @@ class Progress {
     }
     // Not at once: a thread that another keeps from a lock gets it within a few hundred tries.
     if (finding == Probe::Finding::cycle && ended.memory_is_as_before() && ++cycles_ > 1 &&
-        run.work >= std::min(work_before_first_probe, run.most_steps / 4))
+        execution.work >= std::min(work_before_first_probe, execution.most_steps / 4))
       fail(kernel::step_limit, "the threads that can move go round in a loop that changes nothing");
     if (finding != Probe::Finding::cycle) cycles_ = 0;
-    const std::size_t idle_steps = run.steps - std::max(run.steps_at_last_change, last_busy_step_);
+    const std::size_t idle_steps =
+        execution.steps - std::max(execution.steps_at_last_change, last_busy_step_);
     if (idle_steps >= most_steps_without_change && !ended.another_will_wake()) {
       fail(kernel::step_limit,
            "for ten million steps, the threads that can move have only read the same places again");
@@ -180,11 +195,11 @@ class Progress {
   /// clock for good.
   void pass_time(Instant deadline) {
     const Instant now = scheduler().now();
-    const std::size_t work = run.work - std::exchange(work_at_last_check_, run.work);
-    if (now != time_reached_ || deadline == kernel::never) work_at_pause_ = run.work;
+    const std::size_t work = execution.work - std::exchange(work_at_last_check_, execution.work);
+    if (now != time_reached_ || deadline == kernel::never) work_at_pause_ = execution.work;
     time_reached_ = now;
-    const std::size_t work_since_pause = run.work - work_at_pause_;
-    const bool only_rereads = rereads_since_ && run.steps_at_last_change <= *rereads_since_;
+    const std::size_t work_since_pause = execution.work - work_at_pause_;
+    const bool only_rereads = rereads_since_ && execution.steps_at_last_change <= *rereads_since_;
     if (deadline == kernel::never || (!only_rereads && work_since_pause < most_work_at_one_time))
       return;
     const std::size_t doublings =
@@ -209,12 +224,23 @@ class Progress {
 
 }  // namespace
 
+std::uint64_t hash_of_thread() {
+  const Registers registers = registers_of_program();
+  const std::size_t offset = registers.stack_pointer - execution.self->stack_bottom;
+  if (offset >= execution.self->stack_bytes) return execution.steps;  // Never the same twice.
+  std::uint64_t hash =
+      hash_of(registers.instruction, {reinterpret_cast<std::byte*>(registers.stack_pointer),
+                                      execution.self->stack_bytes - offset});
+  for (const std::uintptr_t value : registers.kept) hash = kernel::mix(hash, value);
+  return hash;
+}
+
 [[gnu::noinline]] void check_progress(const void* object) {
-  for_this_run<Progress>().check(object);
+  of_execution<Progress>().check(object);
 }
 
 void note_write(std::uintptr_t address, std::size_t size) {
-  auto& probe = for_this_run<Progress>().probe;
+  auto& probe = of_execution<Progress>().probe;
   if (!probe || descriptor_marked_at(address)) return;  // A mark is no memory that we could read.
   const std::uintptr_t end = address + std::min<std::size_t>(size, 1 << 16);
   for (std::uintptr_t word = address & ~std::uintptr_t{7}; word < end; word += 8)

@@ -6,11 +6,10 @@
 
 namespace lockstep::explore {
 
-/// Call at a step on `object`, once `Run::work_at_next_check` is reached. It lets time pass for
-/// threads that only wait for it, and ends a run that is in a livelock, too long or out of time.
-void check_progress(const void* object);
+/// Of the stack and the registers that the program had when it called us.
+std::uint64_t hash_of_thread();
 
-/// Call before each write while `Run::skips_fast_path` is set.
+/// Call before each write while `Execution::skips_fast_path` is set.
 void note_write(std::uintptr_t address, std::size_t size);
 
 }  // namespace lockstep::explore

@@ -3,30 +3,21 @@
 #include <algorithm>
 #include <bit>
 
-#include "explore/io/descriptors.hpp"
+#include "explore/execution/steps.hpp"
+#include "explore/host/address_space.hpp"
+#include "explore/host/modules.hpp"
 #include "explore/memory/annotations.hpp"
 #include "explore/memory/frames.hpp"
 #include "explore/memory/heap.hpp"
-#include "explore/memory/shadow.hpp"
+#include "explore/memory/instruction_trace.hpp"
 #include "explore/memory/places.hpp"
 #include "explore/memory/progress.hpp"
-#include "explore/execution/steps.hpp"
-#include "explore/memory/instruction_trace.hpp"
-#include "explore/host/modules.hpp"
+#include "explore/memory/shadow.hpp"
 
 namespace lockstep::explore {
 namespace {
 
 constexpr std::uint32_t place_mask = (1U << place_bits) - 1;
-
-struct Races {
-  std::optional<Suspect> suspect;
-  std::vector<std::uint32_t> racing_places;
-  void reset() {
-    suspect.reset();
-    racing_places.clear();
-  }
-};
 
 const char* text_of(unsigned kind, std::uintptr_t address) {
   if (descriptor_marked_at(address)) return (kind & is_write) != 0 ? "closes @" : "uses @";
@@ -62,14 +53,14 @@ unsigned bytes_in_word(std::uintptr_t at, std::uintptr_t end) {
 }
 
 Access access_now(unsigned kind, const void* caller) {
-  return {run.self->id, time_of(run.self->stamp) - time_before_run, kind,
+  return {execution.self->id, time_of(execution.self->stamp) - execution.start_time, kind,
           offset_in_module(caller) & place_mask};
 }
 
 void reach_earlier_access(Watch& watch) {
   const Suspect& suspect = watch.suspect;
   watch.is_past_earlier = true;
-  if (run.story != nullptr)
+  if (execution.story != nullptr)
     watch.earlier = culprit(text_of(suspect.earlier.kind, suspect.address), suspect.address);
   if (watch.purpose == Watch::Purpose::trace) start_tracing();
   if (watch.purpose != Watch::Purpose::hold) {
@@ -84,7 +75,7 @@ void reach_earlier_access(Watch& watch) {
 }
 
 [[gnu::noinline]] void watch_access(const Access& now, std::uintptr_t first, std::size_t size) {
-  Watch& watch = *run.watch;
+  Watch& watch = *execution.watch;
   const auto& [earlier, later, address, key] = watch.suspect;
   // A trace that begins at the earlier access may end before it is near the later one.
   const std::size_t left = watch.accesses_in_all - ++watch.accesses;
@@ -109,7 +100,7 @@ void reach_earlier_access(Watch& watch) {
   const InMode in_runtime;
   const std::uint64_t past = word.keys[slot];
   const auto place = static_cast<std::uint32_t>(word.places >> (slot * place_bits)) & place_mask;
-  suspect_race({thread_of(past), time_of(past) - time_before_run, kind_of(past), place},
+  suspect_race({thread_of(past), time_of(past) - execution.start_time, kind_of(past), place},
                access_now(kind, caller),
                word_address + static_cast<unsigned>(std::countr_zero(bytes_of(past & key))));
 }
@@ -118,7 +109,7 @@ void reach_earlier_access(Watch& watch) {
 [[gnu::always_inline]] inline void check_word(Word& word, std::uint64_t key, unsigned kind,
                                               const void* caller, std::uintptr_t word_address) {
   // The newest is last. Most words of a new block have had no access in this run.
-  if (time_of(word.keys[2]) <= time_before_run) {
+  if (time_of(word.keys[2]) <= execution.start_time) {
     word.keys[2] = key;
     word.places = std::uint64_t{offset_in_module(caller) & place_mask} << (2 * place_bits);
     if (kind == is_write) word.atomics &= static_cast<std::uint8_t>(~key);
@@ -128,10 +119,10 @@ void reach_earlier_access(Watch& watch) {
 #pragma GCC unroll 3
   for (std::size_t i = 0; i < word.keys.size(); ++i) {
     const std::uint64_t past = word.keys[i];
-    if (time_of(past) <= time_before_run) {
+    if (time_of(past) <= execution.start_time) {
       free_slot = i;
     } else if (thread_of(past) == thread_of(key) ||
-               run.self->view.follows(thread_of(past), time_of(past))) {
+               execution.self->view.follows(thread_of(past), time_of(past))) {
       // It is no longer needed if all that would race with it race with this access too.
       if (bytes_of(past & ~key) != 0 || (kind_of(past) & is_write) > (kind & is_write) ||
           (kind_of(past) & is_atomic) < (kind & is_atomic))
@@ -158,19 +149,19 @@ void reach_earlier_access(Watch& watch) {
 [[gnu::noinline]] void check_plain_access(const void* address, std::size_t size, unsigned kind,
                                           const void* caller) {
   const InMode in_runtime;
-  const auto& places = run.options->racing_places;
-  const std::uint32_t mask = run.options->places_are_whole ? ~0U : place_mask;
+  const auto& places = execution.options->racing_places;
+  const std::uint32_t mask = execution.options->places_are_whole ? ~0U : place_mask;
   if (!places.empty() && std::ranges::binary_search(places, offset_in_module(caller) & mask)) {
     struct Variable : Object {};
-    run.self->caller = number_of(caller);
+    execution.self->caller = number_of(caller);
     step_to_read(kind == is_write ? Op::store : Op::load, object_at<Variable>(address));
     if (kind == is_write) note(Change::write);
     show(kind == is_write ? "write @" : "read @", {address, "variable"},
          kind == is_write ? Effect::writes : Effect::reads);
-  } else if (run.accesses_left < 0) {
-    static constinit kernel::Cell plain_memory;
+  } else if (execution.accesses_left < 0) {
+    struct PlainMemory : kernel::Cell {};
     show("go on, with no step for a long time");
-    step(Op::yield, plain_memory, /*work=*/100);
+    step(Op::yield, of_execution<PlainMemory>(), /*work=*/100);
   }
   check_access(address, size, kind, caller);
 }
@@ -180,17 +171,18 @@ template <unsigned Kind>
 [[gnu::noinline]] void check_new_access(const void* address, std::size_t size, const void* caller,
                                         ShadowChunk& chunk, std::uint64_t key) {
   const std::uintptr_t at = number_of(address);
-  if ((key & no_key) != 0 || run.self->ignored_scopes != 0 || freed_by(at) != 0 ||
+  if ((key & no_key) != 0 || execution.self->ignored_scopes != 0 || freed_by(at) != 0 ||
       is_on_another_stack(at))
     return check_plain_access(address, size, Kind, caller);
-  chunk.last_run_at(at) = run.number;
+  chunk.last_run_at(at) = execution.number;
   check_word(chunk.word_at(at), key, Kind, caller, at - (at % 8));
 }
 
 /// The same as `check_plain_access`, but faster, while the run has one thread.
 [[gnu::always_inline]] inline void check_lone_access(const void* address, std::size_t size,
                                                      unsigned kind, const void* caller) {
-  if (run.accesses_left < 0 || (run.skips_fast_path | run.writes_skip_fast_path) != 0 ||
+  if (execution.accesses_left < 0 ||
+      (execution.skips_fast_path | execution.writes_skip_fast_path) != 0 ||
       freed_by(number_of(address)) != 0) [[unlikely]]
     return check_plain_access(address, size, kind, caller);
   if (kind == is_write) end_atomics(number_of(address), size);
@@ -198,26 +190,26 @@ template <unsigned Kind>
 
 void range_access(const void* address, std::size_t size, unsigned kind, const void* caller) {
   if (mode != Mode::program) return;
-  --run.accesses_left;
-  if (run.threads == 1) return check_lone_access(address, size, kind, caller);
+  --execution.accesses_left;
+  if (execution.threads == 1) return check_lone_access(address, size, kind, caller);
   check_plain_access(address, size, kind, caller);
 }
 
 template <std::size_t Size, unsigned Kind>
 [[gnu::always_inline]] inline void plain_access(const void* address, const void* caller) {
   if (mode != Mode::program) return;
-  --run.accesses_left;
-  if (run.threads == 1) return check_lone_access(address, Size, Kind, caller);
+  --execution.accesses_left;
+  if (execution.threads == 1) return check_lone_access(address, Size, Kind, caller);
   const std::uintptr_t at = number_of(address);
   ShadowChunk* chunk = chunk_at(at);
-  if (run.accesses_left < 0 || chunk == nullptr || (at % 8) + Size > 8) [[unlikely]]
+  if (execution.accesses_left < 0 || chunk == nullptr || (at % 8) + Size > 8) [[unlikely]]
     return check_plain_access(address, Size, Kind, caller);
   // Most accesses repeat one that the thread has made since it last released anything, and whatever
   // races with the repeat would have been found for the first. A write covers a later read.
   constexpr std::uint64_t write = std::uint64_t{is_write} << kind_shift;
   constexpr std::uint64_t either = Kind == is_write ? 0 : write;
-  const std::uint64_t key = run.self->stamp | run.skips_fast_path | write |
-                            (Kind == is_write ? run.writes_skip_fast_path : 0) |
+  const std::uint64_t key = execution.self->stamp | execution.skips_fast_path | write |
+                            (Kind == is_write ? execution.writes_skip_fast_path : 0) |
                             (((std::uint64_t{1} << Size) - 1) << (at % 8));
   const auto& keys = chunk->word_at(at).keys;
   if ((keys[2] | either) == key || (keys[1] | either) == key || (keys[0] | either) == key) return;
@@ -226,16 +218,10 @@ template <std::size_t Size, unsigned Kind>
 
 }  // namespace
 
-const std::optional<Suspect>& suspect_of_run() { return for_this_run<Races>().suspect; }
-
-const std::vector<std::uint32_t>& racing_places_of_run() {
-  return for_this_run<Races>().racing_places;
-}
-
 [[gnu::noinline]] void suspect_race(const Access& earlier, const Access& later,
                                     std::uintptr_t address) {
-  if (!run.options->report_races) {
-    auto& places = for_this_run<Races>().racing_places;
+  if (!execution.options->report_races) {
+    auto& places = execution.racing_places;
     for (const Access* access : {&earlier, &later}) {
       if (access->kind <= is_write && access->place != 0 &&
           std::ranges::count(places, access->place) == 0)
@@ -243,29 +229,30 @@ const std::vector<std::uint32_t>& racing_places_of_run() {
     }
     return;
   }
-  if ((run.watch != nullptr && run.watch->is_holding) || is_benign(address)) return;
-  const std::size_t occurrence = run.suspects++;
-  if (occurrence < run.options->passed_over) return;
+  if ((execution.watch != nullptr && execution.watch->is_holding) || is_benign(address)) return;
+  const std::size_t occurrence = execution.suspects++;
+  if (occurrence < execution.options->passed_over) return;
   const std::uint64_t key = kernel::mix(
       hash_of_callers(), (std::uint64_t{earlier.place} << 32U) + later.place + (later.kind << 24U));
-  if (run.dismissed != nullptr && run.dismissed->contains(key) && occurrence != run.examined)
+  if (execution.dismissed != nullptr && execution.dismissed->contains(key) &&
+      occurrence != execution.examined)
     return;
-  --run.suspects;
+  --execution.suspects;
   fail_after({earlier, later, address, key}, data_race,
              "two threads use the same memory, and nothing orders them");
 }
 
 void fail_after(const Suspect& suspect, std::string_view kind, std::string message) {
-  for_this_run<Races>().suspect = suspect;
-  if (run.story != nullptr && kind != leak)
+  execution.suspect = suspect;
+  if (execution.story != nullptr && kind != leak)
     add_step(culprit(text_of(suspect.later.kind, suspect.address), suspect.address));
   fail(kind, std::move(message));
 }
 
 void note_numbered(unsigned kind, std::uint32_t ordinal) {
-  if (run.watch == nullptr || run.watch->is_past_earlier) return;
-  const Access& earlier = run.watch->suspect.earlier;
-  if (earlier.kind == kind && earlier.ordinal == ordinal) reach_earlier_access(*run.watch);
+  if (execution.watch == nullptr || execution.watch->is_past_earlier) return;
+  const Access& earlier = execution.watch->suspect.earlier;
+  if (earlier.kind == kind && earlier.ordinal == ordinal) reach_earlier_access(*execution.watch);
 }
 
 void check_access(const volatile void* address, std::size_t size, unsigned kind,
@@ -276,16 +263,16 @@ void check_access(const volatile void* address, std::size_t size, unsigned kind,
     fail_after({{.kind = is_write | is_free, .ordinal = ordinal}, access_now(kind, caller), first},
                use_after_free, "memory is used after it was freed");
   }
-  if (run.skips_fast_path != 0 && (kind & is_write) != 0) note_write(first, size);
-  if (kind == is_write && run.writes_skip_fast_path != 0) note_plain_write(first, size);
-  if (run.self->ignored_scopes > 0) return;
-  if (run.watch != nullptr) watch_access(access_now(kind, caller), first, size);
+  if (execution.skips_fast_path != 0 && (kind & is_write) != 0) note_write(first, size);
+  if (kind == is_write && execution.writes_skip_fast_path != 0) note_plain_write(first, size);
+  if (execution.self->ignored_scopes > 0) return;
+  if (execution.watch != nullptr) watch_access(access_now(kind, caller), first, size);
   // What comes before the start of a second thread can race with nothing, so it is not kept.
-  if (run.threads == 1) return kind == is_write ? end_atomics(first, size) : void();
+  if (execution.threads == 1) return kind == is_write ? end_atomics(first, size) : void();
   if (is_on_another_stack(first)) check_frame(access_now(kind, caller), first);
-  const std::uint64_t stamp = run.self->stamp | (std::uint64_t{kind} << kind_shift);
+  const std::uint64_t stamp = execution.self->stamp | (std::uint64_t{kind} << kind_shift);
   const std::uint64_t either = kind == plain_read ? std::uint64_t{is_write} << kind_shift : 0;
-  const bool skips_repeats = run.options->report_races;
+  const bool skips_repeats = execution.options->report_races;
   for (std::uintptr_t at = first, end = first + size; at < end; at = (at | 7U) + 1) {
     Word& word = word_at(at);
     const std::uint64_t key = stamp | bytes_in_word(at, end);
@@ -297,16 +284,18 @@ void check_access(const volatile void* address, std::size_t size, unsigned kind,
 }
 
 void forget_accesses(std::uintptr_t address, std::size_t size, unsigned kind, const void* caller) {
-  const bool checks = kind != 0 && run.self->ignored_scopes == 0;
-  if (checks && run.watch != nullptr) watch_access(access_now(kind, caller), address, size);
-  const std::uint64_t key = run.self->stamp | (std::uint64_t{kind & 7U} << kind_shift) | 0xFFU;
+  const bool checks = kind != 0 && execution.self->ignored_scopes == 0;
+  if (checks && execution.watch != nullptr) watch_access(access_now(kind, caller), address, size);
+  const std::uint64_t key =
+      execution.self->stamp | (std::uint64_t{kind & 7U} << kind_shift) | 0xFFU;
   for (std::uintptr_t at = address - (address % 8), end = address + size; at < end;) {
     ShadowChunk* chunk = chunk_at(at);
     const std::size_t unit = chunk != nullptr ? ShadowChunk::page_bytes : ShadowChunk::bytes;
     const std::uintptr_t unit_end = std::min((at | (unit - 1)) + 1, end);
-    for (; chunk != nullptr && chunk->last_run_at(at) == run.number && at < unit_end; at += 8) {
+    for (; chunk != nullptr && chunk->last_run_at(at) == execution.number && at < unit_end;
+         at += 8) {
       Word& word = chunk->word_at(at);
-      if (checks && time_of(std::ranges::max(word.keys)) > time_before_run)
+      if (checks && time_of(std::ranges::max(word.keys)) > execution.start_time)
         check_word(word, key, kind, caller, at);
       word = {};
     }

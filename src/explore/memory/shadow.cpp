@@ -31,7 +31,7 @@ void begin_shadow_run() {
     madvise(reinterpret_cast<void*>(stacks_base), storage_base - stacks_base, MADV_DONTNEED);
     latest_time = 0;
   }
-  time_before_run = latest_time;
+  execution.start_time = latest_time;
 }
 
 }  // namespace lockstep::explore

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <array>
 
-#include "explore/host/snapshot.hpp"
 #include "explore/execution/execution.hpp"
+#include "explore/host/snapshot.hpp"
 
 namespace lockstep::explore {
 
@@ -57,26 +57,25 @@ void begin_shadow_run();
 /// For an access that is about to be stored.
 inline Word& word_at(std::uintptr_t address) {
   ShadowChunk& chunk = chunk_at(address) != nullptr ? *chunk_at(address) : add_chunk(address);
-  chunk.last_run_at(address) = run.number;
+  chunk.last_run_at(address) = execution.number;
   return chunk.word_at(address);
 }
 
-inline constinit std::uint32_t time_before_run = 0;
 inline constinit std::uint32_t latest_time = 0;
 
 /// Call after a thread's view is passed on, so that its later steps are not part of that.
 inline void tick(Thread& thread) {
-  const std::uint32_t time = std::max(time_of(thread.stamp), time_before_run) + 1;
+  const std::uint32_t time = std::max(time_of(thread.stamp), execution.start_time) + 1;
   latest_time = std::max(latest_time, time);
   thread.view.set_time(thread.id, time);
   thread.stamp = (std::uint64_t{time} << 32U) | (std::uint64_t{thread.id} << 12U);
 }
 
-inline void acquire(const View& released) { run.self->view.join(released); }
+inline void acquire(const View& released) { execution.self->view.join(released); }
 
 inline void release(View& released) {
-  released.join(run.self->view);
-  tick(*run.self);
+  released.join(execution.self->view);
+  tick(*execution.self);
 }
 
 }  // namespace lockstep::explore

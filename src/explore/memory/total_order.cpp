@@ -14,7 +14,7 @@ bool is_coherence_before(const TotalOrder::Access& one, const TotalOrder::Access
 
 void TotalOrder::reset() {
   count_ = 0;
-  first_step_ = run.steps;
+  first_step_ = execution.steps;
   first_overtaken_ = SIZE_MAX;
 }
 
@@ -25,8 +25,8 @@ void TotalOrder::add(const Access& access) {
   if (count_ == operations_.size()) operations_.emplace_back();
   Operation& added = operations_[count_++];
   added.access = access;
-  added.thread = run.self->id;
-  added.view = run.self->view;
+  added.thread = execution.self->id;
+  added.view = execution.self->view;
 }
 
 std::size_t TotalOrder::first_from(const void* location, std::size_t store) const {
@@ -45,7 +45,7 @@ bool TotalOrder::may_come_first(const Access& load, std::size_t since) const {
   if (since < first_step_) return false;
   // No chain from an operation on a newer store to the load can pass through an earlier one.
   const std::size_t first = std::min(first_overtaken_, first_from(load.location, load.store + 1));
-  const Operation asking{load, run.self->id, run.self->view};
+  const Operation asking{load, execution.self->id, execution.self->view};
   std::vector<const Operation*> before{&asking};
   std::vector<bool> is_before(count_);
   for (std::size_t next = 0; next < before.size(); ++next) {

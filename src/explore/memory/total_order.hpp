@@ -41,7 +41,7 @@ class TotalOrder {
 
   std::vector<Operation> operations_;  ///< Those past `count_` are kept for their memory.
   std::size_t count_ = 0;
-  std::size_t first_step_ = 0;
+  std::size_t first_step_ = execution.steps;
   std::size_t first_overtaken_ = SIZE_MAX;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "explore/host/address_space.hpp"
 #include "explore/io/descriptors.hpp"
 
 namespace lockstep::explore {

@@ -7,23 +7,27 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "engine/kernel/crash.hpp"
+#include "explore/execution/debugger.hpp"
+#include "explore/execution/process.hpp"
+#include "explore/execution/system_calls.hpp"
+#include "explore/execution/watchdog.hpp"
+#include "explore/host/streams.hpp"
+#include "explore/host/thread_slots.hpp"
+#include "explore/io/children.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/io/file_tree.hpp"
 #include "explore/memory/frames.hpp"
+#include "explore/memory/heap.hpp"
+#include "explore/memory/instruction_trace.hpp"
 #include "explore/memory/mappings.hpp"
+#include "explore/memory/places.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/io/children.hpp"
+#include "explore/report/report.hpp"
 #include "explore/threads/exit.hpp"
 #include "explore/threads/machine.hpp"
-#include "explore/memory/places.hpp"
 #include "explore/threads/signals.hpp"
 #include "explore/threads/threads.hpp"
-#include "explore/execution/debugger.hpp"
-#include "explore/memory/instruction_trace.hpp"
-#include "explore/host/streams.hpp"
-#include "explore/execution/system_calls.hpp"
-#include "explore/execution/watchdog.hpp"
-#include "engine/kernel/crash.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -41,7 +45,7 @@ void* program_main(void* /*unused*/) {
   const auto count = static_cast<int>(arguments->words.size());
   char** words = arguments->pointers.data();
   modules().front().construct(count, words);
-  run.has_reached_main = true;
+  execution.has_reached_main = true;
   end_program(arguments->entry->main(count, words, environ), Ending::from_main);
 }
 
@@ -61,7 +65,14 @@ void flush_output() {
   }
 }
 
+Findings& latest() {
+  static auto* const findings = new Findings();
+  return *findings;
+}
+
 }  // namespace
+
+const Findings& latest_run() { return latest(); }
 
 void prepare_process() {
   {
@@ -88,27 +99,28 @@ void prepare_process() {
   prepare_frames();
   make_shadow();
   intercept_system_calls();
-  take_snapshot();
+  take_snapshot(mark_heap());
 }
 
 kernel::Outcome run_program(const MainCall& entry, kernel::Strategy& strategy,
                             const Conditions& conditions) {
-  run = {conditions, run.number + 1};
-  if (run.watch != nullptr || !run.options->report_races) run.skips_fast_path = no_key;
-  if (strategy.is_systematic) run.writes_skip_fast_path = no_key;
-  if (run.watch != nullptr && (run.watch->suspect.earlier.kind & is_return) != 0)
-    run.watched_return = run.watch->suspect.earlier.ordinal;
+  renew_execution(conditions);
+  if (execution.watch != nullptr || !execution.options->report_races)
+    execution.skips_fast_path = no_key;
+  if (strategy.is_systematic) execution.writes_skip_fast_path = no_key;
+  if (execution.watch != nullptr && (execution.watch->suspect.earlier.kind & is_return) != 0)
+    execution.watched_return = execution.watch->suspect.earlier.ordinal;
   begin_shadow_run();
   copy_arguments(entry);
-  // os/progress.cpp decides when a run is too long, and when time passes for threads that poll.
+  // memory/progress.cpp decides when a run is too long, and when time passes for threads that poll.
   kernel::Outcome outcome =
       kernel::Scheduler::run(main_thread(program_main), strategy,
                              {.max_steps = SIZE_MAX / 4,
                               .stack_bytes = std::size_t{64} << 10U,
                               .polling_moves_clock = false,
                               .stops_at_failure = true,
-                              .record = run.keeps_schedule,
-                              .longest_schedule = run.keeps_schedule ? SIZE_MAX : 1 << 14,
+                              .record = execution.keeps_schedule,
+                              .longest_schedule = execution.keeps_schedule ? SIZE_MAX : 1 << 14,
                               .state_of_thread = state_of_thread,
                               .place_of_step = place_of_step});
   mode = Mode::runtime;
@@ -116,15 +128,16 @@ kernel::Outcome run_program(const MainCall& entry, kernel::Strategy& strategy,
   ThreadSlot::leave();
   if (keeps_output() && !is_child_process()) flush_output();
   if (!sees_system_calls()) drop_output();
-  if (run.story != nullptr) finish_story();
-  if (is_child_process()) report_to_parent(outcome);
+  if (execution.story != nullptr) finish_story();
+  if (is_child_process())
+    report_to_parent(
+        outcome, outcome.failure && execution.story != nullptr ? waits_of(*execution.story) : "");
   const bool is_deadlock = outcome.failure && outcome.failure->kind == kernel::deadlock;
-  if (is_deadlock && run.story != nullptr && run.story->stops_debugger &&
-      run.story->of_child.empty())
+  if (is_deadlock && execution.story != nullptr && execution.story->stops_debugger &&
+      execution.story->of_child.empty())
     stop_in_debugger(/*running_thread_has_failed=*/false);
-  close_descriptors();
-  restore_files();
-  undo_mappings();
+  latest() = std::move(static_cast<Findings&>(execution));
+  renew_execution();
   restore_snapshot();
   return outcome;
 }

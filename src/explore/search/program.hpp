@@ -14,8 +14,9 @@ struct MainCall {
 /// Call once, when the libraries' constructors have run. Every run starts from that moment.
 void prepare_process();
 
-/// Static constructors, `main`, then static destructors. Afterwards `run` holds its counts.
+/// Static constructors, `main`, then static destructors.
 kernel::Outcome run_program(const MainCall& entry, kernel::Strategy& strategy,
                             const Conditions& conditions);
+const Findings& latest_run();
 
 }  // namespace lockstep::explore

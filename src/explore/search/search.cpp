@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <list>
 
-#include "explore/threads/model_tests.hpp"
-#include "explore/host/forked.hpp"
-#include "explore/host/streams.hpp"
-#include "explore/execution/watchdog.hpp"
-#include "explore/report/causes.hpp"
-#include "explore/report/report.hpp"
 #include "engine/kernel/search/refit.hpp"
 #include "engine/kernel/strategies/replay.hpp"
+#include "explore/execution/watchdog.hpp"
+#include "explore/host/forked.hpp"
+#include "explore/host/streams.hpp"
+#include "explore/report/causes.hpp"
+#include "explore/report/report.hpp"
+#include "explore/threads/model_tests.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -104,14 +104,14 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options,
       conditions.keeps_schedule = true;
       outcome = run_program(entry_, *make_strategy(), conditions);
     }
-    const auto& ended = explore::run;
+    const auto& ended = latest_run();
     noted = {outcome.decisions, outcome.switches, ended.threads - ended.own_threads, ended.suspects,
              ended.threads_met};
-    std::ranges::copy(racing_places_of_run(), std::back_inserter(batch.racing_places));
+    std::ranges::copy(ended.racing_places, std::back_inserter(batch.racing_places));
     options.passed_over = ended.suspects;
     if (!outcome.failure) return {.options = {}, .outcome = std::move(outcome), .suspect = {}};
     // Repeats that go another way are not followed for long.
-    FailingRun failing{&entry_, options, std::move(outcome), suspect_of_run(),
+    FailingRun failing{&entry_, options, std::move(outcome), ended.suspect,
                        std::min(most_steps_, (4 * ended.work) + 20'000)};
     const kernel::Budget no_limit;
     const TimeLimit to_the_end(no_limit);
@@ -142,7 +142,7 @@ kernel::Failure Search::stop_of(const kernel::Failure& failure, const MakeStrate
   kernel::Failure told{failure.kind == unsupported ? failure.kind : std::string(unfinished),
                        stop.message + '\n' + stop.details};
   constexpr std::size_t steps_shown = 100'000;
-  if (failure.kind == unsupported || explore::run.steps <= steps_shown) return told;
+  if (failure.kind == unsupported || latest_run().steps <= steps_shown) return told;
   const kernel::Budget a_moment(kernel::Budget::Seconds(0.25));
   const TimeLimit limit(a_moment);
   const Story story = tell_with_stacks([&](Story& to_fill) {
@@ -160,7 +160,7 @@ void Search::add(const MakeStrategy& make_strategy, std::uint64_t seed, Batch& b
     judged = judge(make_strategy, options_, seed, batch);
   }
   if (!judged.outcome.failure) {
-    most_ticks_ = std::max(most_ticks_, ticks_of_run());
+    most_ticks_ = std::max(most_ticks_, latest_run().ticks);
     return batch.count(std::move(judged.outcome), {}, plan_, 0);
   }
   batch.failure = *judged.outcome.failure;
@@ -171,7 +171,7 @@ void Search::add(const MakeStrategy& make_strategy, std::uint64_t seed, Batch& b
   }
   // A run that the time cut short is dropped, unless it was already far longer than the others.
   if (batch.failure.kind == out_of_time && length_ != 0 &&
-      ticks_of_run() < 5 + (10 * most_ticks_)) {
+      latest_run().ticks < 5 + (10 * most_ticks_)) {
     batch.finished = false;
     batch.failure = {};
     return;
@@ -332,12 +332,13 @@ Search::Result Search::search(std::optional<kernel::Budget::Seconds> time,
   }
   length_ = first.steps + 1;
   most_steps_ =
-      settings_.max_steps.value_or(std::clamp(20 * explore::run.work, least_limit, greatest_limit));
+      settings_.max_steps.value_or(std::clamp(20 * latest_run().work, least_limit, greatest_limit));
   Batch lessons = first;
   lessons.schedules = 0;
   learn(lessons);
   // A copy, since each run makes the list anew.
-  if (!model_tests_of_run().empty()) return search_scenarios(std::vector(model_tests_of_run()));
+  if (!latest_run().model_tests.empty())
+    return search_scenarios(std::vector(latest_run().model_tests));
   if (settings_.is_exhaustive) return conclude(exhaust());
   const auto total = kernel::sample<Batch>(*this, plan_);
   if (total.schedules == 0 && !total.finished) learn(first);

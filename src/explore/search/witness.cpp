@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "engine/kernel/strategies/replay.hpp"
 #include "explore/execution/debugger.hpp"
 #include "explore/report/causes.hpp"
-#include "engine/kernel/strategies/replay.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -20,7 +20,7 @@ class WatchedReplay final : public kernel::Strategy {
 
   std::size_t next(const kernel::Choice& choice) override { return replay_.next(choice); }
   std::size_t pick(std::size_t options) override {
-    return picks_usual_once_held_ && run.watch->is_holding ? 0 : replay_.pick(options);
+    return picks_usual_once_held_ && execution.watch->is_holding ? 0 : replay_.pick(options);
   }
 
  private:

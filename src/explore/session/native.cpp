@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "explore/threads/exit.hpp"
-#include "explore/threads/threads.hpp"
 #include "explore/host/forked.hpp"
 #include "explore/host/modules.hpp"
+#include "explore/threads/exit.hpp"
+#include "explore/threads/threads.hpp"
 
 /// `lockstep-cc` makes a program name this.
 extern "C" void lockstep_linked_by_wrapper() {}
@@ -19,7 +19,7 @@ class UntilSecondThread final : public kernel::Strategy {
  public:
   UntilSecondThread() { clock = kernel::Clock::ordered; }
   std::size_t next(const kernel::Choice& choice) override {
-    if (run.threads - run.own_threads > 1) scheduler().stop();
+    if (execution.threads - execution.own_threads > 1) scheduler().stop();
     return choice.preferred;
   }
   std::size_t pick(std::size_t /*options*/) override { return 0; }
@@ -54,7 +54,7 @@ bool is_tool_of_a_build(const MainCall& entry) {
             .failure;
     const bool was_cut_short =
         failure && (failure->kind == unsupported || failure->kind == unfinished);
-    return run.threads - run.own_threads > 1 || was_cut_short ? "" : "one thread";
+    return latest_run().threads - latest_run().own_threads > 1 || was_cut_short ? "" : "one thread";
   });
   return !trial.result().empty();
 }

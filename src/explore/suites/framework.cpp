@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "explore/execution/upper_layers.hpp"
 #include "explore/host/modules.hpp"
 
 namespace lockstep::explore {

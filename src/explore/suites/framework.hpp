@@ -44,10 +44,6 @@ const Framework& google_test();
 /// Null for a program that uses none of them.
 const Framework* framework_of_program();
 
-/// Such as "queue_test.cpp:12", from the first line of a framework's output that tells of a
-/// failure.
-std::string place_of_failed_check(const std::string& output);
-
 // For the frameworks' own files.
 
 /// Frameworks are usually linked statically, where they have no symbols that we can look up.

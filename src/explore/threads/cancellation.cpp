@@ -1,24 +1,12 @@
-#include "explore/threads/cancellation.hpp"
+// `pthread_cancel`.
 
 #include <algorithm>
 #include <cerrno>
 
+#include "explore/execution/process.hpp"
 #include "explore/execution/steps.hpp"
-#include "explore/threads/threads.hpp"
 #include "explore/execution/story.hpp"
-
-namespace lockstep::explore {
-
-void end_if_cancelled() {
-  Cancellation& state = this_thread().cancellation;
-  if (!state.is_requested || !state.is_enabled) return;
-  state.is_enabled = false;
-  show("is cancelled");
-  const InMode as_program(Mode::program);
-  pthread_exit(PTHREAD_CANCELED);
-}
-
-}  // namespace lockstep::explore
+#include "explore/threads/threads.hpp"
 
 using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our own
 
@@ -26,15 +14,15 @@ extern "C" {
 
 int pthread_cancel(pthread_t handle) {
   LOCKSTEP_REPLACES(pthread_cancel, handle);
-  PosixThread* thread = thread_with(handle);
+  Thread* thread = thread_with(handle);
   if (thread == nullptr) return ESRCH;
   scheduler().set_reach(lockstep::kernel::Reach::everything);
   step(Op::update, thread->end);
-  if (run.story != nullptr) show(("cancel " + name_of(thread->id)).c_str());
+  if (execution.story != nullptr) show(("cancel " + name_of(thread->id)).c_str());
   Cancellation& state = thread->cancellation;
-  state.is_requested = run.has_signals = true;
+  state.is_requested = execution.has_signals = true;
   note(Change::notify);
-  if (thread == run.self && state.is_asynchronous) end_if_cancelled();
+  if (thread == execution.self && state.is_asynchronous) end_if_cancelled();
   if (!state.is_enabled) return 0;
   state.ended_wait = std::ranges::any_of(scheduler().threads(), [&](const auto* one) {
     return one->id == thread->id && one->status == lockstep::kernel::Status::waiting;

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "explore/execution/process.hpp"
+#include "explore/execution/steps.hpp"
 #include "explore/memory/races.hpp"
 #include "explore/threads/mutexes.hpp"
-#include "explore/execution/steps.hpp"
 #include "explore/threads/threads.hpp"
 #include "explore/threads/time.hpp"
 
@@ -31,7 +32,8 @@ int wait_on(pthread_cond_t* address, pthread_mutex_t* mutex, Instant deadline) {
   end_if_cancelled();
   check_access(address, 1, is_atomic);
   if (const int error = unlock_without_a_step(mutex)) return error;
-  if (run.story != nullptr) run.story->last_write[mutex] = add_step(step_here("wait on @", thing));
+  if (execution.story != nullptr)
+    execution.story->last_write[mutex] = add_step(step_here("wait on @", thing));
   ++lock.condition_waiters;
   Woken woken{};
   {

@@ -10,12 +10,12 @@
 #include <exception>
 #include <ranges>
 
-#include "explore/memory/leaks.hpp"
-#include "explore/io/children.hpp"
+#include "explore/execution/process.hpp"
 #include "explore/execution/rules.hpp"
 #include "explore/execution/steps.hpp"
-#include "explore/threads/threads.hpp"
 #include "explore/host/modules.hpp"
+#include "explore/memory/leaks.hpp"
+#include "explore/threads/threads.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -29,15 +29,11 @@ std::vector<Destructor>& handlers_at_start() {
 struct Exits {
   std::vector<Destructor> handlers;
   kernel::Cell cell;
-  void reset() {
-    handlers.clear();
-    cell = {};
-  }
 };
 
 /// Calls the run's handlers, last first: those of `module`, or all if that is null.
 void call_handlers(const void* module) {
-  auto& handlers = for_this_run<Exits>().handlers;
+  auto& handlers = of_process<Exits>().handlers;
   const auto is_wanted = [&](const Destructor& one) {
     return module == nullptr || one.module == module;
   };
@@ -56,7 +52,7 @@ constinit std::terminate_handler usual_terminate = nullptr;
   if (mode == Mode::program && is_child_process()) usual_terminate();
   if (mode != Mode::program) std::abort();
   mode = Mode::runtime;
-  const std::string thread = name_of(run.self->id);
+  const std::string thread = name_of(execution.self->id);
   if (!std::current_exception())
     fail(assertion,
          thread + " calls std::terminate, as destroying a std::thread that is not joined does");
@@ -87,7 +83,7 @@ void prepare_exits() {
 void end_program(int status, Ending ending) {
   mode = Mode::runtime;
   this_thread().cancellation.is_enabled = false;
-  auto& exits = for_this_run<Exits>();
+  auto& exits = of_process<Exits>();
   // Threads that were detached, or never joined, may run at any point in this.
   if (ending != Ending::abrupt) {
     destroy_thread_locals();
@@ -103,11 +99,11 @@ void end_program(int status, Ending ending) {
     if (ending != Ending::abrupt) InMode{Mode::program}, std::fflush(nullptr);
     end_child(W_EXITCODE(status, 0));
   }
-  run.is_exiting = status != 0;
+  execution.is_exiting = status != 0;
   if (status != 0) fail(assertion, "the program exits with status " + std::to_string(status));
   scheduler().set_reach(kernel::Reach::end_of_run);
   step(Op::update, exits.cell);
-  if (run.options->report_leaks && ending != Ending::abrupt)
+  if (execution.options->report_leaks && ending != Ending::abrupt)
     check_for_leaks(ending == Ending::from_main);
   scheduler().stop();
 }
@@ -117,7 +113,7 @@ void hand_over_exit_handlers() {
     abi::__cxa_atexit(handler.function, handler.object, const_cast<void*>(handler.module));
 }
 
-Rules exit_rules() { return {{SYS_exit_group, exit_process}}; }
+Rules exit_rules() { return {that_use(Uses::named_objects, {{SYS_exit_group, exit_process}})}; }
 
 }  // namespace lockstep::explore
 
@@ -135,7 +131,7 @@ void _Exit(int status) noexcept { _exit(status); }
 void abort() noexcept {
   if (mode == Mode::program && !is_child_process()) {
     mode = Mode::runtime;
-    fail(assertion, name_of(run.self->id) + " calls abort");
+    fail(assertion, name_of(execution.self->id) + " calls abort");
   }
   LOCKSTEP_ORIGINAL(abort)();
   __builtin_unreachable();
@@ -155,8 +151,7 @@ int __cxa_atexit(void (*destructor)(void*), void* object, void* module) noexcept
   if (is_native) return LOCKSTEP_ORIGINAL(__cxa_atexit)(destructor, object, module);
   const Mode caller = mode;
   const InMode in_runtime;
-  if (caller == Mode::program)
-    for_this_run<Exits>().handlers.push_back({destructor, object, module});
+  if (caller == Mode::program) of_process<Exits>().handlers.push_back({destructor, object, module});
   if (caller == Mode::start_up) handlers_at_start().push_back({destructor, object, module});
   return 0;
 }

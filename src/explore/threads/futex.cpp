@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <climits>
 
-#include "explore/memory/atomics.hpp"
-#include "explore/memory/shadow.hpp"
+#include "explore/execution/process.hpp"
 #include "explore/execution/rules.hpp"
 #include "explore/execution/steps.hpp"
+#include "explore/execution/story.hpp"
+#include "explore/memory/atomics.hpp"
+#include "explore/memory/shadow.hpp"
 #include "explore/threads/threads.hpp"
 #include "explore/threads/time.hpp"
-#include "explore/execution/story.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -36,8 +37,8 @@ long wake_sleepers(const std::uint32_t* word, long most, std::uint32_t mask) {
   }
   scheduler().touch(futex.sleepers, /*writes=*/true);
   // The system call orders the waker's stores before the sleeper's loads, but not as a lock would.
-  futex.released.join(run.self->view, /*only_visibility=*/true);
-  tick(*run.self);
+  futex.released.join(execution.self->view, /*only_visibility=*/true);
+  tick(*execution.self);
   note(Change::notify);
   show(woken > 0 ? "wake sleepers on @" : "wake nobody on @", {word, "atomic"});
   return woken;
@@ -49,7 +50,7 @@ long sleep_on(const std::uint32_t* word, std::uint32_t value, Instant deadline,
   for (;;) {
     if (read_futex(word) != value) return -EAGAIN;
     std::string wait;
-    if (run.story != nullptr) {
+    if (execution.story != nullptr) {
       show(("sleep, as @ is " + std::to_string(value)).c_str(), {word, "atomic"});
       wait = "sleeps until it is woken on @, which was " + std::to_string(value) +
              " when it went to sleep";
@@ -96,6 +97,6 @@ long futex(const Call& call) {
 
 }  // namespace
 
-Rules futex_rules() { return {{SYS_futex, futex}}; }
+Rules futex_rules() { return {that_use(Uses::named_objects, {{SYS_futex, futex}})}; }
 
 }  // namespace lockstep::explore

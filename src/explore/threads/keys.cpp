@@ -20,8 +20,7 @@ std::vector<Key>& keys_at_start() {
 }
 
 struct Keys {
-  std::vector<Key> all;
-  void reset() { all = keys_at_start(); }
+  std::vector<Key> all = keys_at_start();
 };
 
 }  // namespace
@@ -38,7 +37,7 @@ void inherit_key_values() {
 }
 
 void destroy_key_values() {
-  const auto& keys = for_this_run<Keys>().all;
+  const auto& keys = of_process<Keys>().all;
   for (int round = 0; round < PTHREAD_DESTRUCTOR_ITERATIONS; ++round) {
     for (pthread_key_t key = 0; key < keys.size(); ++key) {
       void* value = pthread_getspecific(key);
@@ -57,7 +56,7 @@ extern "C" int pthread_key_create(pthread_key_t* key, void (*destructor)(void*))
   if (error != 0 || is_native) return error;
   const bool is_in_run = mode == Mode::program;
   const InMode in_runtime;
-  auto& keys = is_in_run ? for_this_run<Keys>().all : keys_at_start();
+  auto& keys = is_in_run ? of_process<Keys>().all : keys_at_start();
   if (keys.size() <= *key) keys.resize(*key + 1);
   keys[*key].destructor = destructor;
   return 0;

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <map>
 
+#include "explore/execution/process.hpp"
 #include "explore/execution/rules.hpp"
 #include "explore/threads/threads.hpp"
 
@@ -26,7 +27,6 @@ struct Machine {
   kernel::Random random{0};
   std::map<int, rlimit>
       limits;  ///< Those that the program has set. Only that on descriptors binds it.
-  void reset() { *this = {}; }
 };
 
 long get_random(const Call& call) {
@@ -36,7 +36,7 @@ long get_random(const Call& call) {
 }
 
 long get_affinity(const Call& call) {
-  const PosixThread* thread = thread_with_id(call.get<pid_t>(0));
+  const Thread* thread = thread_with_id(call.get<pid_t>(0));
   if (call.get<unsigned>(1) == 0 || call.get<unsigned>(1) % sizeof(std::uint64_t) != 0)
     return -EINVAL;
   if (thread == nullptr) return -ESRCH;
@@ -45,7 +45,7 @@ long get_affinity(const Call& call) {
 }
 
 long set_affinity(const Call& call) {
-  PosixThread* thread = thread_with_id(call.get<pid_t>(0));
+  Thread* thread = thread_with_id(call.get<pid_t>(0));
   if (thread == nullptr) return -ESRCH;
   const std::uint64_t wanted =
       call.get<unsigned>(1) != 0 ? *call.get<const std::uint8_t*>(2) & all_processors : 0;
@@ -55,7 +55,7 @@ long set_affinity(const Call& call) {
 }
 
 long get_processor(const Call& call) {
-  unsigned processor = run.self->id % processors;
+  unsigned processor = execution.self->id % processors;
   while ((this_thread().processors >> processor & 1U) == 0)
     processor = (processor + 1) % processors;
   if (auto* to = call.get<unsigned*>(0)) *to = processor;
@@ -63,7 +63,7 @@ long get_processor(const Call& call) {
   return 0;
 }
 
-long get_thread_id(const Call& /*call*/) { return process_id + long{run.self->id}; }
+long get_thread_id(const Call& /*call*/) { return process_id + long{execution.self->id}; }
 
 long get_priority_parameters(const Call& call) {
   *call.get<sched_param*>(1) = {};
@@ -71,7 +71,7 @@ long get_priority_parameters(const Call& call) {
 }
 
 long change_limit(int resource, const rlimit* wanted, rlimit* before) {
-  auto& limits = for_this_run<Machine>().limits;
+  auto& limits = of_process<Machine>().limits;
   rlimit now = descriptors_at_start;
   if (const long error =
           resource == RLIMIT_NOFILE ? 0 : real_call(SYS_prlimit64, 0, resource, nullptr, &now))
@@ -128,50 +128,55 @@ std::size_t limit_on(int resource) {
 }
 
 std::string random_bytes(std::size_t size) {
-  ++run.outside_readings;
+  ++execution.outside_readings;
   std::string bytes(size, '\0');
-  for (char& byte : bytes) byte = static_cast<char>(for_this_run<Machine>().random.next());
+  for (char& byte : bytes) byte = static_cast<char>(of_process<Machine>().random.next());
   return bytes;
 }
 
 Rules machine_rules() {
-  Rules rules{{SYS_gettid, get_thread_id},
-              {SYS_getpgrp, always<process_id>},
-              {SYS_getpgid, always<process_id>},
-              {SYS_getsid, always<process_id>},
-              {SYS_getrandom, get_random},
-              {SYS_sched_getaffinity, get_affinity},
-              {SYS_sched_setaffinity, set_affinity},
-              {SYS_getcpu, get_processor},
-              // Priorities are accepted and mean nothing: any thread may be held up.
-              {SYS_getpriority, always<20>},
-              {SYS_setpriority, always<0>},
-              {SYS_sched_getscheduler, always<SCHED_OTHER>},
-              {SYS_sched_setscheduler, always<0>},
-              {SYS_sched_getparam, get_priority_parameters},
-              {SYS_sched_setparam, always<0>},
-              {SYS_sysinfo, get_system_figures},
-              {SYS_prctl, control_process},
-              {SYS_getrlimit,
-               [](const Call& call) {
-                 return change_limit(call.get<int>(0), nullptr, call.get<rlimit*>(1));
-               }},
-              {SYS_setrlimit,
-               [](const Call& call) {
-                 return change_limit(call.get<int>(0), call.get<rlimit*>(1), nullptr);
-               }},
-              {SYS_prlimit64, [](const Call& call) {
-                 return change_limit(call.get<int>(1), call.get<rlimit*>(2), call.get<rlimit*>(3));
-               }}};
-  for (const long harmless :
-       {SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid, SYS_getresuid, SYS_getresgid,
-        SYS_getgroups, SYS_uname, SYS_sched_get_priority_max, SYS_sched_get_priority_min})
-    rules.push_back({harmless, real_call});
-  // Libraries probe for these, and do without them on an older Linux.
-  for (const long absent : {SYS_membarrier, SYS_rseq, SYS_io_uring_setup, SYS_get_mempolicy,
-                            SYS_set_mempolicy, SYS_mbind, SYS_perf_event_open, SYS_pidfd_open})
-    rules.push_back({absent, always<-ENOSYS>});
-  return rules;
+  return {
+      that_use(Uses::process_tables, {{SYS_getrandom, get_random}}),
+      that_use(Uses::settings,
+               {{SYS_sched_getaffinity, get_affinity},
+                {SYS_sched_setaffinity, set_affinity},
+                {SYS_getcpu, get_processor},
+                {SYS_getrlimit,
+                 [](const Call& call) {
+                   return change_limit(call.get<int>(0), nullptr, call.get<rlimit*>(1));
+                 }},
+                {SYS_setrlimit,
+                 [](const Call& call) {
+                   return change_limit(call.get<int>(0), call.get<rlimit*>(1), nullptr);
+                 }},
+                {SYS_prlimit64,
+                 [](const Call& call) {
+                   return change_limit(call.get<int>(1), call.get<rlimit*>(2),
+                                       call.get<rlimit*>(3));
+                 }}}),
+      that_use(Uses::nothing_shared,
+               {{SYS_gettid, get_thread_id},
+                {SYS_getpgrp, always<process_id>},
+                {SYS_getpgid, always<process_id>},
+                {SYS_getsid, always<process_id>},
+                // Priorities are accepted and mean nothing: any thread may be held up.
+                {SYS_getpriority, always<20>},
+                {SYS_setpriority, always<0>},
+                {SYS_sched_getscheduler, always<SCHED_OTHER>},
+                {SYS_sched_setscheduler, always<0>},
+                {SYS_sched_getparam, get_priority_parameters},
+                {SYS_sched_setparam, always<0>},
+                {SYS_sysinfo, get_system_figures},
+                {SYS_prctl, control_process}}),
+      that_use(Uses::nothing_shared,
+               {SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid, SYS_getresuid, SYS_getresgid,
+                SYS_getgroups, SYS_uname, SYS_sched_get_priority_max, SYS_sched_get_priority_min},
+               real_call),
+      // Libraries probe for these, and do without them on an older Linux.
+      that_use(Uses::nothing_shared,
+               {SYS_membarrier, SYS_rseq, SYS_io_uring_setup, SYS_get_mempolicy, SYS_set_mempolicy,
+                SYS_mbind, SYS_perf_event_open, SYS_pidfd_open},
+               always<-ENOSYS>)};
 }
 
 }  // namespace lockstep::explore

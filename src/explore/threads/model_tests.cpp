@@ -1,9 +1,10 @@
 #include "explore/threads/model_tests.hpp"
 
-#include "explore/memory/shadow.hpp"
+#include "explore/execution/process.hpp"
 #include "explore/execution/steps.hpp"
-#include "explore/threads/threads.hpp"
 #include "explore/execution/story.hpp"
+#include "explore/memory/shadow.hpp"
+#include "explore/threads/threads.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -11,37 +12,32 @@ namespace {
 using detail::model_test::Numbers, detail::model_test::Request;
 
 struct ModelTests {
-  std::vector<std::size_t> scenarios;
   kernel::Cell cell;
   View of_ended_calls;
   std::uint32_t time = 0;
-
-  void reset() {
-    scenarios.clear();
-    of_ended_calls.clear();
-    time = 0;
-  }
 };
 
 Request begin_model_test(std::size_t scenarios) {
   const InMode in_runtime;
-  auto& met = for_this_run<ModelTests>().scenarios;
+  auto& met = execution.model_tests;
   met.push_back(scenarios);
-  const Numbers numbers = run.options->scenario;
+  const Numbers numbers = execution.options->scenario;
   if (numbers.empty() || numbers.front() != met.size() - 1) return {};
   // What the test framework has done so far is of no interest.
-  if (run.story != nullptr && run.threads == 1 && run.story->failed_check.empty()) {
-    run.story->steps.clear();
-    run.story->last_write.clear();
-    run.story->last_of_thread.clear();
-    run.story->since_last_change.clear();
+  if (execution.story != nullptr && execution.threads == 1 &&
+      execution.story->failed_check.empty()) {
+    execution.story->steps.clear();
+    execution.story->last_write.clear();
+    execution.story->last_of_thread.clear();
+    execution.story->since_last_change.clear();
   }
-  return {run.question != nullptr ? run.question->is : Request::Is::run, numbers.subspan(1)};
+  return {execution.question != nullptr ? execution.question->is : Request::Is::run,
+          numbers.subspan(1)};
 }
 
 void offer_scenario(Numbers scenario) {
   const InMode in_runtime;
-  auto& offer = run.question->offers.emplace_back(1, run.options->scenario.front());
+  auto& offer = execution.question->offers.emplace_back(1, execution.options->scenario.front());
   offer.insert(offer.end(), scenario.begin(), scenario.end());
 }
 
@@ -55,25 +51,25 @@ void fail_model_test(const char* report) {
   fail(not_linearizable, report);
 }
 
-void set_scheduling(bool is_on) { run.schedules_atomics = is_on || living_threads() > 1; }
+void set_scheduling(bool is_on) { execution.schedules_atomics = is_on || living_threads() > 1; }
 
 /// A call sees the stores of those that have ended, so their order in the schedule is one that a
 /// program could tell. But they do not happen before it, which would hide races.
 std::uint32_t mark_call(bool is_end) {
   const InMode in_runtime;
-  auto& tests = for_this_run<ModelTests>();
+  auto& tests = of_execution<ModelTests>();
   step(is_end ? Op::store : Op::load, tests.cell);
   if (is_end) {
     release(tests.of_ended_calls);
     note(Change::write);
   } else {
-    run.self->view.join(tests.of_ended_calls, /*only_visibility=*/true);
+    execution.self->view.join(tests.of_ended_calls, /*only_visibility=*/true);
   }
   return ++tests.time;
 }
 
 void show_call_of_test(std::string (*text)(const void*, bool), const void* call, bool is_end) {
-  if (run.story == nullptr) return;
+  if (execution.story == nullptr) return;
   const InMode in_runtime;
   Step step = step_here(text(call, is_end));
   step.is_call_of_test = true;
@@ -81,10 +77,6 @@ void show_call_of_test(std::string (*text)(const void*, bool), const void* call,
 }
 
 }  // namespace
-
-const std::vector<std::size_t>& model_tests_of_run() {
-  return for_this_run<ModelTests>().scenarios;
-}
 
 }  // namespace lockstep::explore
 

@@ -15,7 +15,4 @@ struct Question {
   std::vector<std::vector<std::uint32_t>> offers{};
 };
 
-/// For each model test that the latest run has met, the number of scenarios that it asks for.
-const std::vector<std::size_t>& model_tests_of_run();
-
 }  // namespace lockstep::explore

@@ -5,9 +5,9 @@
 #include <cerrno>
 #include <optional>
 
+#include "explore/execution/steps.hpp"
 #include "explore/memory/races.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/execution/steps.hpp"
 #include "explore/threads/time.hpp"
 
 namespace lockstep::explore {
@@ -31,7 +31,6 @@ class Kind {
 
 struct RobustMutexes {
   std::vector<Mutex*> held;
-  void reset() { held.clear(); }
 };
 
 struct SpinLock : Mutex {};
@@ -44,7 +43,7 @@ struct Patience {
 
 int lock(const volatile void* address, Mutex& mutex, Kind kind, Patience patience) {
   const Thing thing{address, "mutex"};
-  const ThreadId self = run.self->id;
+  const ThreadId self = execution.self->id;
   if (!kind.is_valid()) {
     check_access(address, 1, is_atomic);
     return EINVAL;
@@ -80,7 +79,7 @@ int lock(const volatile void* address, Mutex& mutex, Kind kind, Patience patienc
     scheduler().set_owner(mutex.cell, std::nullopt);
     return ENOTRECOVERABLE;
   }
-  if (kind.is_robust()) for_this_run<RobustMutexes>().held.push_back(&mutex);
+  if (kind.is_robust()) of_process<RobustMutexes>().held.push_back(&mutex);
   note(Change::lock);
   show("lock @", thing, Effect::both);
   return mutex.health == Mutex::Health::owner_died ? EOWNERDEAD : 0;
@@ -95,7 +94,7 @@ void let_go(Mutex& mutex) {
 int unlock(const volatile void* address, Mutex& mutex, Kind kind) {
   check_access(address, 1, is_atomic);
   if (!kind.is_valid()) return EINVAL;
-  if (mutex.cell.owner != run.self->id) {
+  if (mutex.cell.owner != execution.self->id) {
     if (kind.is_recursive() || kind.checks_errors() || kind.knows_owner()) return EPERM;
     fail_for_stray_unlock();
   }
@@ -103,7 +102,7 @@ int unlock(const volatile void* address, Mutex& mutex, Kind kind) {
     --mutex.extra_locks;
     return mutex.health == Mutex::Health::owner_died ? ENOTRECOVERABLE : 0;
   }
-  if (kind.is_robust()) std::erase(for_this_run<RobustMutexes>().held, &mutex);
+  if (kind.is_robust()) std::erase(of_process<RobustMutexes>().held, &mutex);
   if (mutex.health == Mutex::Health::owner_died) mutex.health = Mutex::Health::beyond_repair;
   let_go(mutex);
   note(Change::unlock);
@@ -147,13 +146,13 @@ int unlock_without_a_step(pthread_mutex_t* mutex) {
 }
 
 void abandon_robust_mutexes() {
-  auto& held = for_this_run<RobustMutexes>().held;
+  auto& held = of_process<RobustMutexes>().held;
   const auto own =
-      std::ranges::find(held, run.self->id, [](Mutex* one) { return one->cell.owner; });
+      std::ranges::find(held, execution.self->id, [](Mutex* one) { return one->cell.owner; });
   if (own == held.end()) return;
   step_if_systematic(Op::update, (*own)->cell, kernel::Reach::everything);
   std::erase_if(held, [](Mutex* mutex) {
-    if (mutex->cell.owner != run.self->id) return false;
+    if (mutex->cell.owner != execution.self->id) return false;
     mutex->health = Mutex::Health::owner_died;
     mutex->extra_locks = 0;
     let_go(*mutex);
@@ -169,7 +168,7 @@ void yield_if_overtaking(Object& lock, std::size_t& overtakings) {
 }
 
 void fail_for_stray_unlock() {
-  fail(assertion, name_of(run.self->id) + " unlocks a mutex that it does not hold");
+  fail(assertion, name_of(execution.self->id) + " unlocks a mutex that it does not hold");
 }
 
 }  // namespace lockstep::explore

@@ -3,10 +3,10 @@
 
 #include <memory>
 
+#include "explore/execution/steps.hpp"
 #include "explore/memory/atomics.hpp"
 #include "explore/memory/races.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/execution/steps.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -32,7 +32,7 @@ bool begin_once(const volatile void* flag, const IsDone& is_done) {
   wait_until(once.sleepers, once.cell, kernel::never, [&] { return !once.cell.owner; });
   acquire(once.released);
   if (is_done()) return false;
-  scheduler().set_owner(once.cell, run.self->id);
+  scheduler().set_owner(once.cell, execution.self->id);
   return true;
 }
 

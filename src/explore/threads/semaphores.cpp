@@ -6,11 +6,10 @@
 #include <cerrno>
 #include <climits>
 
-#include "explore/memory/races.hpp"
-#include "explore/memory/shadow.hpp"
-#include "explore/threads/cancellation.hpp"
 #include "explore/execution/faults.hpp"
 #include "explore/execution/steps.hpp"
+#include "explore/memory/races.hpp"
+#include "explore/memory/shadow.hpp"
 #include "explore/threads/time.hpp"
 
 namespace lockstep::explore {

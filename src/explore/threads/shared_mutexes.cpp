@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "explore/execution/steps.hpp"
 #include "explore/memory/races.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/threads/mutexes.hpp"
-#include "explore/execution/steps.hpp"
 #include "explore/threads/time.hpp"
 
 namespace lockstep::explore {
@@ -41,7 +41,7 @@ SharedMutex& step_on(pthread_rwlock_t* address, bool only_tries) {
 int lock_shared_mutex(pthread_rwlock_t* address, bool to_write, Instant deadline, int if_late) {
   const Thing thing{address, "mutex"};
   SharedMutex& mutex = step_on(address, if_late == EBUSY);
-  if (mutex.cell.owner == run.self->id && if_late != EBUSY) return EDEADLK;
+  if (mutex.cell.owner == execution.self->id && if_late != EBUSY) return EDEADLK;
   yield_if_overtaking(mutex, mutex.overtakings);
   const bool prefers_writers =
       address->__data.__flags == PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP;
@@ -64,7 +64,7 @@ int lock_shared_mutex(pthread_rwlock_t* address, bool to_write, Instant deadline
   acquire(mutex.released);
   if (to_write) {
     acquire(mutex.released_by_readers);
-    scheduler().set_owner(mutex.cell, run.self->id);
+    scheduler().set_owner(mutex.cell, execution.self->id);
   } else {
     ++mutex.readers;
   }
@@ -104,7 +104,7 @@ LOCKSTEP_SHARED_MUTEX(wr, true)
 int pthread_rwlock_unlock(pthread_rwlock_t* address) noexcept {
   LOCKSTEP_REPLACES(pthread_rwlock_unlock, address);
   SharedMutex& mutex = step_on(address, /*only_tries=*/false);
-  if (mutex.cell.owner == run.self->id) {
+  if (mutex.cell.owner == execution.self->id) {
     release(mutex.released);
     scheduler().set_owner(mutex.cell, std::nullopt);
   } else if (mutex.readers > 0) {

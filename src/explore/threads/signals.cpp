@@ -7,12 +7,14 @@
 #include <cstring>
 #include <map>
 
-#include "explore/memory/shadow.hpp"
-#include "explore/io/children.hpp"
+#include "explore/execution/process.hpp"
 #include "explore/execution/rules.hpp"
+#include "explore/execution/steps.hpp"
+#include "explore/execution/story.hpp"
+#include "explore/execution/upper_layers.hpp"
+#include "explore/memory/shadow.hpp"
 #include "explore/threads/threads.hpp"
 #include "explore/threads/time.hpp"
-#include "explore/execution/story.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -38,7 +40,7 @@ constexpr std::uint64_t ignored_by_default =
     bit_of(SIGCHLD) | bit_of(SIGCONT) | bit_of(SIGURG) | bit_of(SIGWINCH);
 
 struct Signals : Object {
-  Actions actions{};
+  Actions actions = actions_at_start;
   std::uint64_t pending_for_process = 0;
   View sent;
   std::map<int, siginfo_t> queued;  ///< What `sigqueue` gave with one that is pending.
@@ -46,18 +48,9 @@ struct Signals : Object {
       stacks;  ///< Only kept to be read back: handlers use the thread's own.
   std::map<ThreadId, std::uint64_t> awaited;  ///< By threads in `sigwait`.
 
-  void reset() {
-    Object::reset();
-    actions = actions_at_start;
-    pending_for_process = 0;
-    sent.clear();
-    queued.clear();
-    stacks.clear();
-    awaited.clear();
-  }
   Action& action_of(int signal) { return actions[static_cast<std::size_t>(signal)]; }
 };
-Signals& signals() { return for_this_run<Signals>(); }
+Signals& signals() { return of_process<Signals>(); }
 
 std::string name_of_signal(int signal) {
   const char* name = sigabbrev_np(signal);
@@ -65,28 +58,28 @@ std::string name_of_signal(int signal) {
 }
 
 /// To the process, if `target` is null.
-void send(PosixThread* target, int signal) {
+void send(Thread* target, int signal) {
   Signals& all = signals();
   const Action& action = all.action_of(signal);
-  const auto takes_it = [&](const PosixThread& thread) {
+  const auto takes_it = [&](const Thread& thread) {
     const auto awaited = all.awaited.find(thread.id);
     return (thread.blocked_signals & bit_of(signal)) == 0 ||
            (awaited != all.awaited.end() && (awaited->second & bit_of(signal)) != 0);
   };
   const bool is_ignored =
       action.ignores() || (action.is_default() && (bit_of(signal) & ignored_by_default) != 0);
-  const PosixThread& first = target != nullptr ? *target : thread_numbered(0);
+  const Thread& first = target != nullptr ? *target : thread_numbered(0);
   if (is_ignored && (first.blocked_signals & bit_of(signal)) == 0) return;
   if (signal >= SIGRTMIN &&
       (((target != nullptr ? target->pending_signals : all.pending_for_process) & bit_of(signal)) !=
        0))
     refuse("a queue of real-time signals");
-  run.has_signals = true;
+  execution.has_signals = true;
   release(all.sent);
   note(Change::notify);
   if (target == nullptr) {
-    std::vector<PosixThread*> takers;
-    for (std::size_t slot = 0; PosixThread* thread = thread_in_slot(slot); ++slot) {
+    std::vector<Thread*> takers;
+    for (std::size_t slot = 0; Thread* thread = thread_in_slot(slot); ++slot) {
       if (!thread->has_ended && takes_it(*thread)) takers.push_back(thread);
     }
     all.pending_for_process |= bit_of(signal);
@@ -98,21 +91,28 @@ void send(PosixThread* target, int signal) {
   tell_signal_files(target);
 }
 
-long send_as_step(PosixThread* target, int signal) {
+long send_as_step(Thread* target, int signal) {
   if (signal < 0 || signal > last_signal) return -EINVAL;
   if (signal == 0) return 0;
-  if (target != run.self) {
+  if (target != execution.self) {
     scheduler().set_reach(kernel::Reach::everything);
     step(Op::update, signals());
   }
-  if (run.story != nullptr) {
+  if (execution.story != nullptr) {
     show(
         ("send " + name_of_signal(signal) + (target != nullptr ? " to " + name_of(target->id) : ""))
             .c_str());
   }
   send(target, signal);
-  if (run.has_signals && (target == nullptr || target == run.self)) handle_signals();
+  if (execution.has_signals && (target == nullptr || target == execution.self)) handle_signals();
   return 0;
+}
+
+bool is_own_child(pid_t id) {
+  if (id == execution.process.parents_id && is_child_process())
+    refuse("a signal from a child process to its parent");
+  return std::ranges::count(execution.process.ended_children, id, &std::pair<pid_t, int>::first) !=
+         0;
 }
 
 long kill_process(const Call& call) {
@@ -124,7 +124,7 @@ long kill_process(const Call& call) {
 }
 
 long kill_thread(pid_t id, int signal) {
-  PosixThread* target = id > 0 ? thread_with_id(id) : nullptr;
+  Thread* target = id > 0 ? thread_with_id(id) : nullptr;
   // The C library gives 0 for a thread that has ended and is not yet joined, and cannot know of
   // ours.
   return target != nullptr ? send_as_step(target, signal) : id < process_id ? 0 : -ESRCH;
@@ -144,7 +144,7 @@ long set_action(const Call& call) {
   }
   if (wanted != nullptr && wanted->ignores()) {
     signals().pending_for_process &= ~bit_of(signal);
-    for (std::size_t slot = 0; PosixThread* thread = thread_in_slot(slot); ++slot)
+    for (std::size_t slot = 0; Thread* thread = thread_in_slot(slot); ++slot)
       thread->pending_signals &= ~bit_of(signal);
   }
   if (auto* to = call.get<Action*>(2)) *to = before;
@@ -152,7 +152,7 @@ long set_action(const Call& call) {
 }
 
 long set_mask(const Call& call) {
-  std::uint64_t& mask = run.self->blocked_signals;
+  std::uint64_t& mask = execution.self->blocked_signals;
   const std::uint64_t before = mask;
   if (const auto* given = call.get<const std::uint64_t*>(1)) {
     switch (call.get<int>(0)) {
@@ -164,13 +164,14 @@ long set_mask(const Call& call) {
     mask &= ~never_blocked;
   }
   if (auto* to = call.get<std::uint64_t*>(2)) *to = before;
-  if (run.has_signals) handle_signals();
+  if (execution.has_signals) handle_signals();
   return 0;
 }
 
 long set_stack(const Call& call) {
-  stack_t& stack =
-      signals().stacks.try_emplace(run.self->id, stack_t{nullptr, SS_DISABLE, 0}).first->second;
+  stack_t& stack = signals()
+                       .stacks.try_emplace(execution.self->id, stack_t{nullptr, SS_DISABLE, 0})
+                       .first->second;
   const stack_t before = stack;
   if (const auto* wanted = call.get<const stack_t*>(0)) stack = *wanted;
   if (auto* to = call.get<stack_t*>(1)) *to = before;
@@ -178,7 +179,7 @@ long set_stack(const Call& call) {
 }
 
 long get_pending(const Call& call) {
-  *call.get<std::uint64_t*>(0) = pending_here() & run.self->blocked_signals;
+  *call.get<std::uint64_t*>(0) = pending_here() & execution.self->blocked_signals;
   return 0;
 }
 
@@ -201,15 +202,15 @@ long wait_for_signal(const Call& call) {
   step_to_read(Op::update, signals());
   const Waiting waiting("waits for a signal");
   const std::uint64_t mask =
-      std::exchange(run.self->blocked_signals, run.self->blocked_signals | wanted);
-  signals().awaited[run.self->id] = wanted;
+      std::exchange(execution.self->blocked_signals, execution.self->blocked_signals | wanted);
+  signals().awaited[execution.self->id] = wanted;
   Woken woken = Woken::normally;
   while ((pending_here() & wanted) == 0 && woken == Woken::normally) {
     end_if_cancelled();
     woken = block(signals().cell, {&signals().cell, Op::update}, deadline);
   }
-  signals().awaited.erase(run.self->id);
-  run.self->blocked_signals = mask;
+  signals().awaited.erase(execution.self->id);
+  execution.self->blocked_signals = mask;
   if ((pending_here() & wanted) == 0) return woken == Woken::at_deadline ? -EAGAIN : -EINTR;
   const siginfo_t taken = take_signal(wanted);
   if (auto* to = call.get<siginfo_t*>(1)) *to = taken;
@@ -220,7 +221,7 @@ void call_handler(siginfo_t& cause, void* context) {
   const int signal = cause.si_signo;
   const Action action = signals().action_of(signal);
   if ((action.flags & SA_RESETHAND) != 0) signals().action_of(signal).handler = nullptr;
-  const std::uint64_t mask = run.self->blocked_signals | action.mask |
+  const std::uint64_t mask = execution.self->blocked_signals | action.mask |
                              ((action.flags & SA_NODEFER) != 0 ? 0 : bit_of(signal));
   const SignalMask while_handling(&mask);
   const InMode as_program(Mode::program);
@@ -236,7 +237,7 @@ void on_fault(int signal, siginfo_t* cause, void* context) {
   const InMode in_runtime;
   const Action& action = signals().action_of(signal);
   const bool is_handled = !action.is_default() && !action.ignores() &&
-                          (run.self->blocked_signals & bit_of(signal)) == 0;
+                          (execution.self->blocked_signals & bit_of(signal)) == 0;
   is_handled && !has_framework ? call_handler(*cause, context) : on_crash(signal);
 }
 
@@ -256,16 +257,18 @@ void offer_faults_to_program() {
 int fatal_signal() { return last_fault; }
 
 SignalMask::SignalMask(const std::uint64_t* mask) {
-  if (mask != nullptr) run.self->blocked_signals = *mask & ~never_blocked;
+  if (mask != nullptr) execution.self->blocked_signals = *mask & ~never_blocked;
 }
 
-std::uint64_t pending_here() { return run.self->pending_signals | signals().pending_for_process; }
+std::uint64_t pending_here() {
+  return execution.self->pending_signals | signals().pending_for_process;
+}
 
 siginfo_t take_signal(std::uint64_t among) {
   siginfo_t taken{};
   const int signal = std::countr_zero(pending_here() & among) + 1;
-  const bool is_own = (run.self->pending_signals & bit_of(signal)) != 0;
-  (is_own ? run.self->pending_signals : signals().pending_for_process) &= ~bit_of(signal);
+  const bool is_own = (execution.self->pending_signals & bit_of(signal)) != 0;
+  (is_own ? execution.self->pending_signals : signals().pending_for_process) &= ~bit_of(signal);
   taken.si_code = is_own ? SI_TKILL : SI_USER;
   taken.si_pid = own_process_id();
   if (!is_own && signals().queued.contains(signal))
@@ -273,7 +276,7 @@ siginfo_t take_signal(std::uint64_t among) {
   taken.si_signo = signal;
   scheduler().touch(signals().cell, /*writes=*/true);
   acquire(signals().sent);
-  if (run.story != nullptr) show(("receive " + name_of_signal(signal)).c_str());
+  if (execution.story != nullptr) show(("receive " + name_of_signal(signal)).c_str());
   return taken;
 }
 
@@ -292,19 +295,19 @@ void prepare_signals() {
   std::signal(SIGCHLD, SIG_DFL);
 }
 
-bool has_signal_to_handle() { return (pending_here() & ~run.self->blocked_signals) != 0; }
+bool has_signal_to_handle() { return (pending_here() & ~execution.self->blocked_signals) != 0; }
 
 Woken handle_signals() {
   Woken woken = Woken::normally;
   while (has_signal_to_handle()) {
-    siginfo_t cause = take_signal(~run.self->blocked_signals);
+    siginfo_t cause = take_signal(~execution.self->blocked_signals);
     const int signal = cause.si_signo;
     const Action action = signals().action_of(signal);
     if (action.ignores() || (action.is_default() && (bit_of(signal) & ignored_by_default) != 0))
       continue;
     if (action.is_default() && is_child_process()) end_child(signal);
     if (action.is_default())
-      fail(kernel::crash, name_of(run.self->id) + " is ended by " + name_of_signal(signal));
+      fail(kernel::crash, name_of(execution.self->id) + " is ended by " + name_of_signal(signal));
     ucontext_t context{};
     call_handler(cause, &context);
     if (woken != Woken::by_signal)
@@ -324,20 +327,23 @@ void raise_here(int signal) { send_as_step(&this_thread(), signal); }
 
 Rules signal_rules() {
   return {
-      {SYS_rt_sigaction, set_action},
-      {SYS_rt_sigprocmask, set_mask},
-      {SYS_rt_sigpending, get_pending},
-      {SYS_sigaltstack, set_stack},
-      {SYS_kill, kill_process},
-      {SYS_rt_sigqueueinfo, kill_process},
-      {SYS_tkill,
-       [](const Call& call) { return kill_thread(call.get<pid_t>(0), call.get<int>(1)); }},
-      {SYS_tgkill,
-       [](const Call& call) { return kill_thread(call.get<pid_t>(1), call.get<int>(2)); }},
-      {SYS_pause, [](const Call& /*call*/) { return wait_for_handler(run.self->blocked_signals); }},
-      {SYS_rt_sigsuspend,
-       [](const Call& call) { return wait_for_handler(*call.get<std::uint64_t*>(0)); }},
-      {SYS_rt_sigtimedwait, wait_for_signal}};
+      that_use(
+          Uses::named_objects,
+          {{SYS_rt_sigpending, get_pending},
+           {SYS_kill, kill_process},
+           {SYS_rt_sigqueueinfo, kill_process},
+           {SYS_tkill,
+            [](const Call& call) { return kill_thread(call.get<pid_t>(0), call.get<int>(1)); }},
+           {SYS_tgkill,
+            [](const Call& call) { return kill_thread(call.get<pid_t>(1), call.get<int>(2)); }},
+           {SYS_pause,
+            [](const Call& /*call*/) { return wait_for_handler(execution.self->blocked_signals); }},
+           {SYS_rt_sigsuspend,
+            [](const Call& call) { return wait_for_handler(*call.get<std::uint64_t*>(0)); }},
+           {SYS_rt_sigtimedwait, wait_for_signal}}),
+      that_use(Uses::process_tables, {{SYS_rt_sigaction, set_action}}),
+      that_use(Uses::nothing_shared,
+               {{SYS_rt_sigprocmask, set_mask}, {SYS_sigaltstack, set_stack}})};
 }
 
 }  // namespace lockstep::explore

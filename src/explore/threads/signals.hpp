@@ -10,14 +10,6 @@ namespace lockstep::explore {
 /// Notes the handlers that the libraries' constructors have set. Call before setting our own.
 void prepare_signals();
 
-// These are needed only once `Run::has_signals` is set.
-
-bool has_signal_to_handle();
-/// Runs the handler of each signal that this thread does not block. `normally` if there was none.
-Woken handle_signals();
-/// At a step, the schedule chooses whether they arrive now. True if they did.
-bool may_handle_signals();
-
 /// To this thread, which handles it at once unless it is blocked.
 void raise_here(int signal);
 /// To whichever thread takes it. It is no step.
@@ -27,20 +19,16 @@ void raise_in_process(int signal);
 std::uint64_t pending_here();
 /// Takes the lowest of those in `among`.
 siginfo_t take_signal(std::uint64_t among);
-struct PosixThread;
-/// `target` is null for a signal to the process.
-void tell_signal_files(PosixThread* target);
-
 /// For a scope, this thread blocks `mask`, unless that is null.
 class SignalMask {
  public:
   explicit SignalMask(const std::uint64_t* mask);
   SignalMask(const SignalMask&) = delete;
   SignalMask& operator=(const SignalMask&) = delete;
-  ~SignalMask() { run.self->blocked_signals = before_; }
+  ~SignalMask() { execution.self->blocked_signals = before_; }
 
  private:
-  std::uint64_t before_ = run.self->blocked_signals;
+  std::uint64_t before_ = execution.self->blocked_signals;
 };
 
 /// Call after the handlers for crashes are set. A program's own handler then gets a fault first,

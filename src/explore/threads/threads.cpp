@@ -8,18 +8,20 @@
 #include <csetjmp>
 #include <csignal>
 #include <cstring>
-#include <deque>
 
+#include "explore/execution/faults.hpp"
+#include "explore/execution/process.hpp"
+#include "explore/execution/steps.hpp"
+#include "explore/execution/upper_layers.hpp"
+#include "explore/host/placement.hpp"
+#include "explore/host/thread_slots.hpp"
 #include "explore/memory/frames.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/threads/exit.hpp"
-#include "explore/execution/faults.hpp"
 #include "explore/threads/keys.hpp"
 #include "explore/threads/mutexes.hpp"
 #include "explore/threads/signals.hpp"
-#include "explore/execution/steps.hpp"
 #include "explore/threads/time.hpp"
-#include "explore/host/placement.hpp"
 
 // <pthread.h> declares it only for C.
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
@@ -37,19 +39,19 @@ struct Request {
   std::optional<std::uint64_t> blocked_signals{};
 };
 
-struct Threads {
-  std::deque<PosixThread> all;  ///< By ID. Those past `Run::threads` are kept for later runs.
-  std::array<PosixThread*, most_live_threads> in_slot{};
-  kernel::Cell starts;
-  std::size_t living = 0;
-  std::vector<Request> from_start_up;
+/// What holds for every run.
+struct StartUp {
+  std::vector<Request> requests;  ///< Of the libraries' constructors.
   std::size_t main_stack_bytes = usual_stack_bytes;
 };
-constinit Threads* threads = nullptr;
 /// Set if a library's constructor asked who it was, since it may compare that with `main`'s answer.
 constinit pthread_t handle_at_start_up = 0;
 
-Threads& all_threads() { return *(threads != nullptr ? threads : threads = new Threads()); }
+StartUp& start_up() {
+  const InMode in_runtime;
+  static auto* const kept = new StartUp();
+  return *kept;
+}
 
 /// Instrumented code needs more stack than it asks for, so none is smaller than usual.
 std::size_t stack_for(std::size_t wanted) {
@@ -69,12 +71,12 @@ Request request_of(const pthread_attr_t* attributes, void* (*body)(void*), void*
 }
 
 void thread_main() {
-  PosixThread& thread = this_thread();
+  Thread& thread = this_thread();
   // `pthread_exit` unwinds to each such buffer in turn, and this one passes it on to no other.
   __pthread_unwind_buf_t outermost;
   if (__sigsetjmp_cancel(outermost.__cancel_jmp_buf, 0) == 0) {
     __pthread_register_cancel(&outermost);
-    if (run.has_signals) handle_signals();
+    if (execution.has_signals) handle_signals();
     set_mode(Mode::program);
     thread.result = thread.body(thread.argument);
   }
@@ -82,10 +84,10 @@ void thread_main() {
   thread.cancellation.is_enabled = false;
   destroy_thread_locals();
   destroy_key_values();
-  if (run.has_signals) handle_signals();
+  if (execution.has_signals) handle_signals();
   abandon_robust_mutexes();
   step_if_systematic(Op::store, thread.end.cell);
-  if (--threads->living == 0) end_program(0, Ending::orderly);
+  if (--execution.process.living_threads == 0) end_program(0, Ending::orderly);
   thread.has_ended = true;
   wake(thread.end.cell, /*all=*/true);
 }
@@ -93,10 +95,10 @@ void thread_main() {
 /// Slots are used in turn before any is used again, which spares clearing what is known of its
 /// memory.
 std::size_t free_slot() {
-  if (run.threads < most_live_threads) return run.threads;
-  if (run.threads == most_threads) refuse("a run with over a million threads");
+  if (execution.threads < most_live_threads) return execution.threads;
+  if (execution.threads == most_threads) refuse("a run with over a million threads");
   for (std::size_t slot = 1; slot < most_live_threads; ++slot) {
-    const PosixThread& last = *threads->in_slot[slot];
+    const Thread& last = *execution.process.in_slot[slot];
     if (!last.has_ended || last.is_joinable) continue;
     const Bytes storage = ThreadSlot::at(slot).storage();
     forget_accesses(last.stack_bottom, last.stack_bytes, 0);
@@ -110,55 +112,45 @@ std::size_t free_slot() {
   refuse("a program with more than " + std::to_string(most_live_threads) + " threads at once");
 }
 
-PosixThread& add_thread(const Request& request) {
+Thread& add_thread(const Request& request) {
   const std::size_t slot = free_slot();
-  if (threads->all.size() == run.threads) threads->all.emplace_back();
-  PosixThread& thread = threads->all[run.threads];
-  thread.id = static_cast<ThreadId>(run.threads++);
-  const PosixThread* parent = thread.id != 0 ? &this_thread() : nullptr;
-  ++threads->living;
-  for (View* view : {&thread.view, &thread.at_release_fence, &thread.for_acquire_fence})
-    view->clear();
+  Process& process = execution.process;
+  Thread& thread = *process.threads.emplace_back(std::make_unique<Thread>());
+  thread.id = static_cast<ThreadId>(execution.threads++);
+  const Thread* parent = thread.id != 0 ? &this_thread() : nullptr;
+  ++process.living_threads;
   if (parent != nullptr) release(thread.view);
-  thread.heard_from.clear();
-  thread.stamp = 0;
   tick(thread);
   begin_stretch(thread);
   thread.slot = slot;
   begin_frames(thread, ThreadSlot::at(slot).prepare(stack_for(request.stack_bytes)));
-  thread.ignored_scopes = 0;
-  thread.read_clock_last = thread.has_ended = false;
-  thread.pending_signals = thread.caller = 0;
   thread.blocked_signals =
       request.blocked_signals.value_or(parent != nullptr ? parent->blocked_signals : 0);
-  thread.processors = parent != nullptr ? parent->processors : ~std::uint64_t{0};
+  if (parent != nullptr) thread.processors = parent->processors;
   thread.name = parent != nullptr ? parent->name : "main";
   thread.body = request.body;
   thread.argument = request.argument;
-  thread.result = nullptr;
   thread.is_joinable = request.is_joinable;
-  thread.end = {};
-  thread.cancellation = {};
-  thread.destructors.clear();
-  return *(threads->in_slot[slot] = &thread);
+  process.in_slot.resize(std::max(process.in_slot.size(), slot + 1));
+  return *(process.in_slot[slot] = &thread);
 }
 
-std::unique_ptr<kernel::Body> body_of(PosixThread& thread) {
+std::unique_ptr<kernel::Body> body_of(Thread& thread) {
   return kernel::make_body([&thread] {
-    run.self = &thread;
-    run.accesses_left = most_accesses_in_a_step;
+    execution.self = &thread;
+    execution.accesses_left = most_accesses_in_a_step;
     ThreadSlot::at(thread.slot).enter();
     ThreadSlot::at(thread.slot).call_on_stack(thread_main);
   });
 }
 
 pthread_t start_thread(const Request& request) {
-  run.schedules_atomics = true;
-  step(Op::start, threads->starts);
-  PosixThread& thread = add_thread(request);
+  execution.schedules_atomics = true;
+  step(Op::start, execution.process.thread_starts);
+  Thread& thread = add_thread(request);
   scheduler().quietly([&] { scheduler().start("", body_of(thread), {}); });
   note(Change::start);
-  if (run.story != nullptr) {
+  if (execution.story != nullptr) {
     Step start = step_here("start " + name_of(thread.id));
     start.other = thread.id;
     add_step(std::move(start));
@@ -170,7 +162,7 @@ pthread_t start_thread(const Request& request) {
 pthread_t defer_thread(const Request& request) {
   const InMode in_runtime;
   ThreadSlot::make_all();
-  auto& requests = all_threads().from_start_up;
+  auto& requests = start_up().requests;
   requests.push_back(request);
   if (requests.size() == most_live_threads)
     give_up(2, "the shared libraries' constructors start more than 255 threads");
@@ -185,16 +177,16 @@ pthread_t defer_thread(const Request& request) {
 
 /// With no deadline it waits for as long as it takes.
 int join(pthread_t handle, void** result, std::optional<Instant> deadline, int if_late) {
-  PosixThread* thread = thread_with(handle);
+  Thread* thread = thread_with(handle);
   if (thread == nullptr) return ESRCH;
   if (if_late == EBUSY) {
     step_to_read(Op::load, thread->end);
     if (!thread->has_ended) return EBUSY;
   }
   if (!thread->is_joinable) return EINVAL;
-  if (thread == run.self) return EDEADLK;
+  if (thread == execution.self) return EDEADLK;
   const std::string text =
-      run.story != nullptr ? "waits for " + name_of(thread->id) + " to end" : "";
+      execution.story != nullptr ? "waits for " + name_of(thread->id) + " to end" : "";
   const Waiting waiting(text.c_str());
   if (!deadline) step_to_join(thread->id);
   if (deadline && if_late != EBUSY) step_to_read(Op::load, thread->end);
@@ -204,10 +196,10 @@ int join(pthread_t handle, void** result, std::optional<Instant> deadline, int i
   acquire(thread->view);
   thread->is_joinable = false;
   if (result != nullptr) *result = thread->result;
-  if (run.story != nullptr) {
+  if (execution.story != nullptr) {
     Step joined = step_here("join " + name_of(thread->id));
-    const auto last = run.story->last_of_thread.find(thread->id);
-    if (last != run.story->last_of_thread.end()) joined.cause = last->second;
+    const auto last = execution.story->last_of_thread.find(thread->id);
+    if (last != execution.story->last_of_thread.end()) joined.cause = last->second;
     add_step(std::move(joined));
   }
   return 0;
@@ -215,47 +207,39 @@ int join(pthread_t handle, void** result, std::optional<Instant> deadline, int i
 
 }  // namespace
 
-PosixThread* thread_with(pthread_t handle) {
+Thread* thread_with(pthread_t handle) {
   if (handle == handle_at_start_up) return thread_in_slot(0);
-  for (std::size_t slot = 0; PosixThread* thread = thread_in_slot(slot); ++slot) {
+  for (std::size_t slot = 0; Thread* thread = thread_in_slot(slot); ++slot) {
     if (ThreadSlot::at(slot).handle() == handle) return thread;
   }
   return nullptr;
 }
 
 void start_own_thread(void* (*body)(void*)) {
-  PosixThread& thread = add_thread({body, nullptr, false, usual_stack_bytes, ~std::uint64_t{0}});
+  Thread& thread = add_thread({body, nullptr, false, usual_stack_bytes, ~std::uint64_t{0}});
   scheduler().quietly([&] { scheduler().start("", body_of(thread), {}); });
-  --threads->living;
-  ++run.own_threads;
+  --execution.process.living_threads;
+  ++execution.own_threads;
 }
 
 void leave_only_this_thread() {
-  threads->living = 1;
-  for (std::size_t slot = 0; PosixThread* thread = thread_in_slot(slot); ++slot) {
-    if (thread != run.self) thread->blocked_signals = ~std::uint64_t{0};
+  execution.process.living_threads = 1;
+  for (std::size_t slot = 0; Thread* thread = thread_in_slot(slot); ++slot) {
+    if (thread != execution.self) thread->blocked_signals = ~std::uint64_t{0};
   }
 }
 
-std::size_t living_threads() { return threads->living; }
-
 void start_deferred_threads_for_real() {
-  if (all_threads().from_start_up.empty()) return;
+  if (start_up().requests.empty()) return;
   alarm(0);
   std::signal(SIGALRM, SIG_DFL);
-  for (pthread_t unused{}; const Request& request : threads->from_start_up)
+  for (pthread_t unused{}; const Request& request : start_up().requests)
     pthread_create(&unused, nullptr, request.body, request.argument);
 }
 
-PosixThread& thread_numbered(ThreadId id) { return threads->all[id]; }
-
-PosixThread* thread_in_slot(std::size_t slot) {
-  return slot < std::min(run.threads, most_live_threads) ? threads->in_slot[slot] : nullptr;
-}
-
-PosixThread* thread_with_id(pid_t id) {
+Thread* thread_with_id(pid_t id) {
   if (id == 0) return &this_thread();
-  for (std::size_t slot = 0; PosixThread* thread = thread_in_slot(slot); ++slot) {
+  for (std::size_t slot = 0; Thread* thread = thread_in_slot(slot); ++slot) {
     const bool is_it =
         id == process_id + static_cast<pid_t>(thread->id) || id == ThreadSlot::at(slot).real_id();
     if (is_it && !thread->has_ended) return thread;
@@ -268,20 +252,18 @@ void prepare_threads() {
   ThreadSlot::inherit_from_real_main();
   rlimit limit{};
   getrlimit(RLIMIT_STACK, &limit);
-  all_threads().main_stack_bytes = std::min<std::size_t>(limit.rlim_cur, most_stack_bytes);
+  start_up().main_stack_bytes = std::min<std::size_t>(limit.rlim_cur, most_stack_bytes);
   prepare_keys();
 }
 
 std::unique_ptr<kernel::Body> main_thread(void* (*body)(void*)) {
-  threads->living = 0;
-  threads->starts = {};
-  return body_of(add_thread({body, nullptr, true, threads->main_stack_bytes}));
+  return body_of(add_thread({body, nullptr, true, start_up().main_stack_bytes}));
 }
 
 void inherit_from_start_up() {
   inherit_key_values();
   const InMode in_runtime;
-  for (const Request& request : threads->from_start_up) start_thread(request);
+  for (const Request& request : start_up().requests) start_thread(request);
 }
 
 void destroy_thread_locals() {
@@ -290,15 +272,6 @@ void destroy_thread_locals() {
     destructors.pop_back();
     last.call();
   }
-}
-
-std::vector<const void*> pointers_kept_for_threads() {
-  std::vector<const void*> pointers;
-  for (std::size_t slot = 0; const PosixThread* thread = thread_in_slot(slot); ++slot) {
-    if (!thread->has_ended) pointers.push_back(thread->argument);
-    if (thread->is_joinable) pointers.push_back(thread->result);
-  }
-  return pointers;
 }
 
 }  // namespace lockstep::explore
@@ -323,8 +296,9 @@ int pthread_create(pthread_t* handle, const pthread_attr_t* attributes, void* (*
 pthread_t pthread_self() noexcept {
   const auto own = reinterpret_cast<pthread_t>(__builtin_thread_pointer());
   if (mode == Mode::start_up) handle_at_start_up = own;
-  return mode == Mode::program && run.self->id == 0 && handle_at_start_up != 0 ? handle_at_start_up
-                                                                               : own;
+  return mode == Mode::program && execution.self->id == 0 && handle_at_start_up != 0
+             ? handle_at_start_up
+             : own;
 }
 
 int pthread_join(pthread_t handle, void** result) {
@@ -345,13 +319,12 @@ int pthread_timedjoin_np(pthread_t handle, void** result, const timespec* time) 
 }
 
 int pthread_detach(pthread_t handle) noexcept {
-  for (std::size_t i = 0;
-       mode == Mode::start_up && threads != nullptr && i < threads->from_start_up.size(); ++i) {
+  for (std::size_t i = 0; mode == Mode::start_up && i < start_up().requests.size(); ++i) {
     if (ThreadSlot::at(i + 1).handle() == handle)
-      return threads->from_start_up[i].is_joinable = false, 0;
+      return start_up().requests[i].is_joinable = false, 0;
   }
   LOCKSTEP_REPLACES(pthread_detach, handle);
-  PosixThread* thread = thread_with(handle);
+  Thread* thread = thread_with(handle);
   if (thread == nullptr) return ESRCH;
   return std::exchange(thread->is_joinable, false) ? 0 : EINVAL;
 }
@@ -364,7 +337,7 @@ void pthread_exit(void* result) {
 
 int pthread_getattr_np(pthread_t handle, pthread_attr_t* attributes) noexcept {
   LOCKSTEP_REPLACES(pthread_getattr_np, handle, attributes);
-  const PosixThread* thread = thread_with(handle);
+  const Thread* thread = thread_with(handle);
   if (thread == nullptr) return ESRCH;
   pthread_attr_init(attributes);
   pthread_attr_setdetachstate(
@@ -377,13 +350,13 @@ int pthread_setname_np(pthread_t handle, const char* name) noexcept {
   if (mode == Mode::start_up && handle - storage_base < shadow_base - storage_base) return 0;
   LOCKSTEP_REPLACES(pthread_setname_np, handle, name);
   if (std::strlen(name) > 15) return ERANGE;
-  if (PosixThread* thread = thread_with(handle)) thread->name = name;
+  if (Thread* thread = thread_with(handle)) thread->name = name;
   return 0;
 }
 
 int pthread_getname_np(pthread_t handle, char* name, std::size_t size) noexcept {
   LOCKSTEP_REPLACES(pthread_getname_np, handle, name, size);
-  const PosixThread* thread = thread_with(handle);
+  const Thread* thread = thread_with(handle);
   if (thread == nullptr || size < 16) return ERANGE;
   name[thread->name.copy(name, size)] = '\0';
   return 0;

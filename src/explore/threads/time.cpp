@@ -8,7 +8,6 @@
 
 #include <algorithm>
 
-#include "explore/threads/cancellation.hpp"
 #include "explore/execution/faults.hpp"
 #include "explore/execution/rules.hpp"
 #include "explore/execution/steps.hpp"
@@ -23,11 +22,6 @@ using namespace std::chrono_literals;
 /// ends, each reading adds a little.
 struct Readings : Object {
   std::size_t count = 0;
-
-  void reset() {
-    Object::reset();
-    count = 0;
-  }
 };
 
 /// The first readings add more, so that a short spin takes few steps. After a million, time speeds
@@ -52,10 +46,10 @@ bool is_known(clockid_t clock) { return clock <= CLOCK_BOOTTIME || clock == CLOC
 Instant reading_of(clockid_t clock) {
   // A systematic run must read the same whatever unrelated threads have done.
   const bool is_systematic = scheduler().is_systematic();
-  const Instant added =
-      time_added_by(is_systematic ? run.self->view.clock_readings : for_this_run<Readings>().count);
+  const Instant added = time_added_by(is_systematic ? execution.self->view.clock_readings
+                                                    : of_execution<Readings>().count);
   if (is_processor_time(clock))
-    return added + std::chrono::microseconds(is_systematic ? 0 : run.work);
+    return added + std::chrono::microseconds(is_systematic ? 0 : execution.work);
   const bool is_calendar =
       clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI;
   return (is_calendar ? 1'700'000'000s : 1000s) + scheduler().now() + added;
@@ -63,17 +57,17 @@ Instant reading_of(clockid_t clock) {
 
 /// A clock is no sign that threads share anything.
 void step_on_clock(std::size_t work_if_spinning) {
-  auto& readings = for_this_run<Readings>();
+  auto& readings = of_execution<Readings>();
   step_to_read(Op::load, readings, work_if_spinning);
   readings.last_user = Object::nobody;
 }
 
 timespec read_clock(clockid_t clock) {
-  ++for_this_run<Readings>().count;
-  ++run.self->view.clock_readings;
-  ++run.outside_readings;
-  if (run.self->read_clock_last) step_on_clock(1);
-  run.self->read_clock_last = true;
+  ++of_execution<Readings>().count;
+  ++execution.self->view.clock_readings;
+  ++execution.outside_readings;
+  if (execution.self->read_clock_last) step_on_clock(1);
+  execution.self->read_clock_last = true;
   return as_timespec(reading_of(clock));
 }
 
@@ -87,10 +81,10 @@ Instant length_of(const timespec& time) {
 long sleep_until(Instant deadline, timespec* left) {
   show("sleep");
   const Waiting waiting(deadline == kernel::never ? "sleeps for ever" : "sleeps");
-  static constinit kernel::Cell nothing;
+  struct NeverWoken : kernel::Cell {};
   Woken woken = happens(Fault::interruption) ? Woken::by_signal : Woken::normally;
   for (end_if_cancelled(); woken == Woken::normally; end_if_cancelled())
-    woken = block(nothing, {}, deadline);
+    woken = block(of_execution<NeverWoken>(), {}, deadline);
   if (woken == Woken::at_deadline) return 0;
   if (left != nullptr) *left = as_timespec(std::max(deadline - scheduler().now(), Instant::zero()));
   return -EINTR;
@@ -174,15 +168,15 @@ Instant deadline_after(const timespec* length) {
 }
 
 Rules time_rules() {
-  return {{SYS_clock_gettime, get_time},
-          {SYS_clock_getres, get_resolution},
-          {SYS_gettimeofday, get_time_of_day},
-          {SYS_time, get_seconds},
-          {SYS_getrusage, get_usage},
-          {SYS_times, get_ticks},
-          {SYS_clock_nanosleep, sleep_on_clock},
-          {SYS_nanosleep, sleep_for},
-          {SYS_sched_yield, yield}};
+  return {that_use(Uses::named_objects, {{SYS_clock_gettime, get_time},
+                                         {SYS_gettimeofday, get_time_of_day},
+                                         {SYS_time, get_seconds},
+                                         {SYS_getrusage, get_usage},
+                                         {SYS_times, get_ticks},
+                                         {SYS_clock_nanosleep, sleep_on_clock},
+                                         {SYS_nanosleep, sleep_for},
+                                         {SYS_sched_yield, yield}}),
+          that_use(Uses::nothing_shared, {{SYS_clock_getres, get_resolution}})};
 }
 
 }  // namespace lockstep::explore

@@ -16,10 +16,11 @@
 #include <stdexcept>
 #include <system_error>
 
-#include "cli/program.hpp"
+#include "check/scenario/files.hpp"
 #include "faults/mutants/switch.hpp"
 #include "support/child.hpp"
-#include "check/scenario/files.hpp"
+#include "support/progress.hpp"
+#include "support/sibling.hpp"
 
 namespace lockstep::mutants {
 namespace {
@@ -31,7 +32,7 @@ std::vector<bool> fork_each(std::size_t count, std::size_t jobs,
                             const std::function<int(std::size_t)>& child) {
   std::vector<bool> failed(count);
   std::map<pid_t, std::size_t> running;
-  cli::Progress progress;
+  check::Progress progress;
   std::fflush(stdout);
   for (std::size_t next = 0; next < count || !running.empty();) {
     if (next == count || running.size() == jobs) {
@@ -229,7 +230,7 @@ Mutants killed_on_real_threads(Mutants mutants, Tests tests, std::size_t jobs) {
       "--gtest_filter=Cost.*:Exhaustion.*:Fork.*:LateStops.*:Processors.*:SharedLibraries.*:"
       "BusyMachine.*:" LOCKSTEP_NEED_REAL_THREADS "-*AtMost80Bytes*:*ManyCallers*";
   // The system chooses these schedules, so a kill counts only if it comes every time.
-  const process::Command command{cli::sibling("mutant-tests"), "--gtest_fail_fast", filter};
+  const process::Command command{process::sibling("mutant-tests"), "--gtest_fail_fast", filter};
   for (int round = 0; round < 3; ++round)
     mutants = killed_by(tests_for_each(mutants, command, tests), {}, jobs);
   return mutants;
@@ -237,9 +238,9 @@ Mutants killed_on_real_threads(Mutants mutants, Tests tests, std::size_t jobs) {
 
 Mutants killed_by_kit(const Mutants& mutants, std::size_t jobs) {
   return killed_by(
-      same_for_each(mutants, {cli::sibling("lockstep-conform"), "conform", "--fail-fast",
+      same_for_each(mutants, {process::sibling("lockstep-conform"), "conform", "--fail-fast",
                               "--failures", "", "--seed", "1", "--rounds", "100", "--",
-                              cli::sibling("lockstep-adapter-mutants")}),
+                              process::sibling("lockstep-adapter-mutants")}),
       {}, jobs);
 }
 

@@ -1,0 +1,39 @@
+// All that a layer asks of those above it. Each function is defined in the layer that is named.
+#pragma once
+
+#include "explore/execution/steps.hpp"
+
+namespace lockstep::explore {
+
+// ---- memory ----
+
+/// Call at a step on `object`, once `Execution::work_at_next_check` is reached. It lets time pass
+/// for threads that only wait for it, and ends a run that is in a livelock, too long or out of
+/// time.
+void check_progress(const void* object);
+/// Which allocation of the run made the block that holds `address`, or 0.
+std::uint32_t life_of(const volatile void* address);
+
+// ---- threads ----
+
+// These are needed only once `Execution::has_signals` is set.
+
+bool has_signal_to_handle();
+/// Runs the handler of each signal that this thread does not block. `normally` if there was none.
+Woken handle_signals();
+/// At a step, the schedule chooses whether they arrive now. True if they did.
+bool may_handle_signals();
+
+// ---- io ----
+
+/// -1 unless Linux has its file.
+int real_descriptor(int number);
+/// `target` is null for a signal to the process.
+void tell_signal_files(Thread* target);
+
+// ---- suites ----
+
+/// The place that a test framework's `output` gives for a failed check. Empty if it tells of none.
+std::string place_of_failed_check(const std::string& output);
+
+}  // namespace lockstep::explore

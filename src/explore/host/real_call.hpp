@@ -1,0 +1,55 @@
+// System calls that go straight to Linux.
+#pragma once
+
+#include <sys/syscall.h>
+
+#include <array>
+#include <cstddef>
+#include <string>
+#include <type_traits>
+
+namespace lockstep::explore {
+
+template <class T>
+long as_argument(T value) {
+  if constexpr (std::is_pointer_v<T> || std::is_null_pointer_v<T>) {
+    return reinterpret_cast<long>(value);
+  } else {
+    return static_cast<long>(value);
+  }
+}
+
+struct Call {
+  long number;
+  std::array<long, 6> arguments;
+
+  template <class T>
+  [[nodiscard]] T get(std::size_t index) const {
+    if constexpr (std::is_pointer_v<T>) {
+      return reinterpret_cast<T>(arguments[index]);
+    } else {
+      return static_cast<T>(arguments[index]);
+    }
+  }
+  [[nodiscard]] std::string name() const;
+};
+
+// As in Linux itself, each of these returns a result or a negated `errno`.
+
+inline long real_call(const Call& call) {
+  long result = call.number;
+  const auto& with = call.arguments;
+  asm volatile("mov %4, %%r10; mov %5, %%r8; mov %6, %%r9; syscall"
+               : "+a"(result)
+               : "D"(with[0]), "S"(with[1]), "d"(with[2]), "rm"(with[3]), "rm"(with[4]),
+                 "rm"(with[5])
+               : "rcx", "r8", "r9", "r10", "r11", "memory");
+  return result;
+}
+
+template <class... Arguments>
+long real_call(long number, Arguments... arguments) {
+  return real_call({number, {as_argument(arguments)...}});
+}
+
+}  // namespace lockstep::explore
