@@ -33,7 +33,7 @@ Result replay(const std::string& token, const std::function<void()>& body) {
 
 TEST(Sim, EveryStrategyFindsALostUpdate) {
   for (const char* strategy : {"blend", "random", "pct", "pos", "exhaustive"}) {
-    const Result result = explore(lost_update, {.strategy = strategy});
+    const Result result = search(lost_update, {.strategy = strategy});
     EXPECT_EQ(result.kind, "assertion") << strategy;
     EXPECT_PRED_FORMAT2(IsSubstring, "an update was lost", result.report);
   }
@@ -79,7 +79,7 @@ TEST(Sim, ReportsExceptionsEndlessRunsAndNondeterminism) {
               if (++calls % 2 == 0) atomic<int>().load();
             }).kind,
             "nondeterminism");
-  EXPECT_EQ(explore_test([] { EXPECT_EQ(1, 2); }).kind, "assertion");
+  EXPECT_EQ(search_test([] { EXPECT_EQ(1, 2); }).kind, "assertion");
   EXPECT_EQ(search(lost_update, {.schedules = 1, .strategy = "exhaustive"}).kind, "unfinished");
 }
 

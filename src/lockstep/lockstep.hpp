@@ -5,7 +5,6 @@
 #ifdef LOCKSTEP_CAN_COMPILE
 
 #include <chrono>
-#include <thread>  // Programs rely on getting it from here.
 
 #include "lockstep/any_pool.hpp"
 #include "lockstep/compose.hpp"

@@ -31,16 +31,14 @@ class RejectionContext {
   [[nodiscard]] virtual bool offer(Task& task, Timeout patience) = 0;
 
   /// The same, with a limit that may be a time point or hold a stop token.
-  [[nodiscard]] virtual bool offer_until(Task& task, const WaitLimit& limit) {
-    return offer(task, limit.time_left());
-  }
+  [[nodiscard]] virtual bool offer_until(Task& task, const WaitLimit& limit) = 0;
 
   /// Takes out the task that would run next, but none of a strand, a group or Asio. Empty if there
   /// is none, or once it has given as many as were queued when it was first called.
   virtual Task take_oldest() = 0;
 
   /// Tells the pool's error handler.
-  virtual void report(const std::exception_ptr& error) { detail::print_error(error); }
+  virtual void report(const std::exception_ptr& error) = 0;
 };
 
 /// Runs on the thread that called `execute`, and owns the task. What it throws reaches the caller.

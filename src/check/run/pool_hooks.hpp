@@ -178,6 +178,9 @@ class PoolHooks {
       return accepted;
     }
 
+    /// No scenario gives a handler a stop token.
+    bool offer_until(Task& task, const WaitLimit& limit) override { return offer(task, limit.time_left()); }
+
     Task take_oldest() override {
       if (saw_shutdown)
         P::fail({"one-fate", "a task was discarded by a policy that had seen the shutdown"});

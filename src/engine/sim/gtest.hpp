@@ -35,12 +35,6 @@ class FailureCatcher : public testing::ScopedFakeTestPartResultReporter {
   return search(body, settings);
 }
 
-/// Another name for `search_test`.
-[[nodiscard]] inline Result explore_test(const std::function<void()>& body,
-                                         const Settings& settings = {}) {
-  return search_test(body, settings);
-}
-
 /// Searches `body`, and fails the current test once, with the shrunk report, if any run fails.
 inline void check(const std::function<void()>& body, const Settings& settings = {},
                   detail::Where where = detail::Where::current()) {

@@ -67,12 +67,6 @@ struct Result {
 /// only that schedule, once. `body` must make all that it uses afresh each time.
 [[nodiscard]] Result search(const std::function<void()>& body, const Settings& settings = {});
 
-/// Another name for `search`.
-[[nodiscard]] inline Result explore(const std::function<void()>& body,
-                                    const Settings& settings = {}) {
-  return search(body, settings);
-}
-
 /// Fails the run unless `holds`. The run goes on to its end, so that it can free its memory.
 void require(bool holds, const std::string& message = "a requirement does not hold",
              detail::Where where = detail::Where::current());
