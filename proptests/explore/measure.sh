@@ -27,7 +27,7 @@ for name in bad_pair two_stages; do
     row="| \`$name\` | $threads |"
     for strategy in random pct pos place pairs blend; do
       median=$(for seed in {1..9}; do
-        LOCKSTEP_SEED=$seed LOCKSTEP_STRATEGY=$strategy LOCKSTEP_SCHEDULES=1000 LOCKSTEP_MUTANT=unshrunk \
+        LOCKSTEP_SEED=$seed LOCKSTEP_STRATEGY=$strategy LOCKSTEP_SCHEDULES=1000 LOCKSTEP_STATUS_ONLY=1 \
           build/release/bin/explored-sized "$name" "$threads" | sed -n 's/^Ran \([0-9]*\) .*/\1/p' || true
       done | sort -n | sed -n 5p)
       row+=" ${median/#1000/over 1,000} |"

@@ -125,7 +125,7 @@ TEST_F(ExploreAll, TheDefaultFindsBugsAmongAHundredThreadsInFiftySchedules) {
     std::vector<int> schedules;
     for (int seed = 1; seed <= 9; ++seed) {
       const auto finished =
-          process::run({"env", "LOCKSTEP_JSON=1", "LOCKSTEP_MUTANT=status only",
+          process::run({"env", "LOCKSTEP_JSON=1", "LOCKSTEP_STATUS_ONLY=1",
                         "LOCKSTEP_SEED=" + std::to_string(seed), path_of("sized"), bug, "100"});
       EXPECT_EQ(finished.status, 1);
       schedules.push_back(nlohmann::json::parse(finished.output)["schedules"]);

@@ -36,7 +36,7 @@ TEST_F(ExploreModels, FindTenFaultsThatOnlyGiveWrongResults) {
                                  "slot_stack", "accounts", "set", "map", "permits", "cached"}) {
     // Shrinking takes most of the time, and has its own test.
     expect(
-        process::run({"env", "LOCKSTEP_MUTANT=unshrunk", program, "--gtest_filter=Faulty." + name}),
+        process::run({"env", "LOCKSTEP_STATUS_ONLY=1", program, "--gtest_filter=Faulty." + name}),
         1, {"not-linearizable in Faulty." + name});
   }
 }

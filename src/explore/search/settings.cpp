@@ -79,7 +79,7 @@ Settings Settings::from_environment(const std::string& program) {
   s.options.report_leaks = one_of("LOCKSTEP_LEAKS", {"0", "1"}) == 1;
   s.all_steps = one_of("LOCKSTEP_ALL_STEPS", {"0", "1"}) == 1;
   s.json = one_of("LOCKSTEP_JSON", {"0", "1"}) == 1;
-  s.status_only = !variable("LOCKSTEP_MUTANT").empty();
+  s.status_only = one_of("LOCKSTEP_STATUS_ONLY", {"0", "1"}) == 1;
   s.replay = variable("LOCKSTEP_REPLAY");
   s.suppressions = variable("LOCKSTEP_SUPPRESSIONS");
   s.options.faults = faults_in(check::lower_case(variable("LOCKSTEP_FAULTS")));

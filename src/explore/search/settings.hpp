@@ -21,7 +21,7 @@ struct Settings {
   Options options;
   bool json = false;
   bool all_steps = false;
-  bool status_only = false;  ///< For mutants: a failure is neither shrunk nor shown.
+  bool status_only = false;  ///< A failure is neither shrunk nor shown.
   std::string replay, suppressions, html, junit, failures;
   /// What comes before a token, and after it, to replay it.
   std::string before_token, after_token;

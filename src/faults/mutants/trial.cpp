@@ -99,6 +99,7 @@ Mutants killed_by(Commands commands, Variables variables, std::size_t jobs,
     for (std::string& word : commands[mutants[i]]) words.push_back(word.data());
     words.push_back(nullptr);
     variables["LOCKSTEP_MUTANT"] = std::to_string(mutants[i]);
+    variables["LOCKSTEP_STATUS_ONLY"] = "1";
     // NOLINTBEGIN(concurrency-mt-unsafe): one thread
     clearenv();
     for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
