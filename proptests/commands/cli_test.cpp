@@ -84,13 +84,19 @@ TEST_F(Cli, WhatTheFirstFormatStoredStillOpens) {
 }
 
 TEST_F(Cli, EveryRunThatAReleasePinnedStillShowsItsPromise) {
-  // Each file has the tokens that are not in the one before.
+  // Each file has the tokens that are not in the one before. A token that is marked `exact` must
+  // replay its own schedule. One that is `searched` may be shown by another run.
   for (const char* release : {"1", "2", "3"}) {
     std::istringstream lines(
         check::read_file("proptests/formats/" + std::string(release) + ".pinned"));
     int runs = 0;
-    for (std::string promise, token; lines >> promise >> token; ++runs) {
-      EXPECT_EQ(json({"replay", token}, 1)["promise"], promise) << token;
+    for (std::string promise, token, fit; lines >> promise >> token >> fit; ++runs) {
+      const auto replayed = run({"replay", "--json", token}, "bin/lockstep", process::Errors::dropped);
+      if (is_of_stale_entry(replayed)) continue;
+      const auto result = nlohmann::json::parse(replayed.output);
+      EXPECT_EQ(replayed.status, 1) << token;
+      EXPECT_EQ(result["promise"], promise) << token;
+      EXPECT_TRUE(fit != "exact" || result["searched"] == false) << token << " no longer fits exactly";
     }
     EXPECT_GE(runs, *release == '3' ? 33 : 47);
   }

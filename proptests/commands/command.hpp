@@ -23,6 +23,11 @@ inline process::Command operator+(process::Command words, const process::Command
   return words;
 }
 
+/// Then `Entries.EachStillAppliesToTheLibrary` fails, and no other test need.
+inline bool is_of_stale_entry(const process::Finished& finished) {
+  return finished.status == 2 && finished.output.find("no longer applies") != std::string::npos;
+}
+
 class Command : public testing::Test {
  protected:
   /// `program` is relative to the build folder.

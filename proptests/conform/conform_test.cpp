@@ -258,6 +258,7 @@ TEST_F(Conform, CatchesTheCatalogue) {
       runs.push_back(
           pool.submit([words = process::Command{"conform", "cpp", "--case", name, "--bug", bug}] {
             SCOPED_TRACE(words.back());
+            if (is_of_stale_entry(run({"bugs", words.back()}))) return;
             expect(run(words), 1, {"Look at: "});
           }));
     }

@@ -31,7 +31,10 @@ std::vector<std::string> names(bool harmless) {
 
 class Planted : public testing::TestWithParam<std::string> {
  protected:
-  void SetUp() override { ASSERT_TRUE(switch_on(GetParam())); }
+  void SetUp() override {
+    if (!why_stale(GetParam()).empty()) GTEST_SKIP();
+    ASSERT_TRUE(switch_on(GetParam()));
+  }
 };
 class Bug : public Planted {};
 class Harmless : public Planted {};
@@ -74,7 +77,7 @@ INSTANTIATE_TEST_SUITE_P(Catalogue, Harmless, testing::ValuesIn(names(true)), te
 
 TEST(Alarms, EachIsTrippedByItsFault) {
   for (const CatalogueEntry& entry : catalogue()) {
-    if (!entry.trips_alarm()) continue;
+    if (!entry.trips_alarm() || !why_stale(entry.name).empty()) continue;
     ASSERT_TRUE(switch_on(entry.name));
     // One fault may trip several alarms, and only the first counts in each run.
     bool tripped = false;
@@ -128,6 +131,11 @@ TEST(Alarms, EachInTheMonitorHasAFault) {
     ++alarms;
   EXPECT_EQ(std::ranges::count_if(catalogue(), &CatalogueEntry::trips_alarm),
             alarms - 1);  // One is the constructor's.
+}
+
+// The other tests pass over an entry that does not.
+TEST(Entries, EachStillAppliesToTheLibrary) {
+  for (const CatalogueEntry& entry : catalogue()) EXPECT_EQ(why_stale(entry.name), "");
 }
 
 TEST(Entries, CoverEveryPromiseAndEveryGuardInTheSource) {

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
+#include <regex>
+#include <set>
 #include <utility>
 
 #include "faults/catalogue/catalogue.hpp"
@@ -27,20 +30,39 @@ std::size_t lines_of_code(std::string_view text) {
   return lines;
 }
 
-std::size_t locate(const std::string& source, const CatalogueEntry& entry, const Change& change) {
-  const auto refuse = [&](const std::string& cause) {
-    throw InputError(fmt::format("{} no longer applies to {}: {}", entry.name, change.file, cause));
-  };
-  const std::size_t anchor = source.find(change.after);
-  if (anchor == std::string::npos || anchor != source.rfind(change.after)) {
-    refuse(in_quotes(change.after) + " must be there exactly once");
-  }
-  const std::size_t at = source.find(without_comments(change.find), anchor);
-  const auto between = std::string_view(source).substr(anchor, at - anchor);
-  if (at == std::string::npos || lines_of_code(between) > most_lines) {
-    refuse(in_quotes(change.find) + " does not follow " + in_quotes(change.after));
-  }
+/// Throws why the change no longer applies.
+std::size_t locate(const std::string& code, const Change& change) {
+  const std::size_t anchor = code.find(change.after);
+  if (anchor == std::string::npos || anchor != code.rfind(change.after))
+    throw InputError(in_quotes(change.after) + " must be there exactly once");
+  const std::size_t at = code.find(without_comments(change.find), anchor);
+  const auto between = std::string_view(code).substr(anchor, at - anchor);
+  if (at == std::string::npos || lines_of_code(between) > most_lines)
+    throw InputError(in_quotes(change.find) + " does not follow " + in_quotes(change.after));
   return at;
+}
+
+std::set<std::string> matches(const std::string& text, const std::regex& pattern) {
+  return {std::sregex_token_iterator(text.begin(), text.end(), pattern, 1), {}};
+}
+
+/// Empty if the entry applies. `code` is by file name, and `all_code` is that of every file.
+std::string find_why_stale(const CatalogueEntry& entry, const std::map<std::string, std::string>& code,
+                      const std::string& all_code) {
+  // A function or a member that has been renamed would keep the copy from compiling.
+  static const std::regex used(R"((\w+_\b|\w+(?=\()))");
+  for (const Change& change : entry.changes) {
+    try {
+      if (!code.contains(change.file)) throw InputError("there is no such file");
+      locate(code.at(change.file), change);
+      for (const std::string& name : matches(change.replace, used)) {
+        if (all_code.find(name) == std::string::npos) throw InputError("the library has no " + name);
+      }
+    } catch (const InputError& cause) {
+      return fmt::format("{} no longer applies to {}: {}", entry.name, change.file, cause.what());
+    }
+  }
+  return "";
 }
 
 std::string plant(std::string source, const fs::path& file,
@@ -50,7 +72,7 @@ std::string plant(std::string source, const fs::path& file,
   for (std::size_t i = 0; i < entries.size(); ++i) {
     for (const Change& change : entries[i].changes) {
       if (change.file != file.filename()) continue;
-      const std::size_t at = locate(code, entries[i], change);
+      const std::size_t at = locate(code, change);
       const bool is_statement = change.find.ends_with(';');
       const std::string on = fmt::format("::lockstep::planted::active == {}", i);
       const auto rank = static_cast<std::ptrdiff_t>((change.find.size() * entries.size()) + i);
@@ -65,7 +87,8 @@ std::string plant(std::string source, const fs::path& file,
          with_insertions(std::move(source), std::move(insertions));
 }
 
-std::string switch_source(const std::vector<CatalogueEntry>& entries) {
+std::string switch_source(const std::vector<CatalogueEntry>& entries,
+                          const std::map<std::string, std::string>& stale) {
   std::string text =
       "#include \"faults/catalogue/bug_switch.hpp\"\n"
       "namespace lockstep::planted { int active = -1; }\n"
@@ -73,23 +96,31 @@ std::string switch_source(const std::vector<CatalogueEntry>& entries) {
   for (std::size_t i = 0; i < entries.size(); ++i) {
     text += fmt::format("  if (bug == {}) planted::active = {};\n", in_quotes(entries[i].name), i);
   }
-  return text + "  return bug.empty() || planted::active >= 0;\n}\n";
+  text +=
+      "  return bug.empty() || planted::active >= 0;\n}\n"
+      "std::string_view lockstep::check::why_stale([[maybe_unused]] std::string_view bug) {\n";
+  for (const auto& [name, cause] : stale)
+    text += fmt::format("  if (bug == {}) return R\"cause({})cause\";\n", in_quotes(name), cause);
+  return text + "  return {};\n}\n";
 }
 
 void plant_all(const fs::path& catalogue, const fs::path& library, const fs::path& copy) {
-  const std::vector<CatalogueEntry> entries = load_catalogue(catalogue);
-  std::vector<std::string> files;
+  std::map<std::string, std::string> code;
+  std::string all_code;
   for (const fs::path& file : headers_in(library)) {
-    files.push_back(file.filename());
-    update_file(copy / "lockstep" / file, plant(read_file(library / file), file, entries));
+    const auto [place, is_new] = code.emplace(file.filename(), without_comments(read_file(library / file)));
+    if (!is_new) throw InputError("two headers are named " + place->first);
+    all_code += place->second;
   }
+  std::vector<CatalogueEntry> entries = load_catalogue(catalogue);
+  std::map<std::string, std::string> stale;
   for (const CatalogueEntry& entry : entries) {
-    for (const Change& change : entry.changes) {
-      if (std::ranges::count(files, change.file) == 1) continue;
-      throw InputError(entry.name + " no longer applies: there is no " + change.file);
-    }
+    if (auto cause = find_why_stale(entry, code, all_code); !cause.empty()) stale[entry.name] = cause;
   }
-  update_file(copy / "switch.cpp", switch_source(entries));
+  std::erase_if(entries, [&](const CatalogueEntry& entry) { return stale.contains(entry.name); });
+  for (const fs::path& file : headers_in(library))
+    update_file(copy / "lockstep" / file, plant(read_file(library / file), file, entries));
+  update_file(copy / "switch.cpp", switch_source(entries, stale));
 }
 
 }  // namespace
