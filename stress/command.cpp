@@ -12,9 +12,9 @@
 #include <system_error>
 #include <thread>
 
-#include "cli/program.hpp"
 #include "check/scenario/files.hpp"
 #include "check/scenario/generator.hpp"
+#include "cli/program.hpp"
 #include "stress/round.hpp"
 #include "support/counted.hpp"
 #include "support/json_output.hpp"

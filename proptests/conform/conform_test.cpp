@@ -2,8 +2,8 @@
 #include <regex>
 #include <set>
 
-#include "proptests/commands/command.hpp"
 #include "lockstep/lockstep.hpp"
+#include "proptests/commands/command.hpp"
 
 namespace lockstep::tests {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <set>
 
-#include "proptests/explore/tests/generated_program.hpp"
 #include "engine/kernel/search/exhaust.hpp"
 #include "engine/sim/sim.hpp"
+#include "proptests/explore/tests/generated_program.hpp"
 
 namespace lockstep::tests {
 namespace {

@@ -4,11 +4,11 @@
 #include <set>
 
 #include "check/run/simulate.hpp"
+#include "check/scenario/generator.hpp"
 #include "engine/kernel/number_set.hpp"
 #include "engine/kernel/scheduler.hpp"
 #include "engine/kernel/search/driver.hpp"
 #include "engine/kernel/strategies/replay.hpp"
-#include "check/scenario/generator.hpp"
 
 namespace lockstep::detail::kernel {
 namespace {

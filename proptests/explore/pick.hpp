@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "explore/threads/for_tests.hpp"
 #include "engine/kernel/random.hpp"
+#include "explore/threads/for_tests.hpp"
 
 namespace lockstep::tests {
 

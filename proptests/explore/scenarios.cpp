@@ -7,10 +7,10 @@
 #include <system_error>
 
 #include "check/run/run.hpp"
-#include "lockstep/detail/platform/native_platform.hpp"
-#include "pick.hpp"
 #include "check/scenario/files.hpp"
 #include "check/scenario/generator.hpp"
+#include "lockstep/detail/platform/native_platform.hpp"
+#include "pick.hpp"
 
 namespace lockstep::check {
 namespace {

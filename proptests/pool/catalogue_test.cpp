@@ -5,12 +5,12 @@
 #include <map>
 #include <sstream>
 
+#include "check/report/report.hpp"
+#include "check/run/search.hpp"
 #include "faults/catalogue/bug_switch.hpp"
 #include "faults/catalogue/catalogue.hpp"
 #include "faults/catalogue/source_text.hpp"
-#include "check/run/search.hpp"
 #include "model/promises.hpp"
-#include "check/report/report.hpp"
 
 namespace lockstep::check {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "check/scenario/files.hpp"
 #include "lockstep/run_state.hpp"
 #include "model/model.hpp"
-#include "check/scenario/files.hpp"
 
 namespace {
 

@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
-#include "check/run/search.hpp"
 #include "check/report/report.hpp"
+#include "check/run/search.hpp"
 #include "check/scenario/generator.hpp"
 
 namespace lockstep::check {

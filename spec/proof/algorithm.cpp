@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <set>
 
-#include "faults/catalogue/catalogue.hpp"
-#include "cli/program.hpp"
 #include "check/scenario/files.hpp"
+#include "cli/program.hpp"
+#include "faults/catalogue/catalogue.hpp"
 #include "spec/proof/claim.hpp"
 #include "spec/proof/faults.hpp"
 #include "spec/proof/table_run.hpp"

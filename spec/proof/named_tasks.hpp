@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "engine/kernel/scheduler.hpp"
 #include "check/scenario/scenario.hpp"
+#include "engine/kernel/scheduler.hpp"
 #include "spec/proof/machine.hpp"
 #include "support/kernel_alias.hpp"
 

@@ -6,8 +6,8 @@
 #include <iterator>
 
 #include "check/run/search.hpp"
-#include "cli/program.hpp"
 #include "check/scenario/files.hpp"
+#include "cli/program.hpp"
 #include "spec/proof/claim.hpp"
 #include "spec/proof/faults.hpp"
 #include "spec/proof/table_run.hpp"

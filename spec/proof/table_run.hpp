@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "engine/kernel/scheduler.hpp"
 #include "check/scenario/scenario.hpp"
-#include "support/kernel_alias.hpp"
 #include "check/table/table.hpp"
+#include "engine/kernel/scheduler.hpp"
+#include "support/kernel_alias.hpp"
 
 namespace lockstep::proof {
 

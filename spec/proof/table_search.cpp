@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include "engine/kernel/search/shrink.hpp"
-#include "engine/kernel/strategies/replay.hpp"
 #include "check/scenario/files.hpp"
 #include "check/scenario/generator.hpp"
+#include "engine/kernel/search/shrink.hpp"
+#include "engine/kernel/strategies/replay.hpp"
 #include "spec/proof/table_run.hpp"
 
 namespace lockstep::proof {

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include "faults/catalogue/source_text.hpp"
 #include "cli/commands.hpp"
 #include "cli/program.hpp"
+#include "faults/catalogue/source_text.hpp"
 #include "support/input_error.hpp"
 #include "support/json_output.hpp"
 

@@ -1,9 +1,9 @@
 // The commands that run in the simulator.
 #pragma once
 
+#include "check/report/report.hpp"
 #include "check/run/search.hpp"
 #include "cli/arguments.hpp"
-#include "check/report/report.hpp"
 
 namespace lockstep::cli {
 

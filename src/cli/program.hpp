@@ -30,7 +30,8 @@ const std::vector<check::CatalogueEntry>& catalogue();
 inline std::string use_bug(const std::string& bug, const std::string& twin,
                            const Arguments& arguments) {
   const std::string name = bug.empty() ? "" : find_entry(catalogue(), bug).name;
-  if (const auto cause = check::why_stale(name); !cause.empty()) throw check::InputError(std::string(cause));
+  if (const auto cause = check::why_stale(name); !cause.empty())
+    throw check::InputError(std::string(cause));
   if (!check::switch_on(name)) become(twin, arguments);
   return name;
 }

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <memory>
 
+#include "check/scenario/files.hpp"
 #include "cli/program.hpp"
 #include "conform/adapters.hpp"
 #include "conform/advice.hpp"
 #include "conform/cases.hpp"
 #include "conform/report.hpp"
-#include "check/scenario/files.hpp"
 #include "support/json_input.hpp"
 #include "support/json_output.hpp"
 #include "support/text_file.hpp"

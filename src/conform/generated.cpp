@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "conform/cases.hpp"
 #include "check/scenario/generator.hpp"
+#include "conform/cases.hpp"
 #include "support/input_error.hpp"
 
 namespace lockstep::conform {

@@ -6,9 +6,9 @@
 #include <optional>
 #include <string>
 
-#include "conform/link.hpp"
 #include "check/judge/judge.hpp"
 #include "check/scenario/scenario.hpp"
+#include "conform/link.hpp"
 
 namespace lockstep::conform {
 

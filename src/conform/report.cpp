@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
-#include "support/junit.hpp"
 #include "support/json_output.hpp"
+#include "support/junit.hpp"
 #include "support/shell.hpp"
 
 namespace lockstep::conform {

@@ -1,4 +1,4 @@
-// Futures made from futures: steps, `when_all`, `when_any` and `CompletionQueue`.
+// Futures made from futures: continuations, `when_all`, `when_any` and `CompletionQueue`.
 #pragma once
 
 #include "lockstep/detail/requirements.hpp"
@@ -17,8 +17,8 @@
 #include <vector>
 
 #include "lockstep/completion_queue.hpp"
+#include "lockstep/detail/future/continuation.hpp"
 #include "lockstep/detail/future/join.hpp"
-#include "lockstep/detail/future/step.hpp"
 #include "lockstep/detail/task/parameter.hpp"
 #include "lockstep/thread_pool_executor.hpp"
 
@@ -34,13 +34,15 @@ struct FutureParts<BasicFuture<P, T>> {
   using Result = T;
 };
 
-/// Whether a step's first parameter is a stop token. `{}` deduces no `auto`, so this compiles no
-/// generic step with a token that the step did not ask for.
+/// Whether a continuation's first parameter is a stop token. `{}` deduces no `auto`, so this
+/// compiles no generic continuation with a token that the continuation did not ask for.
 template <class F, class T>
-concept StepTakesToken =
-    (std::is_void_v<T> && requires(F step) { step({}); } && std::invocable<F&, std::stop_token>) ||
-    (requires(F step, T value) { step({}, std::move(value)); } &&
-     std::invocable<F&, std::stop_token, T>);
+concept ContinuationTakesToken =
+    (std::is_void_v<T> && requires(F continuation) {
+      continuation({});
+    } && std::invocable<F&, std::stop_token>) || (requires(F continuation, T value) {
+      continuation({}, std::move(value));
+    } && std::invocable<F&, std::stop_token, T>);
 
 template <class F, class T>
 concept FollowsVoid = std::is_void_v<T> && std::invocable<F&>;
@@ -52,15 +54,16 @@ concept ReadsInPlace =
     !std::is_void_v<T> && (is_copyable<T>() || !std::is_same_v<ParameterOf<F, T>, T>) &&
     std::invocable<F&, const T&>;
 
-/// What a step's callable is passed stays in the closure, since a coroutine may refer to it later.
+/// What a continuation's callable is passed stays in the closure, since a coroutine may refer to it
+/// later.
 template <Platform P, class T>
-struct Continuation {
+struct Continuations {
   using Source = Result<P, T>;
 
   template <class Pool, class F>
   static auto then(const BasicFuture<P, T>& future, const Pool& pool, F next, TaskOptions options) {
     auto call = bind(FutureAccess::record(future), std::move(next));
-    return start<Step<P, ResultOf<decltype(call)>>>(future, pool, std::move(call), options);
+    return start<Continuation<P, ResultOf<decltype(call)>>>(future, pool, std::move(call), options);
   }
 
   template <class Pool, class F>
@@ -69,8 +72,9 @@ struct Continuation {
     auto call = bind(FutureAccess::record(future), std::move(next));
     using Given = FutureParts<ResultOf<decltype(call)>>;
     constexpr bool gives_future = requires { typename Given::Result; };
-    static_assert(gives_future,
-                  "Lockstep: the step of and_then must return a future; for a value, use then");
+    static_assert(
+        gives_future,
+        "Lockstep: the continuation of and_then must return a future; for a value, use then");
     if constexpr (gives_future)
       return start<AndThen<P, typename Given::Result>>(future, pool, std::move(call), options);
   }
@@ -90,11 +94,11 @@ struct Continuation {
       error = or_cancelled(source->is_cancelled() ? nullptr : source->error());
       return std::invoke(handler, std::as_const(error));
     };
-    return start<Step<P, T, /*Recovers=*/true>>(future, pool, std::move(call), options);
+    return start<Continuation<P, T, /*Recovers=*/true>>(future, pool, std::move(call), options);
   }
 
  private:
-  /// The step's input keeps the source for the call, and a coroutine needs it for longer.
+  /// The continuation's input keeps the source for the call, and a coroutine needs it for longer.
   template <class F, class... Arguments>
   using SourceFor = std::conditional_t<requires {
     typename FutureParts<std::remove_cvref_t<std::invoke_result_t<F&, Arguments...>>>::Result;
@@ -103,11 +107,11 @@ struct Continuation {
   template <class F>
   static auto bind(Source& source, F next) {
     if (is_null(next)) throw std::invalid_argument("the task is empty");
-    if constexpr (StepTakesToken<F, T> && std::is_void_v<T>) {
+    if constexpr (ContinuationTakesToken<F, T> && std::is_void_v<T>) {
       return [next = std::move(next)](const std::stop_token& stop) mutable {
         return call(next, stop);
       };
-    } else if constexpr (StepTakesToken<F, T>) {
+    } else if constexpr (ContinuationTakesToken<F, T>) {
       source.share_if_copyable();
       return [&source, next = std::move(next), token = std::stop_token(),
               value = std::optional<T>()](const std::stop_token& stop) mutable {
@@ -126,7 +130,7 @@ struct Continuation {
       };
     } else {
       static_assert(std::invocable<F&, T>,
-                    "Lockstep: a step must take the future's value, or nothing after a "
+                    "Lockstep: a continuation must take the future's value, or nothing after a "
                     "Future<void>, with perhaps a std::stop_token first");
       return [] {};
     }
@@ -135,10 +139,11 @@ struct Continuation {
   template <class Base, class Pool, class F>
   static auto start(const BasicFuture<P, T>& source, const Pool& pool, F call,
                     TaskOptions options) {
-    auto* const step = new Job<P, F, Base>(std::in_place, std::move(call), PoolAccess::target(pool),
-                                           &FutureAccess::record(source), options);
-    auto future = FutureAccess::future(step);
-    step->start(TakesStopToken<F>);
+    auto* const continuation =
+        new Job<P, F, Base>(std::in_place, std::move(call), PoolAccess::target(pool),
+                            &FutureAccess::record(source), options);
+    auto future = FutureAccess::future(continuation);
+    continuation->start(TakesStopToken<F>);
     return future;
   }
 };

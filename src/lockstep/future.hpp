@@ -18,7 +18,7 @@ namespace lockstep {
 namespace detail {
 struct FutureAccess;
 template <Platform P, class T>
-struct Continuation;
+struct Continuations;
 }  // namespace detail
 
 /// The result of `submit`. Copies share one result, may be used from any thread, and may outlive
@@ -71,14 +71,14 @@ class BasicFuture {
   /// fails or is cancelled, or `pool` refuses, the new one has that cause. Needs compose.hpp.
   template <class Pool, class F>
   auto then(Pool& pool, F next, TaskOptions options = {}) const {
-    return detail::Continuation<P, T>::then(*this, pool, std::move(next), options);
+    return detail::Continuations<P, T>::then(*this, pool, std::move(next), options);
   }
 
   /// The same for a `next` that returns a future, with that future's result. Cancelling the new
-  /// future cancels the step, or the future that the step gave.
+  /// future cancels the continuation, or the future that the continuation gave.
   template <class Pool, class F>
   auto and_then(Pool& pool, F next, TaskOptions options = {}) const {
-    return detail::Continuation<P, T>::and_then(*this, pool, std::move(next), options);
+    return detail::Continuations<P, T>::and_then(*this, pool, std::move(next), options);
   }
 
   template <class F, detail::Sentence = detail::needs_pool>
@@ -87,7 +87,7 @@ class BasicFuture {
   /// A future of this one's value, or else of `handler(std::exception_ptr)`, run by `pool`.
   template <class Pool, class F>
   BasicFuture recover(Pool& pool, F handler, TaskOptions options = {}) const {
-    return detail::Continuation<P, T>::recover(*this, pool, std::move(handler), options);
+    return detail::Continuations<P, T>::recover(*this, pool, std::move(handler), options);
   }
 
   /// False if the future is already done. Otherwise it is done at once. A task that has not started

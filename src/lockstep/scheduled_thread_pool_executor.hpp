@@ -12,9 +12,9 @@
 #include <type_traits>
 #include <utility>
 
+#include "lockstep/detail/calls/timers.hpp"
 #include "lockstep/detail/future/time_limit.hpp"
 #include "lockstep/detail/platform/clock_offset.hpp"
-#include "lockstep/detail/calls/timers.hpp"
 #include "lockstep/thread_pool_executor.hpp"
 
 namespace lockstep {

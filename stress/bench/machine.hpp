@@ -6,8 +6,8 @@
 #include <list>
 #include <string>
 
-#include "support/child.hpp"
 #include "stress/bench/loads.hpp"
+#include "support/child.hpp"
 
 namespace lockstep::bench {
 

@@ -17,8 +17,8 @@
 #include <sstream>
 
 #include "lockstep/asio.hpp"
-#include "support/child.hpp"
 #include "stress/bench/service_loads.hpp"
+#include "support/child.hpp"
 
 namespace lockstep::bench {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "model/model.hpp"
 #include "check/table/table.hpp"
+#include "model/model.hpp"
 
 namespace lockstep::check {
 

@@ -10,8 +10,8 @@
 #include <string>
 
 #include "check/judge/relaxed_counter.hpp"
-#include "model/promises.hpp"
 #include "check/scenario/scenario.hpp"
+#include "model/promises.hpp"
 
 namespace lockstep::check {
 
@@ -30,8 +30,8 @@ struct TaskRecord {
   RelaxedCounter stop_due;      ///< And that call has returned true.
   RelaxedCounter cancelled;     ///< A call to cancel it has returned true.
   RelaxedCounter running;
-  RelaxedCounter with_workers;    ///< That are between its two hooks.
-  RelaxedCounter thread;          ///< That runs it.
+  RelaxedCounter with_workers;  ///< That are between its two hooks.
+  RelaxedCounter running_thread;
   RelaxedCounter calling_thread;  ///< That put it in a group.
   RelaxedCounter fetch_dropped;   ///< It is a subtask, and the pool will not come for it.
   RelaxedCounter in_timed_wait;   ///< It is a subtask, and its group's wait has a time limit.

@@ -6,10 +6,10 @@
 #include <bit>
 #include <limits>
 
-#include "lockstep/detail/pool/control_word.hpp"
-#include "model/invariants.hpp"
 #include "check/scenario/files.hpp"
 #include "engine/sim/pool_events.hpp"
+#include "lockstep/detail/pool/control_word.hpp"
+#include "model/invariants.hpp"
 
 namespace lockstep::check {
 namespace {

@@ -9,9 +9,9 @@
 
 #include "check/judge/coverage.hpp"
 #include "check/judge/follower.hpp"
+#include "check/scenario/scenario.hpp"
 #include "lockstep/run_state.hpp"
 #include "model/promises.hpp"
-#include "check/scenario/scenario.hpp"
 #include "support/kernel_alias.hpp"
 
 namespace lockstep::check {

@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "lockstep/detail/platform/event.hpp"
 #include "check/table/table.hpp"
+#include "lockstep/detail/platform/event.hpp"
 
 namespace lockstep::check {
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "check/judge/relaxed_counter.hpp"
-#include "model/promises.hpp"
 #include "check/scenario/scenario.hpp"
+#include "model/promises.hpp"
 
 namespace lockstep::check {
 

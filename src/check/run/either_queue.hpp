@@ -5,10 +5,10 @@
 #include <span>
 #include <vector>
 
+#include "check/scenario/scenario.hpp"
 #include "lockstep/detail/queue/delay_queue.hpp"
 #include "lockstep/detail/queue/plain_queue.hpp"
 #include "lockstep/detail/queue/tuned_queue.hpp"
-#include "check/scenario/scenario.hpp"
 
 namespace lockstep::check {
 

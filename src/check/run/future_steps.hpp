@@ -67,8 +67,8 @@ class FutureSteps {
                                      : receipt.periodic.await_end(stop);
     } catch (const std::logic_error&) {
       const TaskRecord& own = judge_.tasks[task];
-      expect<P>(own.running != 0 && own.thread == static_cast<int>(P::self()), "waits-for-all",
-                "await_end was refused outside its own task");
+      expect<P>(own.running != 0 && own.running_thread == static_cast<int>(P::self()),
+                "waits-for-all", "await_end was refused outside its own task");
       return;
     }
     if (ended ? judge_.tasks[task].destroyed == 0 : !stop.stop_requested())

@@ -285,7 +285,7 @@ class FuturesAtRest {
     bool has_one_to_run = false;
     for (const std::uint32_t index : step.started()) {
       const TaskRecord& task = judge_.tasks[index];
-      if (task.running != 0 && task.thread == task.calling_thread)
+      if (task.running != 0 && task.running_thread == task.calling_thread)
         return judge_helping(script, index);
       if (task.created == 0) continue;
       has_one_to_run =

@@ -64,7 +64,8 @@ class GroupSteps {
 
   /// `is_on_client` is false on a worker, which may have to help for want of any other.
   void subtask_runs(const TaskRecord& task, bool is_on_client) {
-    if (task.in_timed_wait == 0 || task.thread != task.calling_thread || !is_on_client) return;
+    if (task.in_timed_wait == 0 || task.running_thread != task.calling_thread || !is_on_client)
+      return;
     P::quietly([&] {
       expect<P>(!hooks_.worker_could_fetch(task), "waits-for-all",
                 "a wait with a time limit began a subtask that a worker could have run");
@@ -128,7 +129,7 @@ class GroupSteps {
     bool helped = false;
     for (TaskRecord* task : given) {
       task->in_timed_wait.set(0);
-      helped = helped || (task->runs != 0 && task->thread == task->calling_thread);
+      helped = helped || (task->runs != 0 && task->running_thread == task->calling_thread);
     }
     if (!is_over && !helped) hooks_.judge_timeout(start, patience, "waits-for-all");
     return is_over;

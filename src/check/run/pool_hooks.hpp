@@ -11,13 +11,13 @@
 #include <typeinfo>
 #include <utility>
 
+#include "check/judge/judge.hpp"
+#include "check/judge/monitor.hpp"
+#include "check/judge/timer_judge.hpp"
 #include "check/run/either_queue.hpp"
 #include "check/run/task_body.hpp"
 #include "check/run/task_context.hpp"
 #include "check/run/test_platform.hpp"
-#include "check/judge/judge.hpp"
-#include "check/judge/monitor.hpp"
-#include "check/judge/timer_judge.hpp"
 #include "lockstep/priority_queue.hpp"
 #include "lockstep/scheduled_thread_pool_executor.hpp"
 
@@ -179,7 +179,9 @@ class PoolHooks {
     }
 
     /// No scenario gives a handler a stop token.
-    bool offer_until(Task& task, const WaitLimit& limit) override { return offer(task, limit.time_left()); }
+    bool offer_until(Task& task, const WaitLimit& limit) override {
+      return offer(task, limit.time_left());
+    }
 
     Task take_oldest() override {
       if (saw_shutdown)

@@ -101,7 +101,7 @@ class ScriptRunner final : TaskScripts {
     TaskRecord& record = judge_.tasks[task];
     if (P::tracing()) P::note("run " + record.name);
     const Counted running(record.running);
-    record.thread.set(static_cast<int>(P::self()));
+    record.running_thread.set(static_cast<int>(P::self()));
     if (is_continuation(record.start.verb)) pool_steps.service.continuation_runs(record);
     if (is_group(record.start.verb))
       pool_steps.groups.subtask_runs(record, clients_.has_this_thread());

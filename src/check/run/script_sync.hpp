@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "check/run/test_platform.hpp"
+#include "check/scenario/scenario.hpp"
 #include "lockstep/detail/platform/lock.hpp"
 #include "lockstep/future.hpp"
-#include "check/scenario/scenario.hpp"
 
 namespace lockstep::check {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/kernel/search/exhaust.hpp"
 #include "check/scenario/generator.hpp"
+#include "engine/kernel/search/exhaust.hpp"
 
 namespace lockstep::check {
 namespace {

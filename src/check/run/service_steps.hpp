@@ -256,7 +256,9 @@ class ServiceSteps {
     const TaskRecord& source = judge_.tasks[step.start.first];
     const bool is_in_order =
         !pool.priority_queue && !pool.scheduled && !pool.grow_before_queueing && pool.queue != 0U;
-    if (!is_in_order || step.start.verb != Verb::then || source.thread != step.thread) return;
+    if (!is_in_order || step.start.verb != Verb::then ||
+        source.running_thread != step.running_thread)
+      return;
     const int ahead = source.queued_at_return;
     expect<P>(ahead == 0 || !hooks_.is_queued(static_cast<std::size_t>(ahead - 1)), "in-sequence",
               "a step overtook a task that was queued before its future was done");

@@ -1,10 +1,10 @@
 #include "engine/kernel/search/shrink.hpp"
 
 #include "check/run/search.hpp"
-#include "engine/kernel/crash.hpp"
-#include "engine/kernel/strategies/replay.hpp"
 #include "check/scenario/files.hpp"
 #include "check/scenario/generator.hpp"
+#include "engine/kernel/crash.hpp"
+#include "engine/kernel/strategies/replay.hpp"
 
 namespace lockstep::check {
 namespace {

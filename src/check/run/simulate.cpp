@@ -4,8 +4,8 @@
 
 #include <unwind.h>
 
-#include "check/run/run.hpp"
 #include "check/judge/keep_alive.hpp"
+#include "check/run/run.hpp"
 #include "engine/sim/platform.hpp"
 
 namespace lockstep::check {

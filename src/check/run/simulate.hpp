@@ -3,8 +3,8 @@
 #include <string>
 
 #include "check/judge/coverage.hpp"
-#include "engine/kernel/scheduler.hpp"
 #include "check/scenario/scenario.hpp"
+#include "engine/kernel/scheduler.hpp"
 #include "support/kernel_alias.hpp"
 
 namespace lockstep::check {

@@ -4,8 +4,8 @@
 #include <stop_token>
 #include <utility>
 
-#include "check/run/script_sync.hpp"
 #include "check/judge/relaxed_counter.hpp"
+#include "check/run/script_sync.hpp"
 
 namespace lockstep::check {
 

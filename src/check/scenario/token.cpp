@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "model/promises.hpp"
 #include "check/scenario/files.hpp"
+#include "model/promises.hpp"
 #include "support/input_error.hpp"
 
 namespace lockstep::check {

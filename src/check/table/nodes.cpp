@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "support/input_error.hpp"
 #include "check/table/table.hpp"
+#include "support/input_error.hpp"
 
 namespace lockstep::table {
 namespace {

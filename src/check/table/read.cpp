@@ -6,8 +6,8 @@
 #include <set>
 #include <sstream>
 
-#include "support/input_error.hpp"
 #include "check/table/table.hpp"
+#include "support/input_error.hpp"
 
 namespace lockstep::table {
 namespace {

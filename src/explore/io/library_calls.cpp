@@ -6,8 +6,8 @@
 
 #include <climits>
 
-#include "explore/memory/races.hpp"
 #include "explore/execution/system_calls.hpp"
+#include "explore/memory/races.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -9,9 +9,9 @@
 #include <cstring>
 #include <ctime>
 
+#include "explore/host/modules.hpp"
 #include "explore/memory/annotations.hpp"
 #include "explore/memory/races.hpp"
-#include "explore/host/modules.hpp"
 
 // The C library's own copies, under the names that we do not replace.
 extern "C" {

@@ -5,8 +5,8 @@
 #include <string>
 #include <tuple>
 
-#include "explore/host/symbols.hpp"
 #include "explore/execution/story.hpp"
+#include "explore/host/symbols.hpp"
 
 namespace lockstep::explore {
 

@@ -1,11 +1,11 @@
 // The search of a test case that has model tests: one search for each generated scenario.
 #include <algorithm>
 
-#include "explore/threads/model_tests.hpp"
-#include "explore/host/forked.hpp"
-#include "explore/execution/watchdog.hpp"
-#include "explore/search/search.hpp"
 #include "engine/kernel/strategies/replay.hpp"
+#include "explore/execution/watchdog.hpp"
+#include "explore/host/forked.hpp"
+#include "explore/search/search.hpp"
+#include "explore/threads/model_tests.hpp"
 
 namespace lockstep::explore {
 namespace {

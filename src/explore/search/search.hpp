@@ -7,12 +7,12 @@
 #include <string>
 #include <unordered_set>
 
-#include "explore/threads/model_tests.hpp"
-#include "explore/search/token.hpp"
-#include "explore/search/witness.hpp"
-#include "explore/search/settings.hpp"
 #include "engine/kernel/number_set.hpp"
 #include "engine/kernel/search/exhaust.hpp"
+#include "explore/search/settings.hpp"
+#include "explore/search/token.hpp"
+#include "explore/search/witness.hpp"
+#include "explore/threads/model_tests.hpp"
 #include "support/completeness.hpp"
 
 namespace lockstep::explore {

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "explore/execution/faults.hpp"
 #include "engine/kernel/token.hpp"
+#include "explore/execution/faults.hpp"
 #include "support/input_error.hpp"
 #include "support/numbers.hpp"
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "explore/execution/execution.hpp"
 #include "engine/kernel/search/plan.hpp"
+#include "explore/execution/execution.hpp"
 
 namespace lockstep::explore {
 

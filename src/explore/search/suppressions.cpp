@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <sstream>
 
-#include "explore/host/symbols.hpp"
 #include "engine/kernel/token.hpp"
+#include "explore/host/symbols.hpp"
 #include "support/input_error.hpp"
 #include "support/text_file.hpp"
 

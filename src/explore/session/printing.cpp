@@ -5,12 +5,12 @@
 
 #include <algorithm>
 
-#include "explore/host/streams.hpp"
 #include "explore/execution/system_calls.hpp"
-#include "support/junit.hpp"
+#include "explore/host/streams.hpp"
 #include "support/counted.hpp"
 #include "support/input_error.hpp"
 #include "support/json_output.hpp"
+#include "support/junit.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -2,14 +2,14 @@
 
 #include <map>
 
+#include "engine/kernel/strategies/replay.hpp"
 #include "explore/execution/debugger.hpp"
+#include "explore/execution/watchdog.hpp"
 #include "explore/host/forked.hpp"
 #include "explore/host/streams.hpp"
-#include "explore/execution/watchdog.hpp"
 #include "explore/session/printing.hpp"
-#include "explore/suites/framework.hpp"
 #include "explore/session/verdict.hpp"
-#include "engine/kernel/strategies/replay.hpp"
+#include "explore/suites/framework.hpp"
 #include "support/input_error.hpp"
 #include "support/progress.hpp"
 

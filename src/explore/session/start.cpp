@@ -9,8 +9,8 @@
 
 #include "explore/host/forked.hpp"
 #include "explore/host/modules.hpp"
-#include "explore/session/native.hpp"
 #include "explore/host/streams.hpp"
+#include "explore/session/native.hpp"
 #include "explore/session/session.hpp"
 #include "explore/suites/framework.hpp"
 #include "support/input_error.hpp"

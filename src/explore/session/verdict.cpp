@@ -9,8 +9,8 @@
 #include "explore/host/streams.hpp"
 #include "explore/report/causes.hpp"
 #include "explore/report/report.hpp"
-#include "support/page.hpp"
 #include "support/input_error.hpp"
+#include "support/page.hpp"
 #include "support/shell.hpp"
 #include "support/text_file.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 
-#include "explore/execution/view.hpp"
 #include "explore/execution/objects.hpp"
+#include "explore/execution/view.hpp"
 
 namespace lockstep::explore {
 

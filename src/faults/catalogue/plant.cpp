@@ -47,16 +47,18 @@ std::set<std::string> matches(const std::string& text, const std::regex& pattern
 }
 
 /// Empty if the entry applies. `code` is by file name, and `all_code` is that of every file.
-std::string find_why_stale(const CatalogueEntry& entry, const std::map<std::string, std::string>& code,
-                      const std::string& all_code) {
+std::string find_why_stale(const CatalogueEntry& entry,
+                           const std::map<std::string, std::string>& code,
+                           const std::string& all_code) {
   // A function or a member that has been renamed would keep the copy from compiling.
-  static const std::regex used(R"((\w+_\b|\w+(?=\()))");
+  static const std::regex used(R"((\b[a-z]\w*(?:_\b|(?=\())))");
   for (const Change& change : entry.changes) {
     try {
       if (!code.contains(change.file)) throw InputError("there is no such file");
       locate(code.at(change.file), change);
       for (const std::string& name : matches(change.replace, used)) {
-        if (all_code.find(name) == std::string::npos) throw InputError("the library has no " + name);
+        if (all_code.find(name) == std::string::npos)
+          throw InputError("the library has no " + name);
       }
     } catch (const InputError& cause) {
       return fmt::format("{} no longer applies to {}: {}", entry.name, change.file, cause.what());
@@ -108,14 +110,16 @@ void plant_all(const fs::path& catalogue, const fs::path& library, const fs::pat
   std::map<std::string, std::string> code;
   std::string all_code;
   for (const fs::path& file : headers_in(library)) {
-    const auto [place, is_new] = code.emplace(file.filename(), without_comments(read_file(library / file)));
+    const auto [place, is_new] =
+        code.emplace(file.filename(), without_comments(read_file(library / file)));
     if (!is_new) throw InputError("two headers are named " + place->first);
     all_code += place->second;
   }
   std::vector<CatalogueEntry> entries = load_catalogue(catalogue);
   std::map<std::string, std::string> stale;
   for (const CatalogueEntry& entry : entries) {
-    if (auto cause = find_why_stale(entry, code, all_code); !cause.empty()) stale[entry.name] = cause;
+    if (auto cause = find_why_stale(entry, code, all_code); !cause.empty())
+      stale[entry.name] = cause;
   }
   std::erase_if(entries, [&](const CatalogueEntry& entry) { return stale.contains(entry.name); });
   for (const fs::path& file : headers_in(library))

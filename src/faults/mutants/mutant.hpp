@@ -17,11 +17,11 @@ struct Mutant {
 
 /// The algorithm, its queues and its futures: the code that the simulator runs on several threads.
 inline bool is_concurrent(std::string_view file) {
-  constexpr std::array starts{"detail/calls/", "detail/pool/",   "detail/queue/",        "detail/future/",
-                              "detail/group/",  "detail/coroutine/",    "priority_queue.hpp",
-                              "compose.hpp",    "completion_queue.hpp", "coroutine.hpp",
-                              "task_group.hpp", "parallel_for.hpp",     "rejection.hpp",
-                              "promise.hpp",    "strand.hpp",           "any_pool.hpp"};
+  constexpr std::array starts{
+      "detail/calls/",        "detail/pool/",      "detail/queue/",      "detail/future/",
+      "detail/group/",        "detail/coroutine/", "priority_queue.hpp", "compose.hpp",
+      "completion_queue.hpp", "coroutine.hpp",     "task_group.hpp",     "parallel_for.hpp",
+      "rejection.hpp",        "promise.hpp",       "strand.hpp",         "any_pool.hpp"};
   return std::ranges::any_of(starts, [&](const char* start) { return file.starts_with(start); });
 }
 

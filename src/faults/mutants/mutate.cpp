@@ -27,7 +27,8 @@ void mutate_all(const fs::path& library, const fs::path& copy) {
   }
   if (list.size() > most_mutants) throw check::InputError("raise most_mutants in switch.hpp");
   std::string text =
-      "#include \"faults/mutants/mutant.hpp\"\n\nstatic constexpr lockstep::mutants::Mutant all[] = {\n";
+      "#include \"faults/mutants/mutant.hpp\"\n\nstatic constexpr lockstep::mutants::Mutant all[] "
+      "= {\n";
   for (const std::string& entry : list) text += entry;
   check::update_file(copy / "list.cpp", text +
                                             "};\n\nstd::span<const lockstep::mutants::Mutant> "

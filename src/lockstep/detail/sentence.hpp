@@ -23,6 +23,6 @@ inline constexpr Sentence wrong_arguments =
 inline constexpr Sentence not_a_duration =
     "Lockstep: a time needs a unit, so give a std::chrono duration such as 5s";
 inline constexpr Sentence needs_pool =
-    "Lockstep: a step needs the pool that runs it, as in then(pool, f)";
+    "Lockstep: a continuation needs the pool that runs it, as in then(pool, f)";
 
 }  // namespace lockstep::detail

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "lockstep/completion_queue.hpp"
+#include "lockstep/detail/calls/pool_target.hpp"
 #include "lockstep/detail/future/job.hpp"
 #include "lockstep/detail/pool/batch.hpp"
-#include "lockstep/detail/calls/pool_target.hpp"
 
 namespace lockstep {
 

@@ -76,15 +76,15 @@ class PoolTarget final : public Target<P> {
     const auto alive = hold();
     const Ref<Record<P>> to_remove(core_->removes_on_cancel ? record : nullptr);
     const typename Threads<P>::Inside inside(*core_->threads, PoolCall::other);
-    HandlerContext<P, Queue> context(*core_);
-    if (kind != UnderWay::step) context.count_no_refusal();
+    Submission<P, Queue> context(*core_);
+    if (kind != UnderWay::continuation) context.count_no_refusal();
     bool had_room = false;
     // If a new thread fails to start, the pool may still have another worker for the task.
     const bool threw = attempt([&] { had_room = context.admit(task); }) != nullptr;
-    // [steps-wait-their-turn] Such a policy promises to lose no work, and a step has no caller to
-    // slow down.
+    // [steps-wait-their-turn] Such a policy promises to lose no work, and a continuation has no
+    // caller to slow down.
     const auto may_overflow = [&] {
-      return threw || kind != UnderWay::step ||
+      return threw || kind != UnderWay::continuation ||
              is_back_pressure(*core_->callbacks.rejection_handler.get());
     };
     if (!had_room && !(may_overflow() && context.admit_beyond_capacity(task)))

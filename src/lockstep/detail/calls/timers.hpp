@@ -36,7 +36,7 @@ Admission admit_timer(PoolCore<P, Queue>& pool, Task& task, const Timer& timer) 
 template <Platform P, class Queue, class Action>
 TaskHandle schedule(PoolCore<P, Queue>& pool, Task& task, const Timer& timer,
                     const Action& if_refused) {
-  HandlerContext<P, Queue> context(pool);
+  Submission<P, Queue> context(pool);
   if (!context.admit(PoolCall::schedule, [&] { return admit_timer(pool, task, timer); }).accepted)
     if_refused(context);
   return context.handle();

@@ -96,7 +96,7 @@ class Resumption final : public Listener<P> {
     const bool is_wrapped = wrapped_ != nullptr;
     if (is_wrapped) std::exchange(wrapped_, nullptr)->ready_at = P::now();
     is_given_ = true;
-    const UnderWay kind = route_ == Route::hop ? UnderWay::step
+    const UnderWay kind = route_ == Route::hop ? UnderWay::continuation
                           : target_->is_pool() ? UnderWay::unbounded
                                                : UnderWay::accepted;
     auto refusal = target_->give(task, kind, due.ending_callable()).refusal;

@@ -111,7 +111,8 @@ class Due {
   }
 
   void notify_each() {
-    // [coroutines-go-last] A coroutine may run for long, or wait for a step that is not yet queued.
+    // [coroutines-go-last] A coroutine may run for long, or wait for a continuation that is not yet
+    // queued.
     while (!empty()) (first_.empty() ? last_ : first_).pop_front().notify(*this);
   }
 

@@ -41,7 +41,7 @@ class Backlog : public Target<P> {
       given.is_beyond_capacity =
           add(task, kind == UnderWay::accepted ? Refused::if_ended : Refused::if_shut_down);
     });
-    if (given.refusal && kind == UnderWay::step) this->count_rejected();
+    if (given.refusal && kind == UnderWay::continuation) this->count_rejected();
     return given;
   }
 

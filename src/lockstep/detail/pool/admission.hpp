@@ -18,14 +18,14 @@ namespace lockstep::detail {
 
 /// One call that gives the pool a task, and the executor as that call's rejection handler sees it.
 template <Platform P, class Queue>
-class HandlerContext final : public RejectionContext {
+class Submission final : public RejectionContext {
  public:
   /// No `offer` waits past `deadline`.
-  explicit HandlerContext(PoolCore<P, Queue>& pool, Deadline<P> deadline = {})
+  explicit Submission(PoolCore<P, Queue>& pool, Deadline<P> deadline = {})
       : pool_(pool), deadline_(std::move(deadline)) {}
-  HandlerContext(const HandlerContext&) = delete;
-  HandlerContext& operator=(const HandlerContext&) = delete;
-  ~HandlerContext() override {
+  Submission(const Submission&) = delete;
+  Submission& operator=(const Submission&) = delete;
+  ~Submission() override {
     if (!accepted_) pool_.tasks.rejected.fetch_add(1);
   }
 
@@ -174,7 +174,7 @@ template <Platform P, class Queue>
 TaskHandle execute_or_reject(PoolCore<P, Queue>& pool, Task&& task, Deadline<P> deadline = {}) {
   if (!task) throw std::invalid_argument("the task is empty");
   pool.callbacks.wrapper.wrap(task);
-  HandlerContext<P, Queue> context(pool, std::move(deadline));
+  Submission<P, Queue> context(pool, std::move(deadline));
   if (!context.admit(task)) context.reject(std::move(task));
   return context.handle();
 }
@@ -184,7 +184,7 @@ std::optional<TaskHandle> try_execute(PoolCore<P, Queue>& pool, Task& task,
                                       const WaitLimit& limit) {
   if (!task) throw std::invalid_argument("the task is empty");
   const auto wrapped = pool.callbacks.wrapper.wrap(task);
-  HandlerContext<P, Queue> context(pool);
+  Submission<P, Queue> context(pool);
   if (context.offer_until(task, limit)) return context.handle();
   if (wrapped) task = Task(std::move(wrapped->task));
   return std::nullopt;

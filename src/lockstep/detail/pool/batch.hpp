@@ -99,7 +99,7 @@ class BatchAdmission {
     while (!tasks.empty()) {
       std::size_t count = queue_many(tasks);
       if (count == 0) {
-        HandlerContext<P, Queue> context(pool_, deadline_);
+        Submission<P, Queue> context(pool_, deadline_);
         if (!context.offer(tasks[0], may_wait_ ? Timeout::forever() : Timeout::zero()))
           throw RejectedExecution(why_rejected(context));
         accepted_ += count = 1;

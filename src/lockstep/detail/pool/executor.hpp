@@ -27,7 +27,7 @@
 
 namespace lockstep::detail {
 
-/// `Pool` has what lies round the algorithm: threads, hooks, counters and extensions.
+/// `Pool` supplies threads, hooks, counters and extensions.
 template <Platform P, WorkQueue<P> Queue, class Pool>
 class Executor {
   using Worker = detail::Worker<P, Queue>;

@@ -17,9 +17,9 @@ class Record;
 /// What a task is that does not go to the rejection handler, which might run it under a destructor
 /// or block a worker.
 enum class UnderWay : std::uint8_t {
-  step,       ///< A full pool refuses it, unless its policy is one of back-pressure.
-  unbounded,  ///< A full pool queues it beyond the capacity. The caller counts a refusal.
-  accepted,   ///< The same, and it goes on after `shutdown` if a worker's last act gives it.
+  continuation,  ///< A full pool refuses it, unless its policy is one of back-pressure.
+  unbounded,     ///< A full pool queues it beyond the capacity. The caller counts a refusal.
+  accepted,      ///< The same, and it goes on after `shutdown` if a worker's last act gives it.
 };
 
 struct Given {

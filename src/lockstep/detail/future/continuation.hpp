@@ -12,15 +12,15 @@ namespace lockstep::detail {
 
 /// Gives its task to its target when its source has a value or, to recover, when it has none.
 template <Platform P, class T, bool Recovers = false>
-class Step : public Result<P, T> {
+class Continuation : public Result<P, T> {
  public:
-  Step(Target<P>* target, Record<P>* source, TaskOptions options)
+  Continuation(Target<P>* target, Record<P>* source, TaskOptions options)
       : Result<P, T>(target), options_(options) {
     input_.owner = this;
     input_.source = source;
   }
 
-  /// If this throws, the step never runs.
+  /// If this throws, the continuation never runs.
   void start(bool wants_token) {
     wants_token_ = wants_token;
     if (this->target_->pool.wraps) {
@@ -37,7 +37,7 @@ class Step : public Result<P, T> {
 
   [[nodiscard]] bool is_interrupted() const { return this->is_done(); }
 
-  void on_input(Input<P, Step>& /*input*/, Due<P>& due) {
+  void on_input(Input<P, Continuation>& /*input*/, Due<P>& due) {
     const bool is_ready = !this->is_done() && input_.source->has_failed() == Recovers;
     Task task = is_ready ? take_task() : Task();
     if (!is_ready) {
@@ -49,7 +49,8 @@ class Step : public Result<P, T> {
     this->release();
     if (!is_ready) return;
     // If the target takes the task, this record may be gone before `give` returns.
-    auto refusal = this->target_->give(task, UnderWay::step, due.ending_callable(), this).refusal;
+    auto refusal =
+        this->target_->give(task, UnderWay::continuation, due.ending_callable(), this).refusal;
     // [refusal-completes] Left to the task's destructor, the future would not say why.
     if (refusal && this->claim()) this->give_up(std::move(refusal), due);
   }
@@ -67,7 +68,7 @@ class Step : public Result<P, T> {
   }
 
  private:
-  /// Made with the step, because a decorator is called on the submitting thread.
+  /// Made with the continuation, because a decorator is called on the submitting thread.
   struct Decorated {
     Task task;
     std::shared_ptr<Wrapped> wrapped;
@@ -91,22 +92,22 @@ class Step : public Result<P, T> {
     }
   }
 
-  Input<P, Step> input_;
+  Input<P, Continuation> input_;
   std::unique_ptr<Decorated> decorated_;
   const TaskOptions options_;
   bool wants_token_ = false;
 };
 
-/// A step that gives a future, and then ends as that future does.
+/// A continuation that gives a future, and then ends as that future does.
 ///
 /// In a loop, that future is the next round's `AndThen`. If only we can read it, it is *merged*: as
 /// soon as it has a future of its own it ends, and we follow that one. So old rounds are freed.
 template <Platform P, class T>
-class AndThen : public Step<P, T> {
+class AndThen : public Continuation<P, T> {
   using Inner = Input<P, AndThen, Result<P, T>>;
 
  public:
-  using Step<P, T>::Step;
+  using Continuation<P, T>::Continuation;
 
   [[nodiscard]] bool is_interrupted() const { return this->is(this->cancelled | this->merged); }
 
@@ -145,10 +146,10 @@ class AndThen : public Step<P, T> {
     this->error_ = attempt_unless_thread_ends([&] { given_ = FutureAccess::take_record(make()); });
   }
 
-  /// After a run. The claim goes on until the step's future is done.
+  /// After a run. The claim goes on until the continuation's future is done.
   void finish(Due<P>& due) {
-    if (this->error_) return Step<P, T>::finish(due);
-    Step<P, T>::release_inputs();
+    if (this->error_) return Continuation<P, T>::finish(due);
+    Continuation<P, T>::release_inputs();
     this->destroy_callable();
     this->retain();
     inner_.owner = this;
@@ -157,11 +158,11 @@ class AndThen : public Step<P, T> {
   }
 
   void interrupt(bool has_begun, Due<P>& due) override {
-    Step<P, T>::interrupt(has_begun, due);
+    Continuation<P, T>::interrupt(has_begun, due);
     withdraw_inner(due);
   }
   void release_inputs() override {
-    Step<P, T>::release_inputs();
+    Continuation<P, T>::release_inputs();
     replace_inner({});
   }
 
