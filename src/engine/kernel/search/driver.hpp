@@ -111,8 +111,11 @@ void run_round(Subject<Result>& subject, const Plan& plan, std::uint64_t first, 
   shared.next_batch = first;
   shared.first_failing_batch = unlimited;
   shared.schedules = total.schedules;
+  const std::uint64_t batches = (end - first + plan.shards - 1) / plan.shards;
   const auto serve = [&](std::size_t job) {
     Batches done;
+    // A result has kilobytes of counts, which growing would copy.
+    done.reserve(std::min(batches, 2 * batches / plan.jobs));
     for (;;) {
       const std::uint64_t batch = shared.next_batch.fetch_add(plan.shards);
       if (batch >= std::min(end, shared.first_failing_batch.load())) return done;
@@ -126,19 +129,19 @@ void run_round(Subject<Result>& subject, const Plan& plan, std::uint64_t first, 
       if (job == 0 && plan.progress) plan.progress(shared.schedules, 0);
     }
   };
-  const std::uint64_t batches = (end - first + plan.shards - 1) / plan.shards;
-  Batches all;
-  for (Batches& done : subject.run_jobs(std::min<std::uint64_t>(plan.jobs, batches), serve))
-    std::ranges::move(done, std::back_inserter(all));
+  std::vector<Batches> by_job =
+      subject.run_jobs(std::min<std::uint64_t>(plan.jobs, batches), serve);
   std::vector<std::pair<std::uint64_t, Result*>> in_order;
-  for (auto& [batch, result] : all) in_order.emplace_back(batch, &result);
+  for (Batches& done : by_job) {
+    for (auto& [batch, result] : done) in_order.emplace_back(batch, &result);
+  }
   std::ranges::sort(in_order);
   for (const auto& [batch, result] : in_order) {
     subject.learn(*result);
     total.append(std::move(*result));
     if (total.failing) return;
   }
-  if (all.size() == batches) return;
+  if (in_order.size() == batches) return;
   total.finished = false;
   total.complete_to.reset();
 }
