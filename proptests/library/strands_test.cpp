@@ -347,10 +347,17 @@ TEST(CancelledGroups, OneOfTwoErrorsThatRaceIsThrown) {
 
 TEST(CancelledGroups, ThePoolKeepsNoStopSourceOfAGroupThatHasEnded) {
   auto pool = single_thread_executor();
-  std::stop_token kept;
-  TaskGroup(pool).run([&](const std::stop_token& stop) { kept = stop; });
-  pool.wait_idle();
-  EXPECT_FALSE(kept.stop_possible());
+  for (const bool worker_runs_it : {false, true}) {
+    std::stop_token kept;
+    {
+      Occupant busy(pool);
+      TaskGroup group(pool);
+      group.run([&](const std::stop_token& stop) { kept = stop; });
+      if (worker_runs_it) busy.release(), pool.wait_idle();
+    }
+    pool.wait_idle();
+    EXPECT_FALSE(kept.stop_possible()) << worker_runs_it;
+  }
 }
 
 }  // namespace

@@ -131,7 +131,8 @@ class Worker : public Queue::Waiter {
     StopLink& operator=(const StopLink&) = delete;
     ~StopLink() {
       const Lock lock(worker.mutex_);
-      worker.stop_source_ = std::stop_source(std::nostopstate);
+      // Not a move assignment, after which libstdc++ 12 still counts the old source.
+      std::stop_source(std::nostopstate).swap(worker.stop_source_);
     }
     Worker& worker;
     std::stop_source source;
