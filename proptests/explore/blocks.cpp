@@ -2,6 +2,7 @@
 #include <lockstep/detail/queue/plain_queue.hpp>
 #include <lockstep/pool.hpp>
 
+#include "../model_tests/plain_platform.hpp"
 #include "subjects.hpp"
 
 namespace subjects {
@@ -41,12 +42,14 @@ CORRECT(the_workers_lock) {
   together(work, interrupt, [&] { assert(worker.completed() == 0 || written == 1); });
 }
 
+// With plain locks, since the tries of the real one multiply the executions into many millions.
 CORRECT(a_future_with_a_waiter_and_a_cancel) {
   lockstep::Task task;
   const auto keep = [&](lockstep::Task& made, auto* /*record*/) {
     return task = std::move(made), lockstep::TaskHandle();
   };
-  const auto future = detail::submit_job<Platform>(nullptr, [] { return 7; }, {}, keep);
+  const auto future =
+      detail::submit_job<lockstep::PlainPlatform>(nullptr, [] { return 7; }, {}, keep);
   bool is_cancelled = false;
   int result = 0;
   together([&] { task(); }, [&] { is_cancelled = future.cancel(); },

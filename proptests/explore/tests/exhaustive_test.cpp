@@ -113,8 +113,9 @@ TEST_F(ExploreAll, NoExecutionOfTheReadmesExampleFailsOnceItIsFixed) {
 }
 
 TEST_F(ExploreAll, TheLibrarysSmallBlocksHoldInEveryExecution) {
-  for (const char* block : {"the_queues_lock", "the_workers_lock", "the_blocked_callers",
-                            "a_pool_of_one_with_a_shutdown"}) {
+  for (const char* block :
+       {"the_queues_lock", "the_workers_lock", "the_blocked_callers",
+        "a_pool_of_one_with_a_shutdown", "a_future_with_a_waiter_and_a_cancel"}) {
     const auto result = in("blocks", {block}, 0, all);
     EXPECT_TRUE(result["finished"] == true && result["loops_cut"] == false) << block;
   }
@@ -176,8 +177,7 @@ TEST_F(FullExploreAll, RunsEachPublishedExecutionOnce) {
   has_executions({"fibonacci", "5"}, 218'243);
 }
 
-TEST_F(FullExploreAll, TheLibrarysLargeBlocksHold) {
-  EXPECT_EQ(in("blocks", {"a_future_with_a_waiter_and_a_cancel"}, 0, all)["finished"], true);
+TEST_F(FullExploreAll, APoolWithAShortTaskHoldsToThreePreemptions) {
   const process::Command bounded = all + process::Command{"--preemptions", "3"};
   EXPECT_EQ(in("blocks", {"a_pool_of_one_whose_task_is_short"}, 0, bounded)["finished"], true);
 }
