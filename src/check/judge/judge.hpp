@@ -78,6 +78,14 @@ class Judge {
   void terminated_hook_runs();
   void await_termination_succeeded() const;
 
+  /// The task, the one whose future it follows, and so on.
+  [[nodiscard]] std::vector<std::uint32_t> chain_behind(std::uint32_t task) const {
+    std::vector chain{task};
+    while (tasks[chain.back()].has_source() && chain.size() < tasks.size())
+      chain.push_back(tasks[chain.back()].start.first);
+    return chain;
+  }
+
   /// When no thread can move. `rest` has what only the caller can know; the rest is filled in here.
   /// `turns` of the queued tasks are those of strands, which take no room.
   [[nodiscard]] std::optional<model::Breach> at_rest(model::Rest rest,

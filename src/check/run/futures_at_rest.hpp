@@ -164,8 +164,7 @@ class FuturesAtRest {
                                      const detail::Record<P>& future) const {
     if (task.start.verb != Verb::strand || task.runs != 0) return std::nullopt;
     if (!future.is_done()) {
-      if (hooks_.core->queue.size() != 0 || std::ranges::any_of(judge_.tasks, may_hold_others_up))
-        return std::nullopt;
+      if (may_wait_for_thread()) return std::nullopt;
       return breach("in-sequence", "task " + task.name + " waits in a strand that has no turn");
     }
     const bool has_cause =
@@ -190,10 +189,13 @@ class FuturesAtRest {
            (task.start.verb == Verb::strand || task.start.verb == Verb::await_future);
   }
 
+  [[nodiscard]] bool may_wait_for_thread() const {
+    return hooks_.core->queue.size() != 0 || std::ranges::any_of(judge_.tasks, may_hold_others_up);
+  }
+
   /// Of a coroutine that awaits a future: whether it has gone on, or waits only for a thread.
   [[nodiscard]] bool may_go_on(const TaskRecord& task) const {
-    return task.runs != 0 || task.destroyed != 0 || hooks_.core->queue.size() != 0 ||
-           std::ranges::any_of(judge_.tasks, may_hold_others_up);
+    return task.runs != 0 || task.destroyed != 0 || may_wait_for_thread();
   }
 
   [[nodiscard]] bool any_task_has(Verb verb) const {
@@ -216,13 +218,11 @@ class FuturesAtRest {
   }
 
   /// A step that a timeout has cancelled ends only after the work behind it.
-  bool awaits_source(std::uint32_t index) {
-    for (std::size_t links = 0; links < judge_.tasks.size() && judge_.tasks[index].has_source();
-         ++links) {
-      index = judge_.tasks[index].start.first;
-      if (judge_.tasks[index].stop_allowed != 0 && judge_.tasks[index].destroyed == 0) return true;
-    }
-    return false;
+  [[nodiscard]] bool awaits_source(std::uint32_t index) const {
+    const std::vector<std::uint32_t> chain = judge_.chain_behind(index);
+    return std::any_of(chain.begin() + 1, chain.end(), [this](std::uint32_t source) {
+      return judge_.tasks[source].stop_allowed != 0 && judge_.tasks[source].destroyed == 0;
+    });
   }
 
   Verdict judge_wait(std::size_t script, const Step& step, const PoolState& pool) {

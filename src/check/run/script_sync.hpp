@@ -19,7 +19,7 @@ using Result = std::uint32_t;
 
 template <TestPlatform P>
 bool has_failed(const detail::Record<P>& future) {
-  return future.is_done() && (future.is_cancelled() || future.error());
+  return future.is_done() && future.has_failed();
 }
 
 /// How a scenario's threads wait for one another: gates, stop requests, and each other's futures.

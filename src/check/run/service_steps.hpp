@@ -140,7 +140,7 @@ class ServiceSteps {
     const Future work = sync_.await_receipt(task).future;
     if (!work.valid()) return;
     TaskRecord& record = judge_.tasks[task];
-    const std::vector<std::uint32_t> chain = chain_behind(task);
+    const std::vector<std::uint32_t> chain = judge_.chain_behind(task);
     for (const std::uint32_t each : chain) {
       judge_.tasks[each].excused.set();
       judge_.tasks[each].stop_allowed.set();
@@ -226,14 +226,6 @@ class ServiceSteps {
   }
 
  private:
-  /// The task, the one whose future it follows, and so on.
-  [[nodiscard]] std::vector<std::uint32_t> chain_behind(std::uint32_t task) const {
-    std::vector chain{task};
-    while (judge_.tasks[chain.back()].has_source() && chain.size() < judge_.tasks.size())
-      chain.push_back(judge_.tasks[chain.back()].start.first);
-    return chain;
-  }
-
   /// After a timeout. Only where no other step names the work or its source is the result certain.
   void judge_stopped_chain(const std::vector<std::uint32_t>& chain) {
     if (chain.size() < 2) return;
