@@ -17,7 +17,7 @@
 #include "cli/program.hpp"
 #include "stress/round.hpp"
 #include "support/counted.hpp"
-#include "support/json_output.hpp"
+#include "support/json.hpp"
 
 // NOLINTBEGIN: ThreadSanitizer's own names
 extern "C" const char* __tsan_default_options() { return "halt_on_error=1:exitcode=66"; }

@@ -11,7 +11,7 @@
 #include <mutex>
 
 #include "check/judge/monitor.hpp"
-#include "check/judge/relaxed_counter.hpp"
+#include "check/parts/relaxed_counter.hpp"
 #include "engine/kernel/random.hpp"
 
 namespace lockstep::stress {

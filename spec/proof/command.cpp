@@ -7,7 +7,7 @@
 #include "lockstep/lockstep.hpp"
 #include "spec/proof/claim.hpp"
 #include "support/input_error.hpp"
-#include "support/json_output.hpp"
+#include "support/json.hpp"
 
 namespace lockstep::proof {
 namespace {

@@ -4,7 +4,7 @@
 #include "cli/program.hpp"
 #include "faults/catalogue/source_text.hpp"
 #include "support/input_error.hpp"
-#include "support/json_output.hpp"
+#include "support/json.hpp"
 
 namespace lockstep::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include "support/completeness.hpp"
 #include "support/counted.hpp"
 #include "support/input_error.hpp"
-#include "support/json_output.hpp"
+#include "support/json.hpp"
 #include "support/numbers.hpp"
 
 namespace lockstep::cli {

@@ -13,7 +13,7 @@
 #include "faults/mutants/score.hpp"
 #include "faults/mutants/trial.hpp"
 #include "support/input_error.hpp"
-#include "support/json_output.hpp"
+#include "support/json.hpp"
 
 namespace lockstep::mutants {
 namespace {

@@ -11,7 +11,7 @@
 #include <new>
 #include <system_error>
 
-#include "support/json_output.hpp"
+#include "support/json.hpp"
 
 namespace lockstep::cli {
 namespace {

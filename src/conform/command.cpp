@@ -12,7 +12,7 @@
 #include "conform/cases.hpp"
 #include "conform/report.hpp"
 #include "support/json_input.hpp"
-#include "support/json_output.hpp"
+#include "support/json.hpp"
 #include "support/text_file.hpp"
 
 namespace lockstep::conform {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "support/json_output.hpp"
+#include "support/json.hpp"
 #include "support/junit.hpp"
 #include "support/shell.hpp"
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "engine/kernel/search/driver.hpp"
-#include "support/json_output.hpp"
+#include "support/json.hpp"
 #include "support/kernel_alias.hpp"
 
 namespace lockstep::check {

@@ -9,7 +9,7 @@
 #include "cli/program.hpp"
 #include "stress/bench/machine.hpp"
 #include "support/input_error.hpp"
-#include "support/json_output.hpp"
+#include "support/json.hpp"
 
 namespace lockstep::bench {
 namespace {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "check/judge/relaxed_counter.hpp"
+#include "check/parts/relaxed_counter.hpp"
 #include "check/scenario/scenario.hpp"
 #include "model/promises.hpp"
 

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "check/run/futures_at_rest.hpp"
+#include "check/judge/futures_at_rest.hpp"
 #include "check/run/pool_hooks.hpp"
 #include "check/run/script_runner.hpp"
 

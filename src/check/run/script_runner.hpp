@@ -6,12 +6,12 @@
 #include <stop_token>
 #include <utility>
 
-#include "check/run/client_threads.hpp"
-#include "check/run/future_steps.hpp"
+#include "check/parts/client_threads.hpp"
+#include "check/judge/future_calls.hpp"
 #include "check/run/pool_hooks.hpp"
-#include "check/run/pool_steps.hpp"
-#include "check/run/script_positions.hpp"
-#include "check/run/script_sync.hpp"
+#include "check/run/pool_actions.hpp"
+#include "check/parts/script_positions.hpp"
+#include "check/parts/script_sync.hpp"
 
 namespace lockstep::check {
 

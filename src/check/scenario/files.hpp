@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "check/scenario/scenario.hpp"
-#include "support/json_output.hpp"
+#include "support/json.hpp"
 #include "support/kernel_alias.hpp"
 #include "support/text_file.hpp"
 

@@ -9,7 +9,7 @@
 #include "explore/host/streams.hpp"
 #include "support/counted.hpp"
 #include "support/input_error.hpp"
-#include "support/json_output.hpp"
+#include "support/json.hpp"
 #include "support/junit.hpp"
 
 namespace lockstep::explore {

@@ -14,7 +14,7 @@
 #include "explore/session/session.hpp"
 #include "explore/suites/framework.hpp"
 #include "support/input_error.hpp"
-#include "support/json_output.hpp"
+#include "support/json.hpp"
 #include "support/shell.hpp"
 
 namespace lockstep::explore {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "support/input_error.hpp"
-#include "support/json_output.hpp"
+#include "support/json.hpp"
 #include "support/text_file.hpp"
 
 namespace lockstep::mutants {

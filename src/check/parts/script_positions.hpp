@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "check/judge/relaxed_counter.hpp"
+#include "check/parts/relaxed_counter.hpp"
 #include "check/scenario/scenario.hpp"
 
 namespace lockstep::check {

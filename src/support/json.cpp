@@ -1,4 +1,4 @@
-#include "support/json_output.hpp"
+#include "support/json.hpp"
 
 #include <nlohmann/json.hpp>
 #include <sstream>

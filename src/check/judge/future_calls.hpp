@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "check/run/pool_hooks.hpp"
-#include "check/run/script_sync.hpp"
-#include "check/run/task_body.hpp"
+#include "check/parts/script_sync.hpp"
+#include "check/parts/task_body.hpp"
 
 namespace lockstep::check {
 

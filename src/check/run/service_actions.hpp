@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "check/run/pool_hooks.hpp"
-#include "check/run/task_body.hpp"
+#include "check/parts/task_body.hpp"
 #include "lockstep/any_pool.hpp"
 #include "lockstep/compose.hpp"
 #include "lockstep/coroutine.hpp"

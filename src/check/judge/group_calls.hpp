@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "check/run/pool_hooks.hpp"
-#include "check/run/task_body.hpp"
+#include "check/parts/task_body.hpp"
 #include "lockstep/parallel_for.hpp"
 
 namespace lockstep::check {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "check/run/test_platform.hpp"
+#include "check/parts/test_platform.hpp"
 #include "lockstep/detail/platform/thread_mark.hpp"
 
 namespace lockstep::check {

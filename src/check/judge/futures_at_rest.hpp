@@ -7,8 +7,8 @@
 #include <string>
 
 #include "check/run/pool_hooks.hpp"
-#include "check/run/script_positions.hpp"
-#include "check/run/task_body.hpp"
+#include "check/parts/script_positions.hpp"
+#include "check/parts/task_body.hpp"
 
 namespace lockstep::check {
 

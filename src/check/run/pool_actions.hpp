@@ -9,14 +9,14 @@
 #include <utility>
 #include <vector>
 
-#include "check/run/client_threads.hpp"
-#include "check/run/group_steps.hpp"
-#include "check/run/invoke_call.hpp"
-#include "check/run/lone_calls.hpp"
+#include "check/parts/client_threads.hpp"
+#include "check/judge/group_calls.hpp"
+#include "check/judge/invoke_call.hpp"
+#include "check/judge/lone_calls.hpp"
 #include "check/run/pool_hooks.hpp"
-#include "check/run/script_sync.hpp"
-#include "check/run/service_steps.hpp"
-#include "check/run/strand_steps.hpp"
+#include "check/parts/script_sync.hpp"
+#include "check/run/service_actions.hpp"
+#include "check/judge/strand_calls.hpp"
 
 namespace lockstep::check {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "check/run/pool_hooks.hpp"
-#include "check/run/task_body.hpp"
+#include "check/parts/task_body.hpp"
 #include "lockstep/strand.hpp"
 
 namespace lockstep::check {

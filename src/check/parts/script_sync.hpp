@@ -7,7 +7,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "check/run/test_platform.hpp"
+#include "check/parts/test_platform.hpp"
 #include "check/scenario/scenario.hpp"
 #include "lockstep/detail/platform/lock.hpp"
 #include "lockstep/future.hpp"

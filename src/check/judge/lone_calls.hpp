@@ -10,7 +10,7 @@
 #include <string>
 
 #include "check/run/pool_hooks.hpp"
-#include "check/run/script_sync.hpp"
+#include "check/parts/script_sync.hpp"
 
 namespace lockstep::check {
 

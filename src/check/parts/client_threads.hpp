@@ -4,8 +4,8 @@
 #include <array>
 #include <cstddef>
 
-#include "check/judge/relaxed_counter.hpp"
-#include "check/run/test_platform.hpp"
+#include "check/parts/relaxed_counter.hpp"
+#include "check/parts/test_platform.hpp"
 #include "check/scenario/scenario.hpp"
 
 namespace lockstep::check {

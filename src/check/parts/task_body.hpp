@@ -4,8 +4,8 @@
 #include <stop_token>
 #include <utility>
 
-#include "check/judge/relaxed_counter.hpp"
-#include "check/run/script_sync.hpp"
+#include "check/parts/relaxed_counter.hpp"
+#include "check/parts/script_sync.hpp"
 
 namespace lockstep::check {
 
