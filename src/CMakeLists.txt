@@ -5,14 +5,14 @@ add_library(lockstep_check STATIC
   check/scenario/validate.cpp
   check/table/nodes.cpp check/table/read.cpp
   check/judge/coverage.cpp check/judge/follower.cpp check/judge/judge.cpp check/judge/keep_alive.cpp check/judge/monitor.cpp
-  check/judge/table_step.cpp check/judge/timer_judge.cpp
+  check/judge/table_move.cpp check/judge/timer_judge.cpp
   check/run/replay.cpp check/run/search.cpp check/run/shrink.cpp
-  support/markup.cpp faults/catalogue/source_text.cpp)
+  faults/catalogue/source_text.cpp)
 lockstep_join_sources(lockstep_check)
 # These call `simulate`, which not every program has.
 set_source_files_properties(check/run/replay.cpp check/run/search.cpp check/run/shrink.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-lockstep_add_unoptimised(lockstep_check support/completeness.cpp support/json_input.cpp support/json_output.cpp
+lockstep_add_unoptimised(lockstep_check support/completeness.cpp support/json_input.cpp support/json.cpp
   check/scenario/read_files.cpp check/scenario/write_files.cpp support/junit.cpp support/page.cpp check/report/report.cpp
   faults/catalogue/catalogue.cpp)
 target_include_directories(lockstep_check PUBLIC ${PROJECT_SOURCE_DIR})

@@ -16,8 +16,8 @@
 #include "check/scenario/generator.hpp"
 #include "cli/program.hpp"
 #include "stress/round.hpp"
-#include "support/counted.hpp"
 #include "support/json.hpp"
+#include "support/text.hpp"
 
 // NOLINTBEGIN: ThreadSanitizer's own names
 extern "C" const char* __tsan_default_options() { return "halt_on_error=1:exitcode=66"; }
@@ -72,14 +72,15 @@ class Stress {
     const std::uint64_t rounds = breach ? round + 1 : round;
     const std::string saved = breach ? save(round) : "";
     if (a_.json) {
-      check::JsonValue json = check::JsonValue::object();
-      json.add("verdict", breach ? "fail" : "pass")
-          .add("rounds", rounds)
-          .add("tasks", tasks_.load(relaxed));
-      json.add("seconds", watch_.seconds()).add("seed", a_.seed).add("sanitized", is_sanitized());
+      Json json{{"verdict", breach ? "fail" : "pass"},
+                {"rounds", rounds},
+                {"tasks", tasks_.load(relaxed)}};
+      json.update(
+          {{"seconds", watch_.seconds()}, {"seed", a_.seed}, {"sanitized", is_sanitized()}});
       if (breach)
-        json.add("promise", breach->promise).add("message", breach->sentence).add("saved", saved);
-      fmt::print("{}\n", json.text());
+        json.update(
+            {{"promise", breach->promise}, {"message", breach->sentence}, {"saved", saved}});
+      fmt::print("{}\n", json_text(json));
       return;
     }
     fmt::print("Ran {} with {} in {:.1f} s (seed {}), {} ThreadSanitizer.\n",

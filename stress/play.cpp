@@ -21,7 +21,7 @@ std::uint64_t play(const check::Scenario& scenario, std::uint64_t seed, bool rec
   check::Run<Threaded> run(scenario, round.monitor);
   round.compare_with_model = [&] {
     Threaded::quietly([&] {
-      if (const auto* hooks = run.hooks()) monitor.compare(hooks->peek());
+      if (const auto* seen = run.seen()) monitor.compare(seen->peek());
     });
   };
   run.play();

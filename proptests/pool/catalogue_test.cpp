@@ -5,6 +5,7 @@
 #include <map>
 #include <sstream>
 
+#include "check/judge/monitor.hpp"
 #include "check/report/report.hpp"
 #include "check/run/search.hpp"
 #include "faults/catalogue/bug_switch.hpp"
@@ -124,13 +125,12 @@ TEST(Rare, ARepeatOutlivesAPoolThatDoesNotDropIt) {
 }
 
 TEST(Alarms, EachInTheMonitorHasAFault) {
-  const std::string monitor = read_file("src/check/judge/monitor.cpp");
-  std::ptrdiff_t alarms = 0;
-  for (auto at = monitor.find("alarm_("); at != std::string::npos;
-       at = monitor.find("alarm_(", at + 1))
-    ++alarms;
-  EXPECT_EQ(std::ranges::count_if(catalogue(), &CatalogueEntry::trips_alarm),
-            alarms - 1);  // One is the constructor's.
+  for (const Monitor::AlarmKind& alarm : Monitor::alarms) {
+    EXPECT_EQ(
+        std::ranges::count(catalogue(), "alarm-" + std::string(alarm.name), &CatalogueEntry::name),
+        1)
+        << alarm.name;
+  }
 }
 
 // The other tests pass over an entry that does not.
@@ -170,7 +170,7 @@ TEST(Entries, BackOutShrinksToTwoTasksAndAShutdownOnOneScreen) {
     ASSERT_TRUE(finding);
     const Finding shrunk = shrink(finding.value_or(Finding{}), /*harm_only=*/true, /*rename=*/true);
     EXPECT_EQ(shrunk.scenario.tasks.size(), 2U);
-    EXPECT_EQ(shrunk.scenario.step_count(), 3U);
+    EXPECT_EQ(shrunk.scenario.action_count(), 3U);
     std::istringstream report(
         text_report(replay({shrunk.scenario, "jdk-back-out", shrunk.outcome.recording}), "./run"));
     int lines = 0;

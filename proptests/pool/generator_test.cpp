@@ -39,7 +39,8 @@ std::vector<Option> all_options() {
   return all;
 }
 
-/// Which options each pair of steps has been made with. A step is a verb, from a client or a task.
+/// Which options each pair of actions has been made with. An action is a verb, from a client or a
+/// task.
 class Pairs {
  public:
   void add(const Scenario& scenario) {
@@ -48,8 +49,8 @@ class Pairs {
     std::vector<std::size_t> made;
     for (std::size_t script = 0; script < scenario.scripts(); ++script) {
       const std::size_t in_task = script < scenario.clients.size() ? 0 : 1;
-      for (const Step& step : scenario.script(script)) {
-        const std::size_t second = (2 * static_cast<std::size_t>(step.verb)) + in_task;
+      for (const Action& action : scenario.script(script)) {
+        const std::size_t second = (2 * static_cast<std::size_t>(action.verb)) + in_task;
         for (const std::size_t first : made) of(first, second) |= on;
         made.push_back(second);
       }
@@ -95,7 +96,7 @@ class Pairs {
   std::vector<Options> seen_ = std::vector<Options>(kinds * kinds);
 };
 
-TEST(Generator, MakesEveryPairOfStepsWithEveryOption) {
+TEST(Generator, MakesEveryPairOfActionsWithEveryOption) {
   Pairs pairs;
   for (std::uint64_t seed = 0; seed < 1'000'000; ++seed) pairs.add(generate(seed));
   const std::vector<std::string> missing = pairs.missing();

@@ -51,7 +51,7 @@ TEST(Scenarios, GrowWithRapidChecksSize) {
   const auto steps_at = [](int size) {
     std::size_t steps = 0;
     for (std::uint64_t seed = 0; seed < 50; ++seed)
-      steps += scenarios()(rc::Random(seed), size).value().step_count();
+      steps += scenarios()(rc::Random(seed), size).value().action_count();
     return steps;
   };
   EXPECT_LT(steps_at(0), steps_at(20));

@@ -23,7 +23,7 @@ const std::vector<std::string> folder_order = [] {
       support
       explore/host explore/execution explore/memory explore/threads explore/io explore/report
       explore/suites explore/search explore/session
-      check/scenario check/table check/judge check/run check/report
+      check/scenario check/table check/parts check/judge check/run check/report
       faults/catalogue faults/mutants cli conform)");
   return std::vector<std::string>(std::istream_iterator<std::string>(words), {});
 }();

@@ -20,12 +20,12 @@ void print_row(const Claim& claim) {
   std::fflush(stdout);
 }
 
-check::JsonValue as_json(const Claim& claim) {
-  check::JsonValue json = check::JsonValue::object();
-  json.add("promise", claim.promise).add("method", claim.method).add("bounds", claim.bounds);
-  json.add("result", claim.result).add("holds", claim.holds);
-  if (!claim.detail.empty()) json.add("detail", claim.detail);
-  return json.add("states", claim.states).add("seconds", claim.seconds);
+Json as_json(const Claim& claim) {
+  Json json{{"promise", claim.promise}, {"method", claim.method}, {"bounds", claim.bounds}};
+  json.update({{"result", claim.result}, {"holds", claim.holds}});
+  if (!claim.detail.empty()) json["detail"] = claim.detail;
+  json.update({{"states", claim.states}, {"seconds", claim.seconds}});
+  return json;
 }
 
 }  // namespace
@@ -60,14 +60,14 @@ int run_prove(const Arguments& arguments) {
                          [&](const proof::Job& job) { return pool.submit(job.run); });
 
   if (!arguments.json) proof::print_row({"promise", "method", "bounds", "result", true});
-  check::JsonValue claims = check::JsonValue::list();
+  Json claims = Json::array();
   std::string details;
   bool any_fails = false;
   try {
     for (const auto& future : futures) {
       for (const proof::Claim& claim : future.get()) {
         any_fails = any_fails || !claim.holds;
-        claims.add(proof::as_json(claim));
+        claims.push_back(proof::as_json(claim));
         if (!arguments.json) proof::print_row(claim);
         if (!claim.detail.empty())
           details += fmt::format("\n{}, {}:\n{}", claim.promise,
@@ -81,9 +81,9 @@ int run_prove(const Arguments& arguments) {
   }
 
   if (arguments.json) {
-    check::JsonValue json = check::JsonValue::object();
-    json.add("verdict", any_fails ? "fail" : "pass").add("seconds", watch.seconds());
-    fmt::print("{}\n", json.add("claims", claims).text());
+    Json json{
+        {"verdict", any_fails ? "fail" : "pass"}, {"seconds", watch.seconds()}, {"claims", claims}};
+    fmt::print("{}\n", json_text(json));
   } else {
     fmt::print("{}\n{}, in {:.0f} s.\n", details,
                any_fails ? "A claim FAILS" : "Every claim holds, and every control was found",

@@ -17,7 +17,7 @@ namespace lockstep::proof {
 using TaskNumber = std::optional<std::uint32_t>;
 
 struct RunThread : MachineThread {
-  check::Step call{};
+  check::Action call{};
   TaskNumber task, head;
   TaskNumber own;  ///< The one that the thread's call is about, or that the thread ran last.
   bool ticket_is_for_every_run = false;

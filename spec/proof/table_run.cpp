@@ -49,7 +49,7 @@ class TableRun final : public kernel::Observer {
         machine_(table, (pool_.grow_before_queueing ? table::grows_first : 0) |
                             (pool_.scheduled ? table::scheduled : 0)),
         tasks_(scenario.tasks.size()) {
-    s_[capacity] = pool_.queue.value_or(check::limit::steps);
+    s_[capacity] = pool_.queue.value_or(check::limit::actions);
     s_[core_size] = s_[lowest_core] = pool_.core;
     s_[max_size] = s_[ceiling] = pool_.max;
     s_[core_times_out] = pool_.allow_core_timeout ? 1 : 0;
@@ -88,33 +88,33 @@ class TableRun final : public kernel::Observer {
 
   // ---- Calls ----
 
-  /// `worker` is set for the steps of a task.
-  void perform(const check::Steps& steps, RunThread* worker) {
-    for (const check::Step& step : steps) {
-      if (step.verb == Verb::sleep)
-        scheduler().block(sleeping_, {}, now() + milliseconds(step.first), {});
-      if (step.verb == Verb::wait_for_stop && worker != nullptr) wait_until_it_can_move(*worker);
+  /// `worker` is set for the actions of a task.
+  void perform(const check::Actions& actions, RunThread* worker) {
+    for (const check::Action& action : actions) {
+      if (action.verb == Verb::sleep)
+        scheduler().block(sleeping_, {}, now() + milliseconds(action.first), {});
+      if (action.verb == Verb::wait_for_stop && worker != nullptr) wait_until_it_can_move(*worker);
       const std::string_view function =
-          function_of(step.verb, pool_.rejection == check::Policy::block);
+          function_of(action.verb, pool_.rejection == check::Policy::block);
       if (function.empty() || (function == "schedule" && !pool_.scheduled)) continue;
-      if (trace_ != nullptr) scheduler().log(scenario_.text(step), {}, true);
-      run(begin_call(function, step, worker != nullptr));
-      if (step.verb == Verb::execute && pool_.rejection == check::Policy::discard_oldest)
+      if (trace_ != nullptr) scheduler().log(scenario_.text(action), {}, true);
+      run(begin_call(function, action, worker != nullptr));
+      if (action.verb == Verb::execute && pool_.rejection == check::Policy::discard_oldest)
         run(machine_.add_thread("take_oldest", false, 0));
     }
   }
 
-  RunThread& begin_call(std::string_view function, const check::Step& step,
+  RunThread& begin_call(std::string_view function, const check::Action& action,
                         bool is_made_by_worker) {
     const bool has_task =
         std::ranges::find(table::starts, function, &table::Start::function)->holds != 0;
     RunThread& thread = machine_.add_thread(function, has_task, 0);
-    thread.call = step;
+    thread.call = action;
     thread.is_made_by_worker = is_made_by_worker;
-    if (has_task || step.verb == Verb::remove) thread.own = step.first;
-    if (has_task) thread.task = step.first;
-    if (step.verb == Verb::execute_all) thread.to_offer = {step.first, step.second};
-    if (step.verb == Verb::await_termination_timed) thread.gives_up_at = now() + milliseconds(1);
+    if (has_task || action.verb == Verb::remove) thread.own = action.first;
+    if (has_task) thread.task = action.first;
+    if (action.verb == Verb::execute_all) thread.to_offer = {action.first, action.second};
+    if (action.verb == Verb::await_termination_timed) thread.gives_up_at = now() + milliseconds(1);
     if (has_task && pool_.block_timeout_ms)
       thread.gives_up_at = now() + milliseconds(*pool_.block_timeout_ms);
     machine_.take(thread, {Op::call, has_task ? Answer::ok : Answer::done, thread.own == 0U}, 0,
@@ -141,7 +141,7 @@ class TableRun final : public kernel::Observer {
     if (worker.task) worker.own = worker.task;
     judge_.task_begins(worker);
     worker.is_in_task = true;
-    perform(scenario_.tasks[worker.own.value_or(0)].steps, &worker);
+    perform(scenario_.tasks[worker.own.value_or(0)].actions, &worker);
     worker.is_in_task = false;
   }
 
@@ -185,14 +185,14 @@ class TableRun final : public kernel::Observer {
   }
 
   [[nodiscard]] bool repeats(const RunThread& thread) const {
-    const auto starts_it = [&](const check::Step& step) {
-      return is_periodic(step.verb) && step.first == thread.own;
+    const auto starts_it = [&](const check::Action& action) {
+      return is_periodic(action.verb) && action.first == thread.own;
     };
     return tasks_.repeats[thread.own.value_or(0)] < most_repeats &&
            !last_task_has(thread, Verb::throws) &&
            std::ranges::any_of(
                scenario_.clients,
-               [&](const auto& steps) { return std::ranges::any_of(steps, starts_it); });
+               [&](const auto& actions) { return std::ranges::any_of(actions, starts_it); });
   }
 
   /// Where the meaning leaves the answer to the user's code, the machine or the clock.

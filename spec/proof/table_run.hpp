@@ -19,7 +19,7 @@ struct Reached {
   std::set<std::string> outcomes{};  ///< At the first rest, as `check::Judge::outcome` gives them.
 };
 
-/// Steps of the scenario that have no call in the table are skipped. `resume_on` stands for any
+/// Actions of the scenario that have no call in the table are skipped. `resume_on` stands for any
 /// task that may go beyond the capacity.
 kernel::Outcome run_table(const table::Table& table, const check::Scenario& scenario,
                           kernel::Strategy& strategy, Reached& reached,

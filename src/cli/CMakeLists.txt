@@ -6,7 +6,6 @@ target_compile_definitions(lockstep_main PRIVATE LOCKSTEP_VERSION="${PROJECT_VER
 add_library(lockstep_commands STATIC)
 lockstep_add_unoptimised(lockstep_commands
   bugs.cpp check.cpp explore.cpp lockstep.cpp measure.cpp replay.cpp)
-target_compile_definitions(lockstep_commands PRIVATE LOCKSTEP_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")
 target_link_libraries(lockstep_commands PUBLIC lockstep_main lockstep_process)
 
 lockstep_add_command(lockstep-cli)

@@ -47,17 +47,9 @@ class Parser {
   void add_check() {
     command("check", "Checks generated scenarios, or the given ones, across schedules");
     at_->add_option("FILE", a_.operands, "Scenarios or saved runs");
-    seed_and_time("10s");
-    number("--schedules", a_.schedules, 1, std::uint64_t{1} << 60U, "Stop after this many");
-    at_->add_option("--strategy", a_.strategy,
-                    "blend (default), random, pct, pos, place, pairs or exhaustive");
-    preemptions_and_clock("2", "both");
+    search_options("2", "both");
     bug();
     at_->add_option("--save", a_.save, "Write a failing run to this file");
-    at_->add_option("--html", a_.html, "Write a failing run's page to this file");
-    failures();
-    jobs();
-    shard();
   }
 
   void add_explore() {
@@ -66,35 +58,33 @@ class Parser {
            "FILE", a_.operands,
            "Source files, then -- and compiler flags; or a program, then -- and its arguments")
         ->required();
-    seed_and_time("10s");
-    number("--schedules", a_.schedules, 1, std::uint64_t{1} << 60U, "Stop after this many");
-    at_->add_option("--strategy", a_.strategy,
-                    "blend (default), random, pct, pos, place, pairs or exhaustive");
-    preemptions_and_clock("none", "ordered");
-    at_->add_option("--memory", a_.memory,
+    search_options("none", "ordered");
+    at_->add_option("--memory", a_.variables["MEMORY"],
                     "weak (default): a load may be stale, where C++ allows it")
         ->transform(CLI::IsMember({"sc", "weak"}, CLI::ignore_case));
-    at_->add_option("--races", a_.races, "report (default), or ignore to search on for their harm")
+    at_->add_option("--races", a_.variables["RACES"],
+                    "report (default), or ignore to search on for their harm")
         ->transform(CLI::IsMember({"report", "ignore"}, CLI::ignore_case));
-    at_->add_option("--suppressions", a_.suppressions,
+    at_->add_option("--suppressions", a_.variables["SUPPRESSIONS"],
                     "A file of races to pass over, as ThreadSanitizer takes");
-    CLI::Option* replay = at_->add_option(
-        "--replay", a_.replay, "Run only the schedule of this token, or of the file that holds it");
+    CLI::Option* replay =
+        at_->add_option("--replay", a_.variables["REPLAY"],
+                        "Run only the schedule of this token, or of the file that holds it");
     at_->add_flag(
-        "--faults{all}", a_.faults,
+        "--faults{all}", a_.variables["FAULTS"],
         "Let calls fail too. --faults=LIST takes some of short, eintr, reset, thread and memory");
     at_->add_option("--junit", a_.junit, "Write JUnit XML to this file");
     at_->add_flag("--gdb", a_.gdb, "Run under gdb, which stops where the run fails")->needs(replay);
     at_->add_flag("--leaks", a_.leaks, "Also fail a run that loses memory");
     at_->add_flag("--all-steps", a_.all_steps,
                   "Show the steps inside libraries too, and leave none out");
-    at_->add_option("--html", a_.html, "Write a failing run's page to this file");
-    failures();
-    jobs();
-    shard();
   }
 
-  void preemptions_and_clock(const std::string& usual_bound, const std::string& usual_clock) {
+  void search_options(const std::string& usual_bound, const std::string& usual_clock) {
+    seed_and_time("10s");
+    number("--schedules", a_.schedules, 1, std::uint64_t{1} << 60U, "Stop after this many");
+    at_->add_option("--strategy", a_.strategy,
+                    "blend (default), random, pct, pos, place, pairs or exhaustive");
     text("--preemptions", "N|none", "The bound for exhaustive (default " + usual_bound + ")",
          [this](const std::string& text) {
            check::parse_preemptions("--preemptions", text);
@@ -104,9 +94,9 @@ class Parser {
            "--clock", a_.clock,
            "ordered, or any to let timeouts fire at any step (default: " + usual_clock + ")")
         ->transform(CLI::IsMember({"any", "ordered"}, CLI::ignore_case));
-  }
-
-  void shard() {
+    at_->add_option("--html", a_.html, "Write a failing run's page to this file");
+    failures();
+    jobs();
     text("--shard", "I/N", "Do only this one of N shares of the run",
          [this](const std::string& text) {
            std::tie(a_.shard, a_.shards) = check::parse_shard("--shard", text);
@@ -125,7 +115,9 @@ class Parser {
   void add_bugs() {
     command("bugs", "Lists the catalogue, or shows entries");
     at_->add_option("NAME", a_.operands, "Entries to show, or mutants to try");
-    at_->add_flag("--refresh", a_.refresh, "Pin new runs where the old ones no longer fit");
+    at_->add_flag(
+        "--refresh", a_.refresh,
+        "Pin new runs where the old ones no longer fit. With --mutants: list the survivors anew");
     at_->add_flag("--measure", a_.measure, "Tabulate how soon each strategy finds each entry");
     at_->add_flag("--mutants", a_.mutants,
                   "Score the checks on faults generated over the whole library");
@@ -133,7 +125,7 @@ class Parser {
     CLI::Option* checker_only = at_->add_flag("--checker-only", a_.checker_only,
                                               "With --mutants: leave out the later checks");
     at_->add_flag("--verdict-only", a_.verdict_only,
-                  "With --mutants: only look for survivors that are not explained, which is faster")
+                  "With --mutants: leave out the known survivors, which is faster")
         ->excludes(checker_only);
     number("--sample", a_.sample, 1, 1'000'000, "With --mutants: only this many, drawn by --seed");
     number("--seed", a_.seed, 0, std::numeric_limits<std::uint64_t>::max(), "For --sample");

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,7 +30,8 @@ struct Arguments {
   std::string bug;
 
   std::string save, html, failures, junit, known_faults, mode, filter, clock;
-  std::string memory, races, suppressions, faults, replay, trace, scenario;
+  std::string trace, scenario;
+  std::map<std::string, std::string> variables;  ///< For explore's runtime, less `LOCKSTEP_`.
   bool all_steps = false, search = false, refresh = false, measure = false, full = false;
   bool mutants = false, kit = false, promises_only = false, fail_fast = false, list = false;
   bool leaks = false, gdb = false, checker_only = false, verdict_only = false;

@@ -12,19 +12,18 @@ namespace {
 using check::CatalogueEntry;
 
 void list_json(const std::vector<CatalogueEntry>& entries) {
-  using check::JsonValue;
-  JsonValue bugs = JsonValue::list();
-  JsonValue harmless = JsonValue::list();
+  Json bugs = Json::array();
+  Json harmless = Json::array();
   for (const CatalogueEntry& entry : entries) {
-    JsonValue json = JsonValue::object().add("name", entry.name).add("about", entry.about);
+    Json json{{"name", entry.name}, {"about", entry.about}};
     if (!entry.is_harmless()) {
-      json.add("promise", entry.promise)
-          .add("replay", to_token(check::load_saved_run(entry.pinned)));
+      json.update(
+          {{"promise", entry.promise}, {"replay", to_token(check::load_saved_run(entry.pinned))}});
     }
-    if (!entry.same_as.empty()) json.add("same_as", entry.same_as);
-    (entry.is_harmless() ? harmless : bugs).add(json);
+    if (!entry.same_as.empty()) json["same_as"] = entry.same_as;
+    (entry.is_harmless() ? harmless : bugs).push_back(json);
   }
-  fmt::print("{}\n", JsonValue::object().add("bugs", bugs).add("harmless", harmless).text());
+  fmt::print("{}\n", json_text(Json{{"bugs", bugs}, {"harmless", harmless}}));
 }
 
 void list(const std::vector<CatalogueEntry>& entries) {

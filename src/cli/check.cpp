@@ -6,21 +6,19 @@
 #include "cli/commands.hpp"
 #include "cli/program.hpp"
 #include "support/completeness.hpp"
-#include "support/counted.hpp"
 #include "support/input_error.hpp"
 #include "support/json.hpp"
 #include "support/numbers.hpp"
+#include "support/text.hpp"
 
 namespace lockstep::cli {
 namespace {
 
-using check::JsonValue;
 using kernel::sampling_names;
 
-JsonValue json_counts(std::span<const std::string_view> names,
-                      std::span<const std::uint64_t> counts) {
-  JsonValue object = JsonValue::object();
-  for (std::size_t i = 0; i < names.size(); ++i) object.add(names[i], counts[i]);
+Json json_counts(std::span<const std::string_view> names, std::span<const std::uint64_t> counts) {
+  Json object = Json::object();
+  for (std::size_t i = 0; i < names.size(); ++i) object[names[i]] = counts[i];
   return object;
 }
 
@@ -143,35 +141,34 @@ class Check {
       fmt::print(
           "The search was cut short, so it has not passed. No promise broke as far as it "
           "went.\n{}\n",
-          check::Completeness::of(result_).shortfall());
+          check::shortfall(result_.completeness()));
     }
-    if (const std::string warning = check::Completeness::of(result_).warning(); !warning.empty())
+    if (const std::string warning = check::warning_on_loops(result_); !warning.empty())
       fmt::print("Warning: {}.\n", warning);
   }
 
   void print_json(const std::optional<check::Replayed>& failure) const {
-    JsonValue json = JsonValue::object();
-    json.add("verdict", failure           ? "fail"
-                        : was_cut_short() ? "unfinished"
-                                          : "pass")
-        .add("schedules", result_.schedules)
-        .add("steps", result_.steps);
-    json.add("seconds", seconds_)
-        .add("scenarios", result_.scenarios)
-        .add("seed", a_.seed)
-        .add("strategy", strategy_);
-    if (is_exhaustive() && preemptions_) json.add("preemptions", *preemptions_);
-    if (is_exhaustive()) check::Completeness::of(result_).add_to(json);
+    Json json{{"verdict", failure           ? "fail"
+                          : was_cut_short() ? "unfinished"
+                                            : "pass"},
+              {"schedules", result_.schedules},
+              {"steps", result_.steps}};
+    json.update({{"seconds", seconds_},
+                 {"scenarios", result_.scenarios},
+                 {"seed", a_.seed},
+                 {"strategy", strategy_}});
+    if (is_exhaustive() && preemptions_) json["preemptions"] = *preemptions_;
+    if (is_exhaustive()) check::add_completeness(json, result_.completeness());
     if (failure && failure->result.failure) {
-      json.add("promise", failure->result.failure->kind)
-          .add("message", failure->result.failure->message);
-      json.add("replay", to_token(failure->run)).add("scenario", as_json(failure->run.scenario));
+      json.update({{"promise", failure->result.failure->kind},
+                   {"message", failure->result.failure->message}});
+      json.update(
+          {{"replay", to_token(failure->run)}, {"scenario", as_json(failure->run.scenario)}});
     }
-    if (result_.blocked > 0 && !options_.scenarios.empty())
-      json.add("blocked", result_.first_blocked);
-    json.add("transitions", json_counts(model::transition_names, result_.coverage.transitions));
-    json.add("guards", json_counts(check::guard_names(), result_.coverage.guards()));
-    fmt::print("{}\n", json.text());
+    if (result_.blocked > 0 && !options_.scenarios.empty()) json["blocked"] = result_.first_blocked;
+    json["transitions"] = json_counts(model::transition_names, result_.coverage.transitions);
+    json["guards"] = json_counts(check::guard_names(), result_.coverage.guards());
+    fmt::print("{}\n", json_text(json));
   }
 
   const Arguments& a_;

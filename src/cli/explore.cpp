@@ -7,14 +7,13 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
-#include <iterator>
 #include <sstream>
 
 #include "cli/commands.hpp"
 #include "cli/program.hpp"
 #include "support/child.hpp"
 #include "support/input_error.hpp"
-#include "support/shell.hpp"
+#include "support/text.hpp"
 
 namespace lockstep::cli {
 namespace {
@@ -33,15 +32,20 @@ bool is_source(const fs::path& file) {
          ending == ".c++";
 }
 
-/// The variable may have several words, as in `ccache g++`.
-Command compiler(const char* variable, const char* usual) {
-  const char* given = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): one thread
-  std::istringstream words(given != nullptr && *given != '\0' ? given : usual);
-  return {std::istream_iterator<std::string>(words), {}};
+void set(const std::string& name, const std::string& value) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): one thread
+  if (!value.empty()) setenv(("LOCKSTEP_" + name).c_str(), value.c_str(), 1);
 }
 
-void run_compiler(Command command, const Command& ours, const Command& flags) {
-  command.insert(command.end(), ours.begin(), ours.end());
+/// Through `lockstep-cc` or `lockstep-c++`, which know how to instrument and link.
+void run_compiler(bool as_c, Command command, const Command& flags) {
+  const char* variable = as_c ? "CC" : "CXX";
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): one thread
+  if (const char* given = std::getenv(variable)) set(variable, given);
+  command.insert(command.begin(), prefix() / "bin" / (as_c ? "lockstep-cc" : "lockstep-c++"));
+  if (!fs::exists(command.front()))
+    throw InputError(
+        "explore was not built with this copy of lockstep: it needs libdw, and Linux on x86-64");
   command.insert(command.end(), flags.begin(), flags.end());
   const auto finished = process::run(command);
   if (finished.status != 0) throw InputError("the program does not compile:\n" + finished.output);
@@ -49,10 +53,6 @@ void run_compiler(Command command, const Command& ours, const Command& flags) {
 }
 
 fs::path build(const Arguments& arguments, const fs::path& folder) {
-  const fs::path library = prefix() / LOCKSTEP_LIBRARY_FOLDER;
-  if (!fs::exists(library / "liblockstep_explore.so"))
-    throw InputError(
-        "explore was not built with this copy of lockstep: it needs libdw, and Linux on x86-64");
   const auto only_links = [](const std::string& flag) {
     return flag.starts_with("-l") || flag.starts_with("-L") || flag.starts_with("-Wl,") ||
            flag.ends_with(".a") || flag.ends_with(".so") || flag.ends_with(".o");
@@ -65,28 +65,16 @@ fs::path build(const Arguments& arguments, const fs::path& folder) {
     std::erase_if(flags, [&](const std::string& flag) {
       return flag.starts_with("-std=") && is_c(file) == (flag.find("++") != std::string::npos);
     });
-    // -O0 keeps every access that the source makes, each with its own line. -w, because GCC warns
-    // that the sanitizer ignores fences, which we do not.
-    Command ours{"-fsanitize=thread", "-g", "-O0",      "-w", "-c",
-                 fs::absolute(file),  "-o", link.back()};
     // Last, so that the user's own folders come first.
     flags.insert(flags.end(), {"-I", prefix() / "include"});
-    // GCC would leave the instrumentation to the link, which is made without the sanitizer.
-    flags.emplace_back("-fno-lto");
+    // -O0 keeps every access that the source makes, each with its own line. -w, because GCC warns
+    // that the sanitizer ignores fences, which we do not.
+    Command ours{"-O0", "-w", "-c", fs::absolute(file), "-o", link.back()};
     if (!is_c(file)) ours.emplace_back("-std=c++20");
-    run_compiler(is_c(file) ? compiler("CC", "cc") : compiler("CXX", "c++"), ours, flags);
+    run_compiler(is_c(file), ours, flags);
   }
-  link.insert(link.end(), {"-Wl,--no-as-needed", library / "liblockstep_explore.so", "-Xlinker",
-                           "-rpath", "-Xlinker", library});
-  Command flags = arguments.after_dashes;
-  std::erase(flags, "-fsanitize=thread");
-  run_compiler(compiler("CXX", "c++"), link, flags);
+  run_compiler(/*as_c=*/false, link, arguments.after_dashes);
   return folder / "program";
-}
-
-void set(const std::string& name, const std::string& value) {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): one thread
-  if (!value.empty()) setenv(("LOCKSTEP_" + name).c_str(), value.c_str(), 1);
 }
 
 void pass_settings(const Arguments& a) {
@@ -99,15 +87,11 @@ void pass_settings(const Arguments& a) {
   set("CLOCK", a.clock);
   set("JOBS", std::to_string(a.jobs));
   set("SHARD", fmt::format("{}/{}", a.shard, a.shards));
-  set("MEMORY", a.memory);
-  set("RACES", a.races);
-  set("SUPPRESSIONS", a.suppressions);
-  set("FAULTS", a.faults);
+  for (const auto& [name, value] : a.variables) set(name, value);
   set("JUNIT", a.junit);
   if (a.leaks) set("LEAKS", "1");
   if (a.all_steps) set("ALL_STEPS", "1");
   set("JSON", a.json ? "1" : "0");
-  set("REPLAY", a.replay);
   set("HTML", a.html);
   set("FAILURES", a.failures);
   Command operands = a.operands;
@@ -179,9 +163,7 @@ int run_explore(const Arguments& arguments) {
       "the program ended with status {} before the search had a verdict", finished.status);
   fmt::print(stderr, "{}lockstep: {}\n", finished.output, message);
   if (arguments.json)
-    fmt::print(
-        "{}\n",
-        check::JsonValue::object().add("verdict", "unfinished").add("error", message).text());
+    fmt::print("{}\n", json_text(Json{{"verdict", "unfinished"}, {"error", message}}));
   return exit_unfinished;
 }
 

@@ -13,12 +13,9 @@
 #include "faults/mutants/score.hpp"
 #include "faults/mutants/trial.hpp"
 #include "support/input_error.hpp"
-#include "support/json.hpp"
 
 namespace lockstep::mutants {
 namespace {
-
-using check::JsonValue;
 
 constexpr std::uint64_t usual_schedules = 50'000;
 
@@ -51,9 +48,11 @@ std::vector<int> choose(const cli::Arguments& arguments) {
   return chosen;
 }
 
-void erase_explained(Mutants& mutants) {
-  std::erase_if(mutants,
-                [reasons = load_reasons()](int n) { return reasons.contains(mutant(n).name); });
+/// Keeps those that are in survivors.txt, or those that are not.
+void keep_if_listed_is(bool wanted, Mutants& mutants) {
+  std::erase_if(mutants, [&, listed = listed_survivors()](int n) {
+    return std::ranges::binary_search(listed, n) != wanted;
+  });
 }
 
 /// The mutants that the checker kills, with the schedules that it took.
@@ -72,7 +71,7 @@ std::map<int, std::uint64_t> schedules_to_kill(std::vector<int> chosen, const Ch
 /// Compares the strategies on the mutants that any of them kills. A miss counts as the whole
 /// budget.
 int measure(std::vector<int> chosen, std::uint64_t schedules, std::size_t jobs) {
-  erase_explained(chosen);
+  keep_if_listed_is(false, chosen);
   std::vector<std::map<int, std::uint64_t>> results;
   std::set<int> killed_by_any;
   for (std::size_t i = 0; i < kernel::sampling_names.size(); ++i) {
@@ -108,21 +107,19 @@ int score_kit(std::vector<int> chosen, const cli::Arguments& arguments) {
       "detail/pool/pool_core.hpp", "detail/pool/worker_thread.hpp",
       "detail/pool/setters.hpp",   "rejection.hpp"};
   std::erase_if(chosen, [&](int n) { return !files.contains(mutant(n).file); });
-  erase_explained(chosen);
+  keep_if_listed_is(false, chosen);
   // The kit spends most of its time waiting.
   const Mutants killed = killed_by_kit(chosen, 4 * arguments.jobs);
-  JsonValue survivors = JsonValue::list();
-  for (const int number : chosen) {
-    if (std::ranges::binary_search(killed, number)) continue;
-    const Mutant& m = mutant(number);
-    survivors.add(JsonValue::object().add("name", m.name).add("file", m.file).add("line", m.line));
-    if (!arguments.json) fmt::print("{}\n    line {}\n", m.name, m.line);
+  const std::size_t total = chosen.size();
+  std::erase_if(chosen, [&](int n) { return std::ranges::binary_search(killed, n); });
+  if (arguments.json) {
+    fmt::print(
+        "{}\n",
+        json_text({{"total", total}, {"killed", killed.size()}, {"survivors", as_json(chosen)}}));
+  } else {
+    for (const int n : chosen) fmt::print("{}\n    line {}\n", mutant(n).name, mutant(n).line);
+    fmt::print("The kit killed {} of {} mutants.\n", killed.size(), total);
   }
-  const auto count = killed.size();
-  JsonValue json = JsonValue::object().add("total", chosen.size()).add("killed", count);
-  fmt::print("{}\n", arguments.json
-                         ? json.add("survivors", survivors).text()
-                         : fmt::format("The kit killed {} of {} mutants.", count, chosen.size()));
   return cli::exit_holds;
 }
 
@@ -136,60 +133,39 @@ Mutants killed_by_checker(const Mutants& mutants, std::uint64_t schedules, std::
   return killed;
 }
 
-/// Each check gets the mutants that those before it did not kill.
-void give_to_seeded_checks(Mutants mutants, std::uint64_t schedules,
-                           const cli::Arguments& arguments, Score& score) {
-  if (mutants.empty()) return;
+/// Each check gets the mutants that those before it did not kill. The short ones come first.
+void sweep(Score& score, std::uint64_t schedules, const cli::Arguments& arguments) {
   const std::size_t jobs = arguments.jobs;
-  const auto add = [&](Check check, const Mutants& killed) {
-    score.add(check, killed);
-    std::erase_if(mutants, [&](int number) { return std::ranges::binary_search(killed, number); });
+  const Mutants& alive = score.alive;
+  const auto give_to_tests = [&](Tests tests) {
+    if (arguments.checker_only) return;
+    score.add(Check::explored_tests,
+              killed_by_explored_tests(alive, (schedules / 20'000) + 1, tests, jobs));
+    // These tests spend about half of their time asleep.
+    score.add(Check::real_threads, killed_on_real_threads(alive, tests, 2 * jobs));
   };
-  add(Check::checker, killed_by_checker(mutants, schedules, jobs));
+  score.add(Check::checker, killed_by_checker(alive, (schedules / 50) + 1, jobs));
+  give_to_tests(Tests::reaching);
+  score.add(Check::checker, killed_by_checker(alive, schedules, jobs));
   if (arguments.checker_only) return;
-  add(Check::explored_scenarios,
-      killed_by_explored("scenarios", mutants, (schedules / 20) + 1, jobs));
-  add(Check::explored_tests,
-      killed_by_explored("narrow_races", mutants, (schedules / 5) + 1, jobs));
-  add(Check::explored_tests,
-      killed_by_explored_tests(mutants, (schedules / 20'000) + 1, Tests::all, jobs));
-}
-
-void give_to_real_threads(Tests tests, std::size_t jobs, Score& score) {
-  // These tests spend about half of their time asleep.
-  score.add(Check::real_threads, killed_on_real_threads(score.unexplained(), tests, 2 * jobs));
-}
-
-/// A sweep spends most of its time on checks that come before the one that kills. These short
-/// checks spare it that, but take kills from the others, so the score no longer compares them.
-void give_to_short_checks(std::uint64_t schedules, std::size_t jobs, Score& score) {
-  score.add(Check::checker, killed_by_checker(score.unexplained(), (schedules / 50) + 1, jobs));
+  score.add(Check::explored_scenarios,
+            killed_by_explored("scenarios", alive, (schedules / 20) + 1, jobs));
   score.add(Check::explored_tests,
-            killed_by_explored_tests(score.unexplained(), (schedules / 20'000) + 1, Tests::reaching,
-                                     jobs));
-  give_to_real_threads(Tests::reaching, jobs, score);
-}
-
-Score sweep(Mutants chosen, std::uint64_t schedules, const cli::Arguments& arguments) {
-  if (arguments.verdict_only) erase_explained(chosen);
-  Score score(std::move(chosen), load_reasons());
-  if (arguments.verdict_only) give_to_short_checks(schedules, arguments.jobs, score);
-  // Nearly all of these use up any budget. A small one still shows an explanation that is far
-  // wrong.
-  give_to_seeded_checks(score.explained(), (schedules / 10) + 1, arguments, score);
-  give_to_seeded_checks(score.unexplained(), schedules, arguments, score);
-  if (!arguments.checker_only) give_to_real_threads(Tests::all, arguments.jobs, score);
-  return score;
+            killed_by_explored("narrow_races", alive, (schedules / 5) + 1, jobs));
+  give_to_tests(Tests::all);
 }
 
 int run_mutants(const cli::Arguments& arguments) {
-  const Mutants chosen = choose(arguments);
+  Mutants chosen = choose(arguments);
   const std::uint64_t schedules = arguments.schedules.value_or(usual_schedules);
   if (arguments.kit) return score_kit(chosen, arguments);
   if (arguments.measure) return measure(chosen, schedules, arguments.jobs);
-  const Score score = sweep(chosen, schedules, arguments);
-  fmt::print("{}", arguments.json ? score.json() : score.text());
-  return score.unexplained().empty() ? cli::exit_holds : cli::exit_broken;
+  if (arguments.verdict_only) keep_if_listed_is(false, chosen);
+  Score score(chosen);
+  sweep(score, schedules, arguments);
+  if (arguments.refresh) score.save_survivors();
+  fmt::print("{}", arguments.json ? json_text(score.json()) + '\n' : score.text());
+  return score.has_new_survivor() ? cli::exit_broken : cli::exit_holds;
 }
 
 }  // namespace

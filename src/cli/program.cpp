@@ -1,6 +1,5 @@
 #include "cli/program.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdlib>

@@ -6,13 +6,22 @@
 #include <string>
 #include <vector>
 
-#include "cli/run.hpp"
+#include "cli/arguments.hpp"
 #include "faults/catalogue/bug_switch.hpp"
 #include "faults/catalogue/catalogue.hpp"
 #include "support/progress.hpp"
 #include "support/sibling.hpp"
 
 namespace lockstep::cli {
+
+inline constexpr int exit_holds = 0;
+inline constexpr int exit_broken = 1;
+inline constexpr int exit_bad_input = 2;
+inline constexpr int exit_unfinished = 3;
+
+/// The `main` of each of our programs: parses the arguments, calls `command` and returns its exit
+/// status. An error, lost output or a lack of memory is reported, and never passes for a verdict.
+int run(int argc, char** argv, int (*command)(const Arguments&));
 
 /// How the user calls us: `./run` or `lockstep`.
 std::string program_name();

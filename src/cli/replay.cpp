@@ -10,7 +10,6 @@ namespace lockstep::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using check::JsonValue;
 
 check::SavedRun load(const std::string& operand) {
   std::error_code too_long;
@@ -19,20 +18,22 @@ check::SavedRun load(const std::string& operand) {
   return is_file ? check::load_saved_run(operand) : check::from_token(operand);
 }
 
-JsonValue run_json(const check::Replayed& replayed) {
+Json run_json(const check::Replayed& replayed) {
   const auto& failure = replayed.result.failure;
-  JsonValue json = JsonValue::object()
-                       .add("verdict", failure ? "fail" : "pass")
-                       .add("steps", replayed.result.steps);
-  if (failure) json.add("promise", failure->kind).add("message", failure->message);
-  json.add("replay", to_token(replayed.run)).add("scenario", as_json(replayed.run.scenario));
-  JsonValue rows = JsonValue::list();
+  Json json{{"verdict", failure ? "fail" : "pass"}, {"steps", replayed.result.steps}};
+  if (failure) json.update({{"promise", failure->kind}, {"message", failure->message}});
+  json.update({{"replay", to_token(replayed.run)}, {"scenario", as_json(replayed.run.scenario)}});
+  Json rows = Json::array();
   for (const auto& row : replayed.trace.digest()) {
-    JsonValue object = JsonValue::object().add("thread", replayed.trace.threads[row.thread]);
-    object.add("step", row.text).add("source", row.source()).add("run_state", row.state[0]);
-    rows.add(object.add("count", std::stoll(row.state[1])).add("queued", std::stoll(row.state[2])));
+    rows.push_back(Json{{"thread", replayed.trace.threads[row.thread]},
+                        {"step", row.text},
+                        {"source", row.source()},
+                        {"run_state", row.state[0]},
+                        {"count", std::stoll(row.state[1])},
+                        {"queued", std::stoll(row.state[2])}});
   }
-  return json.add("trace", rows);
+  json["trace"] = rows;
+  return json;
 }
 
 /// Format 1 did not store the promise, but the catalogue knows what its bug breaks.
@@ -131,9 +132,10 @@ int run_replay(const Arguments& arguments) {
   const auto [replayed, note] = replay_or_search(run);
   keep(replayed, arguments);
   if (arguments.json) {
-    JsonValue json = run_json(replayed).add("searched", !note.empty());
-    if (!retired.empty()) json.add("replaced_by", run.bug);
-    fmt::print("{}\n", json.text());
+    Json json = run_json(replayed);
+    json["searched"] = !note.empty();
+    if (!retired.empty()) json["replaced_by"] = run.bug;
+    fmt::print("{}\n", json_text(json));
   } else {
     fmt::print("{}{}{}{}", retired, note, note.empty() && retired.empty() ? "" : "\n",
                text_report(replayed, program_name(), arguments.all_steps));

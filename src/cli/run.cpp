@@ -1,4 +1,4 @@
-#include "cli/run.hpp"
+#include "cli/program.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -8,7 +8,6 @@
 #include <exception>
 #include <iostream>
 #include <mutex>
-#include <new>
 #include <system_error>
 
 #include "support/json.hpp"
@@ -34,8 +33,7 @@ std::string out_of_memory_json;
 
 int run(int argc, char** argv, int (*command)(const Arguments&)) {
   wants_json = std::count(argv, argv + argc, std::string_view("--json")) > 0;
-  out_of_memory_json =
-      check::JsonValue::object().add("verdict", "unfinished").add("error", "out of memory").text();
+  out_of_memory_json = json_text(Json{{"verdict", "unfinished"}, {"error", "out of memory"}});
   std::set_new_handler(out_of_memory);
   // If our parent ignores it, so do we, and the system then discards each child's exit status.
   std::signal(SIGCHLD, SIG_DFL);
@@ -48,7 +46,7 @@ int run(int argc, char** argv, int (*command)(const Arguments&)) {
     return status;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "lockstep: %s\n", error.what());
-    if (wants_json) std::puts(check::JsonValue::object().add("error", error.what()).text().c_str());
+    if (wants_json) std::puts(json_text(Json{{"error", error.what()}}).c_str());
     return exit_bad_input;
   }
 }

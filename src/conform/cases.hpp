@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -29,9 +28,6 @@ Cases task_cases();
 Cases size_cases();
 Cases stop_cases();
 Cases race_cases();
-
-/// One sentence for each name.
-const std::map<std::string, std::string>& what_cases_check();
 
 /// `seen` and `expected` are lists of tasks or points.
 void expect_order(const Words& seen, const Words& expected, const std::string& look_at);

@@ -11,8 +11,8 @@
 #include "conform/advice.hpp"
 #include "conform/cases.hpp"
 #include "conform/report.hpp"
-#include "support/json_input.hpp"
 #include "support/json.hpp"
+#include "support/json_input.hpp"
 #include "support/text_file.hpp"
 
 namespace lockstep::conform {
@@ -38,13 +38,15 @@ class Kit {
 
   [[nodiscard]] std::string list() const {
     std::string text;
-    check::JsonValue json = check::JsonValue::list();
+    Json json = Json::array();
+    const Json sentences =
+        Json::parse(check::read_file(cli::data_folder() / "spec/ports/cases.json"));
     for (const auto name : chosen_names()) {
-      const std::string& checks = what_cases_check().at(std::string(name));
+      const std::string checks = sentences.at(name);
       text += fmt::format("{:<31}{}\n", name, checks);
-      json.add(check::JsonValue::object().add("name", name).add("checks", checks));
+      json.push_back(Json{{"name", name}, {"checks", checks}});
     }
-    return a_.json ? check::JsonValue::object().add("cases", json).text() + '\n' : text;
+    return a_.json ? json_text(Json{{"cases", json}}) + '\n' : text;
   }
 
   /// If this throws, `report` has the cases so far.

@@ -13,7 +13,7 @@ using check::Policy;
 using check::Scenario;
 using check::Verb;
 
-/// Null for a step that the protocol lacks, or that could wait for ever.
+/// Null for an action that the protocol lacks, or that could wait for ever.
 const char* feature_for(Verb verb) {
   switch (verb) {
     case Verb::execute:
@@ -60,32 +60,33 @@ void fit_pool(check::PoolSpec& pool, const Features& features,
 bool may_drop_tasks(const Scenario& scenario) {
   bool drops = scenario.pool.rejection != Policy::abort;
   for (std::size_t i = 0; i < scenario.scripts(); ++i) {
-    for (const auto& step : scenario.script(i))
-      drops = drops || step.verb == Verb::shutdown_now || step.verb == Verb::remove;
+    for (const auto& action : scenario.script(i))
+      drops = drops || action.verb == Verb::shutdown_now || action.verb == Verb::remove;
   }
   return drops;
 }
 
-void fit_steps(Scenario& scenario, const Features& features, const std::set<std::string>& faults) {
+void fit_actions(Scenario& scenario, const Features& features,
+                 const std::set<std::string>& faults) {
   const bool no_futures = !features.contains("futures") ||
                           (faults.contains("jdk-pending-future") && may_drop_tasks(scenario));
   int callers = 0;
   for (std::size_t i = 0; i < scenario.scripts(); ++i) {
     bool calls = false;
-    for (check::Step& step : scenario.script(i)) {
-      if (step.verb == Verb::submit && no_futures) step.verb = Verb::execute;
-      calls = calls || step.verb == Verb::execute || step.verb == Verb::submit;
+    for (check::Action& action : scenario.script(i)) {
+      if (action.verb == Verb::submit && no_futures) action.verb = Verb::execute;
+      calls = calls || action.verb == Verb::execute || action.verb == Verb::submit;
     }
     callers += calls ? 1 : 0;
   }
   const bool loses_late_tasks = faults.contains("full-vs-shutdown");
   const bool no_shutdown = loses_late_tasks || (callers > 1 && faults.contains("jdk-back-out"));
   for (std::size_t i = 0; i < scenario.scripts(); ++i) {
-    std::erase_if(scenario.script(i), [&](const check::Step& step) {
-      const char* feature = feature_for(step.verb);
+    std::erase_if(scenario.script(i), [&](const check::Action& action) {
+      const char* feature = feature_for(action.verb);
       return feature == nullptr || (*feature != '\0' && !features.contains(feature)) ||
-             (step.verb == Verb::shutdown && no_shutdown) ||
-             (step.verb == Verb::shutdown_now && loses_late_tasks);
+             (action.verb == Verb::shutdown && no_shutdown) ||
+             (action.verb == Verb::shutdown_now && loses_late_tasks);
     });
   }
 }
@@ -109,7 +110,7 @@ Scenario generate_for(std::uint64_t seed, const Features& features,
       {plain_settings(scenario.pool), 0, scenario.clients, scenario.tasks, scenario.gates},
       /*rename=*/false);
   fit_pool(scenario.pool, features, known_faults);
-  fit_steps(scenario, features, known_faults);
+  fit_actions(scenario, features, known_faults);
   return check::tidy(scenario, /*rename=*/true);
 }
 
@@ -123,10 +124,10 @@ void require_playable(const Scenario& scenario, const Features& features) {
     throw check::InputError("the scenario has a setting that conform cannot run");
   for (const std::string& feature : needs_of(scenario.pool)) need(feature, "the pool");
   for (std::size_t i = 0; i < scenario.scripts(); ++i) {
-    for (const check::Step& step : scenario.script(i)) {
-      const char* feature = feature_for(step.verb);
-      const std::string text = check::in_quotes(scenario.text(step));
-      if (feature == nullptr) throw check::InputError("conform cannot run the step " + text);
+    for (const check::Action& action : scenario.script(i)) {
+      const char* feature = feature_for(action.verb);
+      const std::string text = check::in_quotes(scenario.text(action));
+      if (feature == nullptr) throw check::InputError("conform cannot run the action " + text);
       need(feature, text);
     }
   }
@@ -143,12 +144,12 @@ Case scenario_case(const Scenario& given, std::uint64_t seed) {
   return {"generated", "", "", scenario.pool, [scenario, seed](Session& s) {
             s.jitter.emplace(seed);
             for (const check::TaskSpec& task : scenario.tasks) {
-              for (const auto& step : task.steps)
-                s.bodies[task.name].push_back(scenario.text(step));
+              for (const auto& action : task.actions)
+                s.bodies[task.name].push_back(scenario.text(action));
             }
             for (std::size_t i = 0; i < scenario.clients.size(); ++i) {
-              for (const auto& step : scenario.clients[i])
-                s.call('c' + std::to_string(i + 1), scenario.text(step));
+              for (const auto& action : scenario.clients[i])
+                s.call('c' + std::to_string(i + 1), scenario.text(action));
             }
           }};
 }

@@ -8,7 +8,7 @@
 
 #include "support/json.hpp"
 #include "support/junit.hpp"
-#include "support/shell.hpp"
+#include "support/text.hpp"
 
 namespace lockstep::conform {
 namespace {
@@ -68,26 +68,24 @@ std::string Report::text() const {
 }
 
 std::string Report::json() const {
-  using check::JsonValue;
-  JsonValue cases = JsonValue::list();
+  Json cases = Json::array();
   for (const Row& row : rows) {
-    JsonValue json = JsonValue::object().add("name", row.name).add("verdict", name(row.verdict));
-    json.add("outcome", outcome(row)).add("runs", row.runs);
-    if (!row.promise.empty()) json.add("promise", row.promise);
-    if (!row.saved.empty()) json.add("saved", row.saved);
+    Json json{{"name", row.name}, {"verdict", name(row.verdict)}};
+    json.update({{"outcome", outcome(row)}, {"runs", row.runs}});
+    if (!row.promise.empty()) json["promise"] = row.promise;
+    if (!row.saved.empty()) json["saved"] = row.saved;
     if (!row.transcript.empty()) {
-      JsonValue lines = JsonValue::list();
-      for (const std::string& line : row.transcript) lines.add(line);
-      json.add("guards", row.guards).add("transcript", lines);
+      json.update({{"guards", row.guards}, {"transcript", row.transcript}});
     }
-    cases.add(json);
+    cases.push_back(json);
   }
-  JsonValue json = JsonValue::object()
-                       .add("verdict", any_fails()     ? "fail"
-                                       : ran_nothing() ? "unfinished"
-                                                       : "pass")
-                       .add("seed", seed);
-  return json.add("seconds", seconds).add("cases", cases).text() + '\n';
+  Json json{{"verdict", any_fails()     ? "fail"
+                        : ran_nothing() ? "unfinished"
+                                        : "pass"},
+            {"seed", seed},
+            {"seconds", seconds},
+            {"cases", cases}};
+  return json_text(json) + '\n';
 }
 
 std::string Report::junit() const {

@@ -2,8 +2,8 @@
 # its own copy of the kernel, whose state must not move when a thread's storage is swapped.
 get_target_property(kernel_sources lockstep_kernel SOURCES)
 list(TRANSFORM kernel_sources PREPEND ../engine/kernel/)
-set(borrowed ../support/junit.cpp ../support/markup.cpp
-  ../support/page.cpp ../support/completeness.cpp ../support/input_error.cpp ../support/json_output.cpp ../support/numbers.cpp
+set(borrowed ../support/junit.cpp
+  ../support/page.cpp ../support/completeness.cpp ../support/input_error.cpp ../support/json.cpp ../support/numbers.cpp
   ../support/text_file.cpp)
 # Each group is compiled as one file. The first has what every access and step goes through.
 set(in_runs

@@ -23,8 +23,7 @@ class Child {
  public:
   /// Looks for `command[0]` on the path. Throws `std::system_error` if it cannot be run.
   Child(const Command& command, Errors errors, const std::filesystem::path& folder = {});
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
+  Child(Child&&) = delete;
   ~Child() { kill(); }
 
   enum class Io : std::uint8_t { done, closed, late, too_long };
@@ -64,8 +63,7 @@ Finished run(const Command& command, Errors errors = Errors::merged,
 class ScratchFolder {
  public:
   ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ScratchFolder(ScratchFolder&&) = delete;
   ~ScratchFolder();
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }

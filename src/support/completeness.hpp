@@ -1,7 +1,6 @@
 // How far an exhaustive search went, as `check` and `explore` report it.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -11,23 +10,11 @@
 
 namespace lockstep::check {
 
-struct Completeness {
-  bool finished = true;
-  std::uint64_t executions = 0;
-  std::optional<std::uint64_t> complete_to = kernel::unlimited;
-  double schedules_left = 0;
-  kernel::Doubts doubts{};
-
-  static Completeness of(const kernel::Totals& totals);
-  /// Adds a search of something else.
-  Completeness& operator+=(const Completeness& more);
-
-  void add_to(JsonValue& json) const;
-  /// Whole sentences, on a search that did not finish.
-  [[nodiscard]] std::string shortfall() const;
-  /// Empty unless the search treated a loop in a way that may hide a schedule.
-  [[nodiscard]] std::string warning() const;
-};
+void add_completeness(Json& json, const kernel::Completeness& search);
+/// Whole sentences, on a search that did not finish.
+std::string shortfall(const kernel::Completeness& search);
+/// Empty unless the search treated a loop in a way that may hide a schedule.
+std::string warning_on_loops(const kernel::Completeness& search);
 
 /// Such as "2 preemptions" or "no bound on preemptions".
 std::string bound_text(std::optional<std::size_t> preemptions);

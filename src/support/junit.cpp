@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "support/markup.hpp"
+#include "support/text.hpp"
 
 namespace lockstep::check {
 namespace {

@@ -6,8 +6,8 @@
 #include <map>
 #include <set>
 
-#include "support/markup.hpp"
 #include "support/page.hpp"
+#include "support/text.hpp"
 
 namespace lockstep::check {
 namespace {

@@ -15,8 +15,7 @@ namespace lockstep::check {
 class Progress {
  public:
   explicit Progress(int descriptor = STDERR_FILENO) : descriptor_(descriptor) {}
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
+  Progress(Progress&&) = delete;
   ~Progress() {
     if (shown_at_ > 0) dprintf(descriptor_, "\r\033[K");
   }

@@ -101,20 +101,19 @@ class Table final : public benchmark::BenchmarkReporter {
   }
 
   void print_json() const {
-    check::JsonValue results = check::JsonValue::list();
+    Json results = Json::array();
     for (const Load& load : loads()) {
       for (const Pool& pool : pools) {
         const Times* times = find(load, pool);
         if (times == nullptr) continue;
-        check::JsonValue json = check::JsonValue::object();
-        json.add("load", load.name).add("pool", pool.name);
-        json.add("nanoseconds", median(*times)).add("spread", spread(*times));
-        json.add("processor_nanoseconds", processor_time(load, pool));
-        if (&pool == pools.data() && ratio(load) != 0) json.add("ratio", ratio(load));
-        results.add(json);
+        Json json{{"load", load.name}, {"pool", pool.name}};
+        json.update({{"nanoseconds", median(*times)}, {"spread", spread(*times)}});
+        json["processor_nanoseconds"] = processor_time(load, pool);
+        if (&pool == pools.data() && ratio(load) != 0) json["ratio"] = ratio(load);
+        results.push_back(json);
       }
     }
-    fmt::print("{}\n", check::JsonValue::object().add("results", results).text());
+    fmt::print("{}\n", json_text(Json{{"results", results}}));
   }
 
  private:

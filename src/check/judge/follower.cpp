@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include "check/judge/step_cache.hpp"
+#include "check/judge/call_cache.hpp"
 
 namespace lockstep::check {
 namespace {
 
-StepCache& this_threads_cache() {
-  static thread_local StepCache cache;
+CallCache& this_threads_cache() {
+  static thread_local CallCache cache;
   return cache;
 }
 
@@ -22,7 +22,7 @@ Follower::Thread Follower::new_thread() const { return {cache_.no_call()}; }
 bool Follower::see(Thread& thread, const detail::Event& event) {
   using enum detail::EventKind;
   if (event.kind == join_set) ++set_size_;
-  if (event.kind == leave_set && event.value != 0) --set_size_;
+  if (event.kind == leave_set) --set_size_;
   if (event.kind == call_begins) {
     begin_call(thread, event);
     return true;
@@ -32,7 +32,7 @@ bool Follower::see(Thread& thread, const detail::Event& event) {
     return true;
   }
 
-  CachedCall* next = cache_.step(*thread.call, event, set_size_, coverage_);
+  CachedCall* next = cache_.follow(*thread.call, event, set_size_, coverage_);
   if (next == nullptr) departed_at_ = thread.call->state->cursor.node;
   thread.call = next != nullptr ? next : cache_.departed();
   if (event.kind == call_ends) {
@@ -44,10 +44,10 @@ bool Follower::see(Thread& thread, const detail::Event& event) {
 
 [[gnu::noinline]] void Follower::begin_call(Thread& thread, const detail::Event& event) {
   using enum detail::PoolCall;
-  const auto call = static_cast<detail::PoolCall>(event.value);
+  const auto call = event.call;
   // These can be steps of the caller. If one is not, the user's code has made the call.
   if (call == add_worker_for_timers || call == beyond_capacity || call == repeat) {
-    if (CachedCall* next = cache_.step(*thread.call, event, set_size_, coverage_))
+    if (CachedCall* next = cache_.follow(*thread.call, event, set_size_, coverage_))
       thread.call = next;
   }
   if (call == retry || call == repeat) return thread.outer.push_back(nullptr);

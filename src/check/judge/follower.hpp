@@ -12,7 +12,7 @@
 namespace lockstep::check {
 
 struct CachedCall;
-class StepCache;
+class CallCache;
 
 /// Followers that were made on one thread share a cache, so only one may be in use at a time.
 class Follower {
@@ -38,7 +38,7 @@ class Follower {
 
   const table::Bits kind_;
   Coverage& coverage_;
-  StepCache& cache_;
+  CallCache& cache_;
   std::int32_t set_size_ = 0;
   table::NodeId departed_at_ = table::returned;
 };

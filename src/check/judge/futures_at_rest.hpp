@@ -1,4 +1,4 @@
-// Judges a scenario's futures, and the steps that are still waiting, when no thread can move.
+// Judges a scenario's futures, and the actions that are still waiting, when no thread can move.
 #pragma once
 
 #include <algorithm>
@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "check/run/pool_hooks.hpp"
+#include "check/judge/observed.hpp"
 #include "check/parts/script_positions.hpp"
 #include "check/parts/task_body.hpp"
 
@@ -18,10 +18,10 @@ class FuturesAtRest {
   using Verdict = std::optional<model::Breach>;
 
  public:
-  FuturesAtRest(PoolHooks<P>& hooks, ScriptSync<P>& sync, const ScriptPositions& positions,
+  FuturesAtRest(Observed<P>& seen, ScriptSync<P>& sync, const ScriptPositions& positions,
                 bool timeouts_pending)
-      : hooks_(hooks),
-        judge_(hooks.judge),
+      : seen_(seen),
+        judge_(seen.judge),
         sync_(sync),
         positions_(positions),
         timeouts_pending_(timeouts_pending) {}
@@ -32,7 +32,7 @@ class FuturesAtRest {
       const auto future = gives_future(record.start.verb) ? sync_.peek(task).state() : nullptr;
       if (auto breach = judge_fetch(task)) return breach;
       if (!future) continue;
-      if (auto breach = judge_cancelled_step(task, *future)) return breach;
+      if (auto breach = judge_cancelled_continuation(task, *future)) return breach;
       if (auto breach = judge_future(record, *future)) return breach;
       if (auto breach = judge_cancelled(task, *future)) return breach;
       if (auto breach = judge_continuation(record, *future)) return breach;
@@ -45,14 +45,15 @@ class FuturesAtRest {
 
   /// A wait that should have ended is the pool's fault, and not the scenario's.
   Verdict judge_waits(const PoolState& pool) {
-    for (std::size_t script = 0; script < hooks_.scenario.scripts(); ++script) {
-      const Step* step = positions_.current_step(script);
-      if (step == nullptr) continue;
-      if (auto breach = judge_wait(script, *step, pool)) return breach;
-      const bool heeds_stop = step->verb == Verb::wait_for_stop ||
-                              (step->verb == Verb::get_or_stop && sync_.peek(step->first).posted);
+    for (std::size_t script = 0; script < seen_.scenario.scripts(); ++script) {
+      const Action* action = positions_.current_action(script);
+      if (action == nullptr) continue;
+      if (auto breach = judge_wait(script, *action, pool)) return breach;
+      const bool heeds_stop =
+          action->verb == Verb::wait_for_stop ||
+          (action->verb == Verb::get_or_stop && sync_.peek(action->first).posted);
       if (!heeds_stop) continue;
-      const TaskRecord& task = judge_.tasks[script - hooks_.scenario.clients.size()];
+      const TaskRecord& task = judge_.tasks[script - seen_.scenario.clients.size()];
       if (judge_.stop_is_due(task))
         return breach("interrupts",
                       "a stop request has been made, yet task " + task.name + " sees none");
@@ -87,18 +88,18 @@ class FuturesAtRest {
     const TaskRecord& task = judge_.tasks[index];
     if (!is_group(task.start.verb) || task.created == 0) return std::nullopt;
     // A fetch has the tag of the subtask that was oldest when it was made.
-    if (hooks_.is_queued(index) && std::ranges::none_of(judge_.tasks, is_waiting_subtask))
+    if (seen_.is_queued(index) && std::ranges::none_of(judge_.tasks, is_waiting_subtask))
       return breach("no-leftovers",
                     "task " + task.name + " has begun, yet keeps its place in the queue");
-    if (is_waiting_subtask(task) && hooks_.workers > judge_.in_task &&
-        hooks_.worker_could_fetch(task))
+    if (is_waiting_subtask(task) && seen_.workers > judge_.in_task &&
+        seen_.worker_could_fetch(task))
       return breach("no-stranding",
                     "task " + task.name + " waits in its group while a worker sleeps");
     return std::nullopt;
   }
 
   /// The only owners of such a future are its receipt and our caller.
-  Verdict judge_cancelled_step(std::size_t index, const detail::Record<P>& future) {
+  Verdict judge_cancelled_continuation(std::size_t index, const detail::Record<P>& future) {
     const TaskRecord& task = judge_.tasks[index];
     if (task.start.verb != Verb::then && task.start.verb != Verb::recover) return std::nullopt;
     if (task.cancelled == 0 || future.count() <= detail::one_handle + 1) return std::nullopt;
@@ -108,9 +109,9 @@ class FuturesAtRest {
   }
 
   [[nodiscard]] bool is_followed(std::size_t task) const {
-    for (std::size_t script = 0; script < hooks_.scenario.scripts(); ++script) {
-      for (const Step& step : hooks_.scenario.script(script)) {
-        if (names_two_tasks(step.verb) && std::ranges::count(step.referred(), task) != 0)
+    for (std::size_t script = 0; script < seen_.scenario.scripts(); ++script) {
+      for (const Action& action : seen_.scenario.script(script)) {
+        if (names_two_tasks(action.verb) && std::ranges::count(action.referred(), task) != 0)
           return true;
       }
     }
@@ -127,9 +128,9 @@ class FuturesAtRest {
       return breach("futures-complete",
                     "task " + task.name + " is cancelled, yet keeps its captures");
     const bool must_leave =
-        is_timer(task.start.verb) || (hooks_.scenario.pool.remove_on_cancel && P::faults() == 0);
+        is_timer(task.start.verb) || (seen_.scenario.pool.remove_on_cancel && P::faults() == 0);
     // What is queued for a strand is its turn, which the tasks behind this one need.
-    if (must_leave && task.start.verb != Verb::strand && hooks_.is_queued(index))
+    if (must_leave && task.start.verb != Verb::strand && seen_.is_queued(index))
       return breach("futures-complete",
                     "task " + task.name + " is cancelled, yet keeps its place in the queue");
     return std::nullopt;
@@ -149,7 +150,7 @@ class FuturesAtRest {
     if (task.start.verb == Verb::await_future) return judge_awaiting(task, future);
     if (was_refused_for_room(future))
       return breach("in-sequence", "task " + task.name + " was refused, and did not wait its turn");
-    if (!future.is_done() && hooks_.core->queue.size() == 0)
+    if (!future.is_done() && seen_.core->queue.size() == 0)
       return breach("in-sequence",
                     "task " + task.name + " could run, yet is neither queued nor done");
     const bool has_cause =
@@ -178,8 +179,8 @@ class FuturesAtRest {
   /// After a shutdown, the pool does not take a turn back from a policy, or from a thread that
   /// ends.
   [[nodiscard]] bool may_lose_a_turn() const {
-    return !hooks_.core->control.load().is_running() &&
-           (hooks_.scenario.pool.rejection == Policy::discard_oldest ||
+    return !seen_.core->control.load().is_running() &&
+           (seen_.scenario.pool.rejection == Policy::discard_oldest ||
             any_task_has(Verb::end_thread) || judge_.stop_begun != 0);
   }
 
@@ -190,7 +191,7 @@ class FuturesAtRest {
   }
 
   [[nodiscard]] bool may_wait_for_thread() const {
-    return hooks_.core->queue.size() != 0 || std::ranges::any_of(judge_.tasks, may_hold_others_up);
+    return seen_.core->queue.size() != 0 || std::ranges::any_of(judge_.tasks, may_hold_others_up);
   }
 
   /// Of a coroutine that awaits a future: whether it has gone on, or waits only for a thread.
@@ -199,7 +200,7 @@ class FuturesAtRest {
   }
 
   [[nodiscard]] bool any_task_has(Verb verb) const {
-    return std::ranges::any_of(hooks_.scenario.tasks,
+    return std::ranges::any_of(seen_.scenario.tasks,
                                [&](const TaskSpec& task) { return task.has(verb); });
   }
 
@@ -211,13 +212,13 @@ class FuturesAtRest {
   }
 
   [[nodiscard]] bool was_refused_for_room(const detail::Record<P>& future) const {
-    if (!hooks_.has_back_pressure() || P::faults() != 0 || !future.is_done() ||
-        future.is_cancelled() || !future.error() || !hooks_.core->control.load().is_running())
+    if (!seen_.has_back_pressure() || P::faults() != 0 || !future.is_done() ||
+        future.is_cancelled() || !future.error() || !seen_.core->control.load().is_running())
       return false;
     return detail::describe(future.error()).starts_with("task rejected");
   }
 
-  /// A step that a timeout has cancelled ends only after the work behind it.
+  /// A continuation that a timeout has cancelled ends only after the work behind it.
   [[nodiscard]] bool awaits_source(std::uint32_t index) const {
     const std::vector<std::uint32_t> chain = judge_.chain_behind(index);
     return std::any_of(chain.begin() + 1, chain.end(), [this](std::uint32_t source) {
@@ -225,7 +226,7 @@ class FuturesAtRest {
     });
   }
 
-  Verdict judge_wait(std::size_t script, const Step& step, const PoolState& pool) {
+  Verdict judge_wait(std::size_t script, const Action& action, const PoolState& pool) {
     const auto is_done = [this](std::uint32_t task) {
       const auto future = sync_.peek(task).state();
       return future && future->is_done();
@@ -233,57 +234,57 @@ class FuturesAtRest {
     const auto fails = [&](std::uint32_t task) {
       return is_done(task) && has_failed(*sync_.peek(task).state());
     };
-    switch (step.verb) {
+    switch (action.verb) {
       case Verb::get:
       case Verb::get_timed:
       case Verb::get_or_stop:
-        if (!is_done(step.first)) break;
+        if (!is_done(action.first)) break;
         return breach("futures-complete", "a future is done, yet get still waits for it");
       case Verb::with_timeout:
-        if (judge_.tasks[step.first].waiters == 0) break;
+        if (judge_.tasks[action.first].waiters == 0) break;
         if (pool.run_state >= RunState::stop && judge_.stop_returned != 0)
           return breach("on-time", "its timer is gone, yet with_timeout still waits");
-        if (!is_done(step.first)) break;
+        if (!is_done(action.first)) break;
         return breach("in-sequence", "its work is done, yet with_timeout still waits");
       case Verb::await_end:
-        if (!is_done(step.first) || judge_.tasks[step.first].destroyed == 0 ||
-            awaits_source(step.first))
+        if (!is_done(action.first) || judge_.tasks[action.first].destroyed == 0 ||
+            awaits_source(action.first))
           break;
         return breach("waits-for-all", "a task has ended, yet await_end still waits for it");
       case Verb::completion_queue:
       case Verb::when_all:
       case Verb::when_all_succeed:
       case Verb::when_any: {
-        const int done = int{is_done(step.first)} + int{is_done(step.second)};
-        const bool has_both = sync_.peek(step.first).posted && sync_.peek(step.second).posted;
+        const int done = int{is_done(action.first)} + int{is_done(action.second)};
+        const bool has_both = sync_.peek(action.first).posted && sync_.peek(action.second).posted;
         const bool one_is_enough =
-            step.verb == Verb::when_any ||
-            (step.verb == Verb::when_all_succeed && (fails(step.first) || fails(step.second)));
+            action.verb == Verb::when_any || (action.verb == Verb::when_all_succeed &&
+                                              (fails(action.first) || fails(action.second)));
         if (!has_both || done < (one_is_enough ? 1 : 2)) break;
         return breach("in-sequence",
-                      "its futures are done, yet " + hooks_.scenario.text(step) + " is not");
+                      "its futures are done, yet " + seen_.scenario.text(action) + " is not");
       }
       case Verb::wait_idle:
         if (pool.queued != 0 || judge_.in_task != 0) break;
         return breach("waits-for-all", "the pool is idle, yet wait_idle still waits");
       case Verb::execute_when_room:
-        if (pool.queued != 0 || judge_.tasks[step.first].waiters == 0) break;
+        if (pool.queued != 0 || judge_.tasks[action.first].waiters == 0) break;
         return breach("admission", "the queue is empty, yet execute_when_room still waits");
       case Verb::group:
       case Verb::group_cancelled:
       case Verb::group_until_error:
       case Verb::group_nested:
       case Verb::group_timed:
-      case Verb::group_or_stop: return judge_group(script, step);
+      case Verb::group_or_stop: return judge_group(script, action);
       default: break;
     }
     return std::nullopt;
   }
 
-  [[nodiscard]] Verdict judge_group(std::size_t script, const Step& step) const {
-    if (auto breach = judge_first_error(step)) return breach;
+  [[nodiscard]] Verdict judge_group(std::size_t script, const Action& action) const {
+    if (auto breach = judge_first_error(action)) return breach;
     bool has_one_to_run = false;
-    for (const std::uint32_t index : step.started()) {
+    for (const std::uint32_t index : action.started()) {
       const TaskRecord& task = judge_.tasks[index];
       if (task.running != 0 && task.running_thread == task.calling_thread)
         return judge_helping(script, index);
@@ -295,11 +296,11 @@ class FuturesAtRest {
     return breach("waits-for-all", "a group's wait sleeps, though it has a subtask to run");
   }
 
-  [[nodiscard]] Verdict judge_first_error(const Step& step) const {
-    if (step.verb != Verb::group_until_error || P::faults() != 0) return std::nullopt;
+  [[nodiscard]] Verdict judge_first_error(const Action& action) const {
+    if (action.verb != Verb::group_until_error || P::faults() != 0) return std::nullopt;
     for (const auto& [one, other] :
-         {std::pair(step.first, step.second), std::pair(step.second, step.first)}) {
-      const Step* waits = positions_.current_step(hooks_.scenario.clients.size() + other);
+         {std::pair(action.first, action.second), std::pair(action.second, action.first)}) {
+      const Action* waits = positions_.current_action(seen_.scenario.clients.size() + other);
       if (judge_.tasks[one].has_thrown() && waits != nullptr && waits->verb == Verb::wait_for_stop)
         return breach("interrupts", "a subtask has thrown, yet task " + judge_.tasks[other].name +
                                         " sees no stop request");
@@ -309,10 +310,10 @@ class FuturesAtRest {
 
   /// The waiter, which performs `script`, is running the subtask.
   [[nodiscard]] Verdict judge_helping(std::size_t script, std::size_t subtask) const {
-    const std::size_t clients = hooks_.scenario.clients.size();
+    const std::size_t clients = seen_.scenario.clients.size();
     const TaskRecord& task = judge_.tasks[subtask];
-    const Step* step = positions_.current_step(clients + subtask);
-    if (step == nullptr || step->verb != Verb::wait_for_stop) return std::nullopt;
+    const Action* action = positions_.current_action(clients + subtask);
+    if (action == nullptr || action->verb != Verb::wait_for_stop) return std::nullopt;
     const bool is_past_limit =
         (task.in_timed_wait != 0 && !timeouts_pending_) ||
         (task.start.verb == Verb::group_or_stop && judge_.tasks[script - clients].stop_due != 0);
@@ -322,7 +323,7 @@ class FuturesAtRest {
                                     " sees no stop request");
   }
 
-  PoolHooks<P>& hooks_;
+  Observed<P>& seen_;
   Judge& judge_;
   ScriptSync<P>& sync_;
   const ScriptPositions& positions_;

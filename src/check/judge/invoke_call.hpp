@@ -2,19 +2,17 @@
 #pragma once
 
 #include <algorithm>
-#include <exception>
 
-#include "check/run/pool_hooks.hpp"
+#include "check/judge/observed.hpp"
 
 namespace lockstep::check {
 
 template <TestPlatform P>
 class InvokeCall {
  public:
-  InvokeCall(PoolHooks<P>& hooks, const Step& step, Timeout timeout)
-      : hooks_(hooks), step_(step), timeout_(timeout), start_(hooks.quiet_now()) {}
-  InvokeCall(const InvokeCall&) = delete;
-  InvokeCall& operator=(const InvokeCall&) = delete;
+  InvokeCall(Observed<P>& seen, const Action& action, Timeout timeout)
+      : seen_(seen), action_(action), timeout_(timeout), start_(seen.quiet_now()) {}
+  InvokeCall(InvokeCall&&) = delete;
 
   /// However the call ends, a task that is running has been told to stop and no other may start.
   ~InvokeCall() {
@@ -44,8 +42,8 @@ class InvokeCall {
   void any(const Call& call) const {
     try {
       const auto winner = rethrow_in_time(call);
-      expect((winner == step_.first || winner == step_.second) &&
-                 hooks_.judge.tasks[winner].returned != 0,
+      expect((winner == action_.first || winner == action_.second) &&
+                 seen_.judge.tasks[winner].returned != 0,
              "invoke_any gave a result that no task of its own has returned");
     } catch (const TimeoutError&) {
       timed_out();
@@ -63,8 +61,8 @@ class InvokeCall {
     try {
       return call();
     } catch (const RejectedExecution&) {
-      const bool is_late = P::clock_is_ordered() && hooks_.quiet_now() - start_ >= timeout_.value();
-      expect(!is_late || P::faults() != 0 || hooks_.scenario.pool.rejection != Policy::block,
+      const bool is_late = P::clock_is_ordered() && seen_.quiet_now() - start_ >= timeout_.value();
+      expect(!is_late || P::faults() != 0 || seen_.scenario.pool.rejection != Policy::block,
              "a timeout was reported as a rejection");
       throw;
     }
@@ -72,8 +70,8 @@ class InvokeCall {
 
   void timed_out() const {
     // A task that runs on the caller can keep it past its deadline.
-    if (hooks_.scenario.pool.rejection == Policy::caller_runs) return;
-    hooks_.judge_timeout(start_, timeout_, "futures-complete");
+    if (seen_.scenario.pool.rejection == Policy::caller_runs) return;
+    seen_.judge_timeout(start_, timeout_, "futures-complete");
   }
 
   void all_failed() const {
@@ -84,18 +82,18 @@ class InvokeCall {
   }
 
   [[nodiscard]] bool no_task_was_dropped() const {
-    return hooks_.rejections == 0 && hooks_.judge.stop_begun == 0 && P::faults() == 0;
+    return seen_.rejections == 0 && seen_.judge.stop_begun == 0 && P::faults() == 0;
   }
 
-  [[nodiscard]] TaskRecord& first() const { return hooks_.judge.tasks[step_.first]; }
-  [[nodiscard]] TaskRecord& second() const { return hooks_.judge.tasks[step_.second]; }
+  [[nodiscard]] TaskRecord& first() const { return seen_.judge.tasks[action_.first]; }
+  [[nodiscard]] TaskRecord& second() const { return seen_.judge.tasks[action_.second]; }
 
   static void expect(bool holds, const char* otherwise) {
     if (!holds) P::fail({"futures-complete", otherwise});
   }
 
-  PoolHooks<P>& hooks_;
-  const Step& step_;
+  Observed<P>& seen_;
+  const Action& action_;
   const Timeout timeout_;
   const detail::Instant start_;
 };

@@ -2,7 +2,6 @@
 // checker, the stress test and the conformance kit all tell it the same events.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -36,10 +35,10 @@ struct TaskRecord {
   RelaxedCounter fetch_dropped;   ///< It is a subtask, and the pool will not come for it.
   RelaxedCounter in_timed_wait;   ///< It is a subtask, and its group's wait has a time limit.
   RelaxedCounter
-      waiters;  ///< Steps `with_timeout` and `execute_when_room` that wait on its account.
+      waiters;  ///< Actions `with_timeout` and `execute_when_room` that wait on its account.
   RelaxedCounter queued_at_return;  ///< The tag of a plain task that was queued when it returned.
   RelaxedCounter said_to_be_over;   ///< By `wait_idle`.
-  Step start;                       ///< The step that gives it to the pool.
+  Action start;                     ///< The action that gives it to the pool.
 
   [[nodiscard]] bool has_thrown() const { return runs != 0 && running == 0 && returned == 0; }
   /// Whether it follows the future of task `start.first`.

@@ -19,8 +19,9 @@ std::optional<model::Breach> KeepAliveJudge::on_event(kernel::ThreadId thread,
   using enum EventKind;
   switch (event.kind) {
     case begin:
+    case begin_with_task:
     case finish: self = {now, keep_alive, now}; break;
-    case read_empty:
+    case found_not_empty:
       if (self) self->restarted = now;
       break;
     case set_limits:

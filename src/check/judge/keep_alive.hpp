@@ -21,14 +21,15 @@ class KeepAliveJudge {
     using enum detail::EventKind;
     switch (event.kind) {
       case begin:
+      case begin_with_task:
       case finish:
       case lock:
       case retire:
       case release_when_done:
       case release_abruptly:
       case set_limits:
+      case found_not_empty:
       case timed_out: return true;
-      case read_empty: return event.value == 0;
       default: return false;
     }
   }

@@ -5,28 +5,26 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <optional>
 #include <stdexcept>
-#include <string>
 
-#include "check/run/pool_hooks.hpp"
+#include "check/judge/observed.hpp"
 #include "check/parts/script_sync.hpp"
 
 namespace lockstep::check {
 
 template <TestPlatform P>
 class LoneCalls {
-  using Pool = typename PoolHooks<P>::Pool;
+  using Pool = Observed<P>::Pool;
 
  public:
-  LoneCalls(PoolHooks<P>& hooks, ScriptSync<P>& sync) : hooks_(hooks), sync_(sync) {}
+  LoneCalls(Observed<P>& seen, ScriptSync<P>& sync) : seen_(seen), sync_(sync) {}
 
-  void set(Pool& pool, const Step& step) {
+  void set(Pool& pool, const Action& action) {
     const State before = read(pool);
-    const State wanted = after_setter(before, step);
+    const State wanted = after_setter(before, action);
     bool refused = false;
     try {
-      in_pool([&] { call_setter(pool, step); });
+      in_pool([&] { call_setter(pool, action); });
     } catch (const std::invalid_argument&) {
       refused = true;
       P::note("the call is refused");
@@ -59,7 +57,7 @@ class LoneCalls {
         count_queued([&](std::int64_t tag) { return tag == std::int64_t{task} + 1; }) == 1;
     const bool removed = in_pool([&] { return pool.remove(handle); });
     // After `release`, the call that gave the task to the pool may not have returned its handle.
-    if (alone_since(before) && hooks_.judge.tasks[task].accepted != 0 && !sync_.is_released()) {
+    if (alone_since(before) && seen_.judge.tasks[task].accepted != 0 && !sync_.is_released()) {
       expect<P>(removed == was_queued, "one-fate",
                 "remove did not remove a task exactly if it was queued");
     }
@@ -73,7 +71,7 @@ class LoneCalls {
     const auto cancelled = count_queued([this](std::int64_t tag) {
       if (tag == 0) return false;
       const auto task = static_cast<std::size_t>(tag - 1);
-      const TaskRecord& record = hooks_.judge.tasks[task];
+      const TaskRecord& record = seen_.judge.tasks[task];
       if (!record.can_be_cancelled() || record.start.verb == Verb::strand) return false;
       const auto state = sync_.peek(task).state();
       return state && state->is_cancelled();
@@ -93,7 +91,7 @@ class LoneCalls {
     if (!alone_since(before)) return;
     const RunState state = before.pool.run_state;
     const bool has_ended = state == RunState::tidying || state == RunState::terminated;
-    const std::int64_t capacity = hooks_.scenario.pool.queue.value_or(limit::number);
+    const std::int64_t capacity = seen_.scenario.pool.queue.value_or(limit::number);
     expect<P>(now.run_state == state &&
                   std::int64_t(now.queue_size) == std::min(before.pool.queued, capacity) &&
                   (!has_ended || now.pool_size == 0),
@@ -135,12 +133,12 @@ class LoneCalls {
     // On real threads no call is known to be alone, and these reads would order the threads.
     if (!P::counts_switches) return state;
     P::quietly([&] {
-      state = {hooks_.peek(),
+      state = {seen_.peek(),
                {std::int64_t(pool.core_pool_size()), std::int64_t(pool.maximum_pool_size()),
                 pool.keep_alive_time(), pool.allows_core_thread_timeout()},
                P::switches(),
                P::faults(),
-               hooks_.factory_throws};
+               seen_.factory_throws};
     });
     return state;
   }
@@ -150,7 +148,7 @@ class LoneCalls {
   void gave_task(Pool& pool, const State& before) const {
     kept_queue(pool, before);
     if (before.pool.count < before.settings.core) expect_no_swallowed_throw(before);
-    if (!alone_since(before) || hooks_.rejections != 0) return;
+    if (!alone_since(before) || seen_.rejections != 0) return;
     const PoolState now = read(pool).pool;
     const bool may_start = now.queued == before.pool.queued || before.pool.count == 0;
     expect<P>(now.count <= before.pool.count + (may_start ? 1 : 0), "admission",
@@ -160,7 +158,7 @@ class LoneCalls {
   /// Even when a start fails, queued tasks are failed only if the pool has no worker.
   void kept_queue(Pool& pool, const State& before) const {
     if (!P::counts_switches || P::switches() != before.switches || before.pool.count == 0 ||
-        hooks_.rejections != 0)
+        seen_.rejections != 0)
       return;
     expect<P>(read(pool).pool.queued >= before.pool.queued, "one-fate",
               "a queued task was failed, though there is a worker");
@@ -171,7 +169,7 @@ class LoneCalls {
   void expect_no_swallowed_throw(const State& before) const {
     const bool had_one_fault =
         P::counts_switches && P::switches() == before.switches && P::faults() == before.faults + 1;
-    expect<P>(!had_one_fault || hooks_.factory_throws == before.factory_throws, "admission",
+    expect<P>(!had_one_fault || seen_.factory_throws == before.factory_throws, "admission",
               "the factory threw, and its caller was not told");
   }
 
@@ -183,45 +181,45 @@ class LoneCalls {
   [[nodiscard]] std::int64_t count_queued(const Matches& matches) const {
     std::int64_t count = 0;
     if (!P::counts_switches) return count;
-    P::quietly([&] { count = std::ranges::count_if(hooks_.monitor->queued_tags(), matches); });
+    P::quietly([&] { count = std::ranges::count_if(seen_.monitor->queued_tags(), matches); });
     return count;
   }
 
-  static void call_setter(Pool& pool, const Step& step) {
-    switch (step.verb) {
-      case Verb::set_core: pool.set_core_pool_size(step.first); break;
-      case Verb::set_sizes: pool.set_pool_sizes(step.first, step.first); break;
-      case Verb::set_max: pool.set_maximum_pool_size(step.first); break;
+  static void call_setter(Pool& pool, const Action& action) {
+    switch (action.verb) {
+      case Verb::set_core: pool.set_core_pool_size(action.first); break;
+      case Verb::set_sizes: pool.set_pool_sizes(action.first, action.first); break;
+      case Verb::set_max: pool.set_maximum_pool_size(action.first); break;
       case Verb::set_keep_alive:
-        pool.set_keep_alive_time(std::chrono::milliseconds(step.first));
+        pool.set_keep_alive_time(std::chrono::milliseconds(action.first));
         break;
-      default: pool.allow_core_thread_timeout(step.first != 0);
+      default: pool.allow_core_thread_timeout(action.first != 0);
     }
   }
 
   /// Raising the size that the pool grows to starts a worker for each queued task, up to the rise.
-  [[nodiscard]] State after_setter(State state, const Step& step) const {
+  [[nodiscard]] State after_setter(State state, const Action& action) const {
     const auto raise = [&](std::int64_t& size, bool starts_workers) {
-      const std::int64_t rise = step.first - std::exchange(size, step.first);
+      const std::int64_t rise = action.first - std::exchange(size, action.first);
       if (!starts_workers || !state.admits_idle_worker()) return;
       state.pool.count +=
           std::max<std::int64_t>(std::min({rise, state.pool.queued, size - state.pool.count}), 0);
     };
-    switch (step.verb) {
+    switch (action.verb) {
       case Verb::set_core: raise(state.settings.core, true); break;
       case Verb::set_sizes: raise(state.settings.core, true); [[fallthrough]];
       case Verb::set_max:
-        raise(state.settings.max, hooks_.scenario.pool.grow_before_queueing);
+        raise(state.settings.max, seen_.scenario.pool.grow_before_queueing);
         break;
       case Verb::set_keep_alive:
-        state.settings.keep_alive = std::chrono::milliseconds(step.first);
+        state.settings.keep_alive = std::chrono::milliseconds(action.first);
         break;
-      default: state.settings.core_times_out = step.first != 0;
+      default: state.settings.core_times_out = action.first != 0;
     }
     return state;
   }
 
-  PoolHooks<P>& hooks_;
+  Observed<P>& seen_;
   ScriptSync<P>& sync_;
 };
 

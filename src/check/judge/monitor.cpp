@@ -18,6 +18,11 @@ using detail::Event;
 using detail::EventKind;
 using model::Transition;
 
+/// It does not compile if `Monitor::alarms` lacks the name.
+consteval Monitor::Harm harm_of(std::string_view alarm) {
+  return std::ranges::find(Monitor::alarms, alarm, &Monitor::AlarmKind::name)->harm;
+}
+
 /// The promise that a transition's guards protect.
 const char* promise_of(Transition transition) {
   using enum Transition;
@@ -40,12 +45,57 @@ const char* promise_of(Transition transition) {
   }
 }
 
+/// By kind of event. The others only tell the follower which line a thread is at.
+constexpr auto concerns_model = [] {
+  using enum EventKind;
+  std::array<bool, 256> concerns{};
+  for (const EventKind kind : {read_word,
+                               reserve,
+                               reserve_lost,
+                               release_unused,
+                               retire,
+                               retire_lost,
+                               release_when_done,
+                               release_abruptly,
+                               advance,
+                               tidy_lost,
+                               read_core,
+                               read_max,
+                               read_limits,
+                               set_limits,
+                               enqueue,
+                               queue_full,
+                               hand_off,
+                               take,
+                               remove,
+                               remove_missed,
+                               found_empty,
+                               found_not_empty,
+                               wait,
+                               keep_time,
+                               timed_out,
+                               interrupted,
+                               pass_on,
+                               free_block,
+                               begin,
+                               begin_with_task,
+                               lock,
+                               finish,
+                               interrupt,
+                               interrupt_idle,
+                               skip_unborn,
+                               skip_busy,
+                               clear_interrupt})
+    concerns[static_cast<std::size_t>(kind)] = true;
+  return concerns;
+}();
+
+}  // namespace
+
 table::Bits kind_of(const PoolSpec& pool) {
   return (pool.grow_before_queueing ? table::grows_first : 0) |
          (pool.scheduled ? table::scheduled : 0);
 }
-
-}  // namespace
 
 Monitor::Monitor(const Scenario& scenario, Coverage& coverage, Alarm alarm)
     : scenario_(scenario),
@@ -76,7 +126,7 @@ Monitor::Monitor(const Scenario& scenario, Coverage& coverage, Alarm alarm)
   alarm_({promise_of(transition),
           fmt::format("the model does not allow \"{}\" in {} with count {} and {} queued",
                       model::name(transition), state, before.count, before.queued)},
-         Harm::internal);
+         harm_of("refused-step"));
 }
 
 void Monitor::release(Thread& thread, Transition transition, std::int64_t seen) {
@@ -100,11 +150,11 @@ void Monitor::settle(Thread& thread) {
   Thread& self = thread(id);
   if (!follower_.see(self.in_table, event)) report_departure();
   count_held_tasks(self, event);
-  if (!sim::detail::only_marks_a_line(event.kind)) step_model(id, self, event);
+  if (concerns_model[static_cast<std::size_t>(event.kind)]) step_model(id, self, event);
 }
 
 [[gnu::noinline]] void Monitor::report_departure() {
-  alarm_({std::string(off_table), follower_.departure()}, Harm::off_table);
+  alarm_({std::string(off_table), follower_.departure()}, harm_of("off-table"));
 }
 
 [[gnu::noinline]] void Monitor::step_model(ThreadId id, Thread& self, const Event& event) {
@@ -116,20 +166,22 @@ void Monitor::settle(Thread& thread) {
   if (event.kind == enqueue) route(id, model::Route::queue);
   if (event.kind == hand_off) lone_caller_.reset();  // The model's guard is all there is to ask.
   switch (event.kind) {
-    case read_bound:
-      self.limit = event.value;
+    case read_core:
+    case read_max:
+      self.limit = std::int64_t(event.kind == read_core ? event.core : event.max);
       if (self.count_seen >= self.limit) self.owes_successor = false;
       break;
     case read_limits:
-      self.minimum = event.value;
-      self.maximum = event.other;
+      self.minimum = std::int64_t(event.minimum);
+      self.maximum = std::int64_t(event.max);
       break;
     case set_limits:
-      core_ = event.value;
-      max_ = event.other;
+      core_ = std::int64_t(event.core);
+      max_ = std::int64_t(event.max);
       if (max_ > model_.ceiling) fire(Transition::raise_max, max_);
       break;
-    case begin: fire(event.value < 0 ? Transition::start : Transition::start_with_task); break;
+    case begin: fire(Transition::start); break;
+    case begin_with_task: fire(Transition::start_with_task); break;
     case lock: self.timed_out = false; break;
     case finish: fire(Transition::finish); break;
     case pass_on: ++coverage_.wake_ups_passed_on; break;
@@ -147,7 +199,7 @@ void Monitor::count_held_tasks(Thread& thread, const Event& event) {
   using detail::PoolCall;
   using enum EventKind;
   if (event.kind == call_begins) {
-    const auto call = static_cast<PoolCall>(event.value);
+    const auto call = event.call;
     const bool is_new = call == PoolCall::execute || call == PoolCall::retry ||
                         call == PoolCall::schedule || call == PoolCall::repeat;
     if (is_new) fire(Transition::call);
@@ -161,13 +213,13 @@ void Monitor::count_held_tasks(Thread& thread, const Event& event) {
   } else if (event.kind == enqueue && (thread.holds_task & 1U) == 0) {
     fire(Transition::call);  // One of a batch.
   } else if (event.kind == enqueue || event.kind == hand_off || event.kind == begin ||
-             (event.kind == start_thread && event.value != 0)) {
+             event.kind == begin_with_task || event.kind == start_with_task) {
     thread.holds_task &= ~std::uint64_t{1};
   }
 }
 
 void Monitor::on_word(Thread& thread, const Event& event) {
-  const auto word = detail::Word::unpack(static_cast<std::uint32_t>(event.value));
+  const auto word = detail::Word::unpack(event.word);
   using enum EventKind;
   thread.count_seen = static_cast<std::int64_t>(word.count);
   if (event.kind == release_abruptly) thread.owes_successor = true;
@@ -185,7 +237,7 @@ void Monitor::on_word(Thread& thread, const Event& event) {
       if (const auto before = static_cast<RunState>(model_.run_state); word.state < before) {
         alarm_({"monotone", fmt::format("the run state went back from {} to {}", to_string(before),
                                         to_string(word.state))},
-               Harm::visible);
+               harm_of("state-goes-back"));
       }
       constexpr std::array to{Transition::shut_down, Transition::shut_down, Transition::stop,
                               Transition::tidy, Transition::terminate};
@@ -208,31 +260,31 @@ void Monitor::on_queue(Thread& thread, const Event& event) {
       fire(thread.may_overflow ? Transition::overflow : Transition::enqueue);
       ++thread.offering;
       if (thread.offering > 1) thread.earlier_offered_tag = thread.offered_tag;
-      thread.offered_tag = event.value;
-      has_queued_untagged_ = has_queued_untagged_ || event.value == 0;
+      thread.offered_tag = event.task;
+      has_queued_untagged_ = has_queued_untagged_ || event.task == 0;
       has_queued_twins_ =
-          has_queued_twins_ || (event.value != 0 && std::ranges::count(queue_, event.value) != 0);
-      if (scenario_.pool.scheduled) rank(event.value) = event.other;
-      queue_.insert(std::ranges::upper_bound(queue_, rank(event.value), {}, rank), event.value);
+          has_queued_twins_ || (event.task != 0 && std::ranges::count(queue_, event.task) != 0);
+      if (scenario_.pool.scheduled) rank(event.task) = event.due;
+      queue_.insert(std::ranges::upper_bound(queue_, rank(event.task), {}, rank), event.task);
       break;
     case hand_off: fire(Transition::hand_off); break;
     case take:
       fire(Transition::take);
-      dequeue(event.value, /*must_be_next=*/true);
+      dequeue(event.task, /*must_be_next=*/true);
       break;
     case remove: {
-      const bool own = thread.offering > 0 && thread.offered_tag == event.value;
+      const bool own = thread.offering > 0 && thread.offered_tag == event.task;
       if (own && --thread.offering > 0) thread.offered_tag = thread.earlier_offered_tag;
       fire(own ? Transition::withdraw : Transition::remove);
       fire(Transition::drop);
-      dequeue(event.value, /*must_be_next=*/false);
+      dequeue(event.task, /*must_be_next=*/false);
       break;
     }
-    case read_empty:
-      thread.queue_seen = 1 - event.value;
-      if (event.value == 0) break;
+    case found_not_empty: thread.queue_seen = 1; break;
+    case found_empty:
+      thread.queue_seen = 0;
       if (model_.queued != 0)
-        alarm_({"one-fate", "the queue says that it is empty, but is not"}, Harm::internal);
+        alarm_({"one-fate", "the queue says that it is empty, but is not"}, harm_of("false-empty"));
       settle(thread);
       break;
     case timed_out: thread.timed_out = true; break;
@@ -244,7 +296,8 @@ void Monitor::on_queue(Thread& thread, const Event& event) {
 void Monitor::dequeue(std::int64_t tag, bool must_be_next) {
   const auto found = std::ranges::find(queue_, tag);
   if (found == queue_.end()) {
-    alarm_({"one-fate", "a task came out of the queue that was not in it"}, Harm::internal);
+    alarm_({"one-fate", "a task came out of the queue that was not in it"},
+           harm_of("unknown-task"));
     return;
   }
   // The tasks of invoke_all and invoke_any all have tag 0, so a removal cannot say which one went.
@@ -254,7 +307,7 @@ void Monitor::dequeue(std::int64_t tag, bool must_be_next) {
                               (!scenario_.pool.scheduled || !has_queued_untagged_);
   if (must_be_next && found != queue_.begin() && is_order_known) {
     alarm_({scenario_.pool.scheduled ? "on-time" : "admission", "a task was taken out of its turn"},
-           Harm::internal);
+           harm_of("out-of-turn"));
   }
   queue_.erase(found);
 }
@@ -269,7 +322,7 @@ void Monitor::route(ThreadId id, model::Route taken) {
   alarm_({"admission", fmt::format("with no race, a task was {} and not {}",
                                    names[static_cast<std::size_t>(taken)],
                                    names[static_cast<std::size_t>(expected)])},
-         Harm::visible);
+         harm_of("wrong-route"));
 }
 
 void Monitor::report_difference(const PoolState& executor, const PoolState& model) {
@@ -282,7 +335,7 @@ void Monitor::report_difference(const PoolState& executor, const PoolState& mode
                                                               : "one-fate";
   alarm_({promise,
           fmt::format("the executor is {}, but the model is {}", text(executor), text(model))},
-         Harm::internal);
+         harm_of("state-differs"));
 }
 
 void Monitor::execute_begins(ThreadId id) { lone_caller_ = id; }
@@ -293,11 +346,12 @@ void Monitor::leaves(ThreadId id) {
   Thread& self = thread(id);
   if (lone_caller_ == id) lone_caller_.reset();
   if (std::exchange(self.owes_successor, false)) {
-    alarm_({"core-floor", "a worker that its task killed was not replaced"}, Harm::visible);
+    alarm_({"core-floor", "a worker that its task killed was not replaced"},
+           harm_of("no-successor"));
   }
   if (self.offering + self.owing == 0) return;
   alarm_({"no-stranding", "a thread that answers for the queue left without seeing it safe"},
-         Harm::internal);
+         harm_of("left-the-queue"));
   self.offering = self.owing = 0;
 }
 
@@ -305,7 +359,7 @@ void Monitor::at_rest(std::int64_t workers) {
   if (model_.count == workers && model::bounded(model_) && model::one_fate(model_)) return;
   alarm_(
       {"bounded", fmt::format("the count is {}, but {} workers hold slots", model_.count, workers)},
-      Harm::internal);
+      harm_of("slot-with-no-worker"));
 }
 
 }  // namespace lockstep::check

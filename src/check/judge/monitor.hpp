@@ -25,12 +25,32 @@ struct PoolState {
   bool operator==(const PoolState&) const = default;
 };
 
+/// The flags `grows_first` and `scheduled`.
+table::Bits kind_of(const PoolSpec& pool);
+
 /// Calls must come one at a time, in the order that things happened.
 class Monitor {
  public:
   /// Whether a user would see the breach, or only the model does, or only the table.
   enum class Harm : std::uint8_t { visible, internal, off_table };
   using Alarm = std::function<void(const model::Breach&, Harm)>;
+
+  /// The catalogue has an entry `alarm-NAME` that trips each.
+  struct AlarmKind {
+    std::string_view name;
+    Harm harm;
+  };
+  static constexpr std::array<AlarmKind, 11> alarms{{{"state-goes-back", Harm::visible},
+                                                     {"wrong-route", Harm::visible},
+                                                     {"no-successor", Harm::visible},
+                                                     {"off-table", Harm::off_table},
+                                                     {"refused-step", Harm::internal},
+                                                     {"false-empty", Harm::internal},
+                                                     {"unknown-task", Harm::internal},
+                                                     {"out-of-turn", Harm::internal},
+                                                     {"state-differs", Harm::internal},
+                                                     {"left-the-queue", Harm::internal},
+                                                     {"slot-with-no-worker", Harm::internal}}};
 
   Monitor(const Scenario& scenario, Coverage& coverage, Alarm alarm);
 

@@ -1,4 +1,4 @@
-// The steps that give tasks to a scenario's one strand.
+// Gives tasks to a scenario's one strand, and judges their order.
 #pragma once
 
 #include <cstdint>
@@ -6,33 +6,33 @@
 #include <utility>
 #include <vector>
 
-#include "check/run/pool_hooks.hpp"
+#include "check/judge/observed.hpp"
 #include "check/parts/task_body.hpp"
 #include "lockstep/strand.hpp"
 
 namespace lockstep::check {
 
 template <TestPlatform P>
-class StrandSteps {
+class StrandCalls {
  public:
-  StrandSteps(PoolHooks<P>& hooks, TaskScripts& scripts) : hooks_(hooks), scripts_(scripts) {}
+  StrandCalls(Observed<P>& seen, TaskScripts& scripts) : seen_(seen), scripts_(scripts) {}
 
   /// Call before the clients start.
-  void make_strand(const PoolHooks<P>::Pool& pool) {
+  void make_strand(const Observed<P>::Pool& pool) {
     strand_.emplace(pool);
-    calls_ = std::vector<Call>(hooks_.scenario.tasks.size());
+    calls_ = std::vector<Call>(seen_.scenario.tasks.size());
   }
 
   /// Whether the task had to run is judged at rest.
   BasicFuture<P, Result> submit(std::uint32_t task) {
-    TaskRecord& record = hooks_.judge.tasks[task];
+    TaskRecord& record = seen_.judge.tasks[task];
     record.excused.set();
-    hooks_.judge.call_begins(record);
-    const TaskOptions options{hooks_.scenario.tasks[task].priority(), tag_of(task)};
+    seen_.judge.call_begins(record);
+    const TaskOptions options{seen_.scenario.tasks[task].priority(), tag_of(task)};
     TaskBody<true> body(scripts_, task);
     calls_[task].began.set(call_clock_.add());
     P::fence();
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the scenario has this step
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the scenario has this action
     auto future = in_pool([&] { return strand_->submit(std::move(body), options); });
     P::fence();
     calls_[task].returned.set(call_clock_.add());
@@ -41,7 +41,7 @@ class StrandSteps {
   }
 
   void task_runs(std::uint32_t task) {
-    for (const TaskRecord& other : hooks_.judge.tasks) {
+    for (const TaskRecord& other : seen_.judge.tasks) {
       const bool is_another = other.start.verb == Verb::strand && other.start.first != task;
       expect<P>(!is_another || other.running == 0, "in-sequence", "two tasks of a strand overlap");
     }
@@ -57,7 +57,7 @@ class StrandSteps {
     RelaxedCounter began, returned;
   };
 
-  PoolHooks<P>& hooks_;
+  Observed<P>& seen_;
   TaskScripts& scripts_;
   std::optional<BasicStrand<P>> strand_;
   std::vector<Call> calls_;

@@ -23,8 +23,7 @@ class RelaxedCounter {
 class Counted {
  public:
   explicit Counted(RelaxedCounter& counter) : counter_(counter) { counter_.add(); }
-  Counted(const Counted&) = delete;
-  Counted& operator=(const Counted&) = delete;
+  Counted(Counted&&) = delete;
   ~Counted() { counter_.add(-1); }
 
  private:

@@ -9,12 +9,9 @@
 
 namespace lockstep::check {
 
-/// Whoever performs the steps of a scenario's tasks.
+/// Whoever performs the actions of a scenario's tasks.
 class TaskScripts {
  public:
-  TaskScripts() = default;
-  TaskScripts(const TaskScripts&) = delete;
-  TaskScripts& operator=(const TaskScripts&) = delete;
   virtual ~TaskScripts() = default;
 
   virtual void created(std::uint32_t task) = 0;
@@ -25,7 +22,7 @@ class TaskScripts {
 
 inline std::uint32_t tag_of(std::size_t task) { return static_cast<std::uint32_t>(task + 1); }
 
-/// A task's callable. One with no steps takes no stop token, so that both kinds are checked.
+/// A task's callable. One with no actions takes no stop token, so that both kinds are checked.
 template <bool TakesToken>
 class TaskBody {
  public:

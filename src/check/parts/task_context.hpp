@@ -1,11 +1,11 @@
-// Stands for a trace id. In a decorated pool, a task must run in the context of the step that gave
-// it.
+// Stands for a trace id. In a decorated pool, a task must run in the context of the action that
+// gave it.
 #pragma once
 
 #include <cstdint>
 #include <utility>
 
-#include "check/parts/test_platform.hpp"
+#include "check/parts/task_body.hpp"
 #include "lockstep/detail/platform/thread_mark.hpp"
 
 namespace lockstep::check {
@@ -19,6 +19,11 @@ class TaskContext : detail::ScopedMark<P> {
   static std::uint32_t current() {
     const auto* mark = detail::find_mark_of(P::thread_slot(), &subject_of_all);
     return mark != nullptr ? static_cast<const TaskContext*>(mark)->id_ : 0;
+  }
+
+  /// The one that an action is performed in.
+  static std::uint32_t of(const Action& action) {
+    return action.started().empty() ? 0 : tag_of(action.started()[0]);
   }
 
   static Task decorate(Task task) {

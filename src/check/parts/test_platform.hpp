@@ -51,7 +51,7 @@ void expect(bool holds, const char* promise, const char* otherwise) {
   if (!holds) P::fail({promise, otherwise});
 }
 
-/// Of every `_timed` step.
+/// Of every `_timed` action.
 inline constexpr std::chrono::milliseconds patience{10};
 
 /// Put one at the top of each function of ours that the pool calls: only the pool's own

@@ -1,61 +1,62 @@
-// The steps that call the pool. Each is performed here, or passed to the class for its kind.
+// The actions that call the pool. Each is performed here, or passed to the class for its kind.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <stdexcept>
 #include <stop_token>
-#include <string>
 #include <utility>
 #include <vector>
 
-#include "check/parts/client_threads.hpp"
+#include "check/judge/future_calls.hpp"
 #include "check/judge/group_calls.hpp"
 #include "check/judge/invoke_call.hpp"
 #include "check/judge/lone_calls.hpp"
-#include "check/run/pool_hooks.hpp"
+#include "check/judge/pool_calls.hpp"
+#include "check/judge/strand_calls.hpp"
 #include "check/parts/script_sync.hpp"
 #include "check/run/service_actions.hpp"
-#include "check/judge/strand_calls.hpp"
 
 namespace lockstep::check {
 
 template <TestPlatform P>
-class PoolSteps {
- public:
-  using Pool = typename PoolHooks<P>::Pool;
+class PoolActions {
+  using Pool = Observed<P>::Pool;
+  using Receipt = ScriptSync<P>::Receipt;
 
-  PoolSteps(PoolHooks<P>& hooks, ScriptSync<P>& sync, TaskScripts& scripts,
-            const ClientThreads<P>& clients)
-      : service(hooks, sync, scripts),
-        groups(hooks, scripts),
-        strands(hooks, scripts),
-        hooks_(hooks),
-        scenario_(hooks.scenario),
-        judge_(hooks.judge),
+ public:
+  PoolActions(Observed<P>& seen, ScriptSync<P>& sync, TaskScripts& scripts,
+              const ClientThreads<P>& clients)
+      : calls(seen, scripts, clients),
+        futures(seen, sync),
+        groups(seen, scripts),
+        strands(seen, scripts),
+        seen_(seen),
+        scenario_(seen.scenario),
+        judge_(seen.judge),
         sync_(sync),
         scripts_(scripts),
-        clients_(clients),
-        lone_calls_(hooks, sync),
+        services_(seen, sync, scripts),
+        lone_calls_(seen, sync),
         wanted_(scenario_.tasks.size()) {
     for (std::size_t i = 0; i < scenario_.scripts(); ++i) {
-      for (const Step& step : scenario_.script(i)) {
-        if (gives_future(step.verb)) wanted_[step.started()[0]] = true;
-        for (const std::uint32_t task : step.referred()) wanted_[task] = true;
+      for (const Action& action : scenario_.script(i)) {
+        if (gives_future(action.verb)) wanted_[action.started()[0]] = true;
+        for (const std::uint32_t task : action.referred()) wanted_[task] = true;
       }
     }
   }
 
-  ServiceSteps<P> service;
-  GroupSteps<P> groups;
-  StrandSteps<P> strands;
+  PoolCalls<P> calls;
+  FutureCalls<P> futures;
+  GroupCalls<P> groups;
+  StrandCalls<P> strands;
 
-  void call(Pool& target, const Step& step, const std::stop_token& stop) {
+  void call(Pool& target, const Action& action, const std::stop_token& stop) {
     try {
-      call_unguarded(target, step, stop);
+      call_unguarded(target, action, stop);
     } catch (const std::exception& error) {
       P::note("the call throws");
-      judge_exception(step, error);
+      calls.judge_exception(action, error);
     }
   }
 
@@ -64,60 +65,46 @@ class PoolSteps {
   void shutdown_now(const Drain& drain) {
     judge_.stop_begun.set();
     P::fence();
-    for (const Task& task : drain()) hooks_.refuse(task.tag(), taken_back);
+    for (const Task& task : drain()) seen_.refuse(task.tag(), taken_back);
     P::fence();
     judge_.shutdown_returned.set();
     judge_.stop_returned.set();
   }
 
  private:
-  /// Only a fault that was injected, or the scenario itself, may cause one.
-  void judge_exception(const Step& step, const std::exception& error) const {
-    if (dynamic_cast<const std::logic_error*>(&error) != nullptr) {
-      const bool awaits = step.verb == Verb::wait_idle || step.verb == Verb::await_termination ||
-                          step.verb == Verb::await_termination_timed;
-      if (!awaits || clients_.has_this_thread())
-        P::fail({"admission", std::string("a valid call was refused: ") + error.what()});
-    } else if (P::faults() == 0 && hooks_.rejections == 0 && !was_refused_at_shutdown(step)) {
-      P::fail({"admission", std::string("a call threw for no reason: ") + error.what()});
-    }
-  }
-
-  /// These steps throw after a shutdown, with no call of the rejection handler.
-  [[nodiscard]] bool was_refused_at_shutdown(const Step& step) const {
-    if (step.verb != Verb::strand && step.verb != Verb::execute_when_room) return false;
-    bool is_running = true;
-    P::quietly([&] { is_running = hooks_.core->control.load().is_running(); });
-    return !is_running;
-  }
-
-  void call_unguarded(Pool& target, const Step& step, const std::stop_token& stop) {
-    switch (step.verb) {
+  void call_unguarded(Pool& target, const Action& action, const std::stop_token& stop) {
+    switch (action.verb) {
       case Verb::execute:
       case Verb::try_execute:
-      case Verb::submit: give(target, step); break;
+      case Verb::submit: give(target, action); break;
       case Verb::schedule:
       case Verb::fixed_rate:
-      case Verb::fixed_delay: schedule(target, step); break;
-      case Verb::with_timeout: service.wait_with_timeout(target, step.first); break;
-      case Verb::execute_when_room: execute_when_room(target, step); break;
-      case Verb::strand: give_to_strand(step); break;
+      case Verb::fixed_delay:
+        return post_receipt(action, [&] { return services_.schedule(target, action); });
+      case Verb::with_timeout: futures.wait_with_timeout(target, action.first); break;
+      case Verb::execute_when_room:
+        return post_receipt(action,
+                            [&] { return services_.execute_when_room(target, action.first); });
+      case Verb::strand:
+        return post_receipt(action, [&] { return Receipt{{}, strands.submit(action.first)}; });
       case Verb::then:
       case Verb::and_then:
       case Verb::recover:
       case Verb::await_future:
-      case Verb::resume_on: continue_with(target, step); break;
+      case Verb::resume_on:
+        return post_receipt(action, [&] { return services_.continue_with(target, action); });
       case Verb::group:
       case Verb::group_nested:
       case Verb::group_cancelled:
       case Verb::group_until_error:
       case Verb::group_timed:
-      case Verb::group_or_stop: groups.run_group(target, step, stop); break;
-      case Verb::execute_all: service.execute_all(target, step); break;
-      case Verb::parallel_for: groups.run_in_parallel(target, step); break;
-      case Verb::wait_idle: service.wait_idle(target); break;
+      case Verb::group_or_stop: groups.run_group(target, action, stop); break;
+      case Verb::execute_all: calls.execute_all(target, action); break;
+      case Verb::parallel_for: groups.run_in_parallel(target, action); break;
+      case Verb::wait_idle: calls.wait_idle(target); break;
       case Verb::remove:
-        if (lone_calls_.remove(target, step.first)) hooks_.refuse(tag_of(step.first), taken_back);
+        if (lone_calls_.remove(target, action.first))
+          seen_.refuse(tag_of(action.first), taken_back);
         break;
       case Verb::shutdown:
         shutdown(target);
@@ -127,115 +114,73 @@ class PoolSteps {
       case Verb::shutdown_now:
         shutdown_now([&] { return in_pool([&] { return target.shutdown_now(); }); });
         break;
-      case Verb::await_termination: await_termination(target, Timeout::forever()); break;
-      case Verb::await_termination_timed: await_termination(target, patience); break;
+      case Verb::await_termination: calls.await_termination(target, Timeout::forever()); break;
+      case Verb::await_termination_timed: calls.await_termination(target, patience); break;
       case Verb::set_core:
       case Verb::set_max:
       case Verb::set_sizes:
       case Verb::set_keep_alive:
-      case Verb::allow_core_timeout: lone_calls_.set(target, step); break;
+      case Verb::allow_core_timeout: lone_calls_.set(target, action); break;
       case Verb::prestart: lone_calls_.prestart(target); break;
       case Verb::purge: lone_calls_.purge(target); break;
       case Verb::counters: lone_calls_.counters(target); break;
-      default: invoke(target, step);
+      default: invoke(target, action);
     }
   }
 
   void shutdown(Pool& target) {
     if (scenario_.pool.scheduled) {
-      hooks_.timers.shutdown_begins(hooks_.quiet_now(), /*destroys=*/false);
-      in_pool([&] { static_cast<PoolHooks<P>::ScheduledPool&>(target).shutdown(); });
+      seen_.timers.shutdown_begins(seen_.quiet_now(), /*destroys=*/false);
+      in_pool([&] { static_cast<Observed<P>::ScheduledPool&>(target).shutdown(); });
     } else {
       in_pool([&] { target.shutdown(); });
     }
   }
 
-  void schedule(Pool& target, const Step& step) {
-    TaskRecord& record = judge_.tasks[step.first];
+  /// `call` gives the pool the action's task, and returns the receipt.
+  template <class Call>
+  void post_receipt(const Action& action, const Call& call) {
+    Receipt receipt;
+    try {
+      receipt = call();
+    } catch (const std::exception& error) {
+      calls.judge_exception(action, error);
+      if (!is_continuation(action.verb)) seen_.refuse(tag_of(action.first), rejected);
+    }
+    if (action.verb != Verb::execute_when_room) sync_.post(action.started()[0], std::move(receipt));
+  }
+
+  void give(Pool& target, const Action& action) {
+    TaskRecord& record = judge_.tasks[action.first];
     judge_.call_begins(record);
     P::fence();
-    typename ScriptSync<P>::Receipt receipt;
-    try {
-      receipt = service.schedule(target, step);
-      judge_.call_returned(record);
-    } catch (const std::exception& error) {
-      judge_exception(step, error);
-      hooks_.refuse(tag_of(step.first), rejected);
-    }
-    sync_.post(step.first, std::move(receipt));
-  }
-
-  void continue_with(Pool& target, const Step& step) {
-    typename ScriptSync<P>::Receipt receipt;
-    try {
-      receipt = service.continue_with(target, step);
-    } catch (const std::exception& error) {
-      judge_exception(step, error);
-    }
-    sync_.post(step.started()[0], std::move(receipt));
-  }
-
-  void give_to_strand(const Step& step) {
-    typename ScriptSync<P>::Receipt receipt;
-    try {
-      receipt.future = strands.submit(step.first);
-    } catch (const std::exception& error) {
-      judge_exception(step, error);
-      hooks_.refuse(tag_of(step.first), rejected);
-    }
-    sync_.post(step.first, std::move(receipt));
-  }
-
-  void execute_when_room(Pool& target, const Step& step) {
-    try {
-      service.execute_when_room(target, step.first);
-    } catch (const std::exception& error) {
-      judge_exception(step, error);
-      hooks_.refuse(tag_of(step.first), rejected);
-    }
-  }
-
-  void await_termination(Pool& target, Timeout timeout) {
-    const Counted waiting(judge_.awaiting_termination);
-    const detail::Instant start = hooks_.quiet_now();
-    if (target.await_termination(timeout)) {
-      judge_.await_termination_succeeded();
-    } else {
-      hooks_.judge_timeout(start, timeout, "terminates");
-    }
-  }
-
-  void give(Pool& target, const Step& step) {
-    TaskRecord& record = judge_.tasks[step.first];
-    judge_.call_begins(record);
-    P::fence();
-    typename ScriptSync<P>::Receipt receipt;
+    Receipt receipt;
     const auto before = lone_calls_.read(target);
     try {
-      receipt = scenario_.tasks[step.first].steps.empty() ? give<false>(target, step)
-                                                          : give<true>(target, step);
+      receipt = scenario_.tasks[action.first].actions.empty() ? give<false>(target, action)
+                                                              : give<true>(target, action);
       judge_.call_returned(record);
       lone_calls_.gave_task(target, before);
     } catch (const std::exception& error) {
-      judge_exception(step, error);
+      calls.judge_exception(action, error);
       lone_calls_.kept_queue(target, before);
       const bool ran_here = scenario_.pool.rejection == Policy::caller_runs &&
                             record.turned_away != 0 && record.runs != 0;
-      if (!ran_here) hooks_.refuse(tag_of(step.first), rejected);
+      if (!ran_here) seen_.refuse(tag_of(action.first), rejected);
     }
-    if (wanted_[step.first]) sync_.post(step.first, std::move(receipt));
+    if (wanted_[action.first]) sync_.post(action.first, std::move(receipt));
   }
 
   template <bool TakesToken>
-  typename ScriptSync<P>::Receipt give(Pool& target, const Step& step) {
-    const TaskOptions options{scenario_.tasks[step.first].priority(), tag_of(step.first)};
-    TaskBody<TakesToken> body(scripts_, step.first);
-    if (hooks_.monitor != nullptr) hooks_.monitor->execute_begins(P::self());
+  Receipt give(Pool& target, const Action& action) {
+    const TaskOptions options{scenario_.tasks[action.first].priority(), tag_of(action.first)};
+    TaskBody<TakesToken> body(scripts_, action.first);
+    if (seen_.monitor != nullptr) seen_.monitor->execute_begins(P::self());
     const kernel::AllocationsMayFail in_pool(true);
-    if (step.verb == Verb::execute) return {target.execute(std::move(body), options), {}};
-    if (step.verb == Verb::try_execute) {
+    if (action.verb == Verb::execute) return {target.execute(std::move(body), options), {}};
+    if (action.verb == Verb::try_execute) {
       const auto handle = target.try_execute(Task(std::move(body), options));
-      if (!handle) turn_away(step.first);
+      if (!handle) turn_away(action.first);
       return {handle.value_or(TaskHandle()), {}};
     }
     auto future = target.submit(std::move(body), options);
@@ -244,23 +189,24 @@ class PoolSteps {
 
   void turn_away(std::uint32_t task) {
     const NotInPool ours;
-    if (hooks_.monitor != nullptr) hooks_.monitor->task_rejected(P::self());
+    if (seen_.monitor != nullptr) seen_.monitor->task_rejected(P::self());
     judge_.tasks[task].turned_away.set();
-    hooks_.refuse(tag_of(task), rejected);
+    seen_.refuse(tag_of(task), rejected);
   }
 
-  void invoke(Pool& target, const Step& step) {
+  void invoke(Pool& target, const Action& action) {
     std::vector<TaskBody<true>> bodies;
-    for (const std::uint32_t task : step.started()) {
+    for (const std::uint32_t task : action.started()) {
       // The call may cancel either of them, and keeps their futures to itself.
       judge_.tasks[task].excused.set();
       judge_.tasks[task].stop_allowed.set();
       bodies.emplace_back(scripts_, task);
     }
-    const bool timed = step.verb == Verb::invoke_all_timed || step.verb == Verb::invoke_any_timed;
+    const bool timed =
+        action.verb == Verb::invoke_all_timed || action.verb == Verb::invoke_any_timed;
     const Timeout timeout = timed ? patience : Timeout::forever();
-    const InvokeCall<P> call(hooks_, step, timeout);
-    if (step.verb == Verb::invoke_any || step.verb == Verb::invoke_any_timed) {
+    const InvokeCall<P> call(seen_, action, timeout);
+    if (action.verb == Verb::invoke_any || action.verb == Verb::invoke_any_timed) {
       call.any(
           [&] { return in_pool([&] { return target.invoke_any(std::move(bodies), timeout); }); });
     } else {
@@ -269,12 +215,12 @@ class PoolSteps {
     }
   }
 
-  PoolHooks<P>& hooks_;
+  Observed<P>& seen_;
   const Scenario& scenario_;
   Judge& judge_;
   ScriptSync<P>& sync_;
   TaskScripts& scripts_;
-  const ClientThreads<P>& clients_;
+  ServiceActions<P> services_;
   LoneCalls<P> lone_calls_;
   std::vector<bool> wanted_;  ///< Whether anyone needs the task's receipt.
 };

@@ -89,16 +89,16 @@ class Watcher final : public kernel::Observer, public sim::detail::PoolEvents {
   }
 
   [[gnu::flatten]] void after_step() override {
-    if (run_.hooks() == nullptr) return;
-    const PoolState pool = run_.hooks()->peek();
+    if (run_.seen() == nullptr) return;
+    const PoolState pool = run_.seen()->peek();
     monitor_.compare(pool);
     shut_down = pool.run_state != RunState::running;
   }
 
   void before_clock_moves(detail::Instant next) override {
-    if (run_.hooks() == nullptr) return;
-    run_.judge_rest(next);
-    auto& pool = *run_.hooks()->core;
+    if (run_.seen() == nullptr) return;
+    run_.at_rest().judge(next);
+    auto& pool = *run_.seen()->core;
     // One worker stays for a timer that is not yet due.
     const auto minimum = static_cast<std::int64_t>(
         std::max(pool.limits.sizes().minimum(), std::min<std::size_t>(pool.queue.size(), 1)));
@@ -106,7 +106,7 @@ class Watcher final : public kernel::Observer, public sim::detail::PoolEvents {
   }
 
   [[nodiscard]] detail::Instant keep_alive() const {
-    return run_.hooks()->core->limits.keep_alive().value();
+    return run_.seen()->core->limits.keep_alive().value();
   }
 
   static void report(const std::optional<model::Breach>& breach) {
@@ -131,7 +131,7 @@ RunResult simulate(const Scenario& scenario, kernel::Strategy& strategy, Coverag
   Run<Simulated> run(scenario, &monitor);
   Watcher watcher(monitor, run, scenario, options.trace);
   const kernel::Setup setup{
-      .max_steps = 3000 + (600 * scenario.step_count()),
+      .max_steps = 3000 + (600 * scenario.action_count()),
       // Under caller-runs, each task may run inside the one before.
       .stack_bytes = (512 + (8 * scenario.tasks.size() / 64 * 64)) * 1024,
       .most_faults = {scenario.failing_thread_starts, scenario.failing_allocations},

@@ -28,7 +28,7 @@ struct RunResult : kernel::Outcome {
 
 /// About how many steps a run takes before it first comes to rest.
 inline std::size_t racing_steps(const Scenario& scenario) {
-  return 10 + (25 * scenario.step_count());
+  return 10 + (25 * scenario.action_count());
 }
 
 /// Runs `scenario` once on the executor in the simulator, with the model beside it.

@@ -2,12 +2,11 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 
 #include "check/scenario/scenario.hpp"
-#include "support/json.hpp"
 #include "support/kernel_alias.hpp"
 #include "support/text_file.hpp"
 
@@ -55,7 +54,7 @@ Scenario load_scenario(const std::filesystem::path& path);
 SavedRun load_saved_run(const std::filesystem::path& path);
 
 /// Leaves out what is at its default.
-JsonValue as_json(const Scenario& scenario);
+nlohmann::ordered_json as_json(const Scenario& scenario);
 std::string to_json(const Scenario& scenario);
 std::string to_json(const SavedRun& run);
 

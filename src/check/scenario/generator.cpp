@@ -1,6 +1,6 @@
-// Two scenarios in three draw their own few kinds of step and setting, and leave the others out: a
-// race usually needs several steps of the same kinds. The third is an *even mix*, in which every
-// kind is as likely as any other, so that rare ones meet too.
+// Two scenarios in three draw their own few kinds of action and setting, and leave the others out:
+// a race usually needs several actions of the same kinds. The third is an *even mix*, in which
+// every kind is as likely as any other, so that rare ones meet too.
 #include "check/scenario/generator.hpp"
 
 #include <rapidcheck/Gen.h>
@@ -15,85 +15,15 @@
 namespace lockstep::check {
 namespace {
 
-struct Ingredient {
-  Verb verb;
-  std::uint32_t percent;  ///< Of scenarios that may use it.
-  std::uint32_t client_weight;
-  std::uint32_t task_weight;
-};
-
-constexpr std::array<Ingredient, verbs.size()> ingredients{{
-    {Verb::execute, 100, 8, 1},
-    {Verb::submit, 25, 8, 1},
-    {Verb::get, 15, 3, 1},
-    {Verb::cancel, 12, 3, 1},
-    {Verb::remove, 15, 3, 1},
-    {Verb::shutdown, 55, 4, 1},
-    {Verb::shutdown_now, 25, 4, 1},
-    {Verb::await_termination, 10, 1, 1},
-    {Verb::set_core, 10, 3, 1},
-    {Verb::set_max, 10, 3, 1},
-    {Verb::prestart, 20, 4, 1},
-    {Verb::sleep, 25, 2, 4},
-    {Verb::wait, 25, 1, 6},
-    {Verb::open, 15, 1, 3},
-    {Verb::throws, 25, 0, 6},
-    {Verb::wait_for_stop, 25, 0, 6},
-    {Verb::get_timed, 4, 2, 1},
-    {Verb::cancel_quietly, 4, 2, 1},
-    {Verb::purge, 6, 2, 1},
-    {Verb::set_keep_alive, 4, 2, 1},
-    {Verb::allow_core_timeout, 5, 2, 1},
-    {Verb::counters, 8, 1, 3},
-    {Verb::invoke_all, 2, 3, 1},
-    {Verb::invoke_any, 2, 3, 1},
-    {Verb::invoke_all_timed, 2, 3, 1},
-    {Verb::invoke_any_timed, 2, 3, 1},
-    {Verb::await_termination_timed, 4, 1, 1},
-    {Verb::destroy, 6, 1, 3},
-    {Verb::throw_before, 4, 0, 3},
-    {Verb::throw_after, 4, 0, 3},
-    {Verb::priority, 0, 0, 6},
-    {Verb::end_thread, 6, 0, 4},
-    {Verb::schedule, 0, 12, 2},
-    {Verb::fixed_rate, 0, 5, 1},
-    {Verb::fixed_delay, 0, 5, 1},
-    {Verb::delay, 0, 0, 8},
-    {Verb::then, 5, 6, 1},
-    {Verb::recover, 3, 6, 1},
-    {Verb::when_all, 2, 4, 1},
-    {Verb::when_any, 2, 4, 1},
-    {Verb::resume_on, 4, 6, 1},
-    {Verb::group, 4, 4, 4},
-    {Verb::wait_idle, 6, 4, 1},
-    {Verb::get_or_stop, 4, 0, 8},
-    {Verb::await_end, 3, 3, 1},
-    {Verb::set_sizes, 4, 3, 1},
-    {Verb::try_execute, 3, 6, 1},
-    {Verb::execute_all, 8, 8, 1},
-    {Verb::parallel_for, 3, 4, 2},
-    {Verb::await_future, 4, 6, 1},
-    {Verb::completion_queue, 2, 4, 1},
-    {Verb::group_timed, 2, 4, 4},
-    {Verb::group_or_stop, 2, 0, 6},
-    {Verb::group_nested, 2, 4, 4},
-    {Verb::and_then, 3, 6, 1},
-    {Verb::when_all_succeed, 2, 4, 1},
-    {Verb::with_timeout, 0, 4, 1},
-    {Verb::group_cancelled, 2, 4, 4},
-    {Verb::group_until_error, 2, 4, 4},
-    {Verb::execute_when_room, 2, 6, 1},
-    {Verb::strand, 4, 12, 2},
-}};
-
 constexpr std::size_t most_tasks = 7;
 
 class Builder {
  public:
-  explicit Builder(const rc::Random& random) : random_(random) {}
+  explicit Builder(const rc::Random& random, std::span<const Verb> only = {})
+      : random_(random), only_(only) {}
 
   Scenario build() {
-    is_even_mix_ = chance(33);
+    is_even_mix_ = only_.empty() && chance(33);
     scenario_.gates = {"g", "h"};
     is_even_mix_ ? draw_even_mix() : draw_few_kinds();
     aim_references();
@@ -110,40 +40,39 @@ class Builder {
     for (Verb& verb : drawn) verb = static_cast<Verb>(below(verbs.size()));
     draw_pool(/*needs_timers=*/std::ranges::any_of(drawn, needs_scheduled_pool));
     scenario_.clients.resize(one_of({1, 2, 2, 3}));
-    // So that there is a future for a step to name, and a task for it to be in.
+    // So that there is a future for an action to name, and a task for it to be in.
     scenario_.clients[0].push_back(draw_operands(Verb::submit));
     for (const Verb verb : drawn) {
       const std::size_t clients = scenario_.clients.size();
       const bool is_in_task = info(verb).task_only || chance(50);
       const std::size_t script =
           is_in_task ? clients + below(scenario_.tasks.size()) : below(clients);
-      const Step step = draw_operands(verb);
-      scenario_.script(script).push_back(step);
+      const Action action = draw_operands(verb);
+      scenario_.script(script).push_back(action);
     }
-    std::erase_if(scenario_.clients, std::mem_fn(&Steps::empty));
+    std::erase_if(scenario_.clients, std::mem_fn(&Actions::empty));
   }
 
   void draw_few_kinds() {
     draw_pool(/*needs_timers=*/false);
-    for (const Ingredient& ingredient : ingredients) {
-      if (chance(percent_for(ingredient))) mix_.push_back(ingredient);
+    for (std::size_t i = 0; i < verbs.size(); ++i) {
+      if (chance(percent_for(static_cast<Verb>(i)))) mix_.push_back(static_cast<Verb>(i));
     }
-    const auto needs_future = [](const Ingredient& each) {
-      return each.verb != Verb::remove && !Step{each.verb}.referred().empty();
+    const auto needs_future = [](Verb verb) {
+      return verb != Verb::remove && !Action{verb}.referred().empty();
     };
-    if (std::ranges::any_of(mix_, needs_future) && chance(60))
-      mix_.push_back(ingredients[static_cast<std::size_t>(Verb::submit)]);
+    if (std::ranges::any_of(mix_, needs_future) && chance(60)) mix_.push_back(Verb::submit);
     const std::uint32_t longest = one_of({2, 2, 3, 3, 4});
     scenario_.clients.resize(one_of({1, 2, 2, 2, 2, 3, 3, 3, 4}));
-    for (Steps& steps : scenario_.clients)
-      steps = draw_steps(1 + below(longest), &Ingredient::client_weight);
+    for (Actions& actions : scenario_.clients)
+      actions = draw_actions(1 + below(longest), &Weights::in_client);
 
     const std::uint32_t percent_with_body = one_of({0, 40, 70, 100});
     // NOLINTNEXTLINE(modernize-loop-convert): a body may add tasks
     for (std::size_t task = 0; task < scenario_.tasks.size(); ++task) {
       if (!chance(percent_with_body)) continue;
-      Steps body = draw_steps(one_of({1, 1, 1, 2}), &Ingredient::task_weight);
-      scenario_.tasks[task].steps = std::move(body);
+      Actions body = draw_actions(one_of({1, 1, 1, 2}), &Weights::in_task);
+      scenario_.tasks[task].actions = std::move(body);
     }
   }
 
@@ -156,14 +85,14 @@ class Builder {
     return values.begin()[below(values.size())];
   }
 
-  [[nodiscard]] std::uint32_t percent_for(const Ingredient& ingredient) const {
-    const Verb verb = ingredient.verb;
+  [[nodiscard]] std::uint32_t percent_for(Verb verb) const {
+    if (!only_.empty() && std::ranges::count(only_, verb) == 0) return 0;
     if (verb == Verb::priority && scenario_.pool.priority_queue) return 100;
-    if (!scenario_.pool.scheduled) return ingredient.percent;
+    if (!scenario_.pool.scheduled) return info(verb).weights.percent;
     // A cancelled timer that is queued again shows only if it stays there, behind a long task.
     if (is_periodic(verb) || verb == Verb::cancel || verb == Verb::wait_for_stop) return 55;
     if (verb == Verb::with_timeout) return 15;
-    return verb == Verb::schedule || verb == Verb::delay ? 80 : ingredient.percent;
+    return verb == Verb::schedule || verb == Verb::delay ? 80 : info(verb).weights.percent;
   }
 
   void draw_pool(bool needs_timers) {
@@ -191,21 +120,22 @@ class Builder {
     pool.decorated = setting_is_on(5);
   }
 
-  Steps draw_steps(std::uint32_t count, std::uint32_t Ingredient::* weight) {
+  Actions draw_actions(std::uint32_t count, std::uint32_t Weights::* weight) {
     std::uint32_t total = 0;
-    for (const Ingredient& ingredient : mix_) total += ingredient.*weight;
-    Steps steps;
+    for (const Verb verb : mix_) total += info(verb).weights.*weight;
+    Actions actions;
     for (; count > 0; --count) {
-      const Ingredient* drawn = mix_.data();
-      for (std::uint32_t at = below(total); at >= drawn->*weight; ++drawn) at -= drawn->*weight;
-      const bool starts_task = !Step{drawn->verb}.started().empty();
+      const Verb* drawn = mix_.data();
+      for (std::uint32_t at = below(total); at >= info(*drawn).weights.*weight; ++drawn)
+        at -= info(*drawn).weights.*weight;
+      const bool starts_task = !Action{*drawn}.started().empty();
       if (!starts_task || scenario_.tasks.size() < most_tasks)
-        steps.push_back(draw_operands(drawn->verb));
+        actions.push_back(draw_operands(*drawn));
     }
-    return steps;
+    return actions;
   }
 
-  Step draw_operands(Verb verb) {
+  Action draw_operands(Verb verb) {
     switch (info(verb).operand) {
       case Operand::new_task: return {verb, new_task(verb)};
       case Operand::two_new_tasks: return {verb, new_task(verb), new_task(verb)};
@@ -228,28 +158,29 @@ class Builder {
   /// Points `get`, `cancel` and the like at a task. `tidy` drops those that have none to suit them.
   void aim_references() {
     for (std::size_t i = 0; i < scenario_.scripts(); ++i) {
-      for (Step& step : scenario_.script(i)) {
-        if (step.referred().empty()) continue;
+      for (Action& action : scenario_.script(i)) {
+        if (action.referred().empty()) continue;
         // A continuation follows an earlier task, so that none waits for itself.
-        const std::size_t end = step.started().empty() ? starts_.size() : step.second;
+        const std::size_t end = action.started().empty() ? starts_.size() : action.second;
         std::vector<std::uint32_t> suitable;
         for (std::uint32_t task = 0; task < end; ++task) {
-          if (can_refer(step.verb, starts_[task])) suitable.push_back(task);
+          if (can_refer(action.verb, starts_[task])) suitable.push_back(task);
         }
         const auto draw = [&] {
           return suitable.empty() ? std::uint32_t(starts_.size())
                                   : suitable[below(suitable.size())];
         };
-        step.first = draw();
-        if (step.referred().size() == 2) step.second = draw();
+        action.first = draw();
+        if (action.referred().size() == 2) action.second = draw();
       }
     }
   }
 
   rc::Random random_;
+  std::span<const Verb> only_;
   Scenario scenario_;
   bool is_even_mix_ = false;
-  std::vector<Ingredient> mix_;
+  std::vector<Verb> mix_;
   std::vector<Verb> starts_;  ///< By task.
 };
 
@@ -260,7 +191,7 @@ rc::Gen<Scenario> scenarios() {
     Scenario grown = Builder(random).build();
     // At the nominal size it stays whole.
     rc::Random cuts = rc::Random(random).split();
-    while (size < rc::kNominalSize && std::cmp_greater(grown.step_count(), 2 + (size / 4))) {
+    while (size < rc::kNominalSize && std::cmp_greater(grown.action_count(), 2 + (size / 4))) {
       std::vector<Scenario> simpler = smaller(grown);
       if (simpler.empty()) break;
       grown = std::move(simpler[cuts.next() % simpler.size()]);
@@ -271,6 +202,8 @@ rc::Gen<Scenario> scenarios() {
   };
 }
 
-Scenario generate(std::uint64_t seed) { return scenarios()(rc::Random(seed)).value(); }
+Scenario generate(std::uint64_t seed, std::span<const Verb> only) {
+  return Builder(rc::Random(seed), only).build();
+}
 
 }  // namespace lockstep::check

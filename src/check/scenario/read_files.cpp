@@ -54,13 +54,13 @@ class ScenarioReader {
       scenario_.failing_allocations = allocations->number();
     }
     const Field clients = top.at("clients");
-    for (const Field& client : clients.items()) scenario_.clients.push_back(read_steps(client));
+    for (const Field& client : clients.items()) scenario_.clients.push_back(read_actions(client));
     if (const auto tasks = top.find("tasks")) {
       for (const auto& [name, body] : tasks->members()) {
         const std::vector<std::string> words = split(name);
         const std::uint32_t index = task(words.size() == 1 ? words[0] : name);
-        Steps steps = read_steps(body);
-        scenario_.tasks[index].steps = std::move(steps);
+        Actions actions = read_actions(body);
+        scenario_.tasks[index].actions = std::move(actions);
       }
     }
     validate(scenario_);
@@ -73,24 +73,24 @@ class ScenarioReader {
     return {std::istream_iterator<std::string>(words), {}};
   }
 
-  Steps read_steps(const Field& list) {
-    Steps steps;
+  Actions read_actions(const Field& list) {
+    Actions actions;
     for (const Field& item : list.items()) {
-      if (++step_count_ > limit::steps) {
-        item.refuse(fmt::format("too many steps; the limit is {} in all", limit::steps));
+      if (++action_count_ > limit::actions) {
+        item.refuse(fmt::format("too many actions; the limit is {} in all", limit::actions));
       }
-      steps.push_back(read_step(item));
+      actions.push_back(read_action(item));
     }
-    return steps;
+    return actions;
   }
 
-  Step read_step(const Field& field) {
+  Action read_action(const Field& field) {
     const std::vector<std::string> words = split(field.text());
-    if (words.empty()) field.refuse("the step is empty");
+    if (words.empty()) field.refuse("the action is empty");
     std::vector<std::string_view> names;
     std::ranges::transform(verbs, std::back_inserter(names), &VerbInfo::name);
     const auto name = std::ranges::find(names, lower_case(words[0]));
-    if (name == names.end()) field.refuse(unknown("step", lower_case(words[0]), names));
+    if (name == names.end()) field.refuse(unknown("action", lower_case(words[0]), names));
 
     const auto verb = static_cast<Verb>(name - names.begin());
     const auto takes = [&](std::size_t count, std::string_view what) {
@@ -141,7 +141,7 @@ class ScenarioReader {
   Scenario scenario_;
   std::map<std::string, std::uint32_t> tasks_;
   std::map<std::string, std::uint32_t> gates_;
-  std::size_t step_count_ = 0;
+  std::size_t action_count_ = 0;
 };
 
 kernel::Wake read_wake(const Field& field) {

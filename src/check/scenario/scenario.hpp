@@ -97,74 +97,81 @@ enum class Operand : std::uint8_t {
   future_and_new_task,
 };
 
+/// For the generator.
+struct Weights {
+  std::uint32_t percent;  ///< Of scenarios that may use the verb.
+  std::uint32_t in_client, in_task;
+};
+
 struct VerbInfo {
   std::string_view name;
+  Weights weights;
   Operand operand = Operand::none;
   bool task_only = false;
 };
 
 inline constexpr std::array<VerbInfo, 61> verbs{{
-    {"execute", Operand::new_task},
-    {"submit", Operand::new_task},
-    {"get", Operand::future},
-    {"cancel", Operand::future},
-    {"remove", Operand::task},
-    {"shutdown"},
-    {"shutdown_now"},
-    {"await_termination"},
-    {"set_core", Operand::size},
-    {"set_max", Operand::size},
-    {"prestart"},
-    {"sleep", Operand::number},
-    {"wait", Operand::gate},
-    {"open", Operand::gate},
-    {"throw", Operand::none, true},
-    {"wait_for_stop", Operand::none, true},
-    {"get_timed", Operand::future},
-    {"cancel_quietly", Operand::future},
-    {"purge"},
-    {"set_keep_alive", Operand::number},
-    {"allow_core_timeout", Operand::flag},
-    {"counters"},
-    {"invoke_all", Operand::two_new_tasks},
-    {"invoke_any", Operand::two_new_tasks},
-    {"invoke_all_timed", Operand::two_new_tasks},
-    {"invoke_any_timed", Operand::two_new_tasks},
-    {"await_termination_timed"},
-    {"destroy"},
-    {"throw_before", Operand::none, true},
-    {"throw_after", Operand::none, true},
-    {"priority", Operand::number, true},
-    {"end_thread", Operand::none, true},
-    {"schedule", Operand::new_task},
-    {"fixed_rate", Operand::new_task},
-    {"fixed_delay", Operand::new_task},
-    {"delay", Operand::number, true},
-    {"then", Operand::future_and_new_task},
-    {"recover", Operand::future_and_new_task},
-    {"when_all", Operand::two_futures},
-    {"when_any", Operand::two_futures},
-    {"resume_on", Operand::new_task},
-    {"group", Operand::two_new_tasks},
-    {"wait_idle"},
-    {"get_or_stop", Operand::future, true},
-    {"await_end", Operand::future},
-    {"set_sizes", Operand::size},
-    {"try_execute", Operand::new_task},
-    {"execute_all", Operand::two_new_tasks},
-    {"parallel_for", Operand::two_new_tasks},
-    {"co_await", Operand::future_and_new_task},
-    {"completion_queue", Operand::two_futures},
-    {"group_timed", Operand::two_new_tasks},
-    {"group_or_stop", Operand::two_new_tasks, true},
-    {"group_nested", Operand::two_new_tasks},
-    {"and_then", Operand::future_and_new_task},
-    {"when_all_succeed", Operand::two_futures},
-    {"with_timeout", Operand::future},
-    {"group_cancelled", Operand::two_new_tasks},
-    {"group_until_error", Operand::two_new_tasks},
-    {"execute_when_room", Operand::new_task},
-    {"strand", Operand::new_task},
+    {"execute", {100, 8, 1}, Operand::new_task},
+    {"submit", {25, 8, 1}, Operand::new_task},
+    {"get", {15, 3, 1}, Operand::future},
+    {"cancel", {12, 3, 1}, Operand::future},
+    {"remove", {15, 3, 1}, Operand::task},
+    {"shutdown", {55, 4, 1}},
+    {"shutdown_now", {25, 4, 1}},
+    {"await_termination", {10, 1, 1}},
+    {"set_core", {10, 3, 1}, Operand::size},
+    {"set_max", {10, 3, 1}, Operand::size},
+    {"prestart", {20, 4, 1}},
+    {"sleep", {25, 2, 4}, Operand::number},
+    {"wait", {25, 1, 6}, Operand::gate},
+    {"open", {15, 1, 3}, Operand::gate},
+    {"throw", {25, 0, 6}, Operand::none, true},
+    {"wait_for_stop", {25, 0, 6}, Operand::none, true},
+    {"get_timed", {4, 2, 1}, Operand::future},
+    {"cancel_quietly", {4, 2, 1}, Operand::future},
+    {"purge", {6, 2, 1}},
+    {"set_keep_alive", {4, 2, 1}, Operand::number},
+    {"allow_core_timeout", {5, 2, 1}, Operand::flag},
+    {"counters", {8, 1, 3}},
+    {"invoke_all", {2, 3, 1}, Operand::two_new_tasks},
+    {"invoke_any", {2, 3, 1}, Operand::two_new_tasks},
+    {"invoke_all_timed", {2, 3, 1}, Operand::two_new_tasks},
+    {"invoke_any_timed", {2, 3, 1}, Operand::two_new_tasks},
+    {"await_termination_timed", {4, 1, 1}},
+    {"destroy", {6, 1, 3}},
+    {"throw_before", {4, 0, 3}, Operand::none, true},
+    {"throw_after", {4, 0, 3}, Operand::none, true},
+    {"priority", {0, 0, 6}, Operand::number, true},
+    {"end_thread", {6, 0, 4}, Operand::none, true},
+    {"schedule", {0, 12, 2}, Operand::new_task},
+    {"fixed_rate", {0, 5, 1}, Operand::new_task},
+    {"fixed_delay", {0, 5, 1}, Operand::new_task},
+    {"delay", {0, 0, 8}, Operand::number, true},
+    {"then", {5, 6, 1}, Operand::future_and_new_task},
+    {"recover", {3, 6, 1}, Operand::future_and_new_task},
+    {"when_all", {2, 4, 1}, Operand::two_futures},
+    {"when_any", {2, 4, 1}, Operand::two_futures},
+    {"resume_on", {4, 6, 1}, Operand::new_task},
+    {"group", {4, 4, 4}, Operand::two_new_tasks},
+    {"wait_idle", {6, 4, 1}},
+    {"get_or_stop", {4, 0, 8}, Operand::future, true},
+    {"await_end", {3, 3, 1}, Operand::future},
+    {"set_sizes", {4, 3, 1}, Operand::size},
+    {"try_execute", {3, 6, 1}, Operand::new_task},
+    {"execute_all", {8, 8, 1}, Operand::two_new_tasks},
+    {"parallel_for", {3, 4, 2}, Operand::two_new_tasks},
+    {"co_await", {4, 6, 1}, Operand::future_and_new_task},
+    {"completion_queue", {2, 4, 1}, Operand::two_futures},
+    {"group_timed", {2, 4, 4}, Operand::two_new_tasks},
+    {"group_or_stop", {2, 0, 6}, Operand::two_new_tasks, true},
+    {"group_nested", {2, 4, 4}, Operand::two_new_tasks},
+    {"and_then", {3, 6, 1}, Operand::future_and_new_task},
+    {"when_all_succeed", {2, 4, 1}, Operand::two_futures},
+    {"with_timeout", {0, 4, 1}, Operand::future},
+    {"group_cancelled", {2, 4, 4}, Operand::two_new_tasks},
+    {"group_until_error", {2, 4, 4}, Operand::two_new_tasks},
+    {"execute_when_room", {2, 6, 1}, Operand::new_task},
+    {"strand", {4, 12, 2}, Operand::new_task},
 }};
 
 constexpr const VerbInfo& info(Verb verb) { return verbs[static_cast<std::size_t>(verb)]; }
@@ -204,7 +211,7 @@ constexpr bool gives_future(Verb verb) {
   return verb == Verb::submit || verb == Verb::strand || is_timer(verb) || is_continuation(verb);
 }
 
-/// Whether the step `user` can name a task that `start` gave to the pool.
+/// Whether the action `user` can name a task that `start` gave to the pool.
 constexpr bool can_refer(Verb user, Verb start) {
   if (user == Verb::remove)
     return start == Verb::execute || start == Verb::submit || start == Verb::try_execute ||
@@ -214,7 +221,8 @@ constexpr bool can_refer(Verb user, Verb start) {
   return gives_future(start) && !(needs_value && is_periodic(start));
 }
 
-/// The tasks that one step names, by index. Not a vector, because every run asks for many of these.
+/// The tasks that one action names, by index. Not a vector, because every run asks for many of
+/// these.
 class TaskList {
  public:
   TaskList() = default;
@@ -232,15 +240,15 @@ class TaskList {
   std::size_t size_ = 0;
 };
 
-struct Step {
+struct Action {
   Verb verb{};
   std::uint32_t first = 0;  ///< A number, or an index into `tasks` or `gates`.
   std::uint32_t second = 0;
-  bool operator==(const Step&) const = default;
+  bool operator==(const Action&) const = default;
 
-  /// The tasks that this step gives to the pool.
+  /// The tasks that this action gives to the pool.
   [[nodiscard]] TaskList started() const;
-  /// The tasks that it needs, and that other steps give to the pool.
+  /// The tasks that it needs, and that other actions give to the pool.
   [[nodiscard]] TaskList referred() const;
   /// Whether it only describes its task, and does nothing when its turn comes.
   [[nodiscard]] bool is_task_setting() const {
@@ -248,7 +256,7 @@ struct Step {
            verb == Verb::delay;
   }
 };
-using Steps = std::vector<Step>;
+using Actions = std::vector<Action>;
 
 struct PoolSpec {
   std::uint32_t core = 1;
@@ -290,7 +298,7 @@ inline constexpr std::array<std::pair<std::string_view, bool PoolSpec::*>, 12> p
 
 struct TaskSpec {
   std::string name;
-  Steps steps{};
+  Actions actions{};
   bool operator==(const TaskSpec&) const = default;
 
   [[nodiscard]] bool has(Verb verb) const;
@@ -301,26 +309,26 @@ struct TaskSpec {
 struct Scenario {
   PoolSpec pool;
   std::uint32_t failing_thread_starts = 0;
-  std::vector<Steps> clients;
+  std::vector<Actions> clients;
   std::vector<TaskSpec> tasks;
   std::vector<std::string> gates;
   std::uint32_t failing_allocations = 0;
   bool operator==(const Scenario&) const = default;
 
-  /// The clients' lists of steps, then the tasks'.
+  /// The clients' lists of actions, then the tasks'.
   [[nodiscard]] std::size_t scripts() const { return clients.size() + tasks.size(); }
-  [[nodiscard]] const Steps& script(std::size_t index) const {
-    return index < clients.size() ? clients[index] : tasks[index - clients.size()].steps;
+  [[nodiscard]] const Actions& script(std::size_t index) const {
+    return index < clients.size() ? clients[index] : tasks[index - clients.size()].actions;
   }
-  Steps& script(std::size_t index);
-  [[nodiscard]] std::size_t step_count() const;
+  Actions& script(std::size_t index);
+  [[nodiscard]] std::size_t action_count() const;
 
-  [[nodiscard]] std::string text(const Step& step) const;
+  [[nodiscard]] std::string text(const Action& action) const;
 };
 
 namespace limit {
 inline constexpr std::size_t clients = 16;
-inline constexpr std::size_t steps = 2000;
+inline constexpr std::size_t actions = 2000;
 inline constexpr std::size_t name_bytes = 64;
 inline constexpr std::uint32_t pool_size = 256;
 }  // namespace limit

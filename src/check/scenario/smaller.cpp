@@ -22,34 +22,34 @@ class Renumbering {
   std::map<std::uint32_t, std::uint32_t> numbers_;
 };
 
-/// The step that starts each task that a client leads to.
+/// The action that starts each task that a client leads to.
 std::map<std::uint32_t, Verb> starts_of(const Scenario& scenario) {
   std::map<std::uint32_t, Verb> starts;
-  std::vector<const Steps*> pending;
+  std::vector<const Actions*> pending;
   pending.reserve(scenario.scripts());
-  for (const Steps& steps : scenario.clients) pending.push_back(&steps);
+  for (const Actions& actions : scenario.clients) pending.push_back(&actions);
   while (!pending.empty()) {
-    const Steps& steps = *pending.back();
+    const Actions& actions = *pending.back();
     pending.pop_back();
-    for (const Step& step : steps) {
-      for (const std::uint32_t task : step.started()) {
-        starts[task] = step.verb;
-        pending.push_back(&scenario.tasks[task].steps);
+    for (const Action& action : actions) {
+      for (const std::uint32_t task : action.started()) {
+        starts[task] = action.verb;
+        pending.push_back(&scenario.tasks[task].actions);
       }
     }
   }
   return starts;
 }
 
-/// Drops the steps that name a task which cannot serve them. Each may have started another.
+/// Drops the actions that name a task which cannot serve them. Each may have started another.
 void drop_loose_references(Scenario& scenario) {
   for (std::size_t dropped = 1; dropped != 0;) {
     dropped = 0;
     const std::map<std::uint32_t, Verb> starts = starts_of(scenario);
     for (std::size_t i = 0; i < scenario.scripts(); ++i) {
-      dropped += std::erase_if(scenario.script(i), [&](const Step& step) {
-        return std::ranges::any_of(step.referred(), [&](std::uint32_t task) {
-          return !starts.contains(task) || !can_refer(step.verb, starts.at(task));
+      dropped += std::erase_if(scenario.script(i), [&](const Action& action) {
+        return std::ranges::any_of(action.referred(), [&](std::uint32_t task) {
+          return !starts.contains(task) || !can_refer(action.verb, starts.at(task));
         });
       });
     }
@@ -59,9 +59,9 @@ void drop_loose_references(Scenario& scenario) {
 void drop_timers(Scenario& scenario) {
   scenario.pool.periodic_after_shutdown = scenario.pool.drop_delayed_at_shutdown = false;
   for (std::size_t i = 0; i < scenario.scripts(); ++i) {
-    for (Step& step : scenario.script(i)) {
-      if (is_timer(step.verb)) step.verb = Verb::submit;
-      if (step.verb == Verb::with_timeout) step.verb = Verb::get;
+    for (Action& action : scenario.script(i)) {
+      if (is_timer(action.verb)) action.verb = Verb::submit;
+      if (action.verb == Verb::with_timeout) action.verb = Verb::get;
     }
   }
 }
@@ -70,12 +70,12 @@ using Edit = std::function<void(Scenario&)>;
 
 void add_script_edits(const Scenario& scenario, std::size_t script, std::vector<Edit>& edits) {
   const auto size = static_cast<std::ptrdiff_t>(scenario.script(script).size());
-  // Long scripts lose halves and quarters first, and single steps once they are short.
+  // Long scripts lose halves and quarters first, and single actions once they are short.
   for (std::ptrdiff_t span = size; span > 0 && span * 16 >= size; span /= 2) {
     for (std::ptrdiff_t at = 0; at + span <= size; at += span) {
       edits.emplace_back([=](Scenario& s) {
-        Steps& steps = s.script(script);
-        steps.erase(steps.begin() + at, steps.begin() + at + span);
+        Actions& actions = s.script(script);
+        actions.erase(actions.begin() + at, actions.begin() + at + span);
       });
     }
   }
@@ -118,22 +118,22 @@ Verb plainer(Verb verb) {
   }
 }
 
-void add_step_edits(const Scenario& scenario, std::size_t script, std::size_t at,
-                    std::vector<Edit>& edits) {
-  const Step step = scenario.script(script)[at];
+void add_action_edits(const Scenario& scenario, std::size_t script, std::size_t at,
+                      std::vector<Edit>& edits) {
+  const Action action = scenario.script(script)[at];
   const auto offset = static_cast<std::ptrdiff_t>(at);
-  if (plainer(step.verb) != step.verb) {
+  if (plainer(action.verb) != action.verb) {
     edits.emplace_back([=](Scenario& s) {
-      Steps& steps = s.script(script);
-      steps[at] = {plainer(step.verb), step.first, step.second};
-      if (steps[at].started().size() < step.started().size()) {
-        steps[at].second = 0;
-        steps.insert(steps.begin() + offset + 1, {Verb::execute, step.second});
+      Actions& actions = s.script(script);
+      actions[at] = {plainer(action.verb), action.first, action.second};
+      if (actions[at].started().size() < action.started().size()) {
+        actions[at].second = 0;
+        actions.insert(actions.begin() + offset + 1, {Verb::execute, action.second});
       }
     });
   }
-  if (info(step.verb).task_only) return;
-  // Move a step from a task, or from the last client, to the end of a client.
+  if (info(action.verb).task_only) return;
+  // Move an action from a task, or from the last client, to the end of a client.
   const bool in_task = script >= scenario.clients.size();
   const bool alone = script + 1 == scenario.clients.size() && scenario.script(script).size() == 1;
   for (std::size_t to = 0; to < scenario.clients.size() + (in_task ? 1 : 0); ++to) {
@@ -141,7 +141,7 @@ void add_step_edits(const Scenario& scenario, std::size_t script, std::size_t at
     edits.emplace_back([=](Scenario& s) {
       s.script(script).erase(s.script(script).begin() + offset);
       s.clients.resize(std::max(s.clients.size(), to + 1));
-      s.clients[to].push_back(step);
+      s.clients[to].push_back(action);
     });
   }
 }
@@ -151,7 +151,7 @@ void add_client_merges(const Scenario& scenario, std::vector<Edit>& edits) {
     for (std::size_t from = 0; from < scenario.clients.size(); ++from) {
       if (to == from) continue;
       edits.emplace_back([=](Scenario& s) {
-        const Steps moved = std::exchange(s.clients[from], {});
+        const Actions moved = std::exchange(s.clients[from], {});
         s.clients[to].insert(s.clients[to].end(), moved.begin(), moved.end());
       });
     }
@@ -159,13 +159,14 @@ void add_client_merges(const Scenario& scenario, std::vector<Edit>& edits) {
 }
 
 /// The end of a scenario opens every gate and shuts the pool down, which a client can do in fewer
-/// steps.
+/// actions.
 void add_own_shutdowns(const Scenario& scenario, std::vector<Edit>& edits) {
   for (std::size_t client = 0; client < scenario.clients.size(); ++client) {
     edits.emplace_back([=](Scenario& s) {
       std::size_t waits = 0;
-      for (Steps& steps : s.clients)
-        waits += std::erase_if(steps, [](const Step& step) { return step.verb == Verb::wait; });
+      for (Actions& actions : s.clients)
+        waits +=
+            std::erase_if(actions, [](const Action& action) { return action.verb == Verb::wait; });
       if (waits != 0) s.clients[client].push_back({Verb::shutdown});
     });
   }
@@ -203,13 +204,14 @@ Scenario tidy(Scenario scenario, bool rename) {
   drop_loose_references(scenario);
   Renumbering tasks;
   Renumbering gates;
-  const auto copy = [&](const Steps& steps) {
-    Steps kept;
-    for (Step step : steps) {
-      if (info(step.verb).operand == Operand::gate) step.first = gates(step.first);
-      if (!step.referred().empty() || !step.started().empty()) step.first = tasks(step.first);
-      if (names_two_tasks(step.verb)) step.second = tasks(step.second);
-      kept.push_back(step);
+  const auto copy = [&](const Actions& actions) {
+    Actions kept;
+    for (Action action : actions) {
+      if (info(action.verb).operand == Operand::gate) action.first = gates(action.first);
+      if (!action.referred().empty() || !action.started().empty())
+        action.first = tasks(action.first);
+      if (names_two_tasks(action.verb)) action.second = tasks(action.second);
+      kept.push_back(action);
     }
     return kept;
   };
@@ -217,15 +219,15 @@ Scenario tidy(Scenario scenario, bool rename) {
   Scenario result{
       scenario.pool, scenario.failing_thread_starts, {}, {}, {}, scenario.failing_allocations};
   if (result.pool.rejection != Policy::block) result.pool.block_timeout_ms.reset();
-  for (const Steps& steps : scenario.clients) {
-    if (Steps kept = copy(steps); !kept.empty()) result.clients.push_back(std::move(kept));
+  for (const Actions& actions : scenario.clients) {
+    if (Actions kept = copy(actions); !kept.empty()) result.clients.push_back(std::move(kept));
   }
   if (result.clients.empty()) result.clients.emplace_back();
   while (result.tasks.size() < tasks.order.size()) {
     const std::size_t index = result.tasks.size();
     const TaskSpec& task = scenario.tasks[tasks.order[index]];
     const std::string name = rename ? std::string(1, static_cast<char>('a' + index)) : task.name;
-    result.tasks.push_back({name, copy(task.steps)});
+    result.tasks.push_back({name, copy(task.actions)});
   }
   for (const std::uint32_t gate : gates.order) result.gates.push_back(scenario.gates[gate]);
   return result;
@@ -236,10 +238,10 @@ std::vector<Scenario> smaller(const Scenario& scenario) {
   for (std::size_t i = 0; i < scenario.scripts(); ++i) add_script_edits(scenario, i, edits);
   add_setting_edits(edits);
   // The finer edits are too many for a large scenario, which has coarser ones to go first.
-  if (scenario.step_count() <= 32) {
+  if (scenario.action_count() <= 32) {
     for (std::size_t i = 0; i < scenario.scripts(); ++i) {
       for (std::size_t at = 0; at < scenario.script(i).size(); ++at)
-        add_step_edits(scenario, i, at, edits);
+        add_action_edits(scenario, i, at, edits);
     }
     add_client_merges(scenario, edits);
     add_own_shutdowns(scenario, edits);

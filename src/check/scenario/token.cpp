@@ -52,34 +52,34 @@ std::optional<std::uint32_t> read_optional(TokenReader& in) {
   return value == 0 ? std::nullopt : std::optional(value - 1);
 }
 
-void put_steps(TokenWriter& out, const Steps& steps) {
-  out.put(steps.size());
-  for (const Step& step : steps) {
-    out.put(static_cast<std::uint64_t>(step.verb));
-    if (info(step.verb).operand != Operand::none) out.put(step.first);
-    if (names_two_tasks(step.verb)) out.put(step.second);
+void put_actions(TokenWriter& out, const Actions& actions) {
+  out.put(actions.size());
+  for (const Action& action : actions) {
+    out.put(static_cast<std::uint64_t>(action.verb));
+    if (info(action.verb).operand != Operand::none) out.put(action.first);
+    if (names_two_tasks(action.verb)) out.put(action.second);
   }
 }
 
-Steps read_steps(TokenReader& in, const Scenario& scenario) {
+Actions read_actions(TokenReader& in, const Scenario& scenario) {
   const auto index = [&](std::size_t size) {
-    if (size == 0) throw TokenError("a step names a task or gate that is not there");
+    if (size == 0) throw TokenError("an action names a task or gate that is not there");
     return in.number(static_cast<std::uint32_t>(size - 1));
   };
-  Steps steps(in.length());
-  for (Step& step : steps) {
-    step.verb = static_cast<Verb>(index(verbs.size()));
-    const Operand operand = info(step.verb).operand;
+  Actions actions(in.length());
+  for (Action& action : actions) {
+    action.verb = static_cast<Verb>(index(verbs.size()));
+    const Operand operand = info(action.verb).operand;
     if (operand == Operand::gate) {
-      step.first = index(scenario.gates.size());
+      action.first = index(scenario.gates.size());
     } else if (operand == Operand::size || operand == Operand::number || operand == Operand::flag) {
-      step.first = in.number(limit::number);
+      action.first = in.number(limit::number);
     } else if (operand != Operand::none) {
-      step.first = index(scenario.tasks.size());
+      action.first = index(scenario.tasks.size());
     }
-    if (names_two_tasks(step.verb)) step.second = index(scenario.tasks.size());
+    if (names_two_tasks(action.verb)) action.second = index(scenario.tasks.size());
   }
-  return steps;
+  return actions;
 }
 
 SavedRun read_run(std::string_view token) {
@@ -110,7 +110,7 @@ SavedRun read_run(std::string_view token) {
   for (TaskSpec& task : scenario.tasks) task.name = read_name(in);
   for (std::string& gate : scenario.gates) gate = read_name(in);
   for (std::size_t i = 0; i < scenario.scripts(); ++i)
-    scenario.script(i) = read_steps(in, scenario);
+    scenario.script(i) = read_actions(in, scenario);
   if (!is_first_version) run.promise = read_promise(in);
   run.recording = in.recording(/*by_steps=*/is_first_version);
   in.finish();
@@ -143,7 +143,7 @@ std::string to_token(const SavedRun& run) {
   out.put(scenario.gates.size());
   for (const TaskSpec& task : scenario.tasks) put_name(out, task.name);
   for (const std::string& gate : scenario.gates) put_name(out, gate);
-  for (std::size_t i = 0; i < scenario.scripts(); ++i) put_steps(out, scenario.script(i));
+  for (std::size_t i = 0; i < scenario.scripts(); ++i) put_actions(out, scenario.script(i));
   put_promise(out, run.promise);
   out.put(run.recording);
   return out.finish();

@@ -43,9 +43,9 @@ void validate_name(const std::string& name) {
        "a name is one word, with no control characters");
 }
 
-class StepValidator {
+class ActionValidator {
  public:
-  explicit StepValidator(const Scenario& scenario)
+  explicit ActionValidator(const Scenario& scenario)
       : scenario_(scenario), starts_(scenario.tasks.size()) {}
 
   void run() {
@@ -64,7 +64,7 @@ class StepValidator {
     std::size_t index;
   };
 
-  [[nodiscard]] const Step& step_at(Place at) const {
+  [[nodiscard]] const Action& action_at(Place at) const {
     return scenario_.script(at.script)[at.index];
   }
 
@@ -76,19 +76,19 @@ class StepValidator {
 
   void visit(std::size_t script) {
     for (Place at{script, 0}; at.index < scenario_.script(script).size(); ++at.index) {
-      const Step& step = step_at(at);
-      const VerbInfo& verb = info(step.verb);
+      const Action& action = action_at(at);
+      const VerbInfo& verb = info(action.verb);
       if (verb.task_only && script < scenario_.clients.size()) {
         need(false, text(at), fmt::format("\"{}\" is only for a task's body", verb.name));
       }
-      if (verb.operand == Operand::size && step.first > limit::pool_size) {
+      if (verb.operand == Operand::size && action.first > limit::pool_size) {
         need(false, text(at), fmt::format("the limit is {}", limit::pool_size));
       }
-      if (needs_scheduled_pool(step.verb) && !scenario_.pool.scheduled) {
+      if (needs_scheduled_pool(action.verb) && !scenario_.pool.scheduled) {
         need(false, text(at), fmt::format("\"{}\" needs pool.scheduled", verb.name));
       }
-      if (!step.referred().empty()) references_.push_back(at);
-      for (const std::uint32_t task : step.started()) {
+      if (!action.referred().empty()) references_.push_back(at);
+      for (const std::uint32_t task : action.started()) {
         if (const auto& earlier = starts_[task]) {
           need(false, text(at),
                fmt::format("task {} is executed twice; the other time is at {}",
@@ -101,13 +101,13 @@ class StepValidator {
   }
 
   void check_reference(Place at) const {
-    const Step& step = step_at(at);
-    for (const std::uint32_t task : step.referred()) {
+    const Action& action = action_at(at);
+    for (const std::uint32_t task : action.referred()) {
       const auto& start = starts_[task];
       if (!start) throw InputError(text(at) + ": " + never_started(task));
-      const Verb how = step_at(*start).verb;
-      need(can_refer(step.verb, how), text(at),
-           fmt::format("\"{}\" needs a task from submit, but {} uses {}", info(step.verb).name,
+      const Verb how = action_at(*start).verb;
+      need(can_refer(action.verb, how), text(at),
+           fmt::format("\"{}\" needs a task from submit, but {} uses {}", info(action.verb).name,
                        text(*start), info(how).name));
     }
   }
@@ -135,11 +135,12 @@ void validate(const Scenario& scenario) {
   need(!scenario.clients.empty(), "clients", "there must be at least one");
   need(scenario.clients.size() <= limit::clients, "clients",
        fmt::format("there are {}; the limit is {}", scenario.clients.size(), limit::clients));
-  need(scenario.step_count() <= limit::steps, "clients and tasks",
-       fmt::format("there are {} steps; the limit is {}", scenario.step_count(), limit::steps));
+  need(scenario.action_count() <= limit::actions, "clients and tasks",
+       fmt::format("there are {} actions; the limit is {}", scenario.action_count(),
+                   limit::actions));
   for (const TaskSpec& task : scenario.tasks) validate_name(task.name);
   for (const std::string& gate : scenario.gates) validate_name(gate);
-  StepValidator(scenario).run();
+  ActionValidator(scenario).run();
 }
 
 }  // namespace lockstep::check

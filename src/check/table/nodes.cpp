@@ -28,7 +28,7 @@ void Table::expand_calls() {
     const std::string& function = line_at(first).function;
     const std::string place = rows[line_at(first).first_row].place();
     if (line_at(enter(function, 0).node).op == Op::none)
-      throw check::InputError(fmt::format("{}: {} begins with no step", place, function));
+      throw check::InputError(fmt::format("{}: {} begins with no operation", place, function));
     if (const Bits unread = node(first).live & all_values) {
       throw check::InputError(fmt::format("{}: {} may use {} before it has read it", place,
                                           function,

@@ -1,4 +1,4 @@
-// The steps that a line of the table may take, and their answers.
+// The operations that a line of the table may take, and their answers.
 #pragma once
 
 #include <array>
@@ -172,8 +172,8 @@ enum class Op : std::uint8_t {
 
 struct OpInfo {
   std::string_view name;
-  /// Whether a search must let other threads move just before the step. Any other step lets go of
-  /// something, or uses only the thread's own data or what the thread's lock protects.
+  /// Whether a search must let other threads move just before the operation. Any other operation
+  /// lets go of something, or uses only the thread's own data or what the thread's lock protects.
   bool can_race = false;
   std::array<Answer, 4> answer_list{};
   Bits gives = 0;  ///< The values that it reads.
@@ -295,7 +295,7 @@ constexpr const OpInfo& info(Op op) { return operations[static_cast<std::size_t>
 constexpr bool is_take(Op op) { return op == Op::take || op == Op::take_timed; }
 constexpr bool is_start(Op op) { return op == Op::start_thread || op == Op::start_with_task; }
 
-/// Whether the step takes a task out of the queue.
+/// Whether the operation takes a task out of the queue.
 constexpr bool dequeues(Op op, Answer answer) {
   return answer == Answer::found && op != Op::turn_to_last && op != Op::turn_to_first;
 }
@@ -307,7 +307,7 @@ constexpr bool is_free_choice(Op op) { return op >= Op::make_worker && op <= Op:
 
 constexpr bool uses_nothing_shared(Op op) { return op >= Op::make_worker; }
 
-/// Whether the thread holds a task after this step.
+/// Whether the thread holds a task after this operation.
 constexpr bool holds_task_after(Op op, Answer answer, bool before) {
   if (is_take(op) || op == Op::take_first_timer || op == Op::remove_task)
     return before || answer == Answer::found || answer == Answer::handed;

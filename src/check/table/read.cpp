@@ -53,7 +53,7 @@ class Reader {
   }
 
  private:
-  enum Column : std::uint8_t { line_column, step, when, then, guard };
+  enum Column : std::uint8_t { line_column, operation, when, then, guard };
 
   [[noreturn]] void refuse(const std::string& why) const {
     throw check::InputError(fmt::format("{}: {}", place_, why));
@@ -62,7 +62,7 @@ class Reader {
   void collect(const Page& page) {
     std::istringstream in(lower_case(page.text));
     Row here{.page = page.name};
-    const Words heading{"line", "step", "when", "then", "guard"};
+    const Words heading{"line", "operation", "when", "then", "guard"};
     std::string function;
     bool in_table = false;
     for (std::string read; std::getline(in, read);) {
@@ -95,7 +95,7 @@ class Reader {
         refuse("there is already a line " + cells[line_column]);
       lines.push_back(
           {.function = function, .name = cells[line_column], .first_row = cells_.size()});
-    } else if (lines.empty() || lines.back().function != function || !cells[step].empty()) {
+    } else if (lines.empty() || lines.back().function != function || !cells[operation].empty()) {
       refuse("the line has no name");
     }
     row.line = lines.size() - 1;
@@ -163,7 +163,7 @@ class Reader {
 
   void read_step(Line& line) {
     place_ = table_.rows[line.first_row].place();
-    const std::string& text = cells_[line.first_row][step];
+    const std::string& text = cells_[line.first_row][operation];
     if (const std::size_t open = text.find('('); open != std::string::npos && text.ends_with(')')) {
       const std::string function = tidied(text.substr(0, open));
       const auto callee = find_function(function);
@@ -180,7 +180,7 @@ class Reader {
     std::vector<std::string_view> names(operations.size());
     std::ranges::transform(operations, names.begin(), &OpInfo::name);
     const auto op = position(names, text);
-    if (!op || static_cast<Op>(*op) == Op::call) refuse(check::unknown("step", text, names));
+    if (!op || static_cast<Op>(*op) == Op::call) refuse(check::unknown("operation", text, names));
     line.op = static_cast<Op>(*op);
   }
 
@@ -215,12 +215,12 @@ class Reader {
       } else if (const auto flag = position(table_.flags, off ? part.substr(4) : part)) {
         (off ? row.asks.off : row.asks.on) |= bit(first_flag + *flag);
       } else {
-        refuse(in_quotes(part) + " is not an answer of this step, a flag or a comparison");
+        refuse(in_quotes(part) + " is not an answer of this operation, a flag or a comparison");
       }
     }
     if (row.then == Row::Then::go && row.target <= row.line && !always_takes_a_step(row.line) &&
         !always_takes_a_step(row.target)) {
-      refuse("this row may make a loop with no step in it");
+      refuse("this row may make a loop with no operation in it");
     }
   }
 

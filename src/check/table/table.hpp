@@ -1,6 +1,6 @@
 // The table of spec/algorithm.md and spec/extensions.md as data, and how one thread moves through
-// it. What a step does to shared state is left to whoever walks the table: the checker, the proof,
-// or a search.
+// it. What an operation does to shared state is left to whoever walks the table: the checker, the
+// proof, or a search.
 #pragma once
 
 #include <bit>
@@ -33,7 +33,7 @@ inline constexpr std::size_t most_comparisons = 28;
 struct Start {
   std::string_view function;
   Bits holds = 0;         ///< `task`, if the caller holds one.
-  bool is_public = true;  ///< Otherwise a step of another thread begins the function.
+  bool is_public = true;  ///< Otherwise an operation of another thread begins the function.
 };
 
 inline constexpr std::array<Start, 19> starts{{
@@ -139,12 +139,13 @@ struct Node {
   std::size_t line = 0;
   NodeId caller = returned;
   NodeId callee = returned;
-  /// What the thread may still use before replacing it: before the step, and in the rows after it.
+  /// What the thread may still use before replacing it: before the operation, and in the rows after
+  /// it.
   Bits live = 0;
   Bits live_in_rows = 0;
 };
 
-/// Where one thread is: at a line with a step, or `returned`.
+/// Where one thread is: at a line with an operation, or `returned`.
 struct Cursor {
   NodeId node = returned;
   Bits flags = 0;
@@ -173,7 +174,7 @@ class Table {
   /// `function` is one of `starts`.
   [[nodiscard]] Cursor enter(std::string_view function, Bits with_flags) const;
 
-  /// Moves `cursor` to its next step, now that its last one gave `answer`. `holds(n)` decides
+  /// Moves `cursor` to its next operation, now that its last one gave `answer`. `holds(n)` decides
   /// comparison n, and `took(n)` hears of each row that is followed.
   template <class Holds, class Took>
   void advance(Cursor& cursor, Answer answer, const Holds& holds, const Took& took) const {

@@ -1,6 +1,6 @@
 # Objects, which lockstep::sim takes in. It does not link the library, so it cannot include from it.
 add_library(lockstep_kernel OBJECT
-  clock.cpp crash.cpp fiber.cpp loops.cpp operations.cpp recorder.cpp scheduler.cpp token.cpp trace_text.cpp
+  clock.cpp crash.cpp fiber.cpp loops.cpp operations.cpp recorder.cpp scheduler.cpp move_list.cpp thread_table.cpp token.cpp trace_text.cpp
   trace.cpp search/driver.cpp search/refit.cpp search/shrink.cpp search/tree.cpp
   exhaustive/bounded.cpp exhaustive/branches.cpp exhaustive/history.cpp exhaustive/order.cpp
   exhaustive/reduced.cpp strategies/blend.cpp strategies/pairs.cpp)

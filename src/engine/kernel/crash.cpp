@@ -44,8 +44,7 @@ class SignalStack {
     const stack_t ours{.ss_sp = bytes_->data(), .ss_flags = 0, .ss_size = bytes_->size()};
     sigaltstack(&ours, &earlier_);
   }
-  SignalStack(const SignalStack&) = delete;
-  SignalStack& operator=(const SignalStack&) = delete;
+  SignalStack(SignalStack&&) = delete;
   ~SignalStack() { sigaltstack(&earlier_, nullptr); }
 
  private:

@@ -8,8 +8,7 @@ class CatchCrashes {
  public:
   /// `at_crash` is called in the handler, while the stack that crashed is still there.
   explicit CatchCrashes(void (*at_crash)() = nullptr);
-  CatchCrashes(const CatchCrashes&) = delete;
-  CatchCrashes& operator=(const CatchCrashes&) = delete;
+  CatchCrashes(CatchCrashes&&) = delete;
   ~CatchCrashes();
 };
 
@@ -17,8 +16,7 @@ class CatchCrashes {
 class MuteErrors {
  public:
   explicit MuteErrors(bool mute);
-  MuteErrors(const MuteErrors&) = delete;
-  MuteErrors& operator=(const MuteErrors&) = delete;
+  MuteErrors(MuteErrors&&) = delete;
   ~MuteErrors();
 
  private:

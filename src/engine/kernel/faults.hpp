@@ -16,8 +16,7 @@ enum class Fault : std::uint8_t { thread_start, allocation };
 class AllocationsMayFail {
  public:
   explicit AllocationsMayFail(bool may) : before_(std::exchange(now, may)) {}
-  AllocationsMayFail(const AllocationsMayFail&) = delete;
-  AllocationsMayFail& operator=(const AllocationsMayFail&) = delete;
+  AllocationsMayFail(AllocationsMayFail&&) = delete;
   ~AllocationsMayFail() { now = before_; }
 
   static inline constinit LOCKSTEP_PER_SCHEDULER bool now = false;

@@ -12,8 +12,7 @@ class Fiber {
   Fiber() = default;
   /// `entry` is called at the first switch to this fiber, and must never return.
   Fiber(void (*entry)(), std::size_t stack_bytes);
-  Fiber(const Fiber&) = delete;
-  Fiber& operator=(const Fiber&) = delete;
+  Fiber(Fiber&&) = delete;
   ~Fiber();
 
   /// Suspends this fiber, which must be the running one, and resumes `next`.

@@ -1,6 +1,5 @@
 // What each operation of a simulated thread does.
 #include <algorithm>
-#include <stdexcept>
 
 #include "scheduler.hpp"
 
@@ -11,22 +10,6 @@ namespace {
 struct Abandoned {};
 
 }  // namespace
-
-/// A thread's history is a hash of all that the thread has learnt, and so decides the thread's own
-/// state. The sum over all threads then stands for the state of the run.
-void Scheduler::learn(std::uint64_t fact) {
-  if (!hashes_state_) return;
-  state_ -= current_->history;
-  current_->history = mix(current_->history, fact);
-  state_ += current_->history;
-}
-
-void Scheduler::touch(Cell& cell, bool writes) {
-  if (!hashes_state_) return;
-  number_of(cell);
-  learn(cell.history);
-  if (writes) cell.history = current_->history;
-}
 
 void Scheduler::take_step(Op op, Cell& cell, Where where) {
   suspend(Status::ready, op, &cell, where);
@@ -53,7 +36,7 @@ bool Scheduler::lock(Cell& mutex, Where where) {
 
 void Scheduler::set_owner(Cell& mutex, std::optional<ThreadId> owner) {
   mutex.owner = owner;
-  if (lockers_ != 0) own_move_ = no_move;
+  if (lockers_ != 0) moves_.outdate();
   if (is_systematic_ && !owner && !failed()) {
     const AllocationsMayFail ours(false);
     strategy_->unlocked(mutex);
@@ -119,12 +102,12 @@ void Scheduler::notify(Cell& condition, bool all, Where where) {
     return thread->status == Status::waiting && thread->cell == &condition && thread != current_;
   };
   std::size_t skip = 0;
-  if (!all) skip = pick(static_cast<std::size_t>(std::ranges::count_if(live_, waits_here)));
-  for (Context* thread : live_) {
+  if (!all) skip = pick(static_cast<std::size_t>(std::ranges::count_if(threads(), waits_here)));
+  for (Context* thread : threads()) {
     if (!waits_here(thread)) continue;
     if (!all && skip-- != 0) continue;
     thread->status = Status::ready;
-    own_move_ = no_move;
+    moves_.outdate();
     note_change();
   }
 }
@@ -132,33 +115,31 @@ void Scheduler::notify(Cell& condition, bool all, Where where) {
 ThreadId Scheduler::start(const std::string& name, std::unique_ptr<Body> body, Where where) {
   const AllocationsMayFail ours(false);
   step(Op::start, starts_, where);
-  return add_thread(name, std::move(body), mix(current_->history, ended_.size()));
+  return add_thread(name, std::move(body), mix(current_->history, threads_.started()));
 }
 
 bool Scheduler::join(ThreadId thread, Where where) {
   current_->joins = thread;
   suspend(Status::joining, Op::join, nullptr, where);
   if (std::exchange(current_->abandoned, false)) throw Abandoned();
-  learn(ended_[thread].value_or(0));
-  return ended_[thread].has_value();
+  learn(threads_.last_history(thread).value_or(0));
+  return threads_.last_history(thread).has_value();
 }
 
 void Scheduler::interrupt(ThreadId thread) {
-  const auto found = std::ranges::find(live_, thread, &Context::id);
-  if (found == live_.end() || (*found)->status == Status::resting ||
-      (*found)->status == Status::held)
-    return;
-  (*found)->status = Status::ready;
-  own_move_ = no_move;
+  Context* const found = threads_.find(thread);
+  if (found == nullptr || found->status == Status::resting || found->status == Status::held) return;
+  found->status = Status::ready;
+  moves_.outdate();
 }
 
 void Scheduler::continue_alone(Strategy& strategy) {
-  for (Context* thread : live_) {
+  for (Context* thread : threads()) {
     if (thread != current_) thread->status = Status::held;
   }
   strategy_ = &strategy;
   is_systematic_ = false;
-  own_move_ = no_move;
+  moves_.outdate();
 }
 
 void Scheduler::hold() {
@@ -168,7 +149,7 @@ void Scheduler::hold() {
 
 void Scheduler::await_rest() {
   suspend(Status::resting, Op::rest, nullptr, {});
-  learn(state_);
+  learn(state_.value());
 }
 
 std::size_t Scheduler::pick(std::size_t options) {
@@ -223,7 +204,7 @@ void Scheduler::note_event(std::uint32_t kind, std::uint64_t value) {
 }
 
 void Scheduler::note_destroyed(const Cell& cell) {
-  for (const Context* thread : live_) {
+  for (const Context* thread : threads()) {
     if (thread == current_ || thread->cell != &cell) continue;
     const AllocationsMayFail ours(false);
     fail("use-after-free",

@@ -13,24 +13,19 @@
 #include <span>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "clock.hpp"
 #include "faults.hpp"
+#include "move_list.hpp"
 #include "outcome.hpp"
-#include "random.hpp"
 #include "recorder.hpp"
-#include "strategy.hpp"
-#include "thread.hpp"
+#include "state_hash.hpp"
 #include "trace.hpp"
 
 namespace lockstep::detail::kernel {
 
 class Observer {
  public:
-  Observer() = default;
-  Observer(const Observer&) = delete;
-  Observer& operator=(const Observer&) = delete;
   virtual ~Observer() = default;
   // These may read shared state: operations made in them are not steps.
   virtual void after_step() = 0;
@@ -86,12 +81,9 @@ class Scheduler {
   }
   /// Says that the step under way has also used `cell`. The reduced search does not hear of it, so
   /// each step that conflicts with this use must conflict with the step as it was declared.
-  void touch(Cell& cell, bool writes);
+  void touch(Cell& cell, bool writes) { state_.touch(*current_, cell, writes); }
   /// Counts from 0 in each run.
-  std::uint32_t number_of(Cell& cell) {
-    if (std::exchange(cell.run, run_) != run_) cell.number = cells_++, cell.history = 0;
-    return cell.number;
-  }
+  std::uint32_t number_of(Cell& cell) { return state_.number_of(cell); }
   /// False if it was interrupted, and does not have the mutex.
   bool lock(Cell& mutex, Where where);
   bool try_lock(Cell& mutex, Where where);
@@ -126,7 +118,7 @@ class Scheduler {
   bool start_fails();
   bool allocation_fails();
   Instant now();
-  [[nodiscard]] Instant next_deadline() const { return VirtualClock::next_deadline(live_); }
+  [[nodiscard]] Instant next_deadline() const { return VirtualClock::next_deadline(threads()); }
   /// For a client that decides by itself when time passes although threads can move.
   void move_clock_to(Instant time);
 
@@ -172,8 +164,8 @@ class Scheduler {
   [[nodiscard]] std::size_t steps() const { return steps_; }
   [[nodiscard]] std::size_t changes() const { return changes_; }
   [[nodiscard]] std::size_t switches() const { return recorder_.switches(); }
-  [[nodiscard]] std::span<Context* const> threads() const { return live_; }
-  [[nodiscard]] bool can_run(const Context& thread) const;
+  [[nodiscard]] std::span<Context* const> threads() const { return threads_.live(); }
+  [[nodiscard]] bool can_run(const Context& thread) const { return threads_.can_run(thread); }
   [[nodiscard]] std::size_t faults(Fault fault) const {
     return faults_[static_cast<std::size_t>(fault)];
   }
@@ -182,13 +174,10 @@ class Scheduler {
   Cell& stop_tokens() { return stop_tokens_; }
 
   Scheduler();
-  Scheduler(const Scheduler&) = delete;
-  Scheduler& operator=(const Scheduler&) = delete;
+  Scheduler(Scheduler&&) = delete;
   ~Scheduler();
 
  private:
-  static constexpr std::size_t no_move = ~std::size_t{0};
-
   [[noreturn]] static void throw_not_running();
   static void thread_main();
 
@@ -200,16 +189,13 @@ class Scheduler {
   void note_place();
   void begin_systematic_step();
   void restart_loops();
-  void learn(std::uint64_t fact);
+  void learn(std::uint64_t fact) { state_.learn(*current_, fact); }
   Context* choose_next();
-  Context* choose_from_new_list(bool must_yield);
-  std::size_t list_moves_after_yield();
+  Context* choose_from_new_list();
   bool wakes_at_pause();
   std::size_t ask_strategy();
-  Context* make_move(std::size_t index, bool must_yield);
+  Context* make_move(std::size_t index);
   bool goes_on_past_limit();
-  std::size_t list_moves(bool skip_current);
-  void check_kept_moves();
   Context* when_nothing_moves();
   void finish_outcome();
   void move_clock_if_threads_only_poll();
@@ -217,7 +203,6 @@ class Scheduler {
   [[nodiscard]] bool may_inject(Fault fault) const;
   std::size_t record_pick(std::size_t picked);
   void recover_from(int signal);
-  [[nodiscard]] std::string describe_waits() const;
 
   static constinit LOCKSTEP_PER_SCHEDULER Scheduler* active;
 
@@ -225,32 +210,18 @@ class Scheduler {
   Strategy* strategy_ = nullptr;
   Outcome outcome_;
   bool quiet_ = false;
-  bool hashes_state_ = false;
   bool is_systematic_ = false;
   bool notes_places_ = false;
   std::unique_ptr<Fiber> host_;
   Context* current_ = nullptr;
-  std::vector<std::unique_ptr<Context>> contexts_;
-  std::vector<Context*> live_;  ///< In order of thread.
-  std::vector<Context*> spare_;
-  std::vector<std::optional<std::uint64_t>> ended_;  ///< Each ended thread's history.
-  std::vector<Move> moves_;
-  std::vector<Context*> movers_;
-  Choice choice_{};  ///< Among `moves_`. Kept from step to step, since little of it changes.
-  /// The current thread's place in `moves_`, for as long as the other threads' moves there are
-  /// still right. Most steps change no such move, and listing moves is the largest cost of a step.
-  std::size_t own_move_ = no_move;
+  ThreadTable threads_;
+  MoveList moves_{threads_};
   std::size_t lockers_ = 0;  ///< Threads that are in `lock`.
   Recorder recorder_;
   VirtualClock clock_;
-  std::uint32_t run_ = 0;
-  std::uint32_t cells_ = 0;
-  std::uint64_t state_ = 0;
+  StateHash state_;
   std::size_t steps_ = 0;
   std::size_t changes_ = 0;
-  std::size_t streak_ = 0;
-  std::size_t early_timeouts_ = 0;
-  std::size_t spurious_wakes_ = 0;
   std::array<std::size_t, 2> faults_{};
   Cell starts_;
   Cell stop_tokens_;

@@ -6,7 +6,6 @@
 #include <memory>
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "thread.hpp"
 
@@ -45,9 +44,6 @@ struct Choice {
 
 class Strategy {
  public:
-  Strategy() = default;
-  Strategy(const Strategy&) = delete;
-  Strategy& operator=(const Strategy&) = delete;
   virtual ~Strategy() = default;
 
   /// Hears that a run begins.

@@ -21,9 +21,6 @@ inline constexpr Instant never = Instant::max();
 /// What a thread runs. A body is destroyed on its own thread.
 class Body {
  public:
-  Body() = default;
-  Body(const Body&) = delete;
-  Body& operator=(const Body&) = delete;
   virtual ~Body() = default;
   virtual void run() = 0;
 };
@@ -57,8 +54,7 @@ class Fiber;
 
 struct Context {
   Context();
-  Context(const Context&) = delete;
-  Context& operator=(const Context&) = delete;
+  Context(Context&&) = delete;
   ~Context();
 
   std::unique_ptr<Fiber> fiber;

@@ -1,7 +1,6 @@
 // Runs a model test: as `explore` asks if the program is linked with it, or else on real threads.
 #include <gtest/gtest.h>
 
-#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdlib>

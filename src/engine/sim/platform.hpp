@@ -33,8 +33,7 @@ template <class T, bool Major>
 class BasicAtomic {
  public:
   BasicAtomic(T value = T()) : value_(value) {}
-  BasicAtomic(const BasicAtomic&) = delete;
-  BasicAtomic& operator=(const BasicAtomic&) = delete;
+  BasicAtomic(BasicAtomic&&) = delete;
   ~BasicAtomic() {
     if (!Major && Scheduler::is_running()) Scheduler::current().note_destroyed(cell_);
   }

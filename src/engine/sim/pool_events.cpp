@@ -1,5 +1,6 @@
 #include "pool_events.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -10,7 +11,7 @@ namespace {
 
 using lockstep::detail::Word;
 
-Word word_of(const Event& event) { return Word::unpack(static_cast<std::uint32_t>(event.value)); }
+Word word_of(const Event& event) { return Word::unpack(event.word); }
 
 constexpr std::optional<Anchor> anchor_of(EventKind kind) {
   using enum EventKind;
@@ -26,7 +27,8 @@ constexpr std::optional<Anchor> anchor_of(EventKind kind) {
     case hand_off: return Anchor::hand_off;
     case take: return Anchor::take;
     case remove: return Anchor::remove;
-    case begin: return Anchor::begin;
+    case begin:
+    case begin_with_task: return Anchor::begin;
     case finish: return Anchor::finish;
     case lock: return Anchor::become_busy;
     case interrupt:
@@ -43,6 +45,21 @@ constexpr auto anchors_by_kind = [] {
   return anchors;
 }();
 
+/// Stored fingerprints are hashes of this. An anchor's event has at most one of these fields.
+std::uint64_t value_at_anchor(const Event& event) {
+  return event.kind == EventKind::begin ? ~std::uint64_t{0} : event.word + event.task + event.core;
+}
+
+/// Whether a report that leaves out routine rows still shows it.
+bool is_major(EventKind kind) {
+  using enum EventKind;
+  // The kernel has a row of its own for a timeout.
+  constexpr std::array routine{read_core,      read_max,     read_limits,      lock,     pass_on,
+                               free_block,     timed_out,    already_advanced, join_set, leave_set,
+                               was_not_in_set, start_thread, start_with_task};
+  return std::ranges::count(routine, kind) == 0;
+}
+
 }  // namespace
 
 constinit thread_local PoolEvents* PoolEvents::current = nullptr;
@@ -57,8 +74,7 @@ PoolEvents::~PoolEvents() { current = outer_; }
 
 void PoolEvents::receive(kernel::Scheduler& scheduler, const Event& event) {
   if (const auto anchor = anchors_by_kind[static_cast<std::size_t>(event.kind)])
-    scheduler.note_event(static_cast<std::uint32_t>(*anchor),
-                         static_cast<std::uint64_t>(event.value));
+    scheduler.note_event(static_cast<std::uint32_t>(*anchor), value_at_anchor(event));
   if (current == nullptr) return;
   const kernel::AllocationsMayFail ours(false);
   if (scheduler.tracing()) current->add_row(event);
@@ -67,23 +83,16 @@ void PoolEvents::receive(kernel::Scheduler& scheduler, const Event& event) {
 
 [[gnu::cold, gnu::noinline]] void PoolEvents::add_row(const Event& event) {
   using enum EventKind;
-  const EventKind kind = event.kind;
-  // The platform logs each lock, and the client each call.
-  if (kind == call_begins || kind == call_ends || kind == lock_main || kind == unlock_main) return;
-  // The rows of the locks and atomics behind these events say as much.
-  if (kind >= count_workers) return;
-  if (is_about_control_word(kind)) {
+  std::string text = describe(event);
+  if (text.empty()) return;
+  if (is_about_control_word(event.kind)) {
     trace_->columns[0].value = to_string(word_of(event).state);
     trace_->columns[1].value = std::to_string(word_of(event).count);
   }
-  if (kind == enqueue) ++queued_;
-  if (kind == take || kind == remove) --queued_;
+  if (event.kind == enqueue) ++queued_;
+  if (event.kind == take || event.kind == remove) --queued_;
   trace_->columns[2].value = std::to_string(queued_);
-  // The kernel has a row of its own for a timeout.
-  const bool routine = kind == read_bound || kind == read_limits || kind == lock ||
-                       kind == pass_on || kind == free_block || kind == timed_out ||
-                       only_marks_a_line(kind);
-  kernel::Scheduler::current().log(describe(event), event.where, !routine);
+  kernel::Scheduler::current().log(std::move(text), event.where, is_major(event.kind));
 }
 
 std::string PoolEvents::describe(const Event& event) const {
@@ -92,11 +101,11 @@ std::string PoolEvents::describe(const Event& event) const {
     return std::string(to_string(word_of(event).state)) + '/' + to_string(word_of(event).count);
   };
   const auto task = [&] {
-    const auto tag = static_cast<std::size_t>(event.value);
+    const auto tag = event.task;
     if (tag == 0) return std::string("a task");
     return tag <= tasks_.size() ? tasks_[tag - 1] : "task " + to_string(tag);
   };
-  const std::string worker = "worker " + to_string(event.other);
+  const std::string worker = "worker " + to_string(event.worker);
 
   using enum EventKind;
   switch (event.kind) {
@@ -110,23 +119,27 @@ std::string PoolEvents::describe(const Event& event) const {
     case release_abruptly: return "exit abruptly";
     case advance: return "advance to " + std::string(to_string(word_of(event).state));
     case tidy_lost: return "tidy lost: " + word();
-    case read_bound: return "read limit " + to_string(event.value);
+    case read_core: return "read limit " + to_string(event.core);
+    case read_max: return "read limit " + to_string(event.max);
     case read_limits:
-      return "read limits " + to_string(event.value) + ".." + to_string(event.other);
-    case set_limits: return "set limits " + to_string(event.value) + ".." + to_string(event.other);
+      return "read limits " + to_string(event.minimum) + ".." + to_string(event.max);
+    case set_limits: return "set limits " + to_string(event.core) + ".." + to_string(event.max);
     case enqueue: return "queue " + task();
     case queue_full: return "no room for " + task();
     case hand_off: return "hand off " + task();
     case take: return "take " + task();
     case remove: return "unqueue " + task();
     case remove_missed: return "not in the queue";
-    case read_empty: return event.value != 0 ? "queue is empty" : "queue is not empty";
+    case found_empty: return "queue is empty";
+    case found_not_empty: return "queue is not empty";
+    case keep_time:
     case wait: return "wait for a task";
     case timed_out: return "wait timed out";
     case interrupted: return "wait interrupted";
     case pass_on: return "wake another to poll";
     case free_block: return "free a block";
-    case begin: return event.value < 0 ? "begin" : "begin with " + task();
+    case begin: return "begin";
+    case begin_with_task: return "begin with " + task();
     case lock: return "become busy";
     case finish: return "become idle";
     case interrupt:
@@ -136,9 +149,11 @@ std::string PoolEvents::describe(const Event& event) const {
     case clear_interrupt: return "clear the interrupt";
     case already_advanced: return "already " + std::string(to_string(word_of(event).state));
     case join_set: return "join the set";
+    case was_not_in_set:
     case leave_set: return "leave the set";
+    case start_with_task:
     case start_thread: return "start a thread";
-    default: return "";
+    default: return "";  // The rows of the locks, atomics and calls behind it say as much.
   }
 }
 

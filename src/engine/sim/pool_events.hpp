@@ -24,9 +24,6 @@ constexpr bool is_about_control_word(EventKind kind) {
          kind == release_abruptly || kind == advance || kind == tidy_lost;
 }
 
-/// Whether the event changes nothing in the model.
-constexpr bool only_marks_a_line(EventKind kind) { return kind >= EventKind::call_begins; }
-
 /// The events that stored schedules are tied to. Reads are left out, so that adding one to the code
 /// moves none of these. Tokens hold the values and saved runs the names: add only to the end.
 enum class Anchor : std::uint8_t {
@@ -67,8 +64,7 @@ class PoolEvents {
  public:
   /// `trace` may be null. `task_names` has the name of the task tagged n at n - 1.
   explicit PoolEvents(kernel::Trace* trace, std::vector<std::string> task_names = {});
-  PoolEvents(const PoolEvents&) = delete;
-  PoolEvents& operator=(const PoolEvents&) = delete;
+  PoolEvents(PoolEvents&&) = delete;
   virtual ~PoolEvents();
 
   [[gnu::always_inline]] static void observe(const Event& event) {

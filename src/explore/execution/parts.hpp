@@ -12,8 +12,7 @@ namespace lockstep::explore {
 class Parts {
  public:
   constexpr Parts() = default;
-  Parts(const Parts&) = delete;
-  Parts& operator=(const Parts&) = delete;
+  Parts(Parts&&) = delete;
   /// The newest goes first.
   ~Parts() {
     while (const Part* part = newest_) {
@@ -32,9 +31,6 @@ class Parts {
 
  private:
   struct Part {
-    Part() = default;
-    Part(const Part&) = delete;
-    Part& operator=(const Part&) = delete;
     virtual ~Part() = default;
     Part* older = nullptr;
   };

@@ -105,8 +105,7 @@ class Waiting {
   explicit Waiting(const char* text, Thing thing = {}, const kernel::Cell* lock = nullptr) {
     if (execution.story != nullptr) begin(text, thing, lock);
   }
-  Waiting(const Waiting&) = delete;
-  Waiting& operator=(const Waiting&) = delete;
+  Waiting(Waiting&&) = delete;
   ~Waiting() {
     if (execution.story != nullptr) execution.story->waits.erase(thread_);
   }

@@ -14,8 +14,7 @@ void start_watchdog();
 class TimeLimit {
  public:
   explicit TimeLimit(const kernel::Budget& budget);
-  TimeLimit(const TimeLimit&) = delete;
-  TimeLimit& operator=(const TimeLimit&) = delete;
+  TimeLimit(TimeLimit&&) = delete;
   ~TimeLimit();
 
  private:

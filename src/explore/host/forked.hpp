@@ -7,7 +7,6 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "engine/kernel/search/driver.hpp"
 #include "support/kernel_alias.hpp"
@@ -26,8 +25,7 @@ class Forked {
   explicit Forked(const std::function<std::string()>& work);
   /// It returns in both processes. The child must call `end_with`.
   Forked();
-  Forked(const Forked&) = delete;
-  Forked& operator=(const Forked&) = delete;
+  Forked(Forked&&) = delete;
   ~Forked();
 
   /// Waits for what `work` returned. Throws `CannotFinish` if the process ended in another way.

@@ -48,8 +48,7 @@ inline void set_mode(Mode next) {
 class InMode {
  public:
   explicit InMode(Mode inner = Mode::runtime) { set_mode(inner); }
-  InMode(const InMode&) = delete;
-  InMode& operator=(const InMode&) = delete;
+  InMode(InMode&&) = delete;
   ~InMode() { set_mode(outer_); }
 
  private:

@@ -3,9 +3,6 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
-
 #include "explore/host/real_call.hpp"
 
 namespace lockstep::explore {

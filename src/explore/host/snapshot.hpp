@@ -1,9 +1,7 @@
 // Gives each run the memory that the process had when its libraries had been loaded.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "explore/host/address_space.hpp"

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "explore/execution/story.hpp"
 #include "explore/io/open_file.hpp"
@@ -42,8 +41,7 @@ void step_on_descriptors();
 class Use {
  public:
   explicit Use(int number);
-  Use(const Use&) = delete;
-  Use& operator=(const Use&) = delete;
+  Use(Use&&) = delete;
   ~Use();
 
   /// Adds the call to the story, and returns `result`.

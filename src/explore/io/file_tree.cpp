@@ -27,8 +27,7 @@ struct FileTree {
   mode_t mask = mask_at_start;
 
   FileTree() = default;
-  FileTree(const FileTree&) = delete;
-  FileTree& operator=(const FileTree&) = delete;
+  FileTree(FileTree&&) = delete;
   ~FileTree() {
     for (const Node& node : nodes) {
       if (node.contents >= 0) real_call(SYS_close, node.contents);

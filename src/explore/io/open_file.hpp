@@ -37,8 +37,7 @@ class OpenFile : public Object {
  public:
   /// `kind` has its article, as in "a pipe".
   OpenFile(const char* kind, int status_flags) : kind(kind), status_flags(status_flags) {}
-  OpenFile(const OpenFile&) = delete;
-  OpenFile& operator=(const OpenFile&) = delete;
+  OpenFile(OpenFile&&) = delete;
   virtual ~OpenFile() = default;
 
   // These never wait: they give `-EAGAIN`. Otherwise they give 0 or more, and advance `done`.
@@ -88,8 +87,7 @@ class Channel {
   };
 
   Channel();
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
+  Channel(Channel&&) = delete;
   ~Channel();
 
   void put(std::string bytes, std::string sender = "");

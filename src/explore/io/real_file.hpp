@@ -12,8 +12,7 @@ class RealFile final : public OpenFile {
 
   RealFile(int descriptor, int flags, Owner owner)
       : OpenFile("a file", flags), real_(descriptor), owner_(owner) {}
-  RealFile(const RealFile&) = delete;
-  RealFile& operator=(const RealFile&) = delete;
+  RealFile(RealFile&&) = delete;
   ~RealFile() override;
 
   /// Gives a descriptor of the program's, or an error. `flags` are those of `open`.

@@ -20,9 +20,6 @@ namespace {
 
 class Timer {
  public:
-  Timer() = default;
-  Timer(const Timer&) = delete;
-  Timer& operator=(const Timer&) = delete;
   virtual ~Timer() = default;
 
   void set(Instant deadline, Instant interval);

@@ -3,7 +3,6 @@
 #include <map>
 
 #include "explore/execution/process.hpp"
-#include "explore/execution/steps.hpp"
 #include "explore/io/children.hpp"
 #include "explore/io/descriptors.hpp"
 

@@ -7,7 +7,6 @@
 #include "explore/execution/process.hpp"
 #include "explore/host/call_stack.hpp"
 #include "explore/host/modules.hpp"
-#include "explore/host/thread_slots.hpp"
 #include "explore/memory/shadow.hpp"
 
 namespace lockstep::explore {

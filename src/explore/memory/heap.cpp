@@ -105,8 +105,7 @@ struct OwnHeap {
 /// What one run has done with the program's heap, which is empty again afterwards.
 struct Blocks {
   Blocks() = default;
-  Blocks(const Blocks&) = delete;
-  Blocks& operator=(const Blocks&) = delete;
+  Blocks(Blocks&&) = delete;
   ~Blocks() {
     const auto forget_frees = [](const std::byte* first, const std::byte* end) {
       std::fill_n(freed + (programs.offset_of(first) / unit),

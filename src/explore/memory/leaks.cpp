@@ -9,7 +9,7 @@
 #include "explore/memory/heap.hpp"
 #include "explore/memory/mappings.hpp"
 #include "explore/memory/races.hpp"
-#include "support/counted.hpp"
+#include "support/text.hpp"
 
 namespace lockstep::explore {
 namespace {

@@ -17,8 +17,7 @@ constexpr std::uintptr_t mappings_end = 0x5000'0000'0000;
 
 struct Mappings {
   Mappings() = default;
-  Mappings(const Mappings&) = delete;
-  Mappings& operator=(const Mappings&) = delete;
+  Mappings(Mappings&&) = delete;
   ~Mappings() {
     for (const Mapping& region : std::views::reverse(protected_before))
       real_call(SYS_mprotect, region.start, region.end - region.start, region.protection);

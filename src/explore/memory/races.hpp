@@ -2,8 +2,6 @@
 // it.
 #pragma once
 
-#include <optional>
-
 #include "explore/execution/execution.hpp"
 #include "explore/execution/story.hpp"
 

@@ -3,7 +3,6 @@
 
 #include <map>
 #include <string>
-#include <tuple>
 
 #include "explore/execution/story.hpp"
 #include "explore/host/symbols.hpp"

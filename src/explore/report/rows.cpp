@@ -1,12 +1,10 @@
 #include "explore/report/rows.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <fstream>
 
 #include "explore/report/causes.hpp"
-#include "support/counted.hpp"
+#include "support/text.hpp"
 
 namespace lockstep::explore {
 namespace {

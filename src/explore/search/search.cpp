@@ -10,7 +10,6 @@
 #include "explore/host/streams.hpp"
 #include "explore/report/causes.hpp"
 #include "explore/report/report.hpp"
-#include "explore/threads/model_tests.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -269,7 +268,7 @@ Search::Result Search::conclude(const Batch& failed) {
   if (!failed.failing && settings_.is_exhaustive && !failed.finished) {
     return {kernel::Failure{std::string(unfinished),
                             "the search was cut short, so it has not passed\n" +
-                                counts_.completeness.shortfall() + '\n'}};
+                                check::shortfall(counts_.completeness) + '\n'}};
   }
   if (!failed.failing) return {};
   if (failed.token.empty() || settings_.status_only) return {failed.failure};
@@ -307,7 +306,7 @@ Batch Search::exhaust() {
         "races ignored, search without shards");
   }
   counts_.schedules = earlier_schedules + total.schedules;
-  counts_.completeness += check::Completeness::of(total);
+  counts_.completeness += total.completeness();
   return total;
 }
 
@@ -326,7 +325,7 @@ Search::Result Search::search(std::optional<kernel::Budget::Seconds> time,
       (!first.failing || first.failure.kind == assertion))
     return {.is_skipped = true};
   if (first.failing) {
-    counts_.completeness = check::Completeness::of(first);
+    counts_.completeness = first.completeness();
     learn(first);
     return conclude(first);
   }

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <set>
 #include <string>
 #include <unordered_set>
 
@@ -28,7 +27,7 @@ struct Counts {
   std::uint64_t suppressed_races = 0;
   std::uint64_t scenarios = 0;  ///< Of model tests.
   bool threads_met = false;
-  check::Completeness completeness{};  ///< Of an exhaustive search.
+  kernel::Completeness completeness{};  ///< Of an exhaustive search.
 
   Counts& operator+=(const Counts& more);
 };

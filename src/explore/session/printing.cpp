@@ -7,16 +7,15 @@
 
 #include "explore/execution/system_calls.hpp"
 #include "explore/host/streams.hpp"
-#include "support/counted.hpp"
 #include "support/input_error.hpp"
 #include "support/json.hpp"
 #include "support/junit.hpp"
+#include "support/text.hpp"
 
 namespace lockstep::explore {
 namespace {
 
 using check::counted;
-using check::JsonValue;
 using Is = Verdict::Is;
 
 std::string_view word_for(Is is) {
@@ -46,7 +45,7 @@ std::vector<std::string> warnings_of(const Counts& counts) {
     warnings.push_back(counted(counts.unconfirmed_races, "suspected race") +
                        " had no witness. Code that is not instrumented may order those accesses");
   }
-  if (const std::string on_loops = counts.completeness.warning(); !on_loops.empty())
+  if (const std::string on_loops = check::warning_on_loops(counts.completeness); !on_loops.empty())
     warnings.push_back(on_loops);
   if (!sees_system_calls())
     warnings.emplace_back(
@@ -54,17 +53,11 @@ std::vector<std::string> warnings_of(const Counts& counts) {
   return warnings;
 }
 
-JsonValue list_of(const std::vector<std::string>& texts) {
-  JsonValue list = JsonValue::list();
-  for (const std::string& text : texts) list.add(text);
-  return list;
-}
-
-void add_finding(JsonValue& json, const Verdict& verdict) {
+void add_finding(Json& json, const Verdict& verdict) {
   if (verdict.kind.empty()) return;
-  json.add("kind", verdict.kind).add("message", verdict.message);
-  if (verdict.is == Is::fail) json.add("replay", verdict.replay).add("token", verdict.token);
-  json.add("details", verdict.details).add("output", verdict.output);
+  json.update({{"kind", verdict.kind}, {"message", verdict.message}});
+  if (verdict.is == Is::fail) json.update({{"replay", verdict.replay}, {"token", verdict.token}});
+  json.update({{"details", verdict.details}, {"output", verdict.output}});
 }
 
 class Printer {
@@ -78,35 +71,34 @@ class Printer {
   }
 
   [[nodiscard]] std::string json() const {
-    JsonValue json = JsonValue::object();
-    json.add("verdict",
-             word_for(worst.is == Is::pass || worst.is == Is::fail ? worst.is : Is::unfinished));
-    json.add("schedules", total_.schedules).add("steps", total_.steps).add("seconds", seconds_);
-    json.add("seed", settings_.plan.seed).add("searched", worst.searched_again);
-    json.add("threads", total_.most_threads).add("switches", total_.switches);
-    json.add("distinct_schedules", total_.distinct_schedules);
-    if (is_exhaustive()) total_.completeness.add_to(json);
-    if (is_exhaustive() && settings_.preemptions) json.add("preemptions", *settings_.preemptions);
-    if (total_.scenarios != 0) json.add("scenarios", total_.scenarios);
-    json.add("unconfirmed_races", total_.unconfirmed_races)
-        .add("suppressed_races", total_.suppressed_races);
-    json.add("instrumented", list_of(module_names(true)))
-        .add("not_instrumented", list_of(module_names(false)));
-    json.add("warnings",
-             list_of(worst.is == Is::pass ? warnings_of(total_) : std::vector<std::string>()));
+    Json json = Json::object();
+    json["verdict"] =
+        word_for(worst.is == Is::pass || worst.is == Is::fail ? worst.is : Is::unfinished);
+    json.update({{"schedules", total_.schedules}, {"steps", total_.steps}, {"seconds", seconds_}});
+    json.update({{"seed", settings_.plan.seed}, {"searched", worst.searched_again}});
+    json.update({{"threads", total_.most_threads}, {"switches", total_.switches}});
+    json["distinct_schedules"] = total_.distinct_schedules;
+    if (is_exhaustive()) check::add_completeness(json, total_.completeness);
+    if (is_exhaustive() && settings_.preemptions) json["preemptions"] = *settings_.preemptions;
+    if (total_.scenarios != 0) json["scenarios"] = total_.scenarios;
+    json.update({{"unconfirmed_races", total_.unconfirmed_races},
+                 {"suppressed_races", total_.suppressed_races}});
+    json.update({{"instrumented", module_names(true)}, {"not_instrumented", module_names(false)}});
+    json["warnings"] = worst.is == Is::pass ? warnings_of(total_) : std::vector<std::string>();
     add_finding(json, worst);
-    if (!worst.kind.empty() && has_cases()) json.add("test", worst.test_case);
-    if (!has_cases()) return json.text() + '\n';
-    JsonValue cases = JsonValue::list();
+    if (!worst.kind.empty() && has_cases()) json["test"] = worst.test_case;
+    if (!has_cases()) return json_text(json) + '\n';
+    Json cases = Json::array();
     for (const Verdict& verdict : verdicts_) {
-      JsonValue one =
-          JsonValue::object().add("test", verdict.test_case).add("verdict", word_for(verdict.is));
-      one.add("schedules", verdict.counts.schedules).add("threads", verdict.counts.most_threads);
-      if (is_exhaustive()) verdict.counts.completeness.add_to(one);
+      Json one = Json{{"test", verdict.test_case}, {"verdict", word_for(verdict.is)}};
+      one.update(
+          {{"schedules", verdict.counts.schedules}, {"threads", verdict.counts.most_threads}});
+      if (is_exhaustive()) check::add_completeness(one, verdict.counts.completeness);
       add_finding(one, verdict);
-      cases.add(one);
+      cases.push_back(one);
     }
-    return json.add("cases", cases).text() + '\n';
+    json["cases"] = cases;
+    return json_text(json) + '\n';
   }
 
   [[nodiscard]] std::string text() const {
@@ -232,9 +224,8 @@ int print_empty_shard(double seconds, const Settings& settings) {
   const bool has_junit =
       settings.junit.empty() ||
       try_to_write(settings.junit, check::junit_xml(modules().front().name(), {}, seconds));
-  JsonValue json = JsonValue::object();
-  json.add("verdict", word_for(Is::pass)).add("schedules", 0).add("cases", JsonValue::list());
-  print(settings.json ? json.text() + '\n' : "No test case falls to this shard.\n");
+  Json json{{"verdict", word_for(Is::pass)}, {"schedules", 0}, {"cases", Json::array()}};
+  print(settings.json ? json_text(json) + '\n' : "No test case falls to this shard.\n");
   return has_junit ? 0 : 2;
 }
 

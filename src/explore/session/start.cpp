@@ -15,7 +15,7 @@
 #include "explore/suites/framework.hpp"
 #include "support/input_error.hpp"
 #include "support/json.hpp"
-#include "support/shell.hpp"
+#include "support/text.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -78,11 +78,12 @@ int explore_main(int argc, char** argv, char** /*environment*/) {
   } catch (const std::exception& error) {
     const bool is_unfinished = dynamic_cast<const CannotFinish*>(&error) != nullptr ||
                                dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-    auto object = check::JsonValue::object();
-    if (is_unfinished) object.add("verdict", "unfinished");
+    Json object = Json::object();
+    if (is_unfinished) object["verdict"] = "unfinished";
+    object["error"] = error.what();
     try {
       print(fmt::format("lockstep: {}\n", error.what()), /*is_error=*/true);
-      if (json) print(object.add("error", error.what()).text() + '\n');
+      if (json) print(json_text(object) + '\n');
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): only the status is left
     }
     _exit(is_unfinished ? 3 : 2);

@@ -11,7 +11,7 @@
 #include "explore/report/report.hpp"
 #include "support/input_error.hpp"
 #include "support/page.hpp"
-#include "support/shell.hpp"
+#include "support/text.hpp"
 #include "support/text_file.hpp"
 
 namespace lockstep::explore {

@@ -12,9 +12,6 @@ using Words = std::vector<std::string>;
 
 class Framework {
  public:
-  Framework() = default;
-  Framework(const Framework&) = delete;
-  Framework& operator=(const Framework&) = delete;
   virtual ~Framework() = default;
 
   /// Whether a module of the program holds it.

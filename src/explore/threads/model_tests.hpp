@@ -1,7 +1,6 @@
 // The runtime's side of model_test/hooks.hpp, within a run.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <vector>
 

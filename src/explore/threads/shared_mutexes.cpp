@@ -1,6 +1,5 @@
 #include <pthread.h>
 
-#include <algorithm>
 #include <cerrno>
 
 #include "explore/execution/steps.hpp"

@@ -3,13 +3,11 @@
 #include <ucontext.h>
 
 #include <bit>
-#include <csignal>
 #include <cstring>
 #include <map>
 
 #include "explore/execution/process.hpp"
 #include "explore/execution/rules.hpp"
-#include "explore/execution/steps.hpp"
 #include "explore/execution/story.hpp"
 #include "explore/execution/upper_layers.hpp"
 #include "explore/memory/shadow.hpp"

@@ -23,8 +23,7 @@ siginfo_t take_signal(std::uint64_t among);
 class SignalMask {
  public:
   explicit SignalMask(const std::uint64_t* mask);
-  SignalMask(const SignalMask&) = delete;
-  SignalMask& operator=(const SignalMask&) = delete;
+  SignalMask(SignalMask&&) = delete;
   ~SignalMask() { execution.self->blocked_signals = before_; }
 
  private:

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <csetjmp>
 #include <csignal>
 #include <cstring>

@@ -31,7 +31,7 @@ std::vector<std::size_t> MutatedFile::places() const {
 bool MutatedFile::reports_to_checker(std::size_t token) const {
   return tokens[token].text == "observe" ||
          (tokens[token].text == "report" &&
-          tokens[token + 2].is_one_of({"EventKind", "kind", "seen"}));
+          tokens[token + 2].is_one_of({"EventKind", "kind", "seen", "first_task"}));
 }
 
 /// Zero if `i` begins nothing that is skipped.

@@ -1,47 +1,48 @@
 // What became of each mutant in a sweep, and the report of it.
 #pragma once
 
-#include <cstddef>
+#include <array>
 #include <cstdint>
-#include <functional>
-#include <map>
 #include <string>
 
 #include "faults/mutants/mutant.hpp"
+#include "support/json.hpp"
 
 namespace lockstep::mutants {
 
-/// From a mutant's name to why a user cannot see it or, after "Missed:", why no check does.
-using Reasons = std::map<std::string, std::string, std::less<>>;
-Reasons load_reasons();
+enum class Check : std::uint8_t {
+  proof,
+  checker,
+  explored_scenarios,
+  explored_tests,
+  real_threads,
+  sanitizer
+};
+inline constexpr std::array<std::string_view, 6> check_names{
+    "proof", "checker", "explored_scenarios", "explored_tests", "real_threads", "sanitizer"};
 
-enum class Check : std::uint8_t { checker, explored_scenarios, explored_tests, real_threads };
+/// Those of survivors.txt that still exist.
+Mutants listed_survivors();
+Json as_json(const Mutants& mutants);
 
 class Score {
  public:
-  Score(Mutants chosen, Reasons reasons);
+  explicit Score(Mutants chosen) : alive(chosen), chosen_(std::move(chosen)) {}
+
+  Mutants alive;
 
   void add(Check check, const Mutants& killed);
-
-  // Of those that are alive.
-  [[nodiscard]] Mutants explained() const;
-  [[nodiscard]] Mutants unexplained() const;
+  [[nodiscard]] bool has_new_survivor() const;
+  /// Rewrites the lines of survivors.txt that are about the chosen mutants.
+  void save_survivors();
 
   [[nodiscard]] std::string text() const;
-  [[nodiscard]] std::string json() const;
+  [[nodiscard]] Json json() const;
 
  private:
-  struct Counts {
-    std::size_t total = 0;
-    std::size_t visible = 0;  ///< All but the survivors that a user cannot see.
-    std::map<Check, std::size_t> killed_by;
-  };
-  [[nodiscard]] Mutants alive() const;
-  [[nodiscard]] Counts count(bool only_concurrent) const;
-
   Mutants chosen_;
-  Reasons reasons_;
-  std::map<int, Check> killer_;
+  Mutants listed_ = listed_survivors();
+  std::array<std::size_t, check_names.size()> kills_{};
 };
 
 }  // namespace lockstep::mutants

@@ -14,9 +14,6 @@ inline constexpr std::uint64_t one_handle = std::uint64_t{1} << 32U;
 /// used where no simulated thread is running.
 class Counted {
  public:
-  Counted() = default;
-  Counted(const Counted&) = delete;
-  Counted& operator=(const Counted&) = delete;
   virtual ~Counted() = default;
 
   void retain(std::uint64_t amount = 1) { count_.fetch_add(amount, std::memory_order_relaxed); }

@@ -2,10 +2,8 @@
 // pass to another job.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <span>
 #include <vector>
 
 #include "../schedule.hpp"

@@ -26,17 +26,22 @@ std::unique_ptr<Strategy> Sample::strategy(std::size_t length, Clock clock) cons
   return sampler;
 }
 
+Completeness& Completeness::operator+=(const Completeness& more) {
+  finished = finished && more.finished;
+  executions += more.executions;
+  complete_to = std::min(complete_to, more.complete_to);
+  schedules_left += more.schedules_left;
+  doubts |= more.doubts;
+  return *this;
+}
+
 void Totals::append(Totals&& later) {
   schedules += later.schedules;
   steps += later.steps;
   std::ranges::move(later.pair_notes, std::back_inserter(pair_notes));
-  executions += later.executions;
+  *this += later;
   states += later.states;
-  complete_to = std::min(complete_to, later.complete_to);
-  schedules_left += later.schedules_left;
-  doubts |= later.doubts;
   std::ranges::move(later.lanes, std::back_inserter(lanes));
-  finished = finished && later.finished;
   failing = std::move(later.failing);
   repeats = later.repeats;
 }

@@ -36,25 +36,37 @@ struct Sample {
   [[nodiscard]] std::unique_ptr<Strategy> strategy(std::size_t length, Clock clock) const;
 };
 
-/// What every search counts. A client's result derives from it, and has an `append` of its own.
-struct Totals {
-  std::uint64_t schedules = 0;
-  std::uint64_t steps = 0;
-  bool finished = true;            ///< Neither the time nor an exhaustive search's count ran out.
-  std::optional<Outcome> failing;  ///< The run that ended the search.
-  bool repeats = true;             ///< If not, `failing` went another way on the same schedule.
-  std::vector<PairNotes> pair_notes;  ///< Of this round.
-
-  // The rest is for an exhaustive search.
+/// How far a search went. All but `finished` is for an exhaustive one.
+struct Completeness {
+  bool finished = true;          ///< Neither the time nor an exhaustive search's count ran out.
   std::uint64_t executions = 0;  ///< Distinct, and complete.
-  std::uint64_t states = 0;      ///< That a bounded search remembered.
   /// Every schedule with at most so many preemptions has been run. May be `unlimited`.
   std::optional<std::uint64_t> complete_to = unlimited;
   double schedules_left = 0;  ///< An estimate, if it was cut short.
-  Doubts doubts;
+  Doubts doubts{};
+
+  /// Adds a search of something else.
+  Completeness& operator+=(const Completeness& more);
+};
+
+/// What every search counts. A client's result derives from it, and has an `append` of its own.
+struct Totals : Completeness {
+  std::uint64_t schedules = 0;
+  std::uint64_t steps = 0;
+  std::optional<Outcome> failing;     ///< The run that ended the search.
+  bool repeats = true;                ///< If not, `failing` went another way on the same schedule.
+  std::vector<PairNotes> pair_notes;  ///< Of this round.
+
+  // The rest is for an exhaustive search.
+  std::uint64_t states = 0;      ///< That a bounded search remembered.
   std::uint64_t last_state = 0;  ///< Of the latest run.
   std::vector<Lane> lanes;       ///< The lanes that have been worked on in this round.
 
+  /// A search that ended at a failure is not complete to any bound.
+  [[nodiscard]] Completeness completeness() const {
+    return {finished && !failing, executions, failing ? std::nullopt : complete_to, schedules_left,
+            doubts};
+  }
   /// Adds a search that came after this one.
   void append(Totals&& later);
   /// Adds a run of `program`, and repeats it if it failed or `plan` asks for that.
@@ -75,9 +87,6 @@ class Subject {
   using Batches = std::vector<std::pair<std::uint64_t, Result>>;
   using Job = std::function<Batches(std::size_t job)>;
 
-  Subject() = default;
-  Subject(const Subject&) = delete;
-  Subject& operator=(const Subject&) = delete;
   virtual ~Subject() = default;
 
   /// Runs `sample`, and gives it to `Totals::count` of `batch`. Several jobs may call it at once.

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <ranges>
 #include <stdexcept>
 #include <utility>
@@ -31,8 +30,7 @@ using ResultOfEach = ResultOf<std::ranges::range_value_t<Range>>;
 template <Platform P, class T>
 struct Batch {
   explicit Batch(Losers how = Losers::run_on) : losers(how) {}
-  Batch(const Batch&) = delete;
-  Batch& operator=(const Batch&) = delete;
+  Batch(Batch&&) = delete;
   ~Batch() {
     cancel_unfinished();
     if (losers == Losers::run_on) return;

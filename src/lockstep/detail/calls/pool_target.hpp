@@ -1,7 +1,6 @@
 // A pool as the target of work that is already under way, and of tasks that have a record.
 #pragma once
 
-#include <exception>
 #include <memory>
 #include <utility>
 

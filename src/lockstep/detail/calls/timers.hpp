@@ -1,9 +1,7 @@
 // How timers get into a scheduled pool's queue, back into it after a run, and out at a shutdown.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
-#include <exception>
 #include <memory>
 #include <stop_token>
 #include <utility>

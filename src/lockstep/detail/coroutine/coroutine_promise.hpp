@@ -38,8 +38,7 @@ class InCoroutine : ScopedMark<P> {
     return static_cast<const InCoroutine*>(mark);
   }
 
-  InCoroutine(const InCoroutine&) = delete;
-  InCoroutine& operator=(const InCoroutine&) = delete;
+  InCoroutine(InCoroutine&&) = delete;
   ~InCoroutine() {
     if (ended != nullptr) ended->end(due);
   }
@@ -89,8 +88,7 @@ template <Platform P, class T>
 class CoroutinePromise : public Returns<P, T> {
  public:
   CoroutinePromise() { this->record->begin(coroutine().address()); }
-  CoroutinePromise(const CoroutinePromise&) = delete;
-  CoroutinePromise& operator=(const CoroutinePromise&) = delete;
+  CoroutinePromise(CoroutinePromise&&) = delete;
 
   ~CoroutinePromise() {
     const void* const subject = this->record->leave_frame();

@@ -20,8 +20,7 @@ template <Platform P>
 class Listener {
  public:
   Listener() = default;
-  Listener(const Listener&) = delete;
-  Listener& operator=(const Listener&) = delete;
+  Listener(Listener&&) = delete;
 
   /// Called under no lock. What becomes due meanwhile is added to `due`, and not called, so a long
   /// chain does not grow the stack.
@@ -45,8 +44,7 @@ class Due {
 
   /// `callable` is the task, if any, that ends with this object.
   explicit Due(const void* callable = nullptr) : callable_(callable) {}
-  Due(const Due&) = delete;
-  Due& operator=(const Due&) = delete;
+  Due(Due&&) = delete;
   ~Due() {
     if (!empty()) notify_all();
   }

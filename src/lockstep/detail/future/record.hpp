@@ -27,8 +27,7 @@ template <Platform P>
 class Record : public Counted {
  public:
   explicit Record(Target<P>* target = nullptr) : target_(target) { forks_.arm(); }
-  Record(const Record&) = delete;
-  Record& operator=(const Record&) = delete;
+  Record(Record&&) = delete;
   ~Record() override { release_exception(error_); }
 
   // ---- For whoever has a future ----

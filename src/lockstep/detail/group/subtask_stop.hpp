@@ -27,8 +27,7 @@ class SubtaskStop {
     });
     if (!from_wait_ && limit.is_stopped()) token_ = limit.stop;
   }
-  SubtaskStop(const SubtaskStop&) = delete;
-  SubtaskStop& operator=(const SubtaskStop&) = delete;
+  SubtaskStop(SubtaskStop&&) = delete;
 
   ~SubtaskStop() {
     if (!clock_) return;

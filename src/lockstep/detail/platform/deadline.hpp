@@ -44,8 +44,7 @@ class WakeOnStop {
     const auto wake = [](void* target) { static_cast<Awaited*>(target)->wake_for_stop(); };
     callback_ = std::make_unique<StopCallback<Wake>>(deadline.stop, Wake{awaited, wake});
   }
-  WakeOnStop(const WakeOnStop&) = delete;
-  WakeOnStop& operator=(const WakeOnStop&) = delete;
+  WakeOnStop(WakeOnStop&&) = delete;
   ~WakeOnStop() {
     if (callback_) P::may_block([this] { callback_.reset(); });
   }

@@ -1,6 +1,7 @@
 // The events that the executor's building blocks report. The native platform ignores them.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <source_location>
 
@@ -33,40 +34,48 @@ enum class PoolCall : std::uint8_t {
   // These two are part of the call that they are made in.
   retry,   // One try of `wait_for_room`.
   repeat,  // A worker queues the next run of a periodic task.
-  other,   // A call that takes no step itself, but may run the user's code or make other calls.
+  other,   // A call that has no line in the table, but may run the user's code or make other calls.
 };
 
+/// Their order means nothing. Each group says which fields of `Event` it sets.
 enum class EventKind : std::uint8_t {
-  // The control word. `value` is the word that was read or written.
+  // The control word, with `word`.
   read_word,
   reserve,
-  reserve_lost,  // `other` is the word that the caller expected
+  reserve_lost,
   release_unused,
   retire,
   retire_lost,
   release_when_done,
   release_abruptly,
   advance,
+  already_advanced,
   tidy_lost,
-  // The limits.
-  read_bound,   // `value` is the size: core if `other` is 0, and otherwise the maximum
-  read_limits,  // `value` is the minimum, `other` the maximum
-  set_limits,   // `value` is the core size, `other` the maximum
-  // The queue. `value` is the task's tag, where there is a task.
-  enqueue,  // `other` is the task's deadline, in a scheduled pool
+  // The limits, with those of `core`, `max` and `minimum` that were read or set.
+  read_core,
+  read_max,
+  read_limits,
+  set_limits,
+  change_core,
+  change_max,
+  worker_wanted,
+  // The queue, with `task` if there is one.
+  enqueue,
   queue_full,
   hand_off,
   take,
   remove,
   remove_missed,
-  read_empty,  // `value` is 1 if the queue was empty
-  wait,        // `value` is 1 for the timekeeper
+  found_empty,
+  found_not_empty,
+  wait,
   timed_out,
   interrupted,
   pass_on,
   free_block,
-  // A worker. `other` is the worker's number.
-  begin,  // `value` is the first task's tag, or -1
+  // A worker, with `worker`.
+  begin,
+  begin_with_task,
   lock,
   finish,
   interrupt,
@@ -74,35 +83,47 @@ enum class EventKind : std::uint8_t {
   skip_unborn,
   skip_busy,
   clear_interrupt,
-  // The rest change nothing in the model. They tell the checker which line a thread is at.
-  call_begins,  // `value` is a `PoolCall`
+  // Calls, the main lock and the set of workers.
+  call_begins,
   call_ends,
-  already_advanced,  // `value` is a word with the state that was asked for
   lock_main,
   unlock_main,
   join_set,
-  leave_set,      // `value` is 1 if the worker was in the set
-  start_thread,   // `value` is 1 if the thread has a first task
-  count_workers,  // `value` is 1 if all are busy
-  change_core,    // `value` is the new size, and `other` the old
-  change_max,
-  worker_wanted,
+  leave_set,
+  was_not_in_set,
+  start_thread,
+  start_with_task,
+  all_are_busy,
+  not_all_are_busy,
+  // Blocked callers.
   wake_blocked,
   prepare_to_wait,
-  fall_asleep,  // `value` is 0 if there has been a wake-up since `prepare_to_wait`
-  wake_up,      // `value` is 0 for a timeout
+  woken_before_sleep,
+  fall_asleep,
+  wake_up,
+  sleep_timed_out,
   pass_wake_up_on,
   count_as_waiting,
   check_waiting_workers,
-  read_first_timer,  // `value` is 0 for none, 1 for one that is not due, and 2 for one that is
-  wake_timekeeper,   // `value` is 1 after a removal
+  // Timers.
+  found_no_timer,
+  found_later_timer,
+  found_due_timer,
+  keep_time,
+  wake_timekeeper,
+  wake_after_removal,
 };
 
 struct Event {
   EventKind kind;
-  Where where;
-  std::int64_t value = 0;
-  std::int64_t other = 0;
+  Where where{};
+  std::uint32_t word = 0;  ///< Packed, as it was read or written.
+  std::uint32_t task = 0;  ///< Its tag.
+  std::int64_t due = 0;    ///< Of a task that a scheduled pool queues.
+  std::uint64_t worker = 0;
+  std::size_t core = 0, max = 0, minimum = 0;
+  bool rose = false;  ///< Of `change_core` and `change_max`.
+  PoolCall call{};    ///< Of `call_begins`.
 };
 
 }  // namespace lockstep::detail

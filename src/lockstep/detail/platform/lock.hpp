@@ -31,8 +31,7 @@ class LOCKSTEP_LOCKING(scoped_lockable) Lock {
     mutex_.raw.lock(where);
     report(EventKind::lock_main, where);
   }
-  Lock(const Lock&) = delete;
-  Lock& operator=(const Lock&) = delete;
+  Lock(Lock&&) = delete;
   ~Lock() LOCKSTEP_LOCKING(release_capability()) {
     report(EventKind::unlock_main, {});
     mutex_.raw.unlock();

@@ -69,8 +69,7 @@ class ForkDetector {
 /// unwind a worker that other threads still count on.
 class NoCancellation {
  public:
-  NoCancellation(const NoCancellation&) = delete;
-  NoCancellation& operator=(const NoCancellation&) = delete;
+  NoCancellation(NoCancellation&&) = delete;
 #ifdef PTHREAD_CANCEL_DISABLE
   NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
   ~NoCancellation() noexcept(false) { pthread_setcancelstate(before_, &before_); }

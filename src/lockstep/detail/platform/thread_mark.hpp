@@ -36,8 +36,7 @@ class ScopedMark : public ThreadMark {
       : ThreadMark{inside, P::thread_slot(), its_kind} {
     P::thread_slot() = static_cast<const ThreadMark*>(this);
   }
-  ScopedMark(const ScopedMark&) = delete;
-  ScopedMark& operator=(const ScopedMark&) = delete;
+  ScopedMark(ScopedMark&&) = delete;
   ~ScopedMark() { P::thread_slot() = outer; }
 };
 

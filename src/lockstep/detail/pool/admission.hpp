@@ -23,8 +23,7 @@ class Submission final : public RejectionContext {
   /// No `offer` waits past `deadline`.
   explicit Submission(PoolCore<P, Queue>& pool, Deadline<P> deadline = {})
       : pool_(pool), deadline_(std::move(deadline)) {}
-  Submission(const Submission&) = delete;
-  Submission& operator=(const Submission&) = delete;
+  Submission(Submission&&) = delete;
   ~Submission() override {
     if (!accepted_) pool_.tasks.rejected.fetch_add(1);
   }
@@ -151,8 +150,7 @@ class Submission final : public RejectionContext {
   /// Counts one try at admission, and ends it as not run if it is refused or throws.
   struct CountedOffer {
     explicit CountedOffer(TaskCounts<P>& counts) : tasks(counts) { tasks.count_offered(); }
-    CountedOffer(const CountedOffer&) = delete;
-    CountedOffer& operator=(const CountedOffer&) = delete;
+    CountedOffer(CountedOffer&&) = delete;
     ~CountedOffer() {
       if (!accepted) tasks.count_not_run();
     }

@@ -1,7 +1,6 @@
 // The user's code that the pool calls, other than tasks. None of it is called under a lock.
 #pragma once
 
-#include <cstdint>
 #include <exception>
 #include <functional>
 #include <memory>

@@ -83,15 +83,15 @@ class ControlWord {
   }
 
  private:
-  static Word report(EventKind kind, std::uint32_t bits, Where where, std::uint32_t expected = 0) {
-    P::observe({kind, where, bits, expected});
+  static Word report(EventKind kind, std::uint32_t bits, Where where) {
+    P::observe({.kind = kind, .where = where, .word = bits});
     return Word::unpack(bits);
   }
 
   bool swap(Word& seen, Word next, EventKind won, EventKind lost, Where where) {
     std::uint32_t bits = seen.pack();
     const bool swapped = bits_.compare_exchange_strong(bits, next.pack());
-    seen = swapped ? report(won, next.pack(), where) : report(lost, bits, where, seen.pack());
+    seen = swapped ? report(won, next.pack(), where) : report(lost, bits, where);
     return swapped;
   }
 

@@ -68,13 +68,16 @@ class Limits {
   [[nodiscard]] std::size_t of(Bound bound, Where where = Where::current()) const {
     const Sizes now = unpack(sizes_.load());
     const std::size_t limit = bound == Bound::core ? now.core : now.max;
-    P::observe({EventKind::read_bound, where, std::int64_t(limit), bound == Bound::max});
+    P::observe(bound == Bound::core
+                   ? Event{.kind = EventKind::read_core, .where = where, .core = limit}
+                   : Event{.kind = EventKind::read_max, .where = where, .max = limit});
     return limit;
   }
 
   [[nodiscard]] Sizes sizes(Where where = Where::current()) const {
     const Sizes now = unpack(sizes_.load());
-    P::observe({EventKind::read_limits, where, std::int64_t(now.minimum()), std::int64_t(now.max)});
+    P::observe(
+        {.kind = EventKind::read_limits, .where = where, .max = now.max, .minimum = now.minimum()});
     return now;
   }
 
@@ -95,7 +98,7 @@ class Limits {
     keep_alive_.store(after.keep_alive.value().count());
     sizes_.store(pack(after.sizes));
     const Sizes now = after.sizes;
-    P::observe({EventKind::set_limits, where, std::int64_t(now.core), std::int64_t(now.max)});
+    P::observe({.kind = EventKind::set_limits, .where = where, .core = now.core, .max = now.max});
     return before;
   }
 

@@ -99,7 +99,7 @@ class PoolCore : public PoolParts<P>, public std::enable_shared_from_this<PoolCo
 
   /// [wake-blocked-callers] A caller under `policy::block` sleeps until its answer may change.
   void wake_blocked_caller() {
-    P::observe({EventKind::wake_blocked, {}});
+    P::observe({EventKind::wake_blocked});
     blocked_callers.wake_one();
   }
 

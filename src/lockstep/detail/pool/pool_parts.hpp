@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <utility>
 
 #include "lockstep/detail/pool/callbacks.hpp"
 #include "lockstep/detail/pool/control_word.hpp"

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <exception>
 #include <optional>
 
@@ -15,7 +14,7 @@ namespace lockstep::detail {
 template <Platform P, class Queue>
 void add_workers_for_queue(PoolCore<P, Queue>& pool, std::size_t most, Bound bound) {
   for (std::size_t left = std::min(most, pool.queue.size()); left > 0; --left) {
-    P::observe({EventKind::worker_wanted, {}});
+    P::observe({EventKind::worker_wanted});
     if (pool.executor.add_idle_worker(bound).outcome != Added::started || pool.queue.empty())
       return;
   }
@@ -49,11 +48,9 @@ void set_sizes(PoolCore<P, Queue>& pool, std::optional<std::size_t> core,
     now.sizes.core = core.value_or(now.sizes.core);
     now.sizes.max = max.value_or(now.sizes.max);
   });
-  const auto report = [](EventKind kind, std::optional<std::size_t> size, std::size_t before) {
-    if (size) P::observe({kind, {}, std::int64_t(*size), std::int64_t(before)});
-  };
-  report(EventKind::change_core, core, old.sizes.core);
-  report(EventKind::change_max, max, old.sizes.max);
+  if (core)
+    P::observe({.kind = EventKind::change_core, .core = *core, .rose = core > old.sizes.core});
+  if (max) P::observe({.kind = EventKind::change_max, .max = *max, .rose = max > old.sizes.max});
   if (core) core_changed(pool, old.sizes.core, *core);
   if (max) max_changed(pool, old.sizes.max, *max);
 }

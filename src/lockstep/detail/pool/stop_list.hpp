@@ -28,8 +28,7 @@ class StopList {
         : list_(std::move(list)), member_(std::make_shared<Member>(std::move(source))) {
       if (!list_->add(member_)) P::request_stop(member_->source);
     }
-    Listed(const Listed&) = delete;
-    Listed& operator=(const Listed&) = delete;
+    Listed(Listed&&) = delete;
     ~Listed() { list_->remove(*member_); }
 
     [[nodiscard]] std::stop_source source() const { return member_->source; }

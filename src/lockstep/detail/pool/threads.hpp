@@ -27,12 +27,11 @@ class Threads : public std::enable_shared_from_this<Threads<P>> {
    public:
     Inside(const Threads& threads, PoolCall call) : slot_(threads.slot_()), mark_{&threads, slot_} {
       slot_ = &mark_;
-      P::observe({EventKind::call_begins, {}, static_cast<std::int64_t>(call)});
+      P::observe({.kind = EventKind::call_begins, .call = call});
     }
-    Inside(const Inside&) = delete;
-    Inside& operator=(const Inside&) = delete;
+    Inside(Inside&&) = delete;
     ~Inside() {
-      P::observe({EventKind::call_ends, {}});
+      P::observe({EventKind::call_ends});
       slot_ = mark_.outer;
     }
 
@@ -65,7 +64,8 @@ class Threads : public std::enable_shared_from_this<Threads<P>> {
     const Lock lock(mutex_);
     *handle = P::start_thread(name, std::move(run), std::move(last), settings_);
     live_.splice(live_.end(), added);
-    P::observe({EventKind::start_thread, where, call == PoolCall::worker_with_task});
+    P::observe(
+        {call == PoolCall::worker ? EventKind::start_thread : EventKind::start_with_task, where});
   }
 
   void join_all() { take_last_when_all_end().join(); }

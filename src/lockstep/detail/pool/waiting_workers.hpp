@@ -28,12 +28,11 @@ class WaitingWorkers {
       const Lock lock(all_.mutex_);
       next_ = std::exchange(all_.first_, this);
       all_.count_.fetch_add(1);
-      P::observe({EventKind::count_as_waiting, {}});
-      P::observe({EventKind::check_waiting_workers, {}});
+      P::observe({EventKind::count_as_waiting});
+      P::observe({EventKind::check_waiting_workers});
       all_.release_all_if_none_is_free();
     }
-    Waiter(const Waiter&) = delete;
-    Waiter& operator=(const Waiter&) = delete;
+    Waiter(Waiter&&) = delete;
 
     ~Waiter() {
       if (!is_worker_) return;
@@ -58,7 +57,7 @@ class WaitingWorkers {
 
   /// Call after releasing a slot: that worker may have been the only one that was not waiting.
   void slot_was_released() {
-    P::observe({EventKind::check_waiting_workers, {}});
+    P::observe({EventKind::check_waiting_workers});
     if (count_.load() == 0) return;
     const Lock lock(mutex_);
     release_all_if_none_is_free();

@@ -18,7 +18,7 @@ template <Platform P, WorkQueue<P> Queue>
 class Worker : public Queue::Waiter {
  public:
   Worker(std::uint64_t number, ThreadSetup&& thread, Queue& queue)
-      : setup(std::move(thread)), number_(std::int64_t(number)), queue_(queue) {}
+      : setup(std::move(thread)), number_(number), queue_(queue) {}
 
   const ThreadSetup setup;
   Task first_task;
@@ -32,7 +32,7 @@ class Worker : public Queue::Waiter {
     // thread in `interrupt_if_idle` may hold its lock.
     State born = State::born;
     state_.compare_exchange_strong(born, State::idle);
-    report(EventKind::begin, where, first_task ? std::int64_t{first_task.tag()} : -1);
+    report(first_task ? EventKind::begin_with_task : EventKind::begin, where, first_task.tag());
     Task task = std::move(first_task);
     first_task.reset();
     return task;
@@ -127,8 +127,7 @@ class Worker : public Queue::Waiter {
       // The task has not seen the token yet, so it has no callbacks to run under the lock.
       if (worker.interrupted.load()) source.request_stop();
     }
-    StopLink(const StopLink&) = delete;
-    StopLink& operator=(const StopLink&) = delete;
+    StopLink(StopLink&&) = delete;
     ~StopLink() {
       const Lock lock(worker.mutex_);
       // Not a move assignment, after which libstdc++ 12 still counts the old source.
@@ -170,11 +169,11 @@ class Worker : public Queue::Waiter {
     queue_.wake(*this);
   }
 
-  void report(EventKind kind, Where where, std::int64_t value = 0) const {
-    P::observe({kind, where, value, number_});
+  void report(EventKind kind, Where where, std::uint32_t tag = 0) const {
+    P::observe({.kind = kind, .where = where, .task = tag, .worker = number_});
   }
 
-  const std::int64_t number_;
+  const std::uint64_t number_;
   Queue& queue_;
   // [born-locked] A worker that has not begun needs no interrupt: it will read the run state.
   Atomic<P, State> state_{State::born};

@@ -34,7 +34,7 @@ class WorkerSet {
   /// Does nothing if the worker is not in the set.
   void remove(Worker& worker, Where where = Where::current()) {
     const bool was_member = list_.remove(worker.set_link) != nullptr;
-    P::observe({EventKind::leave_set, where, was_member});
+    P::observe({was_member ? EventKind::leave_set : EventKind::was_not_in_set, where});
     if (!was_member) return;
     completed_ += worker.take_completed();
     users_tasks_ += worker.take_users_tasks();
@@ -65,7 +65,8 @@ class WorkerSet {
       counts.completed += completed;
       counts.users_tasks += worker->users_tasks();
     }
-    P::observe({EventKind::count_workers, {}, counts.active == counts.size});
+    P::observe(
+        {counts.active == counts.size ? EventKind::all_are_busy : EventKind::not_all_are_busy});
     return counts;
   }
 

@@ -40,8 +40,7 @@ class BlockedCallers {
   class Caller {
    public:
     explicit Caller(BlockedCallers& all) : all_(all) {}
-    Caller(const Caller&) = delete;
-    Caller& operator=(const Caller&) = delete;
+    Caller(Caller&&) = delete;
 
     ~Caller() {
       if (!has_slept_) return;
@@ -49,29 +48,29 @@ class BlockedCallers {
       if (is_asleep_) all_.asleep_.erase(place_);
       // While we were awake, workers that made room woke nobody else.
       all_.wake_first();
-      P::observe({EventKind::pass_wake_up_on, {}});
+      P::observe({EventKind::pass_wake_up_on});
     }
 
     void prepare() {
       changes_seen_ = all_.changes_.load();
       all_.wanted_.store(true);
-      P::observe({EventKind::prepare_to_wait, {}});
+      P::observe({EventKind::prepare_to_wait});
     }
 
     /// Waits for a `wake_one` later than `prepare`. False if `deadline` came first.
     bool wait(Instant deadline) {
       const Lock lock(all_.mutex_);
       if (all_.changes_.load() != changes_seen_) {
-        P::observe({EventKind::fall_asleep, {}, 0});
+        P::observe({EventKind::woken_before_sleep});
         return true;
       }
       // A caller that was woken and found no room keeps its place at the front.
       place_ = all_.asleep_.insert(has_slept_ ? all_.asleep_.begin() : all_.asleep_.end(), this);
       has_slept_ = is_asleep_ = true;
-      P::observe({EventKind::fall_asleep, {}, 1});
+      P::observe({EventKind::fall_asleep});
       bool in_time = true;
       while (is_asleep_ && in_time) in_time = lock.wait(woken_, deadline);
-      P::observe({EventKind::wake_up, {}, !is_asleep_});
+      P::observe({is_asleep_ ? EventKind::sleep_timed_out : EventKind::wake_up});
       return in_time;
     }
 

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <map>
 #include <optional>
 #include <stdexcept>
-#include <utility>
 #include <vector>
 
 #include "lockstep/detail/queue/task_heap.hpp"
@@ -57,7 +55,7 @@ class DelayQueue {
       throw;
     }
     if (is_periodic) *run = {ticket, timer.has_run};
-    P::observe({EventKind::enqueue, where, tag, timer.due.count()});
+    P::observe({.kind = EventKind::enqueue, .where = where, .task = tag, .due = timer.due.count()});
     // [earlier-timer-wakes] The timekeeper is asleep until a later deadline, or there is none.
     if (tasks_.first().ticket == ticket) wake_timekeeper(EventKind::enqueue);
     return is_periodic ? timer.periodic : ticket;
@@ -82,7 +80,10 @@ class DelayQueue {
       const Instant first_due = has_timers ? Instant(tasks_.first().rank) : never;
       // [never-early] A wait may end for no reason, or because an earlier timer was cancelled.
       const bool is_due = has_timers && first_due <= P::now();
-      P::observe({EventKind::read_first_timer, where, int{has_timers} + int{is_due}});
+      P::observe({is_due       ? EventKind::found_due_timer
+                  : has_timers ? EventKind::found_later_timer
+                               : EventKind::found_no_timer,
+                  where});
       if (is_due)
         return {.task = extract(tasks_.first().ticket, moved_from, EventKind::take, where)};
       if (worker.take_interrupt()) {
@@ -97,7 +98,7 @@ class DelayQueue {
         P::observe({EventKind::timed_out, where});
         return {.task = {}, .timed_out = true};
       }
-      P::observe({EventKind::wait, where, keeps_time});
+      P::observe({keeps_time ? EventKind::keep_time : EventKind::wait, where});
       if (keeps_time) {
         if (has_timekeeper()) first_changed_.notify_all();
         timekeeper_ = &worker;
@@ -201,7 +202,7 @@ class DelayQueue {
     TaskHeap::Slot& slot = *tasks_.find(ticket);
     if (slot.note != no_ticket) runs_.erase(slot.note);
     Task task = tasks_.extract(slot, moved_from);
-    P::observe({kind, where, task.tag()});
+    P::observe({.kind = kind, .where = where, .task = task.tag()});
     // [next-timer-wakes] The worker that takes this task was the timekeeper, and the task may be a
     // long one.
     const bool needs_timekeeper = !tasks_.empty() && !has_timekeeper();
@@ -223,12 +224,13 @@ class DelayQueue {
 
   /// If there is no timekeeper, this wakes the other idle workers, and one takes the role.
   void wake_timekeeper(EventKind after) LOCKSTEP_REQUIRES(mutex_) {
-    P::observe({EventKind::wake_timekeeper, {}, after == EventKind::remove});
+    P::observe(
+        {after == EventKind::remove ? EventKind::wake_after_removal : EventKind::wake_timekeeper});
     (has_timekeeper() ? first_changed_ : timekeeper_wanted_).notify_all();
   }
 
   bool is_empty(Where where) LOCKSTEP_REQUIRES(mutex_) {
-    P::observe({EventKind::read_empty, where, tasks_.empty()});
+    P::observe({tasks_.empty() ? EventKind::found_empty : EventKind::found_not_empty, where});
     return tasks_.empty();
   }
 

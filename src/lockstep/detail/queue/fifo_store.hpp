@@ -48,7 +48,7 @@ class FifoStore final : public Store {
     const Lock lock(head_mutex_);
     if (gone_count_ == pushed_seen_) pushed_seen_ = pushed_.load();
     if (gone_count_ == pushed_seen_) {
-      P::observe({EventKind::read_empty, where, 1});
+      P::observe({EventKind::found_empty, where});
       return {};
     }
     if (head_block_ == nullptr) {
@@ -112,8 +112,7 @@ class FifoStore final : public Store {
   /// so this is declared before the lock and runs after unlocking.
   struct MovedFromSlot {
     MovedFromSlot() = default;
-    MovedFromSlot(const MovedFromSlot&) = delete;
-    MovedFromSlot& operator=(const MovedFromSlot&) = delete;
+    MovedFromSlot(MovedFromSlot&&) = delete;
     ~MovedFromSlot() {
       if (block == nullptr) return;
       slot->reset();
@@ -132,7 +131,7 @@ class FifoStore final : public Store {
     pushed_.store(tail_ += run.count);
     // A moved-from task keeps its tag.
     for (const Task& task : tasks.first(run.count))
-      P::observe({EventKind::enqueue, where, task.tag()});
+      P::observe({.kind = EventKind::enqueue, .where = where, .task = task.tag()});
     return run;
   }
 
@@ -151,7 +150,7 @@ class FifoStore final : public Store {
       blocks_.close(block);
     }
     gone_.store(++gone_count_);
-    P::observe({as, where, task.tag()});
+    P::observe({.kind = as, .where = where, .task = task.tag()});
     return task;
   }
 

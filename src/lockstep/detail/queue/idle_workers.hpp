@@ -73,7 +73,7 @@ class IdleWorkers {
       if (list_.members().empty()) return false;
       worker = choose();
       worker->handed_task = std::move(task);
-      P::observe({EventKind::hand_off, where, worker->handed_task.tag()});
+      P::observe({.kind = EventKind::hand_off, .where = where, .task = worker->handed_task.tag()});
     }
     worker->wake.notify_all();
     return true;

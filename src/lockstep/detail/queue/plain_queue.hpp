@@ -31,7 +31,7 @@ class PlainQueue {
     if (capacity_ == 0 && hand_off(task, where)) return no_ticket;
     const Lock lock(mutex_);
     if (queued_.size() >= capacity_) {
-      P::observe({EventKind::queue_full, where, task.tag()});
+      P::observe({.kind = EventKind::queue_full, .where = where, .task = task.tag()});
       return std::nullopt;
     }
     return add(queued_, task, EventKind::enqueue, where);
@@ -127,7 +127,7 @@ class PlainQueue {
   Ticket add(Tasks& tasks, Task& task, EventKind kind, Where where) LOCKSTEP_REQUIRES(mutex_) {
     const auto tag = task.tag();
     tasks.try_emplace(++last_ticket_, std::move(task));
-    P::observe({kind, where, tag});
+    P::observe({.kind = kind, .where = where, .task = tag});
     changed_.notify_all();
     return last_ticket_;
   }
@@ -135,13 +135,13 @@ class PlainQueue {
   Task extract(Tasks::iterator at, Node& node, EventKind kind, Where where)
       LOCKSTEP_REQUIRES(mutex_) {
     node = queued_.extract(at);
-    P::observe({kind, where, node.mapped().tag()});
+    P::observe({.kind = kind, .where = where, .task = node.mapped().tag()});
     blocked_callers_.wake_one();
     return std::move(node.mapped());
   }
 
   bool is_empty(Where where) LOCKSTEP_REQUIRES(mutex_) {
-    P::observe({EventKind::read_empty, where, queued_.empty()});
+    P::observe({queued_.empty() ? EventKind::found_empty : EventKind::found_not_empty, where});
     return queued_.empty();
   }
 

@@ -13,9 +13,6 @@ namespace lockstep::detail {
 /// Where queued tasks are kept: a `TaskQueue` that also reports each change as it takes effect.
 class Store {
  public:
-  Store() = default;
-  Store(const Store&) = delete;
-  Store& operator=(const Store&) = delete;
   virtual ~Store() = default;
 
   virtual Ticket push(Task& task, Where where) = 0;

@@ -38,7 +38,7 @@ class TunedQueue {
       idle_.wake_one_to_poll();
       return ticket;
     }
-    P::observe({EventKind::queue_full, where, task.tag()});
+    P::observe({.kind = EventKind::queue_full, .where = where, .task = task.tag()});
     return std::nullopt;
   }
 
@@ -87,7 +87,7 @@ class TunedQueue {
 
   bool empty(Where where = Where::current()) {
     const bool empty = store_->size() == 0;
-    P::observe({EventKind::read_empty, where, empty});
+    P::observe({empty ? EventKind::found_empty : EventKind::found_not_empty, where});
     return empty;
   }
 

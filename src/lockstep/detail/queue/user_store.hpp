@@ -29,8 +29,7 @@ class UserStore final : public Store {
       throw std::invalid_argument("queue already serves another pool");
     }
   }
-  UserStore(const UserStore&) = delete;
-  UserStore& operator=(const UserStore&) = delete;
+  UserStore(UserStore&&) = delete;
   ~UserStore() override { TaskQueueAccess::has_pool(*queue_).store(false); }
 
   Ticket push(Task& task, Where where) override {
@@ -38,7 +37,7 @@ class UserStore final : public Store {
     if (overflow_size() != 0) return no_ticket;
     const auto tag = task.tag();
     const Ticket ticket = queue_->push(task);
-    if (ticket != no_ticket) P::observe({EventKind::enqueue, where, tag});
+    if (ticket != no_ticket) P::observe({.kind = EventKind::enqueue, .where = where, .task = tag});
     return ticket;
   }
 
@@ -46,14 +45,15 @@ class UserStore final : public Store {
     if (ours_ == nullptr) return overflow_mark + overflow_.push(task, where);
     const auto tag = task.tag();
     const Ticket ticket = ours_->push_beyond_capacity(task);
-    P::observe({EventKind::enqueue, where, tag});
+    P::observe({.kind = EventKind::enqueue, .where = where, .task = tag});
     return ticket;
   }
 
   Task pop(EventKind as, Where where) override {
     Task task = queue_->pop();
     if (!task && ours_ == nullptr) return overflow_.pop(as, where);
-    P::observe(task ? Event{as, where, task.tag()} : Event{EventKind::read_empty, where, 1});
+    P::observe(task ? Event{.kind = as, .where = where, .task = task.tag()}
+                    : Event{EventKind::found_empty, where});
     return task;
   }
 
@@ -62,7 +62,7 @@ class UserStore final : public Store {
       if (Task task = overflow_.remove(ticket - overflow_mark, where)) return task;
     }
     Task task = queue_->remove(ticket);
-    if (task) P::observe({EventKind::remove, where, task.tag()});
+    if (task) P::observe({.kind = EventKind::remove, .where = where, .task = task.tag()});
     return task;
   }
 

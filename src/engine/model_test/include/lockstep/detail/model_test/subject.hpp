@@ -14,9 +14,6 @@ namespace lockstep::detail::model_test {
 /// Anything that is only held, and later cast back: the tested object, the model or a value.
 class Held {
  public:
-  Held() = default;
-  Held(const Held&) = delete;
-  Held& operator=(const Held&) = delete;
   virtual ~Held() = default;
 };
 
@@ -36,9 +33,6 @@ struct Result {
 /// An operation with its arguments.
 class Call {
  public:
-  Call() = default;
-  Call(const Call&) = delete;
-  Call& operator=(const Call&) = delete;
   virtual ~Call() = default;
 
   [[nodiscard]] virtual std::string arguments_text() const = 0;

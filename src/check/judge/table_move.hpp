@@ -20,7 +20,7 @@ struct CallState {
   auto operator<=>(const CallState&) const = default;
 };
 
-struct TableStep {
+struct TableMove {
   CallState after;
   std::vector<std::uint16_t> rows;
   bool used_set_size = false;
@@ -28,8 +28,8 @@ struct TableStep {
 
 CallState start_of_call(detail::PoolCall call, table::Bits kind);
 
-/// Nothing if the table has no such step. `set_size` is the number of workers in the set.
-std::optional<TableStep> table_step(CallState call, const detail::Event& event,
+/// Nothing if the table has no such operation. `set_size` is the number of workers in the set.
+std::optional<TableMove> table_move(CallState call, const detail::Event& event,
                                     std::int32_t set_size);
 
 }  // namespace lockstep::check

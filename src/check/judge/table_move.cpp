@@ -1,5 +1,6 @@
-#include "check/judge/table_step.hpp"
+#include "check/judge/table_move.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "lockstep/detail/pool/control_word.hpp"
@@ -12,10 +13,10 @@ using detail::EventKind;
 using table::Answer;
 using table::Op;
 
-/// How many steps in a row may make no event.
+/// How many operations in a row may make no event.
 constexpr int longest_lookahead = 8;
 
-/// What the event says of step `op`, if it is an event of that step.
+/// What the event says of operation `op`, if it is an event of that operation.
 std::optional<Answer> answer_in(const Event& event, Op op) {
   using enum EventKind;
   const auto if_is = [&](bool fits, Answer answer = Answer::done) {
@@ -23,12 +24,11 @@ std::optional<Answer> answer_in(const Event& event, Op op) {
   };
   const auto advances = [&](Answer answer) {
     constexpr std::array ops{Op::none, Op::shut_down, Op::stop, Op::tidy, Op::terminate};
-    const auto target = detail::Word::unpack(static_cast<std::uint32_t>(event.value)).state;
+    const auto target = detail::Word::unpack(event.word).state;
     return if_is(op == ops[static_cast<std::size_t>(target)],
                  op == Op::tidy ? Answer::won : answer);
   };
-  const auto is_call = [&](detail::PoolCall call) { return event.value == std::int64_t(call); };
-  const Answer rise = event.value > event.other ? Answer::raised : Answer::not_raised;
+  const Answer rise = event.rose ? Answer::raised : Answer::not_raised;
   switch (event.kind) {
     case read_word: return if_is(op == Op::read_word);
     case reserve: return if_is(op == Op::reserve, Answer::won);
@@ -41,7 +41,8 @@ std::optional<Answer> answer_in(const Event& event, Op op) {
     case advance: return advances(Answer::moved);
     case already_advanced: return advances(Answer::already);
     case tidy_lost: return if_is(op == Op::tidy, Answer::lost);
-    case read_bound: return if_is(op == (event.other == 0 ? Op::read_core : Op::read_max));
+    case read_core: return if_is(op == Op::read_core);
+    case read_max: return if_is(op == Op::read_max);
     case read_limits: return if_is(op == Op::read_sizes);
     case set_limits: return if_is(op == Op::check_settings, Answer::ok);
     case change_core: return if_is(op == Op::change_core, rise);
@@ -58,14 +59,14 @@ std::optional<Answer> answer_in(const Event& event, Op op) {
       return if_is(op == Op::remove_task || op == Op::remove_head || op == Op::remove_repeated,
                    Answer::found);
     case remove_missed: return if_is(op == Op::remove_task, Answer::missed);
-    case read_empty:
-      if (event.value == 0) return if_is(op == Op::read_queue, Answer::not_empty);
-      return if_is(op == Op::read_queue || op == Op::remove_head, Answer::empty);
+    case found_not_empty: return if_is(op == Op::read_queue, Answer::not_empty);
+    case found_empty: return if_is(op == Op::read_queue || op == Op::remove_head, Answer::empty);
     case timed_out:
       return op == Op::keep_alive_ran_out ? Answer::yes
                                           : if_is(op == Op::take_timed, Answer::timed_out);
     case interrupted:
       return op == Op::clear_interrupt ? Answer::was_set : if_is(is_take(op), Answer::interrupted);
+    case begin_with_task:
     case begin: return if_is(op == Op::begin);
     case lock: return if_is(op == Op::lock_self);
     case finish: return if_is(op == Op::finish);
@@ -80,37 +81,37 @@ std::optional<Answer> answer_in(const Event& event, Op op) {
     case lock_main: return if_is(op == Op::lock_main);
     case unlock_main: return if_is(op == Op::unlock_main);
     case join_set: return if_is(op == Op::join_set);
+    case was_not_in_set:
     case leave_set: return if_is(op == Op::leave_set);
-    case start_thread:
-      return if_is(op == (event.value != 0 ? Op::start_with_task : Op::start_thread), Answer::ok);
-    case count_workers:
-      return if_is(op == Op::are_all_busy, event.value != 0 ? Answer::yes : Answer::no);
+    case start_thread: return if_is(op == Op::start_thread, Answer::ok);
+    case start_with_task: return if_is(op == Op::start_with_task, Answer::ok);
+    case all_are_busy: return if_is(op == Op::are_all_busy, Answer::yes);
+    case not_all_are_busy: return if_is(op == Op::are_all_busy, Answer::no);
     case wake_blocked: return if_is(op == Op::wake_blocked);
     case prepare_to_wait: return if_is(op == Op::prepare);
-    case fall_asleep:
-      return if_is(op == Op::fall_asleep, event.value != 0 ? Answer::asleep : Answer::changed);
-    case wake_up:
-      return if_is(op == Op::wake_up, event.value != 0 ? Answer::woken : Answer::timed_out);
+    case fall_asleep: return if_is(op == Op::fall_asleep, Answer::asleep);
+    case woken_before_sleep: return if_is(op == Op::fall_asleep, Answer::changed);
+    case wake_up: return if_is(op == Op::wake_up, Answer::woken);
+    case sleep_timed_out: return if_is(op == Op::wake_up, Answer::timed_out);
     case pass_wake_up_on: return if_is(op == Op::pass_on);
     case count_as_waiting: return if_is(op == Op::count_as_waiting, Answer::yes);
     case check_waiting_workers: return if_is(op == Op::release_waiting, Answer::no);
-    case read_first_timer: {
-      constexpr std::array answers{Answer::empty, Answer::not_due, Answer::due};
-      return if_is(op == Op::read_first_timer, answers.at(static_cast<std::size_t>(event.value)));
-    }
-    case wake_timekeeper: return if_is(op == Op::wake_timekeeper && event.value == 0);
-    case wait:
-      return if_is(event.value != 0 ? op == Op::keep_time
-                                    : op == Op::sleep_timed || op == Op::sleep_untimed);
+    case found_no_timer: return if_is(op == Op::read_first_timer, Answer::empty);
+    case found_later_timer: return if_is(op == Op::read_first_timer, Answer::not_due);
+    case found_due_timer: return if_is(op == Op::read_first_timer, Answer::due);
+    case wake_timekeeper: return if_is(op == Op::wake_timekeeper);
+    case keep_time: return if_is(op == Op::keep_time);
+    case wait: return if_is(op == Op::sleep_timed || op == Op::sleep_untimed);
     case call_begins:
-      if (is_call(detail::PoolCall::repeat)) return if_is(op == Op::task_repeats, Answer::yes);
-      return if_is(op == (is_call(detail::PoolCall::beyond_capacity) ? Op::call_beyond
-                                                                     : Op::call_for_timers));
+      if (event.call == detail::PoolCall::repeat) return if_is(op == Op::task_repeats, Answer::yes);
+      return if_is(op == (event.call == detail::PoolCall::beyond_capacity ? Op::call_beyond
+                                                                          : Op::call_for_timers));
     default: return std::nullopt;
   }
 }
 
-/// Whether the step can give this answer and make no event. The next event then shows that it did.
+/// Whether the operation can give this answer and make no event. The next event then shows that it
+/// did.
 bool is_unseen(Op op, Answer answer) {
   using enum Op;
   switch (op) {
@@ -149,22 +150,25 @@ bool is_unseen(Op op, Answer answer) {
 /// Something that the user's code may cause with a counter, `is_shutdown`, `wait_idle` or a group.
 bool is_outside_algorithm(EventKind kind) {
   using enum EventKind;
-  return kind == read_word || kind == read_limits || kind == lock_main || kind == unlock_main ||
-         kind == count_workers || (kind >= prepare_to_wait && kind <= check_waiting_workers);
+  constexpr std::array kinds{
+      read_word,        read_limits,     lock_main,          unlock_main,          all_are_busy,
+      not_all_are_busy, prepare_to_wait, woken_before_sleep, fall_asleep,          wake_up,
+      sleep_timed_out,  pass_wake_up_on, count_as_waiting,   check_waiting_workers};
+  return std::ranges::count(kinds, kind) != 0;
 }
 
-/// The queue's own business, on the way to the answer of step `op`.
+/// The queue's own business, on the way to the answer of operation `op`.
 bool is_part_of(Op op, const Event& event) {
   using enum EventKind;
-  if (event.kind == read_empty) return event.value != 0 ? is_take(op) : op == Op::remove_head;
-  // The table leaves this wake-up out, since any wait there may end for no reason.
-  if (event.kind == wake_timekeeper) return event.value != 0;
-  return event.kind == wait ? is_take(op) : event.kind == pass_on || event.kind == free_block;
+  if (event.kind == found_empty || event.kind == wait) return is_take(op);
+  if (event.kind == found_not_empty) return op == Op::remove_head;
+  // The table leaves the first out, since any wait for a timer may end for no reason.
+  return event.kind == wake_after_removal || event.kind == pass_on || event.kind == free_block;
 }
 
 struct Walk {
   bool follow(CallState& call, int lookahead);
-  bool follow_unseen_step(CallState& call, int lookahead);
+  bool follow_unseen_operation(CallState& call, int lookahead);
   void advance(CallState& call, Answer answer);
 
   const Event& event;
@@ -184,29 +188,26 @@ bool Walk::follow(CallState& call, int lookahead) {
   if (!answer) {
     const bool runs_users_code = op == Op::run_task || op == Op::run_after_execute;
     if (is_part_of(op, event) || (runs_users_code && is_outside_algorithm(event.kind))) return true;
-    return lookahead > 0 && follow_unseen_step(call, lookahead - 1);
+    return lookahead > 0 && follow_unseen_operation(call, lookahead - 1);
   }
 
-  if ((info(op).gives & table::word) != 0) {
-    const auto word = detail::Word::unpack(static_cast<std::uint32_t>(event.value));
-    call.values[table::state] = static_cast<std::int32_t>(word.state);
-    call.values[table::count] = static_cast<std::int32_t>(word.count);
-  } else if (op == Op::read_core || op == Op::read_max) {
-    call.values[op == Op::read_core ? table::core : table::max] = std::int32_t(event.value);
-  } else if (op == Op::change_core || op == Op::change_max) {
-    call.values[op == Op::change_core ? table::new_core : table::new_max] =
-        std::int32_t(event.value);
-  } else if (op == Op::read_sizes) {
-    call.values[table::minimum] = static_cast<std::int32_t>(event.value);
-    call.values[table::max] = static_cast<std::int32_t>(event.other);
-  } else if (op == Op::interrupt_idle || op == Op::interrupt_begun) {
-    --call.listed;
+  const auto word = detail::Word::unpack(event.word);
+  const std::array read{static_cast<std::size_t>(word.state),
+                        word.count,
+                        event.core,
+                        event.max,
+                        event.minimum,
+                        /*new_core=*/event.core,
+                        /*new_max=*/event.max};
+  for (std::size_t value = 0; value < read.size(); ++value) {
+    if ((info(op).gives & table::bit(value)) != 0) call.values[value] = std::int32_t(read[value]);
   }
+  if (op == Op::interrupt_idle || op == Op::interrupt_begun) --call.listed;
   advance(call, *answer);
   return true;
 }
 
-bool Walk::follow_unseen_step(CallState& call, int lookahead) {
+bool Walk::follow_unseen_operation(CallState& call, int lookahead) {
   const Op op = algorithm.line_at(call.cursor.node).op;
   const std::size_t rows_before = rows.size();
   for (const Answer answer : info(op).answers()) {
@@ -266,7 +267,7 @@ CallState start_of_call(detail::PoolCall call, table::Bits kind) {
   }
 }
 
-std::optional<TableStep> table_step(CallState call, const Event& event, std::int32_t set_size) {
+std::optional<TableMove> table_move(CallState call, const Event& event, std::int32_t set_size) {
   Walk walk{event, set_size};
   if (!walk.follow(call, longest_lookahead)) return std::nullopt;
   // What it will not use again is cleared, so that calls which differ only in that are equal.
@@ -275,7 +276,7 @@ std::optional<TableStep> table_step(CallState call, const Event& event, std::int
   for (std::size_t value = 0; value < call.values.size(); ++value) {
     if ((live & table::bit(value)) == 0) call.values[value] = 0;
   }
-  return TableStep{call, std::move(walk.rows), walk.used_set_size};
+  return TableMove{call, std::move(walk.rows), walk.used_set_size};
 }
 
 }  // namespace lockstep::check
