@@ -68,9 +68,13 @@ Claim reach_every_row() {
   const Table& table = Table::shipped();
   TableSearch search = search_table(table, runs_to_reach_rows, Theorem().kinds);
   std::vector<bool> taken = search.reached.rows;
-  for (const Fault& fault : faults()) {
-    if (fault.scenario.empty() || !search.promise.empty()) continue;
-    search = search_table(table, runs_to_reach_rows, check::parse_scenario(fault.scenario));
+  // For rows that generated scenarios seldom reach.
+  std::vector<std::string> scenarios{R"({"pool": {"core": 1, "max": 1}, "failing_thread_starts": 1,
+      "clients": [["execute a", "set_keep_alive 0"], ["shutdown_now"]], "tasks": {"a": ["throw"]}})"};
+  for (const Fault& fault : faults()) scenarios.push_back(fault.scenario);
+  for (const std::string& scenario : scenarios) {
+    if (scenario.empty() || !search.promise.empty()) continue;
+    search = search_table(table, runs_to_reach_rows, check::parse_scenario(scenario));
     for (std::size_t i = 0; i < taken.size(); ++i) taken[i] = taken[i] || search.reached.rows[i];
   }
   std::vector<std::string> missed;

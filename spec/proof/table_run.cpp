@@ -141,7 +141,8 @@ class TableRun final : public kernel::Observer {
     if (worker.task) worker.own = worker.task;
     judge_.task_begins(worker);
     worker.is_in_task = true;
-    perform(scenario_.tasks[worker.own.value_or(0)].actions, &worker);
+    const std::size_t task = worker.own.value_or(0);
+    if (tasks_.repeats[task] == 0) perform(scenario_.tasks[task].actions, &worker);
     worker.is_in_task = false;
   }
 
@@ -229,7 +230,7 @@ class TableRun final : public kernel::Observer {
     switch (verb) {
       case Verb::set_core: return size > s_[max_size];
       case Verb::set_max: return size == 0 || size < s_[core_size];
-      case Verb::allow_core_timeout: return size > 1;
+      case Verb::allow_core_timeout: return size == 1 && pool_.keep_alive_ms == 0;
       default: return size == 0;
     }
   }

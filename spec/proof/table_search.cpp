@@ -41,6 +41,9 @@ Scenario next_scenario(std::uint64_t& seed, table::Bits kind, bool with_faults) 
                              wait_for_stop};
   for (;;) {
     Scenario scenario = check::generate(++seed, verbs);
+    // A run of the table cannot free a task that waits for its own pool to end.
+    for (check::TaskSpec& task : scenario.tasks)
+      std::erase(task.actions, check::Action{await_termination});
     const bool has_faults = scenario.failing_thread_starts + scenario.failing_allocations != 0;
     if (check::kind_of(scenario.pool) == kind && has_faults == with_faults) return scenario;
   }

@@ -1,4 +1,4 @@
-#include "conform/advice.hpp"
+#include "conform/record.hpp"
 
 #include <algorithm>
 #include <array>

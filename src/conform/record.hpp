@@ -87,4 +87,7 @@ class Record {
   bool sizes_changed_ = false;
 };
 
+/// The guards or parts of docs/porting.md to read. `guards` are those that the case is about.
+std::string where_to_look(const Mismatch& mismatch, const std::string& guards);
+
 }  // namespace lockstep::conform

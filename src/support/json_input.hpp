@@ -12,11 +12,9 @@
 #include "support/input_error.hpp"
 #include "support/limits.hpp"
 
-namespace lockstep {
-using Json = nlohmann::ordered_json;
-}
-
 namespace lockstep::check {
+
+using Json = nlohmann::ordered_json;
 
 /// Throws `InputError` for broken JSON, a key given twice, or input past the limits.
 std::shared_ptr<const Json> parse_json(std::string_view text);

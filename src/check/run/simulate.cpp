@@ -73,9 +73,11 @@ class Watcher final : public kernel::Observer, public sim::detail::PoolEvents {
   Watcher(Monitor& monitor, Run<Simulated>& run, const Scenario& scenario, kernel::Trace* trace)
       : PoolEvents(trace, trace != nullptr ? task_names(scenario) : std::vector<std::string>()),
         monitor_(monitor),
-        run_(run) {}
+        run_(run),
+        has_usual_queue_(!scenario.pool.plain_queue && !scenario.pool.priority_queue &&
+                         !scenario.pool.scheduled) {}
 
-  bool shut_down = false;
+  PoolState pool;  ///< After the latest step.
 
  private:
   void on_event(ThreadId thread, const detail::Event& event) override {
@@ -90,18 +92,20 @@ class Watcher final : public kernel::Observer, public sim::detail::PoolEvents {
 
   [[gnu::flatten]] void after_step() override {
     if (run_.seen() == nullptr) return;
-    const PoolState pool = run_.seen()->peek();
+    // The usual queue's size is in atomics, so there is no need to look again until one changes.
+    const std::size_t changes = Simulated::scheduler().changes();
+    if (std::exchange(changes_at_peek_, changes) != changes || !has_usual_queue_)
+      pool = run_.seen()->peek();
     monitor_.compare(pool);
-    shut_down = pool.run_state != RunState::running;
   }
 
   void before_clock_moves(detail::Instant next) override {
     if (run_.seen() == nullptr) return;
     run_.at_rest().judge(next);
-    auto& pool = *run_.seen()->core;
+    auto& core = *run_.seen()->core;
     // One worker stays for a timer that is not yet due.
     const auto minimum = static_cast<std::int64_t>(
-        std::max(pool.limits.sizes().minimum(), std::min<std::size_t>(pool.queue.size(), 1)));
+        std::max(core.limits.sizes().minimum(), std::min<std::size_t>(core.queue.size(), 1)));
     report(keep_alive_.before_clock_moves(next, keep_alive(), minimum));
   }
 
@@ -115,6 +119,8 @@ class Watcher final : public kernel::Observer, public sim::detail::PoolEvents {
 
   Monitor& monitor_;
   Run<Simulated>& run_;
+  const bool has_usual_queue_;
+  std::size_t changes_at_peek_ = 0;
   KeepAliveJudge keep_alive_;
 };
 
@@ -151,7 +157,7 @@ RunResult simulate(const Scenario& scenario, kernel::Strategy& strategy, Coverag
     result.failure->kind = "terminates";
   if (result.failure && result.failure->kind == kernel::step_limit) {
     // A livelock: either the pool never ends, or some call never settles its task.
-    result.failure->kind = watcher.shut_down ? "terminates" : "one-fate";
+    result.failure->kind = watcher.pool.run_state != RunState::running ? "terminates" : "one-fate";
     result.failure->message += ", the step limit";
   }
   return result;

@@ -302,9 +302,6 @@ constexpr bool dequeues(Op op, Answer answer) {
 
 constexpr bool gives_fate(Op op) { return op >= Op::run_task && op <= Op::hand_back_task; }
 
-/// Whether the user's code, the allocator or the clock decides the answer.
-constexpr bool is_free_choice(Op op) { return op >= Op::make_worker && op <= Op::task_repeats; }
-
 constexpr bool uses_nothing_shared(Op op) { return op >= Op::make_worker; }
 
 /// Whether the thread holds a task after this operation.

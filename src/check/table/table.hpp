@@ -20,7 +20,6 @@ namespace lockstep::table {
 inline constexpr std::size_t first_flag = value_names.size();
 inline constexpr std::size_t first_comparison = 32;
 inline constexpr Bits all_values = bit(first_flag) - 1;
-inline constexpr Bits all_comparisons = ~(bit(first_comparison) - 1);
 // The flags that no row sets.
 inline constexpr Bits task = bit(first_flag);
 inline constexpr Bits grows_first = bit(first_flag + 1);

@@ -13,8 +13,6 @@
 #include "explore/execution/steps.hpp"
 #include "explore/execution/upper_layers.hpp"
 #include "explore/host/snapshot.hpp"
-#include "explore/io/epoll.hpp"
-#include "explore/io/pipes.hpp"
 #include "explore/io/real_file.hpp"
 #include "explore/memory/races.hpp"
 #include "explore/threads/machine.hpp"

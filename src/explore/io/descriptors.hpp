@@ -67,4 +67,10 @@ long show_call(const Call& call, long result, const std::string& about = "");
 /// Such as "descriptor 3, a pipe".
 std::string describe_descriptor(int number);
 
+/// For a file that is being closed.
+void remove_from_epolls(const OpenFile& file);
+
+/// For an `fcntl` that only a pipe has.
+long control_pipe(OpenFile& file, const Call& call);
+
 }  // namespace lockstep::explore

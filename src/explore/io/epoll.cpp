@@ -1,11 +1,10 @@
-#include "explore/io/epoll.hpp"
+#include "explore/io/descriptors.hpp"
 
 #include <sys/epoll.h>
 
 #include <algorithm>
 
 #include "explore/execution/rules.hpp"
-#include "explore/io/descriptors.hpp"
 #include "explore/io/polling.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/threads/time.hpp"

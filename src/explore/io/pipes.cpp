@@ -1,4 +1,4 @@
-#include "explore/io/pipes.hpp"
+#include "explore/io/descriptors.hpp"
 
 #include <sys/eventfd.h>
 
@@ -10,7 +10,6 @@
 #include "explore/execution/process.hpp"
 #include "explore/execution/rules.hpp"
 #include "explore/io/children.hpp"
-#include "explore/io/descriptors.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/threads/signals.hpp"
 

@@ -25,4 +25,7 @@ struct Block {
 /// By address, freed ones too. They are listed only in a run that is shown or looks for leaks.
 const std::map<std::uintptr_t, Block>& blocks_of_run();
 
+/// Call at the end of a run. Fails it if no pointer leads to a block that was never freed.
+void check_for_leaks(bool main_has_returned);
+
 }  // namespace lockstep::explore

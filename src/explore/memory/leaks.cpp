@@ -1,4 +1,4 @@
-#include "explore/memory/leaks.hpp"
+#include "explore/memory/heap.hpp"
 
 #include <cstring>
 
@@ -6,7 +6,6 @@
 #include "explore/execution/steps.hpp"
 #include "explore/host/snapshot.hpp"
 #include "explore/host/thread_slots.hpp"
-#include "explore/memory/heap.hpp"
 #include "explore/memory/mappings.hpp"
 #include "explore/memory/races.hpp"
 #include "support/text.hpp"

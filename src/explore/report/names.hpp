@@ -32,4 +32,6 @@ class Names {
   std::map<std::string_view, int> numbered_;
 };
 
+kernel::Trace make_table(const Story& story, Names& names, bool all_steps);
+
 }  // namespace lockstep::explore

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "explore/report/causes.hpp"
-#include "explore/report/rows.hpp"
+#include "explore/report/names.hpp"
 
 namespace lockstep::explore {
 namespace {

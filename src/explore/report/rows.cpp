@@ -1,4 +1,4 @@
-#include "explore/report/rows.hpp"
+#include "explore/report/names.hpp"
 
 #include <algorithm>
 #include <fstream>

@@ -14,7 +14,7 @@
 #include "explore/execution/rules.hpp"
 #include "explore/execution/steps.hpp"
 #include "explore/host/modules.hpp"
-#include "explore/memory/leaks.hpp"
+#include "explore/memory/heap.hpp"
 #include "explore/threads/threads.hpp"
 
 namespace lockstep::explore {

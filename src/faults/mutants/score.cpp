@@ -47,7 +47,7 @@ void Score::save_survivors() {
   std::ranges::sort(listed_);
   std::string text = "# Written by ./run bugs --mutants --refresh.\n";
   for (const int number : listed_) text += fmt::format("{}\n", mutant(number).name);
-  check::update_file(survivors_file, text);
+  check::write_file(survivors_file, text);
 }
 
 std::string Score::text() const {

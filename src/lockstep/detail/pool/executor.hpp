@@ -311,7 +311,7 @@ class Executor {
   std::vector<Task> shutdown_now() {
     std::vector<Task> drained;
     drained.reserve(queue_.size());
-    std::vector<WorkerPtr> workers;
+    typename WorkerSet<P, Worker>::Copy workers;
     {
       const Lock lock(main_lock_);
       workers = workers_.copy();

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -15,10 +16,10 @@
 namespace lockstep::detail {
 
 enum class Bound : std::uint8_t { core, max };
+using Size = std::size_t;
 
 struct Sizes {
-  std::size_t core;
-  std::size_t max;
+  Size core, max;
   bool core_times_out;
 
   /// The count that timeouts may not go below.
@@ -100,6 +101,19 @@ class Limits {
     const Sizes now = after.sizes;
     P::observe({.kind = EventKind::set_limits, .where = where, .core = now.core, .max = now.max});
     return before;
+  }
+
+  /// A size that is not given stays as it is. Returns those that were there before.
+  Sizes set_sizes(std::optional<Size> core, std::optional<Size> max,
+                  Where where = Where::current()) {
+    const auto change = [&](Settings& now) {
+      now.sizes.core = core.value_or(now.sizes.core);
+      now.sizes.max = max.value_or(now.sizes.max);
+    };
+    const Sizes old = update(change, where).sizes;
+    if (core) P::observe({.kind = EventKind::change_core, .core = *core, .rose = core > old.core});
+    if (max) P::observe({.kind = EventKind::change_max, .max = *max, .rose = max > old.max});
+    return old;
   }
 
  private:

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstddef>
 #include <exception>
 #include <optional>
 
@@ -12,8 +11,8 @@ namespace lockstep::detail {
 
 /// Starts up to `most` workers, for as long as there are queued tasks for them.
 template <Platform P, class Queue>
-void add_workers_for_queue(PoolCore<P, Queue>& pool, std::size_t most, Bound bound) {
-  for (std::size_t left = std::min(most, pool.queue.size()); left > 0; --left) {
+void add_workers_for_queue(PoolCore<P, Queue>& pool, Size most, Bound bound) {
+  for (Size left = std::min<Size>(most, pool.queue.size()); left > 0; --left) {
     P::observe({EventKind::worker_wanted});
     if (pool.executor.add_idle_worker(bound).outcome != Added::started || pool.queue.empty())
       return;
@@ -21,7 +20,7 @@ void add_workers_for_queue(PoolCore<P, Queue>& pool, std::size_t most, Bound bou
 }
 
 template <Platform P, class Queue>
-void core_changed(PoolCore<P, Queue>& pool, std::size_t old, std::size_t core) {
+void core_changed(PoolCore<P, Queue>& pool, Size old, Size core) {
   // Idle workers that are now above core began their wait with no timeout, and must begin again.
   if (pool.control.load().count > core) {
     pool.executor.interrupt_idle_workers();
@@ -31,7 +30,7 @@ void core_changed(PoolCore<P, Queue>& pool, std::size_t old, std::size_t core) {
 }
 
 template <Platform P, class Queue>
-void max_changed(PoolCore<P, Queue>& pool, std::size_t old, std::size_t max) {
+void max_changed(PoolCore<P, Queue>& pool, Size old, Size max) {
   if (pool.control.load().count > max) {
     pool.executor.interrupt_idle_workers();
   } else if (max > old) {
@@ -40,19 +39,11 @@ void max_changed(PoolCore<P, Queue>& pool, std::size_t old, std::size_t max) {
   }
 }
 
-/// A size that is not given stays as it is.
 template <Platform P, class Queue>
-void set_sizes(PoolCore<P, Queue>& pool, std::optional<std::size_t> core,
-               std::optional<std::size_t> max) {
-  const Settings old = pool.limits.update([&](Settings& now) {
-    now.sizes.core = core.value_or(now.sizes.core);
-    now.sizes.max = max.value_or(now.sizes.max);
-  });
-  if (core)
-    P::observe({.kind = EventKind::change_core, .core = *core, .rose = core > old.sizes.core});
-  if (max) P::observe({.kind = EventKind::change_max, .max = *max, .rose = max > old.sizes.max});
-  if (core) core_changed(pool, old.sizes.core, *core);
-  if (max) max_changed(pool, old.sizes.max, *max);
+void set_sizes(PoolCore<P, Queue>& pool, std::optional<Size> core, std::optional<Size> max) {
+  const Sizes old = pool.limits.set_sizes(core, max);
+  if (core) core_changed(pool, old.core, *core);
+  if (max) max_changed(pool, old.max, *max);
 }
 
 template <Platform P, class Queue>

@@ -24,6 +24,8 @@ struct WorkerCounts {
 template <Platform P, class Worker>
 class WorkerSet {
  public:
+  using Copy = std::vector<std::shared_ptr<Worker>>;
+
   void add(const std::shared_ptr<Worker>& worker, bool with_task, Where where = Where::current()) {
     worker->joined_with_task = with_task;
     list_.add(worker->set_link, worker);
@@ -50,9 +52,7 @@ class WorkerSet {
     }
   }
 
-  [[nodiscard]] std::vector<std::shared_ptr<Worker>> copy() const {
-    return {list_.members().begin(), list_.members().end()};
-  }
+  [[nodiscard]] Copy copy() const { return {list_.members().begin(), list_.members().end()}; }
 
   [[nodiscard]] WorkerCounts counts() const {
     WorkerCounts counts{list_.members().size(), largest_, 0, 0, completed_, users_tasks_};
