@@ -5,7 +5,7 @@
 basics=(g++ cmake ninja-build librapidcheck-dev libboost-context-dev libcli11-dev
   nlohmann-json3-dev libfmt-dev libdw-dev)
 clang=(clang-19 libclang-rt-19-dev llvm-19)
-provers=(libz3-dev)
+provers=(libz3-dev libxxhash-dev)
 ruby=(ruby ruby-concurrent)
 tomcat=(libtomcat10-java)
 jboss=(libjboss-threads-java)

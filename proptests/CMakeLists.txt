@@ -106,7 +106,8 @@ if(TARGET lockstep_explore)
   add_executable(explored-litmus explore/run_litmus.cpp)
   add_executable(explored-sized explore/sized.cpp)
   add_executable(explored-mixed explore/run_calls.cpp)
-  add_executable(explored-blocks explore/blocks.cpp explore/main.cpp)
+  add_executable(explored-blocks explore/blocks.cpp explore/waits.cpp explore/main.cpp)
+  lockstep_join_sources(explored-blocks)
   target_link_libraries(explored-blocks PRIVATE lockstep)
   foreach(variant native explored)
     add_executable(${variant}-calls explore/calls.cpp explore/descriptor_calls.cpp
@@ -125,9 +126,10 @@ if(TARGET lockstep_explore)
   target_link_libraries(explored-boost_test PRIVATE Boost::unit_test_framework)
   target_link_libraries(explored-google_test PRIVATE GTest::gtest_main)
   find_package(TBB REQUIRED)
-  add_executable(explored-model-tests model_tests/features.cpp model_tests/others.cpp
+  add_executable(explored-model-tests ../spec/proof/marks.cpp model_tests/blocks.cpp model_tests/features.cpp model_tests/others.cpp
     model_tests/queues.cpp model_tests/structures.cpp model_tests/work.cpp)
   lockstep_join_sources(explored-model-tests)
+  target_include_directories(explored-model-tests PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(explored-model-tests PRIVATE lockstep::model_test GTest::gtest_main TBB::tbb)
   list(APPEND explored explored-model-tests)
   foreach(server explored-server explored-server-fixed)
@@ -180,8 +182,16 @@ lockstep_add_tests(mutant-tests LINKS lockstep_mutants
     ${resource_tests})
 target_compile_options(mutant-tests PRIVATE -Og -DLOCKSTEP_CHAIN_LENGTH=10000)
 set_target_properties(mutant-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF EXCLUDE_FROM_ALL ON)
+# For the asan preset.
+lockstep_add_tests(sanitized-mutant-tests LINKS lockstep_mutants
+  SOURCES library/mutant_main.cpp library/mutant_survey.cpp ${library_tests})
+target_compile_definitions(sanitized-mutant-tests PRIVATE LOCKSTEP_CHAIN_LENGTH=10000 LOCKSTEP_NEEDS_ADDRESS_SPACE)
+set_target_properties(sanitized-mutant-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF EXCLUDE_FROM_ALL ON)
 # What the later checks of a mutant run. They take minutes to compile, so CI does without them.
 add_custom_target(mutant-programs DEPENDS mutant-tests)
+if(TARGET lockstep-paths-mutants)
+  add_dependencies(mutant-programs lockstep-paths-mutants)
+endif()
 target_compile_definitions(lockstep-mutants PRIVATE LOCKSTEP_NEED_REAL_THREADS="${need_real_threads}")
 if(TARGET lockstep_explore)
   lockstep_add_tests(explored-mutant-tests SOURCES library/mutant_survey.cpp ${library_tests}
@@ -223,9 +233,10 @@ set_tests_properties(Docs.TheModelsPageMatchesTheModel PROPERTIES ${properties})
 add_test(NAME Mutants COMMAND lockstep-cli bugs --mutants --checker-only --filter "executor.hpp: word"
   --sample 24 --seed 1)
 add_test(NAME FullMutants COMMAND lockstep-cli bugs --mutants --verdict-only)
+add_test(NAME FullSurvivors COMMAND lockstep-cli bugs --mutants --survivors)
 add_test(NAME FullEdits COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/repository/packaging/edits.sh)
-set_tests_properties(Mutants FullMutants FullEdits PROPERTIES ${properties} PROCESSORS 2)
-set_tests_properties(FullMutants FullEdits PROPERTIES LABELS full TIMEOUT 7200)
+set_tests_properties(Mutants FullMutants FullSurvivors FullEdits PROPERTIES ${properties} PROCESSORS 2)
+set_tests_properties(FullMutants FullSurvivors FullEdits PROPERTIES LABELS full TIMEOUT 7200)
 
 if(LOCKSTEP_BUILD_BENCH)
   add_test(NAME Bench.RunsEveryPool COMMAND lockstep-cli bench --filter 100us-tasks/|100us-tasks@.*lockstep|for-10us/|cancel-100k --repetitions 1)

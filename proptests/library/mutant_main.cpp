@@ -14,8 +14,10 @@ class EndHangs : public testing::EmptyTestEventListener {
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
+#ifndef LOCKSTEP_NEEDS_ADDRESS_SPACE
   const rlimit memory{rlim_t{3} << 30U, RLIM_INFINITY};
   setrlimit(RLIMIT_DATA, &memory);
+#endif
   testing::UnitTest::GetInstance()->listeners().Append(new EndHangs);
   return RUN_ALL_TESTS();
 }

@@ -135,6 +135,14 @@ Claim everything_has_a_control() {
 
 }  // namespace
 
+bool is_proved(const std::string& theorem) {
+  const auto found = std::ranges::find(theorems(), theorem, &Theorem::name);
+  Prover prover(Table::shipped());
+  return found != theorems().end() && std::ranges::none_of(Theorem().kinds, [&](table::Bits kind) {
+           return prover.refute(basic_theorem(), kind) || prover.refute(*found, kind);
+         });
+}
+
 std::vector<Job> algorithm_jobs(bool full) {
   std::vector<Job> jobs{{"algorithm induction", prove_theorems},
                         timed("algorithm rows", reach_every_row),

@@ -30,6 +30,12 @@ Job timed(std::string name, std::function<Claim()> function);
 /// The proof of the table, with its controls.
 std::vector<Job> algorithm_jobs(bool full);
 
+/// Whether the table has a theorem of this name, and it holds for every kind of pool.
+bool is_proved(const std::string& theorem);
+
+/// The proof that the C++ follows the table, with its assumptions and controls.
+std::vector<Job> code_jobs();
+
 /// The exhaustive searches of the C++, and the runs of the table that they are compared with.
 std::vector<Job> search_jobs(bool full);
 

@@ -47,6 +47,7 @@ namespace {
 int run_prove(const Arguments& arguments) {
   const Stopwatch watch;
   std::vector<proof::Job> jobs = proof::algorithm_jobs(arguments.full);
+  std::ranges::move(proof::code_jobs(), std::back_inserter(jobs));
   std::ranges::move(proof::search_jobs(arguments.full), std::back_inserter(jobs));
   std::erase_if(jobs, [&](const proof::Job& job) {
     return job.name.find(arguments.filter) == std::string::npos;

@@ -122,6 +122,8 @@ class Parser {
     at_->add_flag("--mutants", a_.mutants,
                   "Score the checks on faults generated over the whole library");
     at_->add_flag("--kit", a_.kit, "With --mutants: score the conformance kit instead");
+    at_->add_flag("--proof", a_.proof, "With --mutants: score the proof of the C++ instead");
+    at_->add_flag("--survivors", a_.survivors, "With --mutants: only the known survivors");
     CLI::Option* checker_only = at_->add_flag("--checker-only", a_.checker_only,
                                               "With --mutants: leave out the later checks");
     at_->add_flag("--verdict-only", a_.verdict_only,

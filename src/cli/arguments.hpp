@@ -35,6 +35,7 @@ struct Arguments {
   bool all_steps = false, search = false, refresh = false, measure = false, full = false;
   bool mutants = false, kit = false, promises_only = false, fail_fast = false, list = false;
   bool leaks = false, gdb = false, checker_only = false, verdict_only = false;
+  bool proof = false, survivors = false;
   std::optional<std::uint64_t> sample;
   std::size_t repetitions = 7;
 };

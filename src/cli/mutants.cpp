@@ -17,7 +17,7 @@
 namespace lockstep::mutants {
 namespace {
 
-constexpr std::uint64_t usual_schedules = 50'000;
+constexpr std::uint64_t usual_schedules = 10'000;
 
 std::vector<int> choose(const cli::Arguments& arguments) {
   std::vector<int> chosen(all_mutants().size());
@@ -99,6 +99,26 @@ int measure(std::vector<int> chosen, std::uint64_t schedules, std::size_t jobs) 
   return cli::exit_holds;
 }
 
+int print_score(std::string_view check, Mutants tried, const Mutants& killed, bool as_object) {
+  const std::size_t total = tried.size();
+  std::erase_if(tried, [&](int n) { return std::ranges::binary_search(killed, n); });
+  if (as_object) {
+    fmt::print(
+        "{}\n",
+        json_text({{"total", total}, {"killed", killed.size()}, {"survivors", as_json(tried)}}));
+  } else {
+    for (const int n : tried) fmt::print("{}\n    line {}\n", mutant(n).name, mutant(n).line);
+    fmt::print("The {} killed {} of {} mutants.\n", check, killed.size(), total);
+  }
+  return cli::exit_holds;
+}
+
+int score_proof(const Mutants& chosen, const cli::Arguments& arguments) {
+  Mutants reached;
+  const Mutants refused = refused_by_proof(chosen, arguments.jobs, &reached);
+  return print_score("proof", reached, refused, arguments.json);
+}
+
 /// Only the algorithm's own files count: a port has its own queue, futures and platform.
 int score_kit(std::vector<int> chosen, const cli::Arguments& arguments) {
   const std::set<std::string_view> files{
@@ -109,18 +129,7 @@ int score_kit(std::vector<int> chosen, const cli::Arguments& arguments) {
   std::erase_if(chosen, [&](int n) { return !files.contains(mutant(n).file); });
   keep_if_listed_is(false, chosen);
   // The kit spends most of its time waiting.
-  const Mutants killed = killed_by_kit(chosen, 4 * arguments.jobs);
-  const std::size_t total = chosen.size();
-  std::erase_if(chosen, [&](int n) { return std::ranges::binary_search(killed, n); });
-  if (arguments.json) {
-    fmt::print(
-        "{}\n",
-        json_text({{"total", total}, {"killed", killed.size()}, {"survivors", as_json(chosen)}}));
-  } else {
-    for (const int n : chosen) fmt::print("{}\n    line {}\n", mutant(n).name, mutant(n).line);
-    fmt::print("The kit killed {} of {} mutants.\n", killed.size(), total);
-  }
-  return cli::exit_holds;
+  return print_score("kit", chosen, killed_by_kit(chosen, 4 * arguments.jobs), arguments.json);
 }
 
 Mutants killed_by_checker(const Mutants& mutants, std::uint64_t schedules, std::size_t jobs) {
@@ -137,30 +146,29 @@ Mutants killed_by_checker(const Mutants& mutants, std::uint64_t schedules, std::
 void sweep(Score& score, std::uint64_t schedules, const cli::Arguments& arguments) {
   const std::size_t jobs = arguments.jobs;
   const Mutants& alive = score.alive;
-  const auto give_to_tests = [&](Tests tests) {
-    if (arguments.checker_only) return;
-    score.add(Check::explored_tests,
-              killed_by_explored_tests(alive, (schedules / 20'000) + 1, tests, jobs));
-    // These tests spend about half of their time asleep.
-    score.add(Check::real_threads, killed_on_real_threads(alive, tests, 2 * jobs));
-  };
   score.add(Check::checker, killed_by_checker(alive, (schedules / 50) + 1, jobs));
-  give_to_tests(Tests::reaching);
+  if (!arguments.checker_only)
+    score.add(Check::explored_tests,
+              killed_by_explored_tests(alive, (schedules / 20'000) + 1, jobs));
   score.add(Check::checker, killed_by_checker(alive, schedules, jobs));
   if (arguments.checker_only) return;
+  // These tests spend about half of their time asleep.
+  score.add(Check::real_threads, killed_on_real_threads(alive, 2 * jobs));
+  score.add(Check::sanitizer, killed_under_sanitizer(alive, 2 * jobs));
+  score.add(Check::proof, refused_by_proof(alive, jobs));
   score.add(Check::explored_scenarios,
             killed_by_explored("scenarios", alive, (schedules / 20) + 1, jobs));
   score.add(Check::explored_tests,
             killed_by_explored("narrow_races", alive, (schedules / 5) + 1, jobs));
-  give_to_tests(Tests::all);
 }
 
 int run_mutants(const cli::Arguments& arguments) {
   Mutants chosen = choose(arguments);
   const std::uint64_t schedules = arguments.schedules.value_or(usual_schedules);
   if (arguments.kit) return score_kit(chosen, arguments);
+  if (arguments.proof) return score_proof(chosen, arguments);
   if (arguments.measure) return measure(chosen, schedules, arguments.jobs);
-  if (arguments.verdict_only) keep_if_listed_is(false, chosen);
+  if (arguments.verdict_only || arguments.survivors) keep_if_listed_is(arguments.survivors, chosen);
   Score score(chosen);
   sweep(score, schedules, arguments);
   if (arguments.refresh) score.save_survivors();

@@ -1,4 +1,6 @@
 // `lockstep explore --strategy exhaustive`, and the choices and samplers beside it.
+#include <regex>
+
 #include "explore_command.hpp"
 
 namespace lockstep::tests {
@@ -119,6 +121,22 @@ TEST_F(ExploreAll, TheLibrarysSmallBlocksHoldInEveryExecution) {
     const auto result = in("blocks", {block}, 0, all);
     EXPECT_TRUE(result["finished"] == true && result["loops_cut"] == false) << block;
   }
+}
+
+TEST_F(ExploreAll, TheQueuesWaitsHoldInEveryExecution) {
+  const std::string source = check::read_file("proptests/explore/waits.cpp");
+  const std::regex program(R"(\nHOLDS\((\w+), (\w+)\))");
+  const std::sregex_iterator first(source.begin(), source.end(), program);
+  ASSERT_NE(first, std::sregex_iterator());
+  std::for_each(first, {}, [&](const std::smatch& match) {
+    const auto result = in("blocks", {match.format("$1_$2")}, 0, all);
+    EXPECT_TRUE(result["finished"] == true && result["loops_cut"] == false) << match.str();
+  });
+  EXPECT_EQ(in("blocks", {"two_tasks_in_the_tuned_queue"}, 0,
+               all + process::Command{"--preemptions", "3"})["finished"],
+            true);
+  for (const char* faulty : {"faulty_wake", "faulty_hand_off", "faulty_timer"})
+    EXPECT_EQ(in("blocks", {faulty}, 1, all)["verdict"], "fail");
 }
 
 TEST_F(ExploreAll, TheDefaultFindsBugsAmongAHundredThreadsInFiftySchedules) {

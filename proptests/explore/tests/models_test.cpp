@@ -83,6 +83,15 @@ TEST_F(ExploreModels, HoldOurQueuesToOneModelInEveryExecution) {
   EXPECT_EQ(result_of("*ALateSize", 1, {"--strategy", "exhaustive"})["kind"], "not-linearizable");
 }
 
+TEST_F(ExploreModels, HoldTheBuildingBlocksToTheTablesMeaningInEveryExecution) {
+  const auto result = result_of("Blocks.*", 0, {"--strategy", "exhaustive"});
+  EXPECT_EQ(result["scenarios"], 500);
+  EXPECT_TRUE(result["finished"] == true && result["loops_cut"] == false);
+  const auto faulty = result_of("FaultyBlocks.*", 1, {"--strategy", "exhaustive"});
+  EXPECT_EQ(faulty["cases"].size(), 4U);
+  for (const auto& one : faulty["cases"]) EXPECT_EQ(one["kind"], "not-linearizable") << one["test"];
+}
+
 TEST_F(ExploreModels, HoldFuturesToTheirModelsInEveryExecution) {
   const auto result = result_of("Futures.*", 0, {"--strategy", "exhaustive"});
   EXPECT_EQ(result["scenarios"], 200);

@@ -21,3 +21,10 @@ add_executable(lockstep-adapter-mutants EXCLUDE_FROM_ALL
   ${PROJECT_SOURCE_DIR}/spec/ports/cpp/adapter.cpp ../catalogue/no_bugs.cpp)
 target_link_libraries(lockstep-adapter-mutants PRIVATE lockstep_mutants lockstep_check)
 set_target_properties(lockstep-adapter-mutants PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+if(COMMAND lockstep_add_paths)
+  lockstep_add_paths(lockstep-paths-mutants ${CMAKE_CURRENT_BINARY_DIR}/copy)
+  target_sources(lockstep-paths-mutants PRIVATE ${PROJECT_SOURCE_DIR}/spec/proof/code/mutant_survey.cpp)
+  target_link_libraries(lockstep-paths-mutants PRIVATE lockstep_mutants)
+  set_target_properties(lockstep-paths-mutants PROPERTIES EXPORT_COMPILE_COMMANDS OFF EXCLUDE_FROM_ALL ON)
+endif()

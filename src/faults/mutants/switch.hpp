@@ -18,7 +18,8 @@ inline int active = [] {
   const char* number = std::getenv("LOCKSTEP_MUTANT");  // NOLINT(concurrency-mt-unsafe): never set
   return number != nullptr ? static_cast<int>(std::strtol(number, nullptr, 10)) : none;
 }();
-inline std::array<bool, most_mutants> would_differ{};
+/// On the heap, since the search of every path allows no change to a static.
+inline auto& would_differ = *new std::array<bool, most_mutants>{};
 
 /// Call only where the mutant would make a difference.
 __attribute__((no_sanitize("thread"))) constexpr bool is_on(int mutant) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/time.h>
@@ -69,22 +70,26 @@ Commands same_for_each(const Mutants& mutants, const process::Command& command) 
   return commands;
 }
 
-/// `command` runs GoogleTest, and ends with its filter. The survey is one run on real threads, so
-/// it may leave out a test that reaches a mutant only in some schedules.
-Commands tests_for_each(const Mutants& mutants, const process::Command& command, Tests tests) {
-  if (tests == Tests::all) return same_for_each(mutants, command);
+/// For each mutant, the parts of `command` that it would change. The survey is one run, on real
+/// threads, so it may leave out a test that reaches a mutant only in some schedules.
+std::map<int, process::Command> survey_parts(const process::Command& command) {
   process::Command surveying{"env", "LOCKSTEP_NATIVE=1", fmt::format("LOCKSTEP_MUTANT={}", survey)};
   surveying.insert(surveying.end(), command.begin(), command.end());
   std::istringstream words(process::run(surveying, process::Errors::dropped).output);
-  std::map<int, std::string> filters;
+  std::map<int, process::Command> parts;
   int reached = 0;
   for (std::string word; words >> word;) {
-    if (word == "reached" && words >> reached >> word) filters[reached] += word + ':';
+    if (word == "reached" && words >> reached >> word) parts[reached].push_back(word);
   }
+  return parts;
+}
+
+/// `command` runs GoogleTest, and ends with its filter.
+Commands tests_for_each(const Mutants& mutants, const process::Command& command) {
   Commands commands{{none, command}};
-  for (const int number : mutants) {
-    if (filters.contains(number))
-      (commands[number] = command).back() = "--gtest_filter=" + filters[number];
+  for (const auto& [number, tests] : survey_parts(command)) {
+    if (std::ranges::binary_search(mutants, number))
+      (commands[number] = command).back() = fmt::format("--gtest_filter={}", fmt::join(tests, ":"));
   }
   return commands;
 }
@@ -117,16 +122,17 @@ Mutants killed_by(Commands commands, Variables variables, std::size_t jobs,
   return killed;
 }
 
-/// An endless loop that uses memory would take hours to reach the step limit. So a process is ended
-/// after `most_seconds` of processor time, which is about ten times what it usually needs.
-Mutants killed_under_explore(const std::string& program, const std::string& argument,
-                             Variables variables, std::uint64_t most_seconds,
-                             const Mutants& mutants, std::size_t jobs, Tests tests = Tests::all) {
-  // Where `explore` does not run, it is not built.
-  const fs::path path = fs::read_symlink("/proc/self/exe").replace_filename(program);
-  if (!exists(path)) return {};
-  return killed_by(tests_for_each(mutants, {path, argument}, tests), std::move(variables), jobs,
-                   most_seconds);
+/// The system chooses these schedules, so a kill counts only if it comes every time.
+Mutants killed_three_times(const Mutants& mutants, const process::Command& command,
+                           std::size_t jobs) {
+  Commands commands = tests_for_each(mutants, command);
+  Mutants killed;
+  for (int round = 0; round < 3; ++round) {
+    killed = killed_by(commands, {}, jobs);
+    std::erase_if(commands,
+                  [&](const auto& one) { return !std::ranges::binary_search(killed, one.first); });
+  }
+  return killed;
 }
 
 const std::vector<check::Scenario>& stored_scenarios() {
@@ -209,32 +215,49 @@ std::vector<std::optional<std::uint64_t>> give_to_checker(const std::vector<int>
   return results;
 }
 
+Mutants refused_by_proof(const Mutants& mutants, std::size_t jobs, Mutants* reached) {
+  const std::string program = process::sibling("lockstep-paths-mutants");
+  Commands commands{{none, {program}}};
+  for (auto& [number, calls] : survey_parts({program})) {
+    if (!std::ranges::binary_search(mutants, number)) continue;
+    calls.insert(calls.begin(), program);
+    commands[number] = calls;
+    if (reached != nullptr) reached->push_back(number);
+  }
+  return killed_by(commands, {}, jobs, /*most_seconds=*/100);
+}
+
+// An endless loop that uses memory would take hours to reach the step limit. So each of these has a
+// limit on processor time, which is about ten times what it usually needs.
 Mutants killed_by_explored(const std::string& program, const Mutants& mutants,
                            std::uint64_t schedules, std::size_t jobs) {
-  return killed_under_explore(
-      "explored-mutant-" + program, "",
-      {{"LOCKSTEP_SCHEDULES", std::to_string(schedules)}, {"LOCKSTEP_MEMORY", "sc"}},
-      10 + (schedules / 100), mutants, jobs);
+  return killed_by(same_for_each(mutants, {process::sibling("explored-mutant-" + program)}),
+                   {{"LOCKSTEP_SCHEDULES", std::to_string(schedules)}, {"LOCKSTEP_MEMORY", "sc"}},
+                   jobs, 10 + (schedules / 100));
 }
 
-Mutants killed_by_explored_tests(const Mutants& mutants, std::uint64_t schedules, Tests tests,
+Mutants killed_by_explored_tests(const Mutants& mutants, std::uint64_t schedules,
                                  std::size_t jobs) {
   // Each test has a process of its own.
-  return killed_under_explore(
-      "explored-mutant-tests", "--gtest_filter=-" LOCKSTEP_NEED_REAL_THREADS,
-      {{"LOCKSTEP_SCHEDULES", std::to_string(schedules)}}, 1 + schedules, mutants, jobs, tests);
+  return killed_by(tests_for_each(mutants, {process::sibling("explored-mutant-tests"),
+                                            "--gtest_filter=-" LOCKSTEP_NEED_REAL_THREADS}),
+                   {{"LOCKSTEP_SCHEDULES", std::to_string(schedules)}}, jobs, 1 + schedules);
 }
 
-Mutants killed_on_real_threads(Mutants mutants, Tests tests, std::size_t jobs) {
+Mutants killed_on_real_threads(const Mutants& mutants, std::size_t jobs) {
   // Left out are those that are slow, and those that can see a mutant only by a lucky race.
   const std::string filter =
       "--gtest_filter=Cost.*:Exhaustion.*:Fork.*:LateStops.*:Processors.*:SharedLibraries.*:"
       "BusyMachine.*:" LOCKSTEP_NEED_REAL_THREADS "-*AtMost80Bytes*:*ManyCallers*";
-  // The system chooses these schedules, so a kill counts only if it comes every time.
-  const process::Command command{process::sibling("mutant-tests"), "--gtest_fail_fast", filter};
-  for (int round = 0; round < 3; ++round)
-    mutants = killed_by(tests_for_each(mutants, command, tests), {}, jobs);
-  return mutants;
+  return killed_three_times(mutants,
+                            {process::sibling("mutant-tests"), "--gtest_fail_fast", filter}, jobs);
+}
+
+Mutants killed_under_sanitizer(const Mutants& mutants, std::size_t jobs) {
+  return killed_three_times(mutants,
+                            {process::sibling("../../asan/bin/sanitized-mutant-tests"),
+                             "--gtest_fail_fast", "--gtest_filter=-" LOCKSTEP_NEED_REAL_THREADS},
+                            jobs);
 }
 
 Mutants killed_by_kit(const Mutants& mutants, std::size_t jobs) {

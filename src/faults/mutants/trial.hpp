@@ -28,19 +28,19 @@ std::vector<std::optional<std::uint64_t>> give_to_checker(const std::vector<int>
                                                           const CheckerBudget& budget,
                                                           std::size_t jobs);
 
-/// Which of the library's tests a mutant gets. `reaching` are those that it would change.
-enum class Tests : std::uint8_t { all, reaching };
-
 // Each of these throws if its program fails with no mutant.
 
+/// `reached`, if given, is filled with those that the proof's compiled code has a path to.
+Mutants refused_by_proof(const Mutants& mutants, std::size_t jobs, Mutants* reached = nullptr);
 /// `program` names a file in proptests/explore.
 Mutants killed_by_explored(const std::string& program, const Mutants& mutants,
                            std::uint64_t schedules, std::size_t jobs);
 /// The library's tests under `explore`, with `schedules` for each.
-Mutants killed_by_explored_tests(const Mutants& mutants, std::uint64_t schedules, Tests tests,
-                                 std::size_t jobs);
+Mutants killed_by_explored_tests(const Mutants& mutants, std::uint64_t schedules, std::size_t jobs);
 /// The library's tests that `explore` cannot run.
-Mutants killed_on_real_threads(Mutants mutants, Tests tests, std::size_t jobs);
+Mutants killed_on_real_threads(const Mutants& mutants, std::size_t jobs);
+/// The other tests, on real threads under AddressSanitizer.
+Mutants killed_under_sanitizer(const Mutants& mutants, std::size_t jobs);
 Mutants killed_by_kit(const Mutants& mutants, std::size_t jobs);
 
 }  // namespace lockstep::mutants
