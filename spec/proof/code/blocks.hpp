@@ -374,6 +374,8 @@ struct WaitingWorkers {
    public:
     Waiter(WaitingWorkers& /*all*/, const auto& /*wake*/)
         : is_counted_(take(Op::count_as_waiting, {}) == Answer::yes) {
+      require(std::exchange(path->must_count_as_waiting, false),
+              "it counts a caller who may not wait");
       if (is_counted_) take(Op::release_waiting, {});
     }
     Waiter(Waiter&&) = delete;

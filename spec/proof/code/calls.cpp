@@ -64,7 +64,7 @@ bool throws(const auto& call) { return attempt(call) != nullptr; }
 void give_task(const auto& give, bool is_for_handler = false) {
   Task task = make_task(Whose::own);
   Giver giver(pool());
-  giver.is_for_handler_ = is_for_handler;
+  giver.is_for_handler_ = path->must_count_as_waiting = is_for_handler;
   bool accepted = false;
   throws([&] { accepted = give(giver, task); });
   require(accepted == (path->rejected == 0), "it says otherwise whether the task was accepted");
@@ -102,7 +102,11 @@ void execute_all() {
   for (Task& task : batch) task = make_task(Whose::own);
   BatchAdmission<P, Queue> giver(pool(), {});
   std::size_t accepted = 0;
-  if (throws([&] { accepted = giver.queue_many(batch); })) accepted = giver.accepted_;
+  code::watch_result_of("recheck_queued");
+  const bool threw = throws([&] { accepted = giver.queue_many(batch); });
+  require(threw == (path->result != 0 && code::watched_result() == "threw"),
+          "a batch hides an error");
+  if (threw) accepted = giver.accepted_;
   for (std::size_t i = 0; i < batch.size(); ++i)
     require((i < accepted) == !batch[i], "those that it accepts are not the first so many");
 }
@@ -111,7 +115,7 @@ void work(bool with_task) {
   const auto worker = std::make_shared<Pool::Worker>();
   workers->own = worker.get();
   if (with_task) worker->first_task = make_task(Whose::own);
-  if (either()) {
+  if ((path->must_run_on_start = either())) {
     worker->setup.on_start = [] {
       if (take(Op::on_start_throws, {}) == Answer::no) return;
       if (either()) end_thread();
@@ -133,6 +137,7 @@ void shutdown_now() {
   const bool threw = throws([] { pool().executor.shutdown_now(); });
   require(threw == (path->result == 0),
           "shutdown_now does not throw exactly if it changed nothing");
+  require(threw || path->has_stopped_subtasks, "it does not stop the subtasks");
 }
 
 void await_termination() {
@@ -152,7 +157,9 @@ void take_back_a_task() {
 void prestart_a_worker() {
   code::watch_result_of("add_idle_worker");
   bool started = false;
-  throws([&] { started = prestart(pool()); });
+  path->is_prestart = true;
+  const bool threw = throws([&] { started = prestart(pool()); });
+  require(threw == path->start_threw, "prestart does not throw exactly if the start did");
   require(started == (code::watched_result() == "started"), "prestart gives the wrong result");
 }
 

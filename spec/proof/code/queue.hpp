@@ -105,6 +105,7 @@ struct DelayQueue {
         op == Op::allocate || op == Op::worker_wanted || op == Op::deadline_came || op == Op::none,
         "it reads the queue's size");
     if (op == Op::allocate) allocate(where);
+    path->has_read_size = op == Op::worker_wanted;
     return 1;
   }
 

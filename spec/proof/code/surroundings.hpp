@@ -17,9 +17,9 @@ inline void end_thread() {
   _Unwind_RaiseException(foreign);
 }
 
-/// Only the start that `add_worker_for` makes is asked about later.
+/// Only the starts that `add_worker_for` and `prestart` make are asked about later.
 inline void throw_from_start(bool is_for_task) {
-  if (is_for_task) path->start_threw = true;
+  if (is_for_task || path->is_prestart) path->start_threw = true;
   throw Thrown();
 }
 
@@ -99,7 +99,12 @@ struct TaskCounts {
   BlockedCallers<P> idle_waiters;
   static void count_offered(std::size_t /*tasks*/ = 1) {}
   static void count_not_run(std::size_t /*tasks*/ = 1) {}
-  static void task_completed(const auto& /*queue*/) {}
+  /// A thread that the error handler has ended comes here a second time.
+  static void task_completed(const auto& /*queue*/, Where where = Where::current()) {
+    if (path->thread_was_ended && code::next_operation() != Op::task_threw) return;
+    path->may_end_in_error_handler = path->task_threw && !path->thread_was_ended;
+    take(Op::task_threw, std::exchange(path->task_threw, false) ? Answer::yes : Answer::no, where);
+  }
 };
 
 struct Wrapped {
@@ -133,7 +138,7 @@ struct Callbacks {
 
   /// The error handler may end its thread, when it hears of a task.
   static void report(const std::exception_ptr& /*error*/) {
-    if (code::next_operation() == Op::task_threw && either()) end_thread();
+    if (std::exchange(path->may_end_in_error_handler, false) && either()) end_thread();
   }
   static void report_or_abort(const std::exception_ptr& /*error*/) {}
   static void call_and_report(const std::function<void()>& /*on_exit*/) {}
@@ -160,7 +165,10 @@ struct Target {
     static std::uint64_t load() { return Deadline<P>().has_come() ? 1 : 0; }
   } turns_made;
   struct StopList {
-    static void stop_all() {}
+    static void stop_all() {
+      require(code::next_operation() == Op::wake_blocked, "it stops the subtasks out of turn");
+      path->has_stopped_subtasks = true;
+    }
   };
   const StopList* stop_list = nullptr;
 };

@@ -16,14 +16,14 @@ const table::Line& line() { return algorithm().line_at(path->call.cursor.node); 
 /// The answer to an operation that the C++ makes no call for.
 std::optional<Answer> unasked_answer(Op op) {
   const auto yes_if = [](bool holds) { return holds ? Answer::yes : Answer::no; };
+  const auto no_if = [](bool may) { return may ? std::optional(Answer::no) : std::nullopt; };
   switch (op) {
     case Op::start_threw: return yes_if(std::exchange(path->start_threw, false));
-    case Op::task_threw: return yes_if(std::exchange(path->task_threw, false));
     case Op::task_ended_thread: return yes_if(path->thread_was_ended);
     case Op::deadline_came: return yes_if(std::exchange(path->time_is_up, false));
-    case Op::on_start_throws:
-    case Op::worker_wanted:
-    case Op::count_as_waiting: return Answer::no;
+    case Op::on_start_throws: return no_if(!path->must_run_on_start);
+    case Op::worker_wanted: return no_if(std::exchange(path->has_read_size, false));
+    case Op::count_as_waiting: return no_if(!path->must_count_as_waiting);
     case Op::reject_task: return ++path->rejected, Answer::done;
     case Op::first_run_ticket: return path->ticket += detail::first_run_only, Answer::done;
     case Op::every_run_ticket:

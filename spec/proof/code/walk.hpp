@@ -34,9 +34,14 @@ struct Path {
   // What the building blocks have told the C++. Operations that use nothing shared, and that the
   // C++ therefore makes no call for, are answered from these.
   bool start_threw = false;
+  bool is_prestart = false;
   bool task_threw = false;
   bool thread_was_ended = false;
   bool time_is_up = false;
+  /// The C++ owes a call before the table may take one of those operations with the answer `no`.
+  bool must_run_on_start = false, must_count_as_waiting = false, has_read_size = false;
+  bool may_end_in_error_handler = false;
+  bool has_stopped_subtasks = false;
   std::uint64_t ticket = 0;  ///< The one that names the thread's task.
   std::uint64_t batch_left = 0;
   std::uint64_t rejected = 0;
