@@ -40,7 +40,6 @@ if [[ ${1:-} == --full ]]; then
   targets+=(mutant-programs explored-library-tests)
   need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${platforms[@]}" "${projects[@]}"
   build debug lockstep-bugs
-  build asan sanitized-mutant-tests
 fi
 
 need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${provers[@]}" "${ruby[@]}" "${tomcat[@]}" \

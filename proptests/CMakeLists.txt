@@ -182,13 +182,13 @@ lockstep_add_tests(mutant-tests LINKS lockstep_mutants
     ${resource_tests})
 target_compile_options(mutant-tests PRIVATE -Og -DLOCKSTEP_CHAIN_LENGTH=10000)
 set_target_properties(mutant-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF EXCLUDE_FROM_ALL ON)
-# For the asan preset.
 lockstep_add_tests(sanitized-mutant-tests LINKS lockstep_mutants
   SOURCES library/mutant_main.cpp library/mutant_survey.cpp ${library_tests})
-target_compile_definitions(sanitized-mutant-tests PRIVATE LOCKSTEP_CHAIN_LENGTH=10000 LOCKSTEP_NEEDS_ADDRESS_SPACE)
+target_compile_options(sanitized-mutant-tests PRIVATE -fsanitize=address -DLOCKSTEP_CHAIN_LENGTH=10000)
+target_link_options(sanitized-mutant-tests PRIVATE -fsanitize=address)
 set_target_properties(sanitized-mutant-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF EXCLUDE_FROM_ALL ON)
 # What the later checks of a mutant run. They take minutes to compile, so CI does without them.
-add_custom_target(mutant-programs DEPENDS mutant-tests)
+add_custom_target(mutant-programs DEPENDS mutant-tests sanitized-mutant-tests)
 if(TARGET lockstep-paths-mutants)
   add_dependencies(mutant-programs lockstep-paths-mutants)
 endif()

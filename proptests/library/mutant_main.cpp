@@ -14,7 +14,7 @@ class EndHangs : public testing::EmptyTestEventListener {
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-#ifndef LOCKSTEP_NEEDS_ADDRESS_SPACE
+#ifndef __SANITIZE_ADDRESS__  // Its shadow memory would count.
   const rlimit memory{rlim_t{3} << 30U, RLIM_INFINITY};
   setrlimit(RLIMIT_DATA, &memory);
 #endif

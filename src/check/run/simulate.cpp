@@ -142,7 +142,12 @@ RunResult simulate(const Scenario& scenario, kernel::Strategy& strategy, Coverag
       .stack_bytes = (512 + (8 * scenario.tasks.size() / 64 * 64)) * 1024,
       .most_faults = {scenario.failing_thread_starts, scenario.failing_allocations},
       .polling_moves_clock = false,
-      .unwind = true,
+      // Unwinding a group's wait would free what its subtasks still use.
+      .unwind = std::ranges::none_of(run.judge().tasks,
+                                     [](const TaskRecord& task) {
+                                       return is_group(task.start.verb) ||
+                                              task.start.verb == Verb::parallel_for;
+                                     }),
       .record = options.record,
       .checks_kept_moves = options.checks_kept_moves,
       .observer = &watcher,

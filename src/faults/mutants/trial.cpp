@@ -255,8 +255,8 @@ Mutants killed_on_real_threads(const Mutants& mutants, std::size_t jobs) {
 
 Mutants killed_under_sanitizer(const Mutants& mutants, std::size_t jobs) {
   return killed_three_times(mutants,
-                            {process::sibling("../../asan/bin/sanitized-mutant-tests"),
-                             "--gtest_fail_fast", "--gtest_filter=-" LOCKSTEP_NEED_REAL_THREADS},
+                            {process::sibling("sanitized-mutant-tests"), "--gtest_fail_fast",
+                             "--gtest_filter=-" LOCKSTEP_NEED_REAL_THREADS},
                             jobs);
 }
 
