@@ -11,6 +11,10 @@ echo "Linting" >&2
 clang-format-19 --dry-run --Werror "${cpp[@]}"
 shellcheck -x run .ci/run .ci/*.sh proptests/explore/*.sh proptests/repository/packaging/*.sh src/explore/wrapper.sh.in
 rubocop --config .ci/rubocop.yml --cache false --format quiet spec/ports docs/examples
+rustfmt --check spec/ports/rust/adapter.rs
+clippy=(clippy-driver --edition 2024 -D warnings --emit metadata --out-dir build/rust)
+"${clippy[@]}" --cfg lockstep spec/ports/rust/adapter.rs
+"${clippy[@]}" --crate-type lib --crate-name pool spec/ports/rust/pool/mod.rs
 flake8 --max-line-length 100 conanfile.py
 mypy --strict --ignore-missing-imports --allow-subclassing-any --cache-dir build/mypy conanfile.py >&2
 checkstyle -c .ci/checkstyle.xml "${java[@]}"

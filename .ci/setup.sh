@@ -56,6 +56,12 @@ need() {
 # Any JDK on the path will do.
 need_java() { command -v javac >/dev/null || need default-jdk-headless; }
 
+# Any recent Rust will do, with its formatter and linter.
+need_rust() {
+  command -v rustc >/dev/null && clippy-driver -V &>/dev/null && rustfmt -V &>/dev/null ||
+    need rustc-web rust-web-clippy rustfmt-web
+}
+
 # build PRESET [TARGET...]. Says nothing when there is nothing to do.
 build() {
   local preset=$1 folder=${root:?}/build/$1

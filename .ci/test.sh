@@ -46,6 +46,7 @@ need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${provers[@]}" "${ruby[@]}" "
   "${jboss[@]}" "${peers[@]}" "${others_code[@]}" "${explorers[@]}" "${explored[@]}" \
   "${toolchains[@]}" "${linters[@]}"
 need_java
+need_rust
 # This build is one file, and would leave the other processors idle. Its preset makes the sanitizer's
 # checks calls, not inline code, which halves the time to compile it.
 build asan library-tests asio-tests &

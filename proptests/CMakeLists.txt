@@ -80,7 +80,8 @@ lockstep_add_tests(catalogue-tests SOURCES pool/catalogue_test.cpp
   LINKS simulate_bugs QUICK *Pinned*:Entries.*:Alarms.* FULL *Harmless*
   SLOW -*Pinned*:Entries.*:Alarms.*:*Harmless*)
 lockstep_add_tests(command-tests
-  SOURCES commands/cli_test.cpp commands/input_test.cpp conform/conform_test.cpp pool/table_test.cpp
+  SOURCES commands/cli_test.cpp commands/input_test.cpp conform/conform_test.cpp conform/scheduled_test.cpp
+    pool/table_test.cpp
     repository/docs_test.cpp repository/layout_test.cpp ../stress/stress_test.cpp
   LINKS lockstep_check lockstep_process
   QUICK AlgorithmTable.*:Cli.*:Docs.*:Input.*:Layout.* FULL Full*

@@ -26,8 +26,9 @@ class Conform : public Command {
   process::Command on_port(process::Command options, const std::string& mistake) {
     const std::string classes = path("classes");
     if (!std::filesystem::exists(classes))
-      expect(process::run({"javac", "-d", classes, "spec/ports/jdk/Adapter.java", port_source}), 0,
-             {});
+      expect(process::run({"javac", "-d", classes, "spec/ports/jdk/Adapter.java",
+                           "spec/ports/jdk/Platform.java", port_source}),
+             0, {});
     options.insert(options.begin(), {"conform", "--seed", "1"});
     options.insert(options.end(), {"--", "java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
                                    "-cp", classes, "Port", mistake});
@@ -42,6 +43,10 @@ using FullConform = Conform;
 const std::vector<std::array<std::string, 3>> mistakes{
     {"keep-alive-short", "keep-alive", "Look at: the keep-alive"},
     {"keep-alive-zero", "keep-alive", "Look at: the keep-alive"},
+    {"counted-twice", "jdk-no-thread", "Look at: the counters"},
+    {"wake-up-restarts-keep-alive", "keep-alive-outlasts-wake-ups", "a wake-up must not move"},
+    {"notifies-only-if-empty", "burst-wakes-all", "Look at: the queue's wait"},
+    {"slot-released-late", "last-worker-dies", "abrupt-releases before exit-terminates"},
     {"wakes-one-waiter", "termination-wakes-all", "waking every waiter"},
     {"reentrant-worker-lock", "task-shuts-down", "Look at: busy-lock"},
     {"lower-core-wakes-nobody", "lower-core-wakes", "(the last of"},
@@ -55,6 +60,18 @@ TEST_F(Conform, PassesARightPortAndCatchesItsMistakes) {
     runs.emplace_back(
         [words = on_port({"--case", name}, mistake), text] { expect(run(words), 1, {text}); });
   expect(run(on_port({"--rounds", "100"}, "")), 0, {" 0 broke a promise, 0 differ"});
+}
+
+TEST_F(Conform, BlamesTheAdapterForAPointThatIsMissingOrUnderALock) {
+  expect(run(on_port({}, "point-missing")), 2,
+         {"declares queue, but never reported the point offered"});
+  expect(run(on_port({}, "point-under-lock")), 2,
+         {"reports the point offered while it holds a lock"});
+}
+
+TEST_F(Conform, ASkipFailsIfAsked) {
+  expect(run(on_port({"--case", "block", "--no-skips"}, "")), 1, {"lacking", "needs block"});
+  expect(run({"conform", "cpp", "--case", "block", "--no-skips"}), 0, {"1 passed"});
 }
 
 TEST_F(Conform, ALateLookDoesNotPassAKeepAliveOfZero) {
@@ -84,6 +101,7 @@ TEST_F(FullConform, CatchesEveryMistakeOfThePort) {
   EXPECT_GE(all.size(), 40U);
   auto pool = fixed_thread_pool(4);
   for (const std::string& mistake : all) {
+    if (mistake.starts_with("point-")) continue;  // These are the adapter's.
     pool.execute([words = on_port({"--fail-fast", "--rounds", "0"}, mistake)] {
       SCOPED_TRACE(words.back());
       expect(run(words), 1, {"Look at: "});
@@ -201,7 +219,8 @@ TEST_F(Conform, TheJdkShowsItsFiveFaultsAndNoOther) {
                                    "jdk-pending-future", "jdk-throws-yet-runs"}));
   EXPECT_EQ(cases(report, "skipped"),
             (std::set<std::string>{"admission-grow", "block", "block-many", "grow-prefers-idle",
-                                   "raise-max-grows", "raise-max-unblocks", "timeout-vs-growing"}));
+                                   "raise-max-grows", "raise-max-unblocks", "scheduled",
+                                   "timeout-vs-growing"}));
 }
 
 TEST_F(Conform, RubyDiffersWhereItIsListed) {

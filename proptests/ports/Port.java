@@ -1,19 +1,17 @@
-import java.io.IOException;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.HashSet;
+import java.util.Deque;
 import java.util.List;
-import java.util.Set;
-import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.Future;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.locks.Condition;
-import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 
 /**
  * A second pool, written from docs/porting.md, to test the conformance kit with. With no argument
- * it is right. An argument switches on one ordinary mistake.
+ * it is right. An argument switches on one ordinary mistake. With -Dlockstep=true, the kit can
+ * schedule it.
  */
 public final class Port implements Adapter.Pool {
   private enum State { RUNNING, SHUTDOWN, STOP, TIDYING, TERMINATED }
@@ -22,36 +20,36 @@ public final class Port implements Adapter.Pool {
 
   private record Word(State state, int count) {}
 
+  private record Limits(int core, int max, long keepAliveNanos, boolean coreTimesOut) {}
+
+  private static final ThreadLocal<Worker> WORKER = new ThreadLocal<>();
   private static String mistake = "";
 
-  private final Object wordLock = new Object();
-  private volatile Word word = new Word(State.RUNNING, 0);
-  private final ReentrantLock main = new ReentrantLock();
-  private final Condition ended = main.newCondition();
-  private final Set<Worker> workers = new HashSet<>();
-  private final AtomicInteger completed = new AtomicInteger();
-  private final BlockingQueue<Runnable> queue;
+  private final Platform.Atomic<Word> word = new Platform.Atomic<>(new Word(State.RUNNING, 0));
+  private final Platform.Lock main = new Platform.Lock();
+  private final Platform.Condition ended = main.newCondition();
+  private final List<Worker> workers = new ArrayList<>();
+  private final Platform.Atomic<Integer> completed = new Platform.Atomic<>(0);
+  private final Platform.Atomic<Limits> limits;
+  private final Queue queue;
   private final String policy;
-  private volatile int core;
-  private volatile int max;
-  private volatile int largest;
-  private volatile long keepAliveNanos;
-  private volatile boolean coreTimesOut;
+  private int largest;
 
   private Port(Adapter.Settings settings) {
-    core = settings.core();
-    max = settings.max();
     policy = settings.policy();
     int capacity = settings.capacity();
-    queue = Adapter.makeQueue(is("queue-one-too-long") && capacity == 2 ? 3 : capacity);
-    keepAliveNanos = settings.keepAliveMs() * (is("keep-alive-zero") ? 0
+    queue = new Queue(is("queue-one-too-long") && capacity == 2 ? 3 : capacity);
+    long keepAliveNanos = settings.keepAliveMs() * (is("keep-alive-zero") ? 0
         : is("keep-alive-short") ? 1000 : is("keep-alive-long") ? 1_000_000_000 : 1_000_000);
+    limits = new Platform.Atomic<>(
+        new Limits(settings.core(), settings.max(), keepAliveNanos, false));
   }
 
-  public static void main(String[] args) throws IOException {
+  public static void main(String[] args) {
     mistake = args.length > 0 ? args[0] : "";
     Adapter.run("hand_off caller_runs discard discard_oldest core_timeout shutdown_now futures"
-        + " remove setters timeouts hooks factory queue", Port::new);
+        + " remove setters timeouts hooks factory queue" + (Platform.IS_ON ? " platform" : ""),
+        Port::new);
   }
 
   private static boolean is(String name) {
@@ -59,37 +57,146 @@ public final class Port implements Adapter.Pool {
   }
 
   private boolean swap(Word seen, State state, int count) {
-    synchronized (wordLock) {
-      boolean same = word.equals(seen);
-      word = same ? new Word(state, count) : word;
-      return same;
-    }
+    return word.compareAndSet(seen, new Word(state, count));
   }
 
   private void giveSlotBack() {
-    synchronized (wordLock) {
-      word = new Word(word.state(), word.count() - 1);
-    }
+    word.getAndUpdate(now -> new Word(now.state(), now.count() - 1));
   }
 
   private void advance(State target) {
-    synchronized (wordLock) {
-      if (!reached(target) || is("state-goes-back")) {
-        word = new Word(target, word.count());
-      }
-    }
+    word.getAndUpdate(now -> now.state().compareTo(target) < 0 || is("state-goes-back")
+        ? new Word(target, now.count()) : now);
   }
 
   private boolean reached(State state) {
-    return word.state().compareTo(state) >= 0;
+    return word.get().state().compareTo(state) >= 0;
+  }
+
+  private int count() {
+    return word.get().count();
+  }
+
+  private int limit(boolean toCore) {
+    return toCore ? limits.get().core() : limits.get().max();
+  }
+
+  private static <T> T under(Platform.Lock lock, Supplier<T> action) {
+    lock.lock();
+    try {
+      return action.get();
+    } finally {
+      lock.unlock();
+    }
   }
 
   private void locked(Runnable action) {
     main.lock();
-    try {
-      action.run();
-    } finally {
-      main.unlock();
+    action.run();
+    main.unlock();
+  }
+
+  /** It reports each point from outside its lock. */
+  private static final class Queue {
+    private final Platform.Lock lock = new Platform.Lock();
+    private final Platform.Condition changed = lock.newCondition();
+    private final Deque<Runnable> tasks = new ArrayDeque<>();
+    private final Deque<Runnable> handedOff = new ArrayDeque<>();
+    private final int capacity;
+    private int waiting;
+
+    Queue(int itsCapacity) {
+      capacity = itsCapacity;
+    }
+
+    private String at(String point) {
+      boolean reports = !Adapter.isScheduled() && (capacity > 0 || point.startsWith("wait"));
+      return reports ? Adapter.at(point) : "";
+    }
+
+    boolean offer(Runnable task) {
+      at("offer " + Adapter.nameOf(task));
+      lock.lock();
+      boolean fits = capacity == 0 ? handedOff.size() < waiting : tasks.size() < capacity;
+      if (fits) {
+        (capacity == 0 ? handedOff : tasks).add(task);
+      }
+      if (fits && (tasks.size() <= 1 || !is("notifies-only-if-empty"))) {
+        wake(capacity == 0 || is("wake-up-restarts-keep-alive"));
+      }
+      boolean reportsUnderLock = fits && is("point-under-lock");
+      if (reportsUnderLock) {
+        at("offered " + Adapter.nameOf(task));
+      }
+      lock.unlock();
+      if (fits && !reportsUnderLock && !is("point-missing")) {
+        at("offered " + Adapter.nameOf(task));
+      }
+      return fits;
+    }
+
+    void wake(boolean all) {
+      lock.lock();
+      if (all) {
+        changed.signalAll();
+      } else {
+        changed.signal();
+      }
+      lock.unlock();
+    }
+
+    /** Null after a timeout. */
+    Runnable take(Worker worker, boolean timed, long patience) throws InterruptedException {
+      if (size() == 0 && at(timed ? "wait timed" : "wait untimed").equals("expire")) {
+        return null;
+      }
+      Runnable task;
+      lock.lock();
+      try {
+        task = await(worker, timed, patience);
+      } finally {
+        lock.unlock();
+      }
+      if (task != null) {
+        at("took " + Adapter.nameOf(task));
+      }
+      return task;
+    }
+
+    private Runnable await(Worker worker, boolean timed, long patience)
+        throws InterruptedException {
+      long deadline = timed ? Platform.nanoTime() + patience : 0;
+      for (boolean inTime = true; handedOff.isEmpty() && tasks.isEmpty(); waiting--) {
+        if (worker.clearInterrupt()) {
+          throw new InterruptedException();
+        }
+        if (!inTime) {
+          return null;
+        }
+        waiting++;
+        inTime = changed.awaitNanos(!timed ? Long.MAX_VALUE
+            : is("wake-up-restarts-keep-alive") ? patience : deadline - Platform.nanoTime());
+      }
+      return !handedOff.isEmpty() ? handedOff.poll()
+          : is("last-in-first-out") ? tasks.pollLast() : tasks.poll();
+    }
+
+    Runnable poll() {
+      return under(lock, tasks::poll);
+    }
+
+    boolean remove(Runnable task) {
+      return under(lock, () -> tasks.remove(task));
+    }
+
+    int size() {
+      return under(lock, tasks::size);
+    }
+
+    boolean isEmpty() {
+      boolean empty = size() == 0;
+      at("empty");
+      return empty;
     }
   }
 
@@ -124,19 +231,19 @@ public final class Port implements Adapter.Pool {
   }
 
   private boolean admit(Runnable task) {
-    if (word.count() < (is("grows-before-queueing") ? max : core)
+    if (count() < limit(!is("grows-before-queueing"))
         && addWorkerFor(task, !is("grows-before-queueing"))) {
       return true;
     }
     if (isShutdown() || !queue.offer(task)) {
       return addWorkerFor(task, false);
     }
-    Word seen = word;
+    Word seen = word.get();
     if (seen.state() != State.RUNNING && !is("no-recheck") && takeBack(task)) {
       return false;
     }
     if (seen.count() == 0 && !is("no-fallback")
-        && addWorker(null, false) == Added.NO_THREAD && word.count() == 0) {
+        && addWorker(null, false) == Added.NO_THREAD && count() == 0) {
       boolean isOurs = takeBack(task);
       failQueue();
       return !isOurs;
@@ -147,7 +254,7 @@ public final class Port implements Adapter.Pool {
   private boolean addWorkerFor(Runnable task, boolean toCore) {
     Added added = addWorker(task, toCore);
     boolean gaveSlotBack = added == Added.BACKED_OUT || added == Added.NO_THREAD;
-    if (gaveSlotBack && !is("back-out-strands") && word.count() == 0 && !queue.isEmpty()) {
+    if (gaveSlotBack && !is("back-out-strands") && count() == 0 && !queue.isEmpty()) {
       addIdleWorker(false);
     }
     return added == Added.STARTED;
@@ -162,7 +269,7 @@ public final class Port implements Adapter.Pool {
   }
 
   private void failQueue() {
-    for (Runnable task; word.count() == 0 && (task = queue.poll()) != null;) {
+    for (Runnable task; count() == 0 && (task = queue.poll()) != null;) {
       Adapter.at("failed " + Adapter.nameOf(task));
       drop(task);
     }
@@ -171,10 +278,10 @@ public final class Port implements Adapter.Pool {
 
   private boolean reserve(boolean hasTask, boolean toCore) {
     while (true) {
-      Word seen = word;
+      Word seen = word.get();
       boolean admits = seen.state() == State.RUNNING || seen.state() == State.SHUTDOWN
           && !hasTask && !is("no-drainer") && !queue.isEmpty();
-      if (!admits || seen.count() >= (toCore ? core : max) + (is("one-worker-too-many") ? 1 : 0)) {
+      if (!admits || seen.count() >= limit(toCore) + (is("one-worker-too-many") ? 1 : 0)) {
         return false;
       }
       if (swap(seen, seen.state(), seen.count() + 1)) {
@@ -185,7 +292,8 @@ public final class Port implements Adapter.Pool {
 
   private boolean join(Worker worker, boolean hasTask) {
     main.lock();
-    boolean may = !isShutdown() || !reached(State.STOP) && !hasTask;
+    State state = word.get().state();
+    boolean may = state == State.RUNNING || state == State.SHUTDOWN && !hasTask;
     if (may) {
       workers.add(worker);
       largest = is("largest-is-latest") ? workers.size() - 1 : Math.max(largest, workers.size());
@@ -199,14 +307,16 @@ public final class Port implements Adapter.Pool {
       return Added.REFUSED;
     }
     Worker worker = new Worker();
+    Added added = Added.NO_THREAD;
     try {
-      worker.thread = Adapter.makeThread(() -> worker.work(first));
-    } catch (IllegalStateException refused) {
-      worker.thread = null;
-    }
-    if (worker.thread != null && join(worker, first != null)) {
-      worker.thread.start();
-      return Added.STARTED;
+      Thread thread = Adapter.makeThread(() -> worker.work(first));
+      if (thread != null && join(worker, first != null)) {
+        Platform.start(thread);
+        return Added.STARTED;
+      }
+      added = thread == null ? Added.NO_THREAD : Added.BACKED_OUT;
+    } catch (IllegalStateException | OutOfMemoryError refused) {
+      locked(() -> workers.remove(worker));
     }
     if (!is("failed-start-keeps-slot")) {
       giveSlotBack();
@@ -214,27 +324,41 @@ public final class Port implements Adapter.Pool {
     if (!is("failed-start-never-terminates")) {
       tryTerminate();
     }
-    return worker.thread == null ? Added.NO_THREAD : Added.BACKED_OUT;
+    return added;
   }
 
   private final class Worker {
-    private Thread thread;
+    private final Platform.Lock lock = new Platform.Lock();
+    private final Platform.Atomic<Boolean> interrupted = new Platform.Atomic<>(false);
     private boolean busy = true;
+    private int tasksRun;
 
-    synchronized void setBusy(boolean now) {
-      busy = now;
+    void setBusy(boolean now) {
+      under(lock, () -> busy = now);
     }
 
-    synchronized boolean interruptIfIdle() {
+    boolean clearInterrupt() {
+      return interrupted.getAndUpdate(now -> false);
+    }
+
+    void interrupt() {
+      interrupted.set(true);
+      queue.wake(true);
+    }
+
+    boolean interruptIfIdle() {
+      lock.lock();
       boolean idle = !busy || is("interrupts-busy-workers")
-          || is("reentrant-worker-lock") && thread == Thread.currentThread();
+          || is("reentrant-worker-lock") && WORKER.get() == this;
       if (idle) {
-        thread.interrupt();
+        interrupt();
       }
+      lock.unlock();
       return idle;
     }
 
     void work(Runnable first) {
+      WORKER.set(this);
       setBusy(false);
       Runnable task = first;
       while (exit(runTasks(task))) {
@@ -244,13 +368,14 @@ public final class Port implements Adapter.Pool {
 
     /** True if an exception ended the worker. */
     private boolean runTasks(Runnable first) {
-      for (Runnable task = first; task != null || (task = getTask()) != null; task = null) {
+      for (Runnable task = first; task != null || (task = getTask(this)) != null;
+          task = null) {
         setBusy(true);
         if (!is("stale-interrupt")) {
-          Thread.interrupted();
+          clearInterrupt();
         }
         if (reached(State.STOP) && !is("stop-is-cleared")) {
-          thread.interrupt();
+          interrupted.set(true);
         }
         try {
           Adapter.pass("before " + Adapter.nameOf(task));
@@ -260,11 +385,14 @@ public final class Port implements Adapter.Pool {
             Adapter.pass("after " + Adapter.nameOf(task));
           }
         } catch (IllegalStateException thrown) {
-          completed.addAndGet(is("throw-not-counted") ? -1 : 0);
+          completed.getAndUpdate(now -> is("throw-not-counted") ? now - 1 : now);
           drop(task);
           return true;
         } finally {
-          completed.incrementAndGet();
+          // A future is cancelled by the interrupt of the thread itself.
+          Thread.interrupted();
+          tasksRun++;
+          completed.getAndUpdate(now -> now + 1);
           setBusy(false);
         }
       }
@@ -273,13 +401,17 @@ public final class Port implements Adapter.Pool {
 
     /** True if this thread goes on as its own replacement. */
     private boolean exit(boolean abrupt) {
-      if (abrupt) {
+      if (abrupt && !is("slot-released-late")) {
         giveSlotBack();
       }
       locked(() -> workers.remove(this));
       tryTerminate();
-      Word seen = word;
-      int least = coreTimesOut ? 0 : core;
+      if (abrupt && is("slot-released-late")) {
+        giveSlotBack();
+      }
+      Word seen = word.get();
+      Limits now = limits.get();
+      int least = now.coreTimesOut() ? 0 : now.core();
       boolean needed = abrupt ? !is("killed-worker-not-replaced") : seen.count() < least
           || seen.count() == 0 && !is("no-minimum-one") && !queue.isEmpty();
       if (reached(State.STOP) || !needed || addWorker(null, false) != Added.NO_THREAD
@@ -287,6 +419,7 @@ public final class Port implements Adapter.Pool {
         return false;
       }
       if (join(this, false)) {
+        completed.getAndUpdate(sum -> is("counted-twice") ? sum + tasksRun : sum);
         return true;
       }
       giveSlotBack();
@@ -295,15 +428,17 @@ public final class Port implements Adapter.Pool {
     }
   }
 
-  private Runnable getTask() {
+  private Runnable getTask(Worker worker) {
     for (boolean timedOut = false;;) {
-      Word seen = word;
+      Word seen = word.get();
       if (seen.state() != State.RUNNING && (seen.state() != State.SHUTDOWN || queue.isEmpty())) {
         giveSlotBack();
         return null;
       }
-      boolean timed = coreTimesOut || seen.count() > core || is("core-times-out");
-      boolean surplus = timed && timedOut || seen.count() > max && !is("max-ignored-when-lowered");
+      Limits now = limits.get();
+      boolean timed = now.coreTimesOut() || seen.count() > now.core() || is("core-times-out");
+      boolean surplus = timed && timedOut
+          || seen.count() > now.max() && !is("max-ignored-when-lowered");
       if (surplus && (seen.count() > 1 || queue.isEmpty())) {
         if (swap(seen, seen.state(), seen.count() - 1)) {
           return null;
@@ -311,11 +446,7 @@ public final class Port implements Adapter.Pool {
         continue;
       }
       try {
-        if (is("last-in-first-out") && queue.size() > 1) {
-          Runnable last = new ArrayList<>(queue).get(queue.size() - 1);
-          return queue.remove(last) ? last : getTask();
-        }
-        Runnable task = timed ? queue.poll(keepAliveNanos, TimeUnit.NANOSECONDS) : queue.take();
+        Runnable task = queue.take(worker, timed, now.keepAliveNanos());
         if (task != null) {
           return task;
         }
@@ -327,7 +458,7 @@ public final class Port implements Adapter.Pool {
   }
 
   private void tryTerminate() {
-    for (Word seen = word; !reached(State.TIDYING); seen = word) {
+    for (Word seen = word.get(); seen.state().compareTo(State.TIDYING) < 0; seen = word.get()) {
       if (seen.state() == State.RUNNING || seen.state() == State.SHUTDOWN && !queue.isEmpty()) {
         return;
       }
@@ -337,7 +468,7 @@ public final class Port implements Adapter.Pool {
         }
         return;
       }
-      if (seen.state().compareTo(State.TIDYING) < 0 && swap(seen, State.TIDYING, seen.count())) {
+      if (swap(seen, State.TIDYING, seen.count())) {
         Runnable wake = () -> {
           advance(State.TERMINATED);
           locked(is("wakes-one-waiter") ? ended::signal : ended::signalAll);
@@ -367,16 +498,18 @@ public final class Port implements Adapter.Pool {
     locked(() -> {
       advance(State.STOP);
       workers.stream().limit(is("stop-reaches-one") ? 1 : workers.size())
-          .forEach(worker -> worker.thread.interrupt());
+          .forEach(Worker::interrupt);
     });
     List<Runnable> drained = new ArrayList<>();
-    queue.drainTo(drained);
+    for (Runnable task; (task = queue.poll()) != null;) {
+      drained.add(task);
+    }
     drained.forEach(Port::drop);
     tryTerminate();
     return is("drained-tasks-lost") ? List.of() : drained;
   }
 
-  @Override public boolean awaitTermination(long time, TimeUnit unit) throws InterruptedException {
+  @Override public boolean awaitTermination(long time, TimeUnit unit) {
     main.lock();
     try {
       while (!reached(is("await-returns-at-shutdown") ? State.SHUTDOWN : State.TERMINATED)) {
@@ -400,21 +533,22 @@ public final class Port implements Adapter.Pool {
     return found;
   }
 
-  private synchronized void setSizes(int newCore, int newMax) {
-    if (newMax < 1 || newCore > newMax && !is("core-above-max")) {
-      throw new IllegalArgumentException();
-    }
-    core = newCore;
-    max = newMax;
+  /** Returns the limits that were there before. */
+  private Limits change(UnaryOperator<Limits> how) {
+    return limits.getAndUpdate(now -> {
+      Limits next = how.apply(now);
+      if (next.max() < 1 || next.core() > next.max() && !is("core-above-max")
+          || next.coreTimesOut() && next.keepAliveNanos() == 0 && !is("keep-alive-zero")) {
+        throw new IllegalArgumentException();
+      }
+      return next;
+    });
   }
 
   @Override public void setCorePoolSize(int size) {
-    int rise;
-    synchronized (this) {
-      rise = size - core;
-      setSizes(size, max);
-    }
-    if (word.count() > size && !is("lower-core-wakes-nobody")) {
+    int rise = size - change(
+        now -> new Limits(size, now.max(), now.keepAliveNanos(), now.coreTimesOut())).core();
+    if (count() > size && !is("lower-core-wakes-nobody")) {
       interruptIdle();
     }
     int left = is("raise-core-starts-nobody") ? 0 : Math.min(rise, queue.size());
@@ -424,23 +558,21 @@ public final class Port implements Adapter.Pool {
   }
 
   @Override public void setMaximumPoolSize(int size) {
-    synchronized (this) {
-      setSizes(core, size);
-    }
-    if (word.count() > size && !is("lower-max-wakes-nobody")) {
+    change(now -> new Limits(now.core(), size, now.keepAliveNanos(), now.coreTimesOut()));
+    if (count() > size && !is("lower-max-wakes-nobody")) {
       interruptIdle();
     }
   }
 
   @Override public void setKeepAliveTime(long time, TimeUnit unit) {
-    keepAliveNanos = unit.toNanos(time);
+    change(now -> new Limits(now.core(), now.max(), unit.toNanos(time), now.coreTimesOut()));
     if (!is("keep-alive-wakes-nobody")) {
       interruptIdle();
     }
   }
 
   @Override public void allowCoreThreadTimeOut(boolean allow) {
-    coreTimesOut = allow;
+    change(now -> new Limits(now.core(), now.max(), now.keepAliveNanos(), allow));
     if (!is("core-timeout-wakes-nobody")) {
       interruptIdle();
     }
@@ -448,6 +580,11 @@ public final class Port implements Adapter.Pool {
 
   @Override public boolean prestartCoreThread() {
     return addIdleWorker(!is("prestart-to-max"));
+  }
+
+  @Override public boolean isTaskStopped() {
+    return Thread.currentThread().isInterrupted()
+        || WORKER.get() != null && WORKER.get().interrupted.get();
   }
 
   @Override public boolean isShutdown() {
@@ -470,7 +607,7 @@ public final class Port implements Adapter.Pool {
   }
 
   @Override public int getLargestPoolSize() {
-    return largest;
+    return under(main, () -> largest);
   }
 
   @Override public long getCompletedTaskCount() {

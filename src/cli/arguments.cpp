@@ -83,6 +83,17 @@ class Parser {
   void search_options(const std::string& usual_bound, const std::string& usual_clock) {
     seed_and_time("10s");
     number("--schedules", a_.schedules, 1, std::uint64_t{1} << 60U, "Stop after this many");
+    strategy_options(usual_bound, usual_clock);
+    at_->add_option("--html", a_.html, "Write a failing run's page to this file");
+    failures();
+    jobs();
+    text("--shard", "I/N", "Do only this one of N shares of the run",
+         [this](const std::string& text) {
+           std::tie(a_.shard, a_.shards) = check::parse_shard("--shard", text);
+         });
+  }
+
+  void strategy_options(const std::string& usual_bound, const std::string& usual_clock) {
     at_->add_option("--strategy", a_.strategy,
                     "blend (default), random, pct, pos, place, pairs or exhaustive");
     text("--preemptions", "N|none", "The bound for exhaustive (default " + usual_bound + ")",
@@ -94,13 +105,6 @@ class Parser {
            "--clock", a_.clock,
            "ordered, or any to let timeouts fire at any step (default: " + usual_clock + ")")
         ->transform(CLI::IsMember({"any", "ordered"}, CLI::ignore_case));
-    at_->add_option("--html", a_.html, "Write a failing run's page to this file");
-    failures();
-    jobs();
-    text("--shard", "I/N", "Do only this one of N shares of the run",
-         [this](const std::string& text) {
-           std::tie(a_.shard, a_.shards) = check::parse_shard("--shard", text);
-         });
   }
 
   void add_replay() {
@@ -151,7 +155,7 @@ class Parser {
 
   void add_conform() {
     command("conform", "Judges a port: one of ours by NAME, or -- COMMAND... for your own adapter");
-    at_->add_option("NAME", a_.operands, "cpp, jdk, ruby, tomcat or jboss")->expected(0, 1);
+    at_->add_option("NAME", a_.operands, "cpp, rust, jdk, ruby, tomcat or jboss")->expected(0, 1);
     seed_and_time("3s");
     number("--rounds", a_.schedules, 0, std::uint64_t{1} << 60U, "Generated scenarios to run");
     at_->add_option("--case", a_.filter, "Only this case");
@@ -163,8 +167,13 @@ class Parser {
     at_->add_option("--trace", a_.trace, "Write every line to and from the adapter to this file");
     at_->add_option("--save", a_.save, "Write a failing generated scenario to this file");
     at_->add_option("--scenario", a_.scenario,
-                    "Run only the scenario in this file, again and again")
-        ->excludes("--case");
+                    "Run only the scenario in this file, again and again");
+    at_->add_flag("--no-skips", a_.no_skips, "Fail a case that the adapter lacks a feature for");
+    number("--schedules", a_.port_schedules, 0, std::uint64_t{1} << 60U,
+           "Schedules to run, if the adapter has a platform");
+    at_->add_option("--replay", a_.replay, "Run only the schedule of this token");
+    strategy_options("2", "both");
+    jobs();
     failures();
     bug();
   }

@@ -30,13 +30,13 @@ struct Arguments {
   std::string bug;
 
   std::string save, html, failures, junit, known_faults, mode, filter, clock;
-  std::string trace, scenario;
+  std::string trace, scenario, replay;
   std::map<std::string, std::string> variables;  ///< For explore's runtime, less `LOCKSTEP_`.
   bool all_steps = false, search = false, refresh = false, measure = false, full = false;
   bool mutants = false, kit = false, promises_only = false, fail_fast = false, list = false;
   bool leaks = false, gdb = false, checker_only = false, verdict_only = false;
-  bool proof = false, survivors = false;
-  std::optional<std::uint64_t> sample;
+  bool proof = false, survivors = false, no_skips = false;
+  std::optional<std::uint64_t> sample, port_schedules;
   std::size_t repetitions = 7;
 };
 

@@ -39,10 +39,8 @@ class Check {
                  .shards = a_.shards,
                  .harm_only = check::counts_only_harm(bug_),
                  .follow_table = check::follows_table(bug_),
-                 .spurious_wake = true} {
-    if (!a_.clock.empty())
-      options_.clock = a_.clock == "any" ? kernel::Clock::any : kernel::Clock::ordered;
-  }
+                 .clock = clock_named(a_.clock),
+                 .spurious_wake = true} {}
 
   int run() {
     require_outputs_writable(a_);
@@ -86,12 +84,7 @@ class Check {
         throw check::InputError("--strategy exhaustive needs a scenario file");
       result_ = check::exhaust(options_, preemptions_);
     } else {
-      const auto index = std::ranges::find(sampling_names, strategy_) - sampling_names.begin();
-      if (index == std::ssize(sampling_names))
-        throw check::InputError(
-            check::unknown("strategy", a_.strategy,
-                           {kernel::strategy_names.begin(), kernel::strategy_names.end()}));
-      options_.sampling = static_cast<kernel::Sampling>(index);
+      options_.sampling = sampling_named(a_.strategy);
       // A bug is known to be there, and the search ends when it is found.
       if (!a_.time && !a_.schedules) options_.time = Seconds(bug_.empty() ? 10 : 30);
       result_ = check::sample(options_);

@@ -37,6 +37,19 @@ void become(const std::string& name, const Arguments& arguments) {
   throw std::system_error(errno, std::generic_category(), words[0]);
 }
 
+kernel::Sampling sampling_named(const std::string& name) {
+  const auto& names = kernel::sampling_names;
+  const auto found = std::ranges::find(names, name.empty() ? "blend" : check::lower_case(name));
+  if (found != names.end()) return static_cast<kernel::Sampling>(found - names.begin());
+  throw check::InputError(check::unknown(
+      "strategy", name, {kernel::strategy_names.begin(), kernel::strategy_names.end()}));
+}
+
+std::optional<kernel::Clock> clock_named(const std::string& name) {
+  if (name.empty()) return std::nullopt;
+  return name == "any" ? kernel::Clock::any : kernel::Clock::ordered;
+}
+
 void require_writable(const std::string& path) {
   if (path.empty()) return;
   if (fs::is_directory(path)) throw check::InputError(path + ": is a folder");

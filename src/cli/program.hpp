@@ -45,6 +45,10 @@ inline std::string use_bug(const std::string& bug, const std::string& twin,
   return name;
 }
 
+/// For `--strategy`, which may be empty, and `--clock`.
+kernel::Sampling sampling_named(const std::string& name);
+std::optional<kernel::Clock> clock_named(const std::string& name);
+
 /// Refuses a file that could not be written, before the time is spent to fill it.
 void require_writable(const std::string& path);
 

@@ -121,6 +121,12 @@ Shown replay_or_search(const check::SavedRun& run) {
 
 int run_replay(const Arguments& arguments) {
   check::SavedRun run = load(arguments.operands.front());
+  if (run.bug == check::of_a_port) {
+    throw check::InputError(
+        fmt::format("that token is of a run of a port, so give its adapter too:\n{} conform "
+                    "--replay {} -- COMMAND...",
+                    program_name(), to_token(run)));
+  }
   const std::string retired = move_from_retired_entry(run);
   run.bug = use_bug(run.bug, "lockstep-bugs", arguments);
   if (arguments.search) {

@@ -26,6 +26,15 @@ process::Command compile_java(const fs::path& source, const std::vector<std::str
   return {"java", "-XX:+UseSerialGC", "-cp", path, source.stem()};
 }
 
+process::Command compile_rust(const fs::path& source, const fs::path& scratch) {
+  const auto compiled = process::run(
+      {"rustc", "--edition", "2024", "--cfg", "lockstep", "-O", source, "-o", scratch / "adapter"});
+  if (compiled.status != 0)
+    throw InputError("the adapter does not compile; it needs Rust 1.88 or later\n" +
+                     compiled.output);
+  return {scratch / "adapter"};
+}
+
 Adapter shipped(const std::string& name, const std::string& bug, const fs::path& scratch) {
   if (name == "cpp" && bug.empty()) return {{process::sibling("lockstep-adapter")}};
   if (name == "cpp")
@@ -33,6 +42,7 @@ Adapter shipped(const std::string& name, const std::string& bug, const fs::path&
   const fs::path folder = cli::data_folder() / "spec" / "ports" / name;
   const fs::path faults = folder / "known-faults.json";
   if (name == "jdk") return {{"java", "-XX:+UseSerialGC", folder / "Adapter.java"}, faults};
+  if (name == "rust") return {compile_rust(folder / "adapter.rs", scratch)};
   if (name == "ruby") return {{"ruby", folder / "adapter.rb"}, faults};
   if (name == "tomcat")
     return {compile_java(folder / "Tomcat.java", {"tomcat10-util", "tomcat10-juli"}, scratch),
@@ -41,14 +51,14 @@ Adapter shipped(const std::string& name, const std::string& bug, const fs::path&
     return {compile_java(folder / "Jboss.java",
                          {"jboss-threads", "jboss-logging", "wildfly-common"}, scratch),
             faults};
-  throw InputError(check::unknown("port", name, {"cpp", "jdk", "ruby", "tomcat", "jboss"}));
+  throw InputError(check::unknown("port", name, {"cpp", "rust", "jdk", "ruby", "tomcat", "jboss"}));
 }
 
 }  // namespace
 
 Adapter choose_adapter(const cli::Arguments& arguments, const fs::path& scratch) {
   if (arguments.operands.empty() == arguments.after_dashes.empty())
-    throw InputError("give either cpp, jdk, ruby, tomcat or jboss, or -- COMMAND...");
+    throw InputError("give either cpp, rust, jdk, ruby, tomcat or jboss, or -- COMMAND...");
   const std::string name =
       arguments.operands.empty() ? "" : check::lower_case(arguments.operands[0]);
   if (!arguments.bug.empty() && name != "cpp") throw InputError("--bug is only for cpp");

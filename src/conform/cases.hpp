@@ -29,6 +29,10 @@ Cases size_cases();
 Cases stop_cases();
 Cases race_cases();
 
+/// Throws `InputError` for a point that is missing or under a lock. False if the pool itself failed
+/// first, which a case will then show.
+bool check_adapter(Link& link);
+
 /// `seen` and `expected` are lists of tasks or points.
 void expect_order(const Words& seen, const Words& expected, const std::string& look_at);
 /// Gives the pool tasks until `count` workers are held in one, and returns those workers.
@@ -39,11 +43,16 @@ void make_idle_workers(Session& s, std::size_t count);
 /// The features that it takes to make this pool.
 Words needs_of(const check::PoolSpec& pool);
 
-/// A generated scenario, less what the adapter lacks and what would meet a known fault by chance.
+/// Whether the adapter's threads run freely, or one at a time on the kit's scheduler.
+enum class Threads : std::uint8_t { real, scheduled };
+
+/// `scenario`, less what the adapter lacks and what would meet a known fault by chance.
+check::Scenario fitted(check::Scenario scenario, const Features& features,
+                       const std::set<std::string>& known_faults, Threads threads);
 check::Scenario generate_for(std::uint64_t seed, const Features& features,
-                             const std::set<std::string>& known_faults);
+                             const std::set<std::string>& known_faults, Threads threads);
 /// Throws `InputError` if the adapter could not run `scenario`.
-void require_playable(const check::Scenario& scenario, const Features& features);
+void require_playable(const check::Scenario& scenario, const Features& features, Threads threads);
 /// `seed` decides which answers come late.
 Case scenario_case(const check::Scenario& scenario, std::uint64_t seed);
 

@@ -10,7 +10,7 @@
 #include "conform/adapters.hpp"
 #include "conform/cases.hpp"
 #include "conform/record.hpp"
-#include "conform/report.hpp"
+#include "conform/scheduled.hpp"
 #include "support/json.hpp"
 #include "support/json_input.hpp"
 #include "support/text_file.hpp"
@@ -33,7 +33,7 @@ class Kit {
     for (const Case& part : cases_) {
       if (std::ranges::count(names_, part.name) == 0) names_.emplace_back(part.name);
     }
-    names_.emplace_back("generated");
+    names_.insert(names_.end(), {"generated", "scheduled"});
   }
 
   [[nodiscard]] std::string list() const {
@@ -56,10 +56,15 @@ class Kit {
     if (!a_.trace.empty()) trace_.open(a_.trace);
     adapter_ = choose_adapter(a_, scratch_.path());
     if (!adapter_.known_faults.empty()) read_known_faults(adapter_.known_faults);
+    if (names.front() != "scheduled" && !check_adapter(link())) link_.reset();
     cli::Progress progress;
     for (const auto name : names) {
       Row row{std::string(name)};
-      name == "generated" ? play_generated(row) : play_parts(row);
+      if (name == "scheduled") {
+        schedule(row);
+      } else {
+        name == "generated" ? play_generated(row) : play_parts(row);
+      }
       excuse(row);
       report.rows.push_back(row);
       if (a_.fail_fast && row.is_bad()) break;
@@ -71,7 +76,15 @@ class Kit {
 
  private:
   [[nodiscard]] std::vector<std::string_view> chosen_names() const {
-    if (!a_.scenario.empty()) return {"generated"};
+    const bool wants_scheduler = a_.port_schedules || !a_.strategy.empty();
+    if (!a_.replay.empty()) return {"scheduled"};
+    if (!a_.scenario.empty()) {
+      const std::string_view name = !a_.filter.empty() ? known_name(a_.filter)
+                                    : wants_scheduler  ? "scheduled"
+                                                       : "generated";
+      if (name == "generated" || name == "scheduled") return {name};
+      throw InputError("--scenario is for the cases generated and scheduled");
+    }
     return a_.filter.empty() ? names_ : std::vector{known_name(a_.filter)};
   }
 
@@ -161,25 +174,26 @@ class Kit {
       if (needs.empty()) play(part, row);
     }
     if (row.verdict != Verdict::pass) return;
-    row.verdict = lacking.empty() && row.runs > 0 ? Verdict::pass : Verdict::skipped;
-    row.outcome = !lacking.empty() ? fmt::format("needs {}", fmt::join(lacking, ", "))
-                  : row.runs == 0  ? "not for a pool with these traits"
-                  : row.runs == 1  ? "as expected"
-                                   : fmt::format("as expected in {} runs", row.runs);
+    if (!lacking.empty()) return lack(row, lacking);
+    row.verdict = row.runs > 0 ? Verdict::pass : Verdict::skipped;
+    row.outcome = row.runs == 0   ? "not for a pool with these traits"
+                  : row.runs == 1 ? "as expected"
+                                  : fmt::format("as expected in {} runs", row.runs);
   }
 
   void play_generated(Row& row) {
     const Features features = link().features();
     std::optional<check::Scenario> given;
     if (!a_.scenario.empty())
-      require_playable(given.emplace(check::load_scenario(a_.scenario)), features);
+      require_playable(given.emplace(check::load_scenario(a_.scenario)), features, Threads::real);
     const cli::Stopwatch watch;
     const double seconds = a_.time ? a_.time->count() : a_.schedules ? 1e9 : 3;
     for (std::uint64_t n = 0; n != a_.schedules && watch.seconds() < seconds; ++n) {
       const std::uint64_t seed = kernel::mix(a_.seed, n);
-      const check::Scenario scenario = given ? *given : generate_for(seed, features, known_faults_);
+      const check::Scenario scenario =
+          given ? *given : generate_for(seed, features, known_faults_, Threads::real);
       play(scenario_case(scenario, seed), row);
-      if (row.verdict == Verdict::fail) return save(scenario, row);
+      if (row.verdict == Verdict::fail) return row.scenario = check::to_json(scenario), save(row);
     }
     row.verdict = row.runs == 0 ? Verdict::skipped : Verdict::pass;
     row.outcome = row.runs == 0 ? "none asked for"
@@ -187,8 +201,32 @@ class Kit {
                                               given ? "runs" : "scenarios");
   }
 
-  void save(const check::Scenario& scenario, Row& row) const {
-    row.scenario = check::to_json(scenario);
+  void schedule(Row& row) try {
+    const Features features = link().features();
+    // Such a pool starts threads while it is being made, when no thread has the turn.
+    if (features.contains("prestarts"))
+      return void(row = {row.name, Verdict::skipped, "not for a pool with these traits"});
+    if (!features.contains("platform")) return lack(row, {"platform"});
+    std::optional<check::Scenario> given;
+    if (!a_.scenario.empty())
+      require_playable(given.emplace(check::load_scenario(a_.scenario)), features,
+                       Threads::scheduled);
+    play_scheduled(adapter_.command, features, known_faults_, given ? &*given : nullptr, a_, trace_,
+                   row);
+    if (row.verdict == Verdict::fail) save(row);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("in the case {}, {}", row.name, error.what()));
+  }
+
+  void lack(Row& row, const std::set<std::string>& features) {
+    // The scheduler reaches every race that the queue's points do.
+    const bool is_made_up_for =
+        features == Features{"queue"} && link().features().contains("platform");
+    row.verdict = a_.no_skips && !is_made_up_for ? Verdict::lacking : Verdict::skipped;
+    row.outcome = fmt::format("needs {}", fmt::join(features, ", "));
+  }
+
+  void save(Row& row) const {
     row.saved = a_.save;
     if (row.saved.empty() && !a_.failures.empty()) {
       std::filesystem::create_directories(a_.failures);
@@ -199,7 +237,8 @@ class Kit {
 
   void excuse(Row& row) const {
     // A case that ran and could not be judged does not show that its fault is gone.
-    if (row.verdict == Verdict::skipped && row.runs > 0) return;
+    if ((row.verdict == Verdict::skipped && row.runs > 0) || row.verdict == Verdict::lacking)
+      return;
     const bool failed = row.verdict == Verdict::fail;
     if (known_faults_.contains(row.name)) {
       if (!failed) row.outcome = "it is listed as a known fault, but did not fail";
@@ -247,7 +286,7 @@ int run_conform(const Arguments& arguments) {
   }
   finish();
   fmt::print("{}", arguments.json ? report.json() : report.text());
-  return report.any_fails() ? exit_broken : report.ran_nothing() ? exit_unfinished : exit_holds;
+  return report.any_fails() ? exit_broken : report.is_unfinished() ? exit_unfinished : exit_holds;
 }
 
 }  // namespace

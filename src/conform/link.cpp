@@ -4,8 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <iterator>
-#include <sstream>
 
 #include "support/input_error.hpp"
 
@@ -21,8 +19,14 @@ constexpr std::chrono::seconds time_to_start{20};
 }  // namespace
 
 Words split(const std::string& line) {
-  std::istringstream text(line);
-  return {std::istream_iterator<std::string>(text), {}};
+  constexpr const char* spaces = " \t\r\n\v\f";
+  Words words;
+  for (std::size_t end = 0, at = 0;
+       (at = line.find_first_not_of(spaces, end)) != std::string::npos;) {
+    end = line.find_first_of(spaces, at);
+    words.push_back(line.substr(at, end - at));
+  }
+  return words;
 }
 
 Link::Link(const process::Command& command, std::ofstream& trace)
@@ -37,9 +41,10 @@ Link::Link(const process::Command& command, std::ofstream& trace)
     refuse(words, "its first line must be: hello 1 FEATURE...");
   if (words[1] != "1") refuse(words, "this release speaks version 1 of the protocol");
   const std::vector<std::string_view> known{
-      "hand_off", "caller_runs",  "discard",  "discard_oldest", "block",     "core_timeout",
-      "grow",     "shutdown_now", "futures",  "remove",         "setters",   "hooks",
-      "factory",  "queue",        "timeouts", "always_grows",   "prestarts", "survives_throw"};
+      "hand_off",     "caller_runs", "discard",        "discard_oldest", "block",
+      "core_timeout", "grow",        "shutdown_now",   "futures",        "remove",
+      "setters",      "hooks",       "factory",        "queue",          "timeouts",
+      "always_grows", "prestarts",   "survives_throw", "platform"};
   for (auto word = words.begin() + 2; word != words.end(); ++word) {
     if (std::ranges::count(known, *word) == 0)
       refuse(words, check::unknown("feature", *word, known));
@@ -48,7 +53,7 @@ Link::Link(const process::Command& command, std::ofstream& trace)
 }
 
 void Link::send(const std::string& line) {
-  trace_ << "> " << line << '\n' << std::flush;
+  if (trace_.is_open()) trace_ << "> " << line << '\n' << std::flush;
   const Io io = child_.write(line + '\n', Clock::now() + patience);
   if (io == Io::closed) ended();
   if (io == Io::late) throw InputError("the adapter has stopped reading its input");
@@ -61,7 +66,7 @@ std::optional<Words> Link::receive(Clock::time_point deadline) {
     if (io == Io::closed) ended();
     if (io == Io::too_long)
       throw InputError(fmt::format("the adapter wrote a line of more than {} bytes", longest_line));
-    trace_ << "< " << line << '\n' << std::flush;
+    if (trace_.is_open()) trace_ << "< " << line << '\n' << std::flush;
     if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
     if (Words words = split(line); !words.empty()) return words;
   }

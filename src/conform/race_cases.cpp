@@ -115,6 +115,8 @@ void add_failed_starts(Cases& cases) {
                      s.answer("factory", "nothing");
                      s.finish("a", "throw");
                      s.settle();
+                     s.quiesce();
+                     if (s.record().ran.size() == 2) s.expect_counters({"running", 1, 0, 1, 2});
                    }});
   cases.push_back(
       {"jdk-throws-yet-runs", "throw-only-with-task", "factory", {0, 1}, [](Session& s) {

@@ -139,6 +139,7 @@ void Record::refuse(const std::string& name, check::Refusal how) {
 
 void Record::arrived(const std::string& thread, const Words& point) {
   const std::string& where = point[0];
+  points.insert(where);
   if (point.size() == 2 && where != "wait")
     require_known({"at", thread, where, point[1]}, point[1]);
   if (where == "before" || where == "run" || where == "after" || where == "terminated") {
@@ -173,24 +174,37 @@ void Record::left(const Words& point, const std::string& answer) {
   if (point[0] == "run" && std::erase_if(running_, runs_it) != 0) judge_.worker_finishes();
 }
 
-std::optional<model::Breach> Record::judge_rest(const Counters& counters) const {
+std::optional<model::Breach> Record::judge_rest(const Counters& counters,
+                                                const ScheduledRest& known) {
   const bool terminated = counters.state == "terminated";
   const int run_state = terminated        ? model::terminated
                         : shutdown_begun_ ? model::shutdown
                                           : model::running;
-  // No case waits out the keep-alive here, so every worker counts as a core one.
+  const bool knows_room = !sizes_changed_ || shutdown_begun_;
+  judge_.awaiting_termination.set(known.awaiting_termination);
+  judge_.awaiting_room.set(knows_room ? known.awaiting_room : 0);
+  judge_.workers_awaiting_room.set(known.workers_awaiting_room);
+  // On real threads no case waits out the keep-alive here, so every worker counts as a core one.
   return judge_.at_rest(
       {.run_state = run_state,
        .queued = counters.queued,
        .workers = counters.size,
-       .core = judge_.ceiling(),
+       .core = known.highest_core.value_or(judge_.ceiling()),
        .max = judge_.ceiling(),
-       .grows_first = pool_.grow_before_queueing && !sizes_changed_,
-       .terminated_hooks = has_hooks_ ? int{judge_.terminated_hooks} : int{terminated}});
+       .floor = known.floor,
+       .core_times_out = known.highest_core && pool_.allow_core_timeout,
+       .grows_first = pool_.grow_before_queueing && !sizes_changed_ && !known.a_start_failed,
+       .terminated_hooks = has_hooks_ ? int{judge_.terminated_hooks} : int{terminated},
+       .timeouts_pending = known.timeouts_pending});
 }
 
-void Record::judge_end() const {
+void Record::judge_end() {
   if (const auto breach = judge_rest({"terminated"})) mismatch(*breach);
+}
+
+void Record::future_is_done(const std::string& name) {
+  const check::TaskRecord& record = task(name).record;
+  if (record.runs == 0 && record.refusal == check::not_refused) refuse(name, check::failed);
 }
 
 bool Record::was_accepted(const std::string& name) const {

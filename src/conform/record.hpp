@@ -31,6 +31,16 @@ struct Counters {
   bool operator==(const Counters&) const = default;
 };
 
+/// What the kit knows of a pool at rest, beyond its counters, only when it schedules the pool.
+struct ScheduledRest {
+  std::optional<std::int64_t> highest_core{};
+  std::int64_t floor = 0;  ///< Core workers that the pool has had, and must still have.
+  bool timeouts_pending = false;
+  bool a_start_failed = false;
+  int awaiting_termination = 0;
+  int awaiting_room = 0, workers_awaiting_room = 0;
+};
+
 /// Its functions throw `Mismatch` as soon as a promise is broken.
 class Record {
  public:
@@ -42,15 +52,22 @@ class Record {
   void left(const Words& point, const std::string& answer);
 
   /// Why these counters, read just now, are not those of a pool that may rest.
-  [[nodiscard]] std::optional<model::Breach> judge_rest(const Counters& counters) const;
-  void judge_end() const;
+  std::optional<model::Breach> judge_rest(const Counters& counters,
+                                          const ScheduledRest& known = {});
+  void judge_end();
+  /// For a task whose future is done. If it has had no fate, that future has told of its failure.
+  void future_is_done(const std::string& name);
 
   [[nodiscard]] bool is_shut_down() const { return shutdown_begun_; }
   [[nodiscard]] bool was_accepted(const std::string& name) const;
+  [[nodiscard]] bool stop_is_due(const std::string& name) {
+    return judge_.stop_is_due(task(name).record);
+  }
   [[nodiscard]] Words futures() const;
 
-  Words ran;        ///< Tasks, in the order that they began.
-  Words hooks;      ///< "before a", "run a", "after a" and "terminated", in order.
+  Words ran;                     ///< Tasks, in the order that they began.
+  Words hooks;                   ///< "before a", "run a", "after a" and "terminated", in order.
+  std::set<std::string> points;  ///< The first word of each that has been reported.
   int threads = 0;  ///< That have started and not yet ended, if the adapter reports them.
   int threads_started = 0;
 

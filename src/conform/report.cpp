@@ -14,8 +14,8 @@ namespace lockstep::conform {
 namespace {
 
 std::string_view name(Verdict verdict) {
-  constexpr std::array<std::string_view, 7> names{"pass", "fail",    "skipped", "known",
-                                                  "gone", "differs", "error"};
+  constexpr std::array<std::string_view, 9> names{
+      "pass", "fail", "skipped", "known", "gone", "differs", "error", "lacking", "unfinished"};
   return names[static_cast<std::size_t>(verdict)];
 }
 
@@ -33,7 +33,9 @@ std::string story(const Row& row) {
   if (row.transcript.empty()) return text;
   if (!row.scenario.empty()) text += row.scenario + '\n';
   text += fmt::format("    {}\nLook at: {}.\n", fmt::join(row.transcript, "\n    "), row.guards);
-  if (!row.saved.empty())
+  if (!row.replay.empty()) {
+    text += fmt::format("To run only this schedule, add: --replay {}\n", row.replay);
+  } else if (!row.saved.empty())
     text += fmt::format("To run it again, add: --scenario {}\n", check::shell_words({row.saved}));
   return text;
 }
@@ -47,10 +49,14 @@ bool Report::ran_nothing() const {
       rows, [](const Row& row) { return row.runs == 0 || row.verdict == Verdict::skipped; });
 }
 
+bool Report::is_unfinished() const {
+  return ran_nothing() || count(rows, Verdict::unfinished) != 0;
+}
+
 std::string Report::text() const {
   std::string text = fmt::format("{:<31}{:<9}outcome\n", "case", "verdict");
   for (const Row& row : rows)
-    text += fmt::format("{:<31}{:<9}{}\n", row.name, name(row.verdict), outcome(row));
+    text += fmt::format("{:<31}{:<8} {}\n", row.name, name(row.verdict), outcome(row));
   for (const Row& row : rows) {
     if (row.is_bad() || (!row.transcript.empty() && rows.size() == 1)) text += '\n' + story(row);
   }
@@ -63,7 +69,7 @@ std::string Report::text() const {
                     count(rows, Verdict::pass), broke,
                     count(rows, Verdict::fail) - broke + count(rows, Verdict::differs),
                     count(rows, Verdict::known), count(rows, Verdict::gone),
-                    count(rows, Verdict::skipped), seconds, seed,
+                    count(rows, Verdict::skipped) + count(rows, Verdict::lacking), seconds, seed,
                     ran_nothing() ? "Nothing ran, so nothing has passed.\n" : "");
 }
 
@@ -73,15 +79,16 @@ std::string Report::json() const {
     Json json{{"name", row.name}, {"verdict", name(row.verdict)}};
     json.update({{"outcome", outcome(row)}, {"runs", row.runs}});
     if (!row.promise.empty()) json["promise"] = row.promise;
+    if (!row.replay.empty()) json["replay"] = row.replay;
     if (!row.saved.empty()) json["saved"] = row.saved;
     if (!row.transcript.empty()) {
       json.update({{"guards", row.guards}, {"transcript", row.transcript}});
     }
     cases.push_back(json);
   }
-  Json json{{"verdict", any_fails()     ? "fail"
-                        : ran_nothing() ? "unfinished"
-                                        : "pass"},
+  Json json{{"verdict", any_fails()       ? "fail"
+                        : is_unfinished() ? "unfinished"
+                                          : "pass"},
             {"seed", seed},
             {"seconds", seconds},
             {"cases", cases}};
@@ -95,7 +102,7 @@ std::string Report::junit() const {
     check::JunitCase& one = cases.emplace_back(check::JunitCase{"conform", row.name});
     if (row.is_bad()) {
       one = {one.group, one.name, Result::failed, outcome(row), story(row)};
-    } else if (row.verdict == Verdict::error) {
+    } else if (row.verdict == Verdict::error || row.verdict == Verdict::unfinished) {
       one = {one.group, one.name, Result::error, row.outcome};
     } else if (row.verdict != Verdict::pass) {
       one = {one.group, one.name, Result::skipped,

@@ -8,8 +8,19 @@
 
 namespace lockstep::conform {
 
-/// `gone` is a known fault that no longer shows. An `error` is not the pool's.
-enum class Verdict : std::uint8_t { pass, fail, skipped, known, gone, differs, error };
+/// `gone` is a known fault that no longer shows. An `error` is not the pool's. `lacking` is
+/// `skipped` under `--no-skips`.
+enum class Verdict : std::uint8_t {
+  pass,
+  fail,
+  skipped,
+  known,
+  gone,
+  differs,
+  error,
+  lacking,
+  unfinished
+};
 
 struct Row {
   std::string name;
@@ -21,8 +32,11 @@ struct Row {
   std::string promise{};   ///< That was broken. Empty for a mere difference from the JDK.
   std::string scenario{};  ///< The generated one that failed, as JSON.
   std::string saved{};     ///< Its file.
+  std::string replay{};    ///< The token of a scheduled run.
 
-  [[nodiscard]] bool is_bad() const { return verdict == Verdict::fail || verdict == Verdict::gone; }
+  [[nodiscard]] bool is_bad() const {
+    return verdict == Verdict::fail || verdict == Verdict::gone || verdict == Verdict::lacking;
+  }
 };
 
 struct Report {
@@ -32,6 +46,7 @@ struct Report {
 
   [[nodiscard]] bool any_fails() const;
   [[nodiscard]] bool ran_nothing() const;
+  [[nodiscard]] bool is_unfinished() const;
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::string json() const;
   [[nodiscard]] std::string junit() const;

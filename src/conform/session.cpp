@@ -27,11 +27,7 @@ std::string where_to_look_for(const std::string& verb) {
 
 Session::Session(Link& link, const check::PoolSpec& pool, std::size_t round)
     : link_(link), round_(round), record_(pool, link.features().contains("hooks")) {
-  const std::string line = fmt::format(
-      "pool {} {} {} {} {}{}{}", pool.core, pool.max,
-      pool.queue ? std::to_string(*pool.queue) : "unbounded", pool.keep_alive_ms,
-      check::policy_names[static_cast<std::size_t>(pool.rejection)],
-      pool.allow_core_timeout ? " core_timeout" : "", pool.grow_before_queueing ? " grow" : "");
+  const std::string line = pool_line(pool);
   transcript_.note(line);
   link_.send(line);
   until([this] { return ready_ ? "" : "expected the answer ready"; });

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "conform/forms.hpp"
 #include "conform/record.hpp"
 #include "conform/transcript.hpp"
 #include "engine/kernel/random.hpp"

@@ -42,6 +42,27 @@ void expect_retirement(Session& s, Clock::time_point last_work, std::int64_t siz
       "core-floor", "the keep-alive in get_task"};
 }
 
+/// A task for one idle worker may wake them all. The others must still retire on time.
+void wake_workers_in_vain(Session& s) {
+  constexpr std::chrono::milliseconds tenth{keep_alive_ms / 10};
+  make_idle_workers(s, 3);
+  const auto idle_since = Clock::now();
+  s.pause(7 * tenth);
+  const auto woken_at = Clock::now();
+  s.occupy("a");
+  s.pause(idle_since + (12 * tenth) - Clock::now());
+  // A busy machine makes a worker late, but does not leave it asleep past its deadline.
+  const bool is_asleep = s.falls_asleep_within(4 * tenth);
+  if (is_asleep && s.counters().size > 1) {
+    throw Mismatch{
+        "expected idle workers to retire after their keep-alive, though a task for another had "
+        "woken them",
+        "core-floor", "the deadline of the queue's wait, which a wake-up must not move"};
+  }
+  if (!is_asleep || Clock::now() - woken_at > 9 * tenth)
+    s.cannot_judge("the machine or the adapter was too busy to time the keep-alive");
+}
+
 void add_keep_alive(Cases& cases) {
   const PoolSpec above_core{1, 2, 1, keep_alive_ms};
   const PoolSpec core_times_out{.keep_alive_ms = keep_alive_ms, .allow_core_timeout = true};
@@ -57,6 +78,12 @@ void add_keep_alive(Cases& cases) {
                        s.expect("execute a");
                      }});
   }
+  cases.push_back(
+      {"keep-alive-outlasts-wake-ups",
+       "get_task",
+       "",
+       {.core = 3, .max = 3, .keep_alive_ms = keep_alive_ms, .allow_core_timeout = true},
+       wake_workers_in_vain});
   cases.push_back({"keep-alive-restarts", "get_task", "", core_times_out, [](Session& s) {
                      make_idle_workers(s, 1);
                      s.pause(100ms);

@@ -75,6 +75,26 @@ void add_admission(Cases& cases) {
                    }});
 }
 
+/// No point lies between a worker's wake-up and its taking a task. So each burst only makes it
+/// likely that a task is queued behind another while workers sleep, and there are many bursts.
+void wake_workers_in_bursts(Session& s) {
+  constexpr std::size_t workers = 8;
+  make_idle_workers(s, workers);
+  s.hold("run");
+  for (int burst = 0; burst < 25; ++burst) {
+    s.hold("offer");
+    for (std::size_t i = 0; i < workers; ++i)
+      s.call(fmt::format("c{}", i + 1), fmt::format("execute b{}_{}", burst, i));
+    if (s.has("queue")) {
+      for (const std::string& client : s.await("offer", workers)) s.release(client);
+    }
+    for (std::size_t i = 0; i < workers; ++i) s.result(fmt::format("c{}", i + 1));
+    s.settle();
+    for (const std::string& worker : s.await("run", workers)) s.release(worker);
+    s.quiesce();
+  }
+}
+
 void add_queues(Cases& cases) {
   cases.push_back({"queue-order", "the queue's order", "", {}, [](Session& s) {
                      s.occupy("a");
@@ -91,6 +111,7 @@ void add_queues(Cases& cases) {
                        s.expect(fmt::format("execute {}", task));
                      s.settle();
                    }});
+  cases.push_back({"burst-wakes-all", "the queue's wait", "", {8, 8}, wake_workers_in_bursts});
   for (const std::uint32_t core : {0U, 1U}) {
     cases.push_back({"hand-off-to-idle", "hand-off", "", {core, 2, 0}, [](Session& s) {
                        make_idle_workers(s, 1);
@@ -315,6 +336,17 @@ void add_exceptions(Cases& cases) {
                      s.occupy("a");
                      s.expect("execute b");
                    }});
+  for (const std::string stop : {"shutdown", "shutdown_now"}) {
+    cases.push_back({"last-worker-dies",
+                     "abrupt-releases before exit-terminates",
+                     stop == "shutdown" ? "" : stop,
+                     {},
+                     [=](Session& s) {
+                       s.occupy("a");
+                       s.expect(stop);
+                       s.finish("a", "throw");
+                     }});
+  }
   cases.push_back({"throw-after-shutdown", "shutdown-admits-drainer", "", {}, [](Session& s) {
                      s.occupy("a");
                      s.expect("execute b");

@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <regex>
 #include <utility>
 
 #include "conform/session.hpp"
@@ -11,29 +10,6 @@ namespace lockstep::conform {
 namespace {
 
 constexpr std::size_t most_threads = 1000;
-
-std::string join(const Words& words) { return fmt::format("{}", fmt::join(words, " ")); }
-
-bool is_point(const Words& point) {
-  static const std::regex form(
-      "factory|start|exit|terminated|empty|wait "
-      "(un)?timed|(run|before|after|failed|offer|offered|took) \\w+");
-  return std::regex_match(join(point), form);
-}
-
-/// What a command may answer.
-const std::regex& form_of_result(const std::string& verb) {
-  static const std::regex call("ok|rejected|threw");
-  static const std::regex yes_or_no("yes|no");
-  static const std::map<std::string, std::regex> forms{
-      {"counters", std::regex("(running|stopping|terminated)( \\d{1,15}){4}")},
-      {"shutdown_now", std::regex("ok( \\w+)*")},
-      {"future", std::regex("pending|returned|threw|cancelled")},
-      {"stopped", yes_or_no},
-      {"cancel", yes_or_no},
-      {"remove", yes_or_no}};
-  return forms.contains(verb) ? forms.at(verb) : call;
-}
 
 }  // namespace
 
@@ -55,22 +31,18 @@ bool Session::pump(Clock::time_point deadline) {
     Link::refuse(words,
                  "expected at THREAD POINT or done THREAD RESULT; logs belong on standard error");
   }
-  const Words rest(words.begin() + 2, words.end());
   const auto& stays = threads_[words[1]].stays;
   if (threads_.size() > most_threads)
     throw Mismatch{fmt::format("a flood of over {} threads", most_threads), "bounded"};
   if (words[0] == "at") {
-    if (!is_point(rest)) Link::refuse(words, "there is no such point");
+    const Words point = point_in(words);
     if (!stays.empty() && stays.back().command.empty())
       Link::refuse(words, "that thread should be waiting for a command");
-    on_arrival(words[1], rest);
+    on_arrival(words[1], point);
   } else {
     if (stays.empty() || stays.back().command.empty())
       Link::refuse(words, "that thread was given no command");
-    const std::string& verb = stays.back().command[0];
-    if (!std::regex_match(join(rest), form_of_result(verb)))
-      Link::refuse(words, "that is not a result of " + verb);
-    on_result(words[1], rest);
+    on_result(words[1], result_in(words, stays.back().command[0]));
   }
   return true;
 }

@@ -127,9 +127,9 @@ Child::Io Child::read_line(std::string& line, Clock::time_point deadline, std::s
 
 Child::Io Child::write(std::string_view text, Clock::time_point deadline) const {
   while (!text.empty()) {
-    if (!await(input_, POLLOUT, deadline)) return Io::late;
     const ssize_t size = ::write(input_, text.data(), text.size());
     if (size < 0 && errno != EAGAIN) return Io::closed;
+    if (size < 0 && !await(input_, POLLOUT, deadline)) return Io::late;
     if (size > 0) text.remove_prefix(static_cast<std::size_t>(size));
   }
   return Io::done;

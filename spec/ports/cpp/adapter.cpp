@@ -1,9 +1,6 @@
-// Our pool on real threads, for `conform`. An argument switches on an entry of the catalogue.
+// Our pool, for `conform`. An argument switches on an entry of the catalogue.
 #include <algorithm>
-#include <cstdlib>
-#include <deque>
 #include <iostream>
-#include <iterator>
 #include <map>
 #include <sstream>
 
@@ -14,32 +11,22 @@ namespace lockstep::port {
 namespace {
 
 using Pool = BasicThreadPoolExecutor<Platform>;
-using Words = std::vector<std::string>;
 
-struct Mailbox {
-  std::condition_variable filled;
-  std::deque<Words> commands;
-};
-
-std::mutex mutex;  // Guards these five, and standard output.
-std::map<std::string, Mailbox> mailboxes;
+std::mutex mutex;  // Guards these four.
 Words task_names;
 std::map<std::string, TaskHandle> handles;
 std::map<std::string, Pool::Future<void>> futures;
 std::shared_ptr<Pool> current_pool;
 
-std::atomic<int> workers_named{0};
-thread_local std::string me;
 thread_local std::stop_token my_stop;
+thread_local int calls_under_way = 0;
 
+/// Scheduled threads take turns, and a thread may lose its turn in `action`.
 template <class Action>
 auto locked(Action action) {
-  const std::scoped_lock lock(mutex);
+  std::unique_lock lock(mutex, std::defer_lock);
+  if (!is_scheduled) lock.lock();
   return action();
-}
-
-void say(const std::string& line) {
-  locked([&] { std::cout << line << '\n' << std::flush; });
 }
 
 void pass(const std::string& point) {
@@ -52,7 +39,8 @@ std::string give(Pool& pool, const std::string& verb, const std::string& name) {
                               return static_cast<std::uint32_t>(task_names.size() - 1);
                             })};
   const auto body = [name](const std::stop_token& stop) {
-    if (stop.stop_possible()) my_stop = stop;
+    // A task that its caller runs must not replace the token of the task that it is in.
+    if (stop.stop_possible() && calls_under_way == 0) my_stop = stop;
     pass("run " + name);
   };
   const auto future = verb == "submit" ? pool.submit(body, options) : Pool::Future<void>();
@@ -79,13 +67,13 @@ std::string counters(const Summary& now) {
       .str();
 }
 
-std::string perform(const std::string& verb, const std::string& operand) {
+std::string call_pool(const std::string& verb, const std::string& operand) {
   const auto pool = locked([] { return current_pool; });
   const auto yes_if = [](bool holds) { return holds ? "yes" : "no"; };
   const auto future = [&] { return locked([&] { return futures[operand]; }); };
   if (verb == "execute" || verb == "submit") return give(*pool, verb, operand);
   if (verb == "counters") return counters(pool->summary());
-  if (verb == "stopped") return yes_if(my_stop.stop_requested());
+  if (verb == "stopped") return yes_if(Platform::stop_requested(my_stop));
   if (verb == "future") return state_of(future());
   if (verb == "cancel") return yes_if(future().cancel());
   if (verb == "remove") return yes_if(pool->remove(locked([&] { return handles[operand]; })));
@@ -104,40 +92,11 @@ std::string perform(const std::string& verb, const std::string& operand) {
   return result;
 }
 
-/// Obeys this thread's commands until one is `go`.
-std::string serve() {
-  for (;;) {
-    std::unique_lock lock(mutex);
-    Mailbox& mine = mailboxes[me];
-    mine.filled.wait(lock, [&] { return !mine.commands.empty(); });
-    Words command = std::move(mine.commands.front());
-    mine.commands.pop_front();
-    lock.unlock();
-    command.resize(3);
-    if (command[1] == "go") return command[2];
-    try {
-      say("done " + me + ' ' + perform(command[1], command[2]));
-    } catch (const RejectedExecution&) {
-      say("done " + me + " rejected");
-    } catch (const std::exception&) {
-      say("done " + me + " threw");
-    }
-  }
-}
-
 std::optional<ThreadSetup> make_thread(std::uint64_t /*number*/) {
   const std::string answer = at("factory");
   if (answer == "throw") throw std::runtime_error("told to throw");
   if (answer == "nothing") return std::nullopt;
-  const auto on_start = [] {
-    me = 'w' + std::to_string(++workers_named);
-    at("start");
-  };
-  const auto on_exit = [] {
-    at("exit");
-    locked([] { mailboxes.erase(me); });
-  };
-  return ThreadSetup{"worker", on_start, on_exit};
+  return ThreadSetup{"worker", [] { at("start"); }, [] { at("exit"); }};
 }
 
 void on_error(const std::exception_ptr& error) {
@@ -170,8 +129,8 @@ void make_pool(const Words& line) {
       .after_execute = [](const Task& task,
                           const std::exception_ptr&) { pass("after " + name_of(task)); },
       .terminated = [] { at("terminated"); }};
-  if (line[3] == "0") {
-    options.queue_capacity = 0;
+  if (line[3] == "0" || is_scheduled) {
+    if (line[3] != "unbounded") options.queue_capacity = std::stoul(line[3]);
   } else {
     options.queue =
         std::make_shared<Queue>(line[3] == "unbounded" ? max_workers : std::stoul(line[3]));
@@ -180,31 +139,35 @@ void make_pool(const Words& line) {
   locked([&] {
     current_pool.swap(pool);
     task_names.clear();
+    futures.clear();
   });
+  is_traced = std::ranges::count(line, "traced") > 0;
   // Not on this thread, which must go on reading even if a faulty pool's destructor hangs.
-  std::thread([last = std::move(pool)] {}).detach();
+  if (!is_scheduled) std::thread([last = std::move(pool)] {}).detach();
+  pool.reset();
   say("ready");
 }
 
-void deliver(const Words& line) {
-  const std::scoped_lock lock(mutex);
-  if (!mailboxes.contains(line[0])) {
-    std::thread([name = line[0]] {
-      me = name;
-      serve();
-    }).detach();
-  }
-  mailboxes[line[0]].commands.push_back(line);
-  mailboxes[line[0]].filled.notify_one();
+/// Its threads will never move again, so it cannot be destroyed.
+void abandon_pool() {
+  std::construct_at(&current_pool);
+  std::construct_at(&futures);
 }
 
 }  // namespace
 
-std::string at(const std::string& point) {
-  if (me.empty()) return "";  // It is destroying the last pool.
-  locked([] { mailboxes[me]; });
-  say("at " + me + ' ' + point);
-  return serve();
+std::string perform(const std::string& verb, const std::string& operand) {
+  std::string result;
+  ++calls_under_way;
+  try {
+    result = call_pool(verb, operand);
+  } catch (const RejectedExecution&) {
+    result = "rejected";
+  } catch (const std::exception&) {
+    result = "threw";
+  }
+  --calls_under_way;
+  return result;
 }
 
 std::string name_of(const Task& task) {
@@ -216,21 +179,15 @@ std::string name_of(const Task& task) {
 int main(int argc, char** argv) {
   namespace port = lockstep::port;
   if (argc > 1 && !lockstep::check::switch_on(argv[1])) return 2;
-  std::cin.tie(nullptr);
+  std::ios::sync_with_stdio(false);
   port::say(
       "hello 1 hand_off caller_runs discard discard_oldest block core_timeout grow shutdown_now "
-      "futures remove setters timeouts hooks factory queue");
-  for (std::string text; std::getline(std::cin, text);) {
-    std::istringstream words(text);
-    const port::Words line(std::istream_iterator<std::string>(words), {});
-    if (line.empty()) continue;
-    if (line[0] == "ping") {
-      port::say("pong");
-    } else if (line[0] == "pool") {
-      port::make_pool(line);
-    } else {
-      port::deliver(line);
-    }
+      "futures remove setters timeouts hooks factory queue platform");
+  for (;;) {
+    const port::Words line = port::next_line_for_reader();
+    if (line[0] == "ping") port::say("pong");
+    if (line[0] == "schedule") port::is_scheduled = true;
+    if (line[0] == "abandon") port::abandon_pool();
+    if (line[0] == "pool") port::make_pool(line);
   }
-  std::_Exit(0);  // Clients still wait for commands.
 }

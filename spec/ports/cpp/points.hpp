@@ -1,4 +1,4 @@
-// Where our pool's threads stop for the kit: in its queue, and before a worker sleeps.
+// Where our pool's threads stop for the kit in its queue, when the kit is not scheduling them.
 #pragma once
 
 #include <functional>
@@ -7,37 +7,11 @@
 #include <vector>
 
 #include "lockstep/pool.hpp"
+#include "spec/ports/cpp/platform.hpp"
 
 namespace lockstep::port {
 
-/// Reports a point, obeys commands there, and returns the word that came with `go`.
-std::string at(const std::string& point);
 std::string name_of(const Task& task);
-
-/// The native platform. Its pool does its own waiting, so this is where `wait` is reported.
-struct Platform : detail::NativePlatform {
-  enum class Sleep : std::uint8_t { none, next, reported };
-  static inline thread_local Sleep sleep = Sleep::none;
-
-  static void observe(const detail::Event& event) {
-    if (event.kind != detail::EventKind::wait) sleep = Sleep::none;
-    if (event.kind == detail::EventKind::wait && sleep == Sleep::none) sleep = Sleep::next;
-  }
-
-  struct Condition : NativePlatform::Condition {
-    bool wait_until(Mutex& mutex, detail::Instant deadline, detail::Where where) {
-      if (sleep != Sleep::next)
-        return NativePlatform::Condition::wait_until(mutex, deadline, where);
-      // To the pool this is a wait that timed out, or that ended for no reason.
-      sleep = Sleep::reported;
-      mutex.unlock();
-      const bool expired =
-          at(deadline == detail::never ? "wait untimed" : "wait timed") == "expire";
-      mutex.lock(where);
-      return !expired || deadline == detail::never;
-    }
-  };
-};
 
 /// The pool's own queue, behind the interface for a user's.
 class Queue final : public TaskQueue {

@@ -1,4 +1,3 @@
-import java.io.IOException;
 import java.lang.reflect.Field;
 import java.time.Duration;
 import java.util.List;
@@ -7,7 +6,7 @@ import org.jboss.threads.EnhancedQueueExecutor;
 
 /** JBoss's EnhancedQueueExecutor. Its queue is its own, and it has no hooks round a task. */
 public record Jboss(EnhancedQueueExecutor pool) implements Adapter.Pool {
-  public static void main(String[] args) throws IOException {
+  public static void main(String[] args) {
     System.setProperty("jboss.threads.eqe.statistics", "true");
     Adapter.run("always_grows survives_throw hand_off core_timeout shutdown_now futures setters"
         + " timeouts factory", Jboss::make);

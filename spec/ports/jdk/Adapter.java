@@ -1,6 +1,7 @@
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
+import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;
@@ -42,6 +43,11 @@ public final class Adapter {
     int getQueueSize();
     int getLargestPoolSize();
     long getCompletedTaskCount();
+
+    /** Whether the task on this thread has been asked to stop. */
+    default boolean isTaskStopped() {
+      return Thread.currentThread().isInterrupted();
+    }
   }
 
   record Settings(int core, int max, int capacity, long keepAliveMs, String policy) {}
@@ -52,28 +58,93 @@ public final class Adapter {
   private static final Map<String, Runnable> TASKS = new ConcurrentHashMap<>();
   private static final Map<Runnable, String> NAMES = new ConcurrentHashMap<>();
   private static final AtomicInteger WORKERS = new AtomicInteger();
+  private static final String READER = "the reader";
+  private static final BufferedReader IN =
+      new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
   private static volatile Pool pool;
+  private static volatile boolean scheduled;
+  private static volatile boolean traced;
+  /** Lines that need no answer wait here for one that does. Only scheduled threads have any. */
+  private static volatile String unsent = "";
 
   private Adapter() {}
 
-  public static void main(String[] args) throws IOException {
+  public static void main(String[] args) {
     run("hand_off caller_runs discard discard_oldest core_timeout shutdown_now futures remove"
         + " setters timeouts hooks factory queue", Jdk::new);
   }
 
-  static void run(String features, Function<Settings, Pool> maker) throws IOException {
-    Thread.currentThread().setName("the reader");
-    System.out.println("hello 1 " + features);
-    BufferedReader in =
-        new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
-    for (String text = in.readLine(); text != null; text = in.readLine()) {
-      String[] line = text.split(" ");
+  static void run(String features, Function<Settings, Pool> maker) {
+    Thread.currentThread().setName(READER);
+    MAILBOXES.put(READER, new Mailbox(new ConcurrentLinkedQueue<>(), new Semaphore(0)));
+    say("hello 1 " + features);
+    while (true) {
+      String[] line = nextLine(true);
       switch (line[0]) {
-        case "ping" -> System.out.println("pong");
+        case "ping" -> say("pong");
+        case "schedule" -> scheduled = true;
         case "pool" -> makePool(line, maker);
-        default -> deliver(line);
+        default -> pool = null;
       }
     }
+  }
+
+  private static String me() {
+    return Thread.currentThread().getName();
+  }
+
+  private static void say(String line) {
+    System.out.print(unsent + line + "\n");
+    unsent = "";
+  }
+
+  private static String[] readLine() {
+    try {
+      String text = IN.readLine();
+      if (text == null) {
+        System.exit(0);
+      }
+      return text.split(" ");
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static String addressee(String[] line) {
+    return List.of("pool", "ping", "schedule", "abandon").contains(line[0]) ? READER : line[0];
+  }
+
+  /** The thread that has the turn reads the next line itself, which is usually its own. */
+  private static String[] nextLine(boolean hasTurn) {
+    for (boolean reads = hasTurn; reads; reads = !scheduled) {
+      String[] line = readLine();
+      if (addressee(line).equals(me())) {
+        return line;
+      }
+      deliver(line);
+    }
+    Mailbox mailbox = MAILBOXES.get(me());
+    mailbox.filled().acquireUninterruptibly();
+    return mailbox.commands().remove();
+  }
+
+  // These four are for Platform.java.
+
+  static boolean isScheduled() {
+    return scheduled && !me().equals(READER);
+  }
+
+  static boolean isTraced() {
+    return traced;
+  }
+
+  static String ask(String placeAndOperation) {
+    say("ask " + me() + " " + placeAndOperation);
+    return serve(true);
+  }
+
+  static void tell(String what, Object text) {
+    unsent += what + " " + me() + " " + text + "\n";
   }
 
   private static Thread daemon(String name, Runnable body) {
@@ -85,10 +156,10 @@ public final class Adapter {
   }
 
   private static void deliver(String[] line) {
-    if (!MAILBOXES.containsKey(line[0])) {
-      daemon(line[0], Adapter::serve).start();
+    if (!MAILBOXES.containsKey(addressee(line))) {
+      daemon(line[0], () -> serve(false)).start();
     }
-    Mailbox mailbox = MAILBOXES.get(line[0]);
+    Mailbox mailbox = MAILBOXES.get(addressee(line));
     mailbox.commands().add(line);
     mailbox.filled().release();
   }
@@ -97,13 +168,13 @@ public final class Adapter {
     return NAMES.get(task);
   }
 
-  /** The reader has no mailbox, so it passes a factory call made during `pool` in silence. */
+  /** The reader passes a factory call made during `pool` in silence. */
   static String at(String point) {
-    if (!MAILBOXES.containsKey(Thread.currentThread().getName())) {
+    if (me().equals(READER) || !MAILBOXES.containsKey(me())) {
       return "";
     }
-    System.out.println("at " + Thread.currentThread().getName() + " " + point);
-    return serve();
+    say("at " + me() + " " + point);
+    return serve(scheduled);
   }
 
   static void pass(String point) {
@@ -113,12 +184,9 @@ public final class Adapter {
   }
 
   /** Obeys this thread's commands until one is `go`. It must leave the interrupt flag alone. */
-  private static String serve() {
-    String me = Thread.currentThread().getName();
-    Mailbox mailbox = MAILBOXES.get(me);
-    while (true) {
-      mailbox.filled().acquireUninterruptibly();
-      String[] command = mailbox.commands().remove();
+  private static String serve(boolean hasTurn) {
+    for (boolean reads = hasTurn;; reads = scheduled) {
+      String[] command = nextLine(reads);
       String operand = command.length > 2 ? command[2] : "";
       if (command[1].equals("go")) {
         return operand;
@@ -131,7 +199,7 @@ public final class Adapter {
       } catch (RuntimeException | InterruptedException | StackOverflowError e) {
         result = "threw";
       }
-      System.out.println("done " + me + " " + result);
+      say("done " + me() + " " + result);
     }
   }
 
@@ -157,7 +225,7 @@ public final class Adapter {
 
   private static String query(String verb, Runnable task) throws InterruptedException {
     return switch (verb) {
-      case "stopped" -> Thread.currentThread().isInterrupted() ? "yes" : "no";
+      case "stopped" -> pool.isTaskStopped() ? "yes" : "no";
       case "cancel" -> ((FutureTask<?>) task).cancel(true) ? "yes" : "no";
       case "remove" -> pool.remove(task) ? "yes" : "no";
       case "future" -> stateOf((FutureTask<?>) task);
@@ -194,12 +262,19 @@ public final class Adapter {
       throw new IllegalStateException("told to throw");
     }
     return answer.equals("nothing") ? null : daemon("w" + WORKERS.incrementAndGet(), () -> {
+      if (scheduled) {
+        serve(false);
+      }
       at("start");
       try {
         worker.run();
       } finally {
         at("exit");
-        MAILBOXES.remove(Thread.currentThread().getName());
+        MAILBOXES.remove(me());
+        if (scheduled) {
+          say("end " + me());
+          deliver(readLine());
+        }
       }
     });
   }
@@ -207,12 +282,13 @@ public final class Adapter {
   private static void makePool(String[] line, Function<Settings, Pool> maker) {
     int capacity = line[3].equals("unbounded") ? Integer.MAX_VALUE : Integer.parseInt(line[3]);
     NAMES.clear();
+    traced = List.of(line).contains("traced");
     pool = maker.apply(new Settings(Integer.parseInt(line[1]), Integer.parseInt(line[2]), capacity,
         Long.parseLong(line[4]), line[5]));
     if (List.of(line).contains("core_timeout")) {
       pool.allowCoreThreadTimeOut(true);
     }
-    System.out.println("ready");
+    say("ready");
   }
 
   static BlockingQueue<Runnable> makeQueue(int capacity) {

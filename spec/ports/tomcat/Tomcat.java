@@ -1,4 +1,3 @@
-import java.io.IOException;
 import java.util.concurrent.TimeUnit;
 import org.apache.tomcat.util.threads.TaskQueue;
 import org.apache.tomcat.util.threads.ThreadPoolExecutor;
@@ -14,7 +13,7 @@ public final class Tomcat extends ThreadPoolExecutor implements Adapter.Pool {
     queue.setParent(this);
   }
 
-  public static void main(String[] args) throws IOException {
+  public static void main(String[] args) {
     Adapter.run("always_grows prestarts core_timeout shutdown_now futures remove setters timeouts"
         + " hooks factory queue", settings -> new Tomcat(settings, new Queue(settings.capacity())));
   }

@@ -50,7 +50,7 @@ class SearchAgain final : public kernel::Subject<kernel::Totals> {
     batch.count(std::move(outcome), program_, plan, sample.number);
   }
 
-  const kernel::Plan plan{.schedules = 200'000};
+  kernel::Plan plan;
   std::optional<kernel::Outcome> other_failure;
 
  private:
@@ -70,16 +70,18 @@ Replayed replay(const SavedRun& run) {
   return refitted ? follow(run, refitted->recording.schedule) : replayed;
 }
 
-std::optional<Replayed> replay_or_search(const SavedRun& run, const std::string& promise) {
+std::optional<Replayed> replay_or_search(const SavedRun& run, const std::string& promise,
+                                         Effort effort) {
   Coverage unused;
   const kernel::Program program = program_of(run, unused);
   const auto [outcome, searched] =
       kernel::replay_or_search(program, run.recording, [&]() -> std::optional<kernel::Outcome> {
         SearchAgain subject(run, program, promise);
+        subject.plan.schedules = effort.schedules;
         const auto found = kernel::sample(subject, subject.plan).failing;
         if (!found && !subject.other_failure) return std::nullopt;
         return shrink_schedule_only({run.scenario, found ? *found : *subject.other_failure},
-                                    run.counts_only_harm())
+                                    run.counts_only_harm(), effort.shrinking_steps)
             .outcome;
       });
   if (!outcome) return std::nullopt;

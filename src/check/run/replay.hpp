@@ -22,8 +22,14 @@ struct Replayed {
 /// The run's bug must already be switched on.
 Replayed replay(const SavedRun& run);
 
+struct Effort {
+  std::uint64_t schedules = 200'000;
+  std::int64_t shrinking_steps = usual_shrinking_steps;
+};
+
 /// If the run does not fit, this searches its scenario and shrinks the schedule that it finds. It
 /// prefers a run that breaks `promise`, and otherwise gives any failure, or nothing.
-std::optional<Replayed> replay_or_search(const SavedRun& run, const std::string& promise);
+std::optional<Replayed> replay_or_search(const SavedRun& run, const std::string& promise,
+                                         Effort effort = {});
 
 }  // namespace lockstep::check

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "check/scenario/generator.hpp"
 #include "engine/kernel/search/exhaust.hpp"
 
 namespace lockstep::check {
@@ -31,7 +30,8 @@ class Scenarios final : public kernel::ExhaustibleSubject<SearchResult> {
 
   void run(const kernel::Sample& sample, SearchResult& batch) override {
     if (options_.scenarios.empty() && !batch.generated) {
-      batch.generated = generate(kernel::mix(options_.seed, ~(sample.number / batch_size)));
+      batch.generated =
+          options_.generate(kernel::mix(options_.seed, ~(sample.number / batch_size)));
       batch.scenarios = 1;
     }
     const std::size_t index = batch.generated ? 0 : sample.number % options_.scenarios.size();

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "check/run/simulate.hpp"
+#include "check/scenario/generator.hpp"
 #include "engine/kernel/search/driver.hpp"
 
 namespace lockstep::check {
@@ -32,6 +33,9 @@ struct SearchOptions {
   std::function<void(std::uint64_t schedules, double estimate)> progress{};
   std::optional<kernel::Clock> clock{};  ///< By default, both.
   bool spurious_wake = false;            ///< Whether an exhaustive search tries one in each run.
+  std::function<Scenario(std::uint64_t seed)> generate = [](std::uint64_t from) {
+    return check::generate(from);
+  };
 };
 
 struct Finding {
@@ -65,8 +69,10 @@ SearchResult exhaust(const SearchOptions& options, std::optional<std::size_t> pr
                      bool cache = true);
 
 /// Shrinks the scenario, then the schedule, keeping the broken promise. It depends on nothing but
-/// its arguments.
-Finding shrink(Finding finding, bool harm_only, bool rename);
-Finding shrink_schedule_only(Finding finding, bool harm_only);
+/// its arguments. It seeks other failing runs for about `most_steps`.
+Finding shrink(Finding finding, bool harm_only, bool rename,
+               std::int64_t most_steps = usual_shrinking_steps);
+Finding shrink_schedule_only(Finding finding, bool harm_only,
+                             std::int64_t most_steps = usual_shrinking_steps);
 
 }  // namespace lockstep::check

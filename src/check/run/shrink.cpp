@@ -14,11 +14,12 @@ using kernel::Strategy;
 
 class Shrinker {
  public:
-  Shrinker(Finding finding, bool harm_only)
+  Shrinker(Finding finding, bool harm_only, std::int64_t most_steps)
       : best_(std::move(finding)),
         harm_only_(harm_only),
         follow_table_(fails_with(off_table)),
-        mute_(fails_with(kernel::crash)) {}
+        mute_(fails_with(kernel::crash)),
+        most_steps_(most_steps) {}
 
   Finding run(bool rename) {
     // A quick pass removes most of what does not matter, which makes the patient one cheap.
@@ -31,7 +32,7 @@ class Shrinker {
   Finding run_on_schedule() {
     // Shrinking a schedule finds a local minimum, so start from several.
     best_.outcome = shrink_schedule(best_.outcome);
-    steps_left_ = step_budget / 10;
+    steps_left_ = most_steps_ / 10;
     for (int start = 0; start < 8; ++start) {
       const auto other = search(best_.scenario, 500);
       if (!other) continue;
@@ -42,8 +43,6 @@ class Shrinker {
   }
 
  private:
-  static constexpr std::int64_t step_budget = 12'000'000;
-
   [[nodiscard]] bool fails_with(std::string_view kind) const {
     return best_.outcome.failure && best_.outcome.failure->kind == kind;
   }
@@ -99,17 +98,18 @@ class Shrinker {
   const kernel::MuteErrors mute_;
   Coverage unused_;
   std::uint64_t seed_ = 0;
-  std::int64_t steps_left_ = step_budget;
+  const std::int64_t most_steps_;
+  std::int64_t steps_left_ = most_steps_;
 };
 
 }  // namespace
 
-Finding shrink(Finding finding, bool harm_only, bool rename) {
-  return Shrinker(std::move(finding), harm_only).run(rename);
+Finding shrink(Finding finding, bool harm_only, bool rename, std::int64_t most_steps) {
+  return Shrinker(std::move(finding), harm_only, most_steps).run(rename);
 }
 
-Finding shrink_schedule_only(Finding finding, bool harm_only) {
-  return Shrinker(std::move(finding), harm_only).run_on_schedule();
+Finding shrink_schedule_only(Finding finding, bool harm_only, std::int64_t most_steps) {
+  return Shrinker(std::move(finding), harm_only, most_steps).run_on_schedule();
 }
 
 }  // namespace lockstep::check

@@ -26,6 +26,8 @@ struct RunResult : kernel::Outcome {
   std::string outcome;
 };
 
+inline constexpr std::int64_t usual_shrinking_steps = 12'000'000;
+
 /// About how many steps a run takes before it first comes to rest.
 inline std::size_t racing_steps(const Scenario& scenario) {
   return 10 + (25 * scenario.action_count());

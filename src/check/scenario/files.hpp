@@ -24,6 +24,9 @@ inline bool counts_only_harm(std::string_view bug) {
   return !bug.empty() && !bug.starts_with("alarm-");
 }
 
+/// In place of a bug, in the run of a port.
+inline constexpr std::string_view of_a_port = "port";
+
 /// The kind of failure in which a thread leaves its lines in the table.
 inline constexpr std::string_view off_table = "off-table";
 

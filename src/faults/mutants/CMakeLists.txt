@@ -19,7 +19,7 @@ target_link_libraries(lockstep-mutants PRIVATE simulate_mutants lockstep_main lo
 
 add_executable(lockstep-adapter-mutants EXCLUDE_FROM_ALL
   ${PROJECT_SOURCE_DIR}/spec/ports/cpp/adapter.cpp ../catalogue/no_bugs.cpp)
-target_link_libraries(lockstep-adapter-mutants PRIVATE lockstep_mutants lockstep_check)
+target_link_libraries(lockstep-adapter-mutants PRIVATE adapter_lines lockstep_mutants lockstep_check)
 set_target_properties(lockstep-adapter-mutants PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 if(COMMAND lockstep_add_paths)
