@@ -3,7 +3,7 @@
 # Packages and builds, for ./run. Everything here writes to standard error.
 
 basics=(g++ cmake ninja-build librapidcheck-dev libboost-context-dev libcli11-dev
-  nlohmann-json3-dev libfmt-dev libdw-dev)
+  nlohmann-json3-dev libfmt-dev libdw-dev libzydis-dev)
 clang=(clang-19 libclang-rt-19-dev llvm-19)
 provers=(libz3-dev libxxhash-dev)
 ruby=(ruby ruby-concurrent)

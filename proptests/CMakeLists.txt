@@ -45,6 +45,7 @@ set(library_tests library/destruction_test.cpp library/futures_test.cpp library/
   library/timers_test.cpp library/waits_test.cpp library/pacing_test.cpp
   library/back_pressure_test.cpp library/carried_test.cpp library/two_waiters_test.cpp
   library/promises_test.cpp library/strands_test.cpp library/cancellation_test.cpp)
+set(service_tests library/asio_test.cpp library/contracts_test.cpp library/work_table_test.cpp)
 # These cannot be explored. They are bulk runs, cancel a thread, capture standard error or read a real
 # thread's state from /proc.
 string(JOIN : need_real_threads *StillReturning *PurgeRemoves* *ManyCallers* *FreesBlocks*
@@ -54,7 +55,7 @@ string(JOIN : need_real_threads *StillReturning *PurgeRemoves* *ManyCallers* *Fr
 lockstep_add_tests(library-tests QUICK * PREFIX "${sanitizer}" LINKS lockstep
   SOURCES ${library_tests})
 lockstep_add_tests(asio-tests SLOW * PREFIX "${sanitizer}" LINKS lockstep
-  SOURCES library/asio_test.cpp library/work_table_test.cpp)
+  SOURCES ${service_tests})
 target_compile_definitions(asio-tests PRIVATE ASIO_HAS_CO_AWAIT)
 if(NOT sanitizer OR sanitizer STREQUAL "thread-sanitizer.")
   lockstep_add_tests(pool-stateful-tests SLOW * CASES 300 PREFIX "${sanitizer}" SOURCES pool/stateful_test.cpp
@@ -96,8 +97,9 @@ function(lockstep_add_explored name program library)
 endfunction()
 
 if(TARGET lockstep_explore)
-  add_executable(explore-subjects explore/bugs.cpp explore/choices.cpp explore/facilities.cpp explore/litmus.cpp
-    explore/main.cpp explore/memory.cpp explore/process.cpp explore/progress.cpp explore/services.cpp)
+  add_executable(explore-subjects explore/bugs.cpp explore/children.cpp explore/choices.cpp explore/facilities.cpp explore/litmus.cpp
+    explore/main.cpp explore/memory.cpp explore/process.cpp explore/progress.cpp explore/services.cpp
+    explore/linux_rules.cpp explore/unseen_code.cpp)
   target_link_libraries(explore-subjects PRIVATE Boost::headers)
   find_package(absl REQUIRED)
   find_package(PkgConfig REQUIRED)
@@ -163,7 +165,7 @@ if(TARGET lockstep_explore)
   # It takes minutes to compile and search, so only `./run test --full` builds it.
   set_target_properties(explored-library-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF EXCLUDE_FROM_ALL ON)
   lockstep_add_tests(explore-tests SLOW -Full* FULL Full* LINKS lockstep_check lockstep_process
-    SOURCES explore/tests/generated_test.cpp explore/tests/reports_test.cpp explore/tests/services_test.cpp
+    SOURCES explore/tests/generated_test.cpp explore/tests/outside_test.cpp explore/tests/reports_test.cpp explore/tests/services_test.cpp
       explore/tests/explore_test.cpp explore/tests/verdicts_test.cpp explore/tests/exhaustive_test.cpp explore/tests/models_test.cpp)
   add_dependencies(explore-tests lockstep-cli native-calls ${explored})
   add_test(NAME Explored.builds COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/repository/packaging/builds.sh ${PROJECT_BINARY_DIR})
@@ -185,11 +187,15 @@ target_compile_options(mutant-tests PRIVATE -Og -DLOCKSTEP_CHAIN_LENGTH=10000)
 set_target_properties(mutant-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF EXCLUDE_FROM_ALL ON)
 lockstep_add_tests(sanitized-mutant-tests LINKS lockstep_mutants
   SOURCES library/mutant_main.cpp library/mutant_survey.cpp ${library_tests})
-target_compile_options(sanitized-mutant-tests PRIVATE -fsanitize=address -DLOCKSTEP_CHAIN_LENGTH=10000)
-target_link_options(sanitized-mutant-tests PRIVATE -fsanitize=address)
-set_target_properties(sanitized-mutant-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF EXCLUDE_FROM_ALL ON)
+lockstep_add_tests(sanitized-mutant-service-tests LINKS lockstep_mutants
+  SOURCES library/mutant_main.cpp library/mutant_survey.cpp ${service_tests})
+foreach(target sanitized-mutant-tests sanitized-mutant-service-tests)
+  target_compile_options(${target} PRIVATE -fsanitize=address -DLOCKSTEP_CHAIN_LENGTH=10000 -DASIO_HAS_CO_AWAIT)
+  target_link_options(${target} PRIVATE -fsanitize=address)
+  set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF EXCLUDE_FROM_ALL ON)
+endforeach()
 # What the later checks of a mutant run. They take minutes to compile, so CI does without them.
-add_custom_target(mutant-programs DEPENDS mutant-tests sanitized-mutant-tests)
+add_custom_target(mutant-programs DEPENDS mutant-tests sanitized-mutant-tests sanitized-mutant-service-tests)
 if(TARGET lockstep-paths-mutants)
   add_dependencies(mutant-programs lockstep-paths-mutants)
 endif()
@@ -221,7 +227,8 @@ foreach(use newest conan)
 endforeach()
 if(TARGET lockstep_explore)
   add_test(NAME FullProjects COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/explore/projects.sh ${PROJECT_BINARY_DIR})
-  set_tests_properties(FullProjects PROPERTIES ${properties} TIMEOUT 7200 LABELS full RUN_SERIAL ON)
+  add_test(NAME FullSuites COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/explore/suites.sh ${PROJECT_BINARY_DIR})
+  set_tests_properties(FullProjects FullSuites PROPERTIES ${properties} TIMEOUT 7200 LABELS full RUN_SERIAL ON)
 endif()
 add_subdirectory(${PROJECT_SOURCE_DIR}/docs/examples examples)
 

@@ -311,7 +311,7 @@ TEST_F(Conform, ABadAdapterIsRefusedAndLeavesNoProcess) {
       {"tr '\\0' x </dev/zero", "more than 1000 bytes"},
       {ready + "wait", "hangs"},
       {ready + "kill -SEGV $$", "status 139"},
-      {ready + "read line; echo pong; read line; echo done main perhaps; wait",
+      {ready + "while read a b; do [ $a = ping ] && echo pong || echo done $a perhaps; done",
        "not a result of execute"},
       {ready + "echo at w1 before nobody; wait", "no such task"},
       {ready + "echo at w1 lunch; wait", "no such point"},

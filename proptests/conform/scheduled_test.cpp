@@ -65,6 +65,11 @@ class Scheduled : public Command {
             mistake};
   }
 
+  void finds_rust_mistakes(const nlohmann::json& mistakes) {
+    const std::string adapter = build_rust(mistakes);
+    for (const auto& [name, changes] : mistakes.items()) finds({"--", adapter, name}, "1", "100000");
+  }
+
   static void finds(const process::Command& port, const char* seed, const char* schedules) {
     SCOPED_TRACE(port.back());
     expect(run(kit({"--seed", seed, "--schedules", schedules}, port)), 1, {"--replay v2.port."});
@@ -78,11 +83,16 @@ TEST_F(Scheduled, PassesTheRustPortInEveryCase) {
   EXPECT_EQ(report["cases"].back()["verdict"], "pass");
 }
 
-TEST_F(Scheduled, FindsEachRacingMistakeOfTheRustPort) {
-  const nlohmann::json mistakes = rust_mistakes();
-  EXPECT_GE(mistakes.size(), 20U);
-  const std::string adapter = build_rust(mistakes);
-  for (const auto& [name, changes] : mistakes.items()) finds({"--", adapter, name}, "1", "50000");
+TEST_F(Scheduled, FindsRacingMistakesOfTheRustPort) {
+  nlohmann::json some;
+  for (const char* name : {"advance-by-load-and-store", "drain-before-stop", "back-out-strands"})
+    some[name] = rust_mistakes()[name];
+  finds_rust_mistakes(some);
+}
+
+TEST_F(FullScheduled, FindsEachRacingMistakeOfTheRustPort) {
+  EXPECT_GE(rust_mistakes().size(), 20U);
+  finds_rust_mistakes(rust_mistakes());
 }
 
 TEST_F(Scheduled, AFailureNamesThePortsLinesAndReplays) {
@@ -145,6 +155,12 @@ TEST_F(Scheduled, AnAdapterThatBreaksTheTurnsIsRefused) {
   for (const auto& [script, message] : adapters)
     expect(run(kit({"--scenario", scenario}, {"--", "sh", "-c", ready + script + "; read line"})),
            2, {message});
+}
+
+TEST_F(FullScheduled, FindsTheEntriesOfTheCatalogueThatNoFixedCaseCan) {
+  for (const char* bug : {"no-retire-by-cas", "no-stop-recheck", "bs-thread-pool-93", "no-waiting-workers-go-on"}) {
+    for (const char* seed : {"1", "2", "3"}) finds({"cpp", "--bug", bug}, seed, "10000");
+  }
 }
 
 TEST_F(FullScheduled, AccusesNoRightPort) {

@@ -11,6 +11,8 @@
 #include <optional>
 #include <thread>
 
+#include "../../src/explore/threads/for_tests.hpp"
+
 namespace {
 
 class Caller {
@@ -67,5 +69,6 @@ int main(int count, char** words) {
     });
   }
   results += "end\n";
+  if (lockstep_detail_tell != nullptr) return lockstep_detail_tell(results.data(), results.size()), 0;
   return write(3, results.data(), results.size()) < 0 ? 1 : 0;
 }

@@ -17,7 +17,6 @@ struct {
   pthread_mutex_t real = PTHREAD_MUTEX_INITIALIZER;
   int type = PTHREAD_MUTEX_NORMAL;
   bool is_robust = false;
-  bool is_destroyed = false;
   bool is_lost = false;  ///< Its owner died, and the next did not make it consistent.
   bool is_inconsistent = false;
   int owner = 0;
@@ -62,7 +61,7 @@ long make_mutex(Choices& choose) {
 }
 
 long unlock(Choices& choose) {
-  if (mutex.owner != choose.thread && !mutex.checks_owner() && !mutex.is_destroyed) return skipped;
+  if (mutex.owner != choose.thread && !mutex.checks_owner()) return skipped;
   const int result = pthread_mutex_unlock(&mutex.real);
   if (mutex.owner == choose.thread && --mutex.locks == 0) {
     mutex.owner = 0;
@@ -72,7 +71,7 @@ long unlock(Choices& choose) {
 }
 
 long wait_on_condition(Choices& choose) {
-  if (mutex.is_destroyed || mutex.is_inconsistent ||
+  if (mutex.is_inconsistent ||
       (mutex.owner != choose.thread && !mutex.checks_owner()))
     return skipped;
   const timespec time = choose.time();
@@ -130,7 +129,7 @@ std::vector<Call> lock_calls() {
            [](Choices& choose) {
              if ((mutex.is_robust && mutex.owner != 0) || choose.below(3) != 0) return skipped;
              const int result = pthread_mutex_destroy(&mutex.real);
-             mutex.is_destroyed = mutex.is_destroyed || result == 0;
+             if (result == 0) make_mutex(choose);  // Any other use of it would be a finding.
              return long{result};
            }},
           {"cond_clockwait", wait_on_condition},

@@ -76,7 +76,7 @@ CORRECT(time_passes_for_threads_that_only_wait) {
         for (int tries = 0; stage < 4;) ++tries;
       },
       [&] {
-        for (const auto nap : {3'600'000ms, 3'600'000ms, 3'600'000ms, 2ms})
+        for (const auto nap : {3'600'000ms, 3'600'000ms, 60'000ms, 2ms})
           std::this_thread::sleep_for(nap), ++stage;
       });
 }

@@ -4,6 +4,8 @@
 # `true_findings` does not list, and at a planted bug that is missed.
 set -euo pipefail
 shopt -s inherit_errexit
+# shellcheck source=proptests/explore/debian_source.sh
+source "$(dirname "$0")/debian_source.sh"
 bin=$(readlink -f "$1")/bin
 shift
 mkdir -p "$bin/../projects"
@@ -12,24 +14,6 @@ export PATH=$bin:$PATH CC=lockstep-cc CXX=lockstep-c++
 
 # Each was read in the project's source. docs/explore-results.md gives the reasons.
 true_findings='["size_approx", "clone async", "signal_multiple_loops"]'
-
-# unpack SUITE PACKAGE: enters the upstream source of a Debian package, from this machine's mirror.
-unpack() {
-  local archive apt=(apt-get -qq -o "Dir::Etc::SourceList=$PWD/$1.list" -o Dir::Etc::SourceParts=-
-    -o "Dir::State::Lists=$PWD/$1" -o "Dir::Cache=$PWD/$1" -o APT::Sandbox::User="$(id -un)")
-  if [[ ! -d $2 ]]; then
-    mkdir -p "$1/partial"
-    # shellcheck disable=SC2016 # apt's own variable
-    echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
-      "$(apt-get indextargets --format '$(REPO_URI)' 'Codename: bookworm' | sort -u | tail -n 1) $1 main" >"$1.list"
-    "${apt[@]}" update
-    "${apt[@]}" source --tar-only --download-only "$2"
-    archive=$(find . -maxdepth 1 -name "$2_*.orig.tar.?z")
-    mkdir "$2"
-    tar -xf "$archive" -C "$2" --strip-components 1
-  fi >&2
-  cd "$2"
-}
 
 # search NAME SCHEDULES TIME [OPTION...] PROGRAM [-- ARGUMENTS]: one line of JSON for each case.
 search() {

@@ -13,6 +13,8 @@
 
 #include "subjects.hpp"
 
+#include "../../src/explore/threads/for_tests.hpp"
+
 namespace {
 
 class Shared {
@@ -108,5 +110,5 @@ int main(int count, char** words) {
   std::string line;
   for (const std::string& results : seen) line += results + '|';
   line += '\n';
-  return write(3, line.data(), line.size()) < 0 ? 1 : 0;
+  lockstep_detail_tell(line.data(), line.size());
 }

@@ -9,6 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "../../src/explore/threads/for_tests.hpp"
+
 int main(int count, char** words) {
   std::array<std::atomic<int>, 2> places{};
   std::vector<std::string> seen(static_cast<std::size_t>(count));
@@ -32,5 +34,5 @@ int main(int count, char** words) {
   for (const std::string& values : seen) line += values;
   for (const auto& place : places) line += std::to_string(place.load());
   line += '\n';
-  return write(3, line.data(), line.size()) < 0 ? 1 : 0;
+  lockstep_detail_tell(line.data(), line.size());
 }

@@ -1,4 +1,4 @@
-// Descriptors, files, signals, cancellation and child processes.
+// Descriptors, files, signals and cancellation.
 #include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
@@ -248,30 +248,6 @@ CORRECT(cancellation_ends_every_kind_of_wait) {
     pthread_cancel(waiter);
     pthread_join(waiter, nullptr);
   }
-}
-
-// ---- Child processes ----
-
-BUG(a_child_wants_a_lock_that_another_thread_held, "deadlock") {
-  static std::mutex mutex;
-  const auto unlock = [] { mutex.unlock(); };
-  if (fixed) pthread_atfork([] { mutex.lock(); }, unlock, unlock);
-  const std::jthread logger([] { const std::scoped_lock lock(mutex); });
-  if (fork() == 0) std::scoped_lock{mutex}, _exit(0);
-  wait(nullptr);
-}
-
-CORRECT(a_parent_hears_how_its_child_ended) {
-  const Pipe pipe;
-  const auto status_after = [](const auto& action) {
-    const pid_t child = fork();
-    if (child == 0) action(), std::exit(3);
-    int status = 0;
-    assert(waitpid(child, &status, 0) == child);
-    return status;
-  };
-  assert(WEXITSTATUS(status_after([&] { together([&] { pipe.send(); }); })) == 3 && pipe.receive());
-  assert(WTERMSIG(status_after([] { std::abort(); })) == SIGABRT);
 }
 
 // ---- Only with --faults, each of which a test names ----

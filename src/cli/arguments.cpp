@@ -75,6 +75,10 @@ class Parser {
         "Let calls fail too. --faults=LIST takes some of short, eintr, reset, thread and memory");
     at_->add_option("--junit", a_.junit, "Write JUnit XML to this file");
     at_->add_flag("--gdb", a_.gdb, "Run under gdb, which stops where the run fails")->needs(replay);
+    at_->add_flag("--require-threads{1}", a_.variables["REQUIRE_THREADS"],
+                  "Do not pass unless two threads met");
+    at_->add_flag("--then-run{1}", a_.variables["THEN_RUN"],
+                  "After a pass, run the program once for real, for its files and output");
     at_->add_flag("--leaks", a_.leaks, "Also fail a run that loses memory");
     at_->add_flag("--all-steps", a_.all_steps,
                   "Show the steps inside libraries too, and leave none out");
@@ -127,6 +131,7 @@ class Parser {
                   "Score the checks on faults generated over the whole library");
     at_->add_flag("--kit", a_.kit, "With --mutants: score the conformance kit instead");
     at_->add_flag("--proof", a_.proof, "With --mutants: score the proof of the C++ instead");
+    at_->add_option("--check", a_.only_check, "With --mutants: only the check of this name");
     at_->add_flag("--survivors", a_.survivors, "With --mutants: only the known survivors");
     CLI::Option* checker_only = at_->add_flag("--checker-only", a_.checker_only,
                                               "With --mutants: leave out the later checks");

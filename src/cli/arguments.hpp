@@ -34,6 +34,7 @@ struct Arguments {
   std::map<std::string, std::string> variables;  ///< For explore's runtime, less `LOCKSTEP_`.
   bool all_steps = false, search = false, refresh = false, measure = false, full = false;
   bool mutants = false, kit = false, promises_only = false, fail_fast = false, list = false;
+  std::string only_check;
   bool leaks = false, gdb = false, checker_only = false, verdict_only = false;
   bool proof = false, survivors = false, no_skips = false;
   std::optional<std::uint64_t> sample, port_schedules;

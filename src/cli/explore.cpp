@@ -1,6 +1,7 @@
 // `lockstep explore`: builds the program if it is given as source, and starts it. The runtime that
 // is linked into it does the search, and is told what to do through the environment.
 #include <fmt/format.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,6 +15,7 @@
 #include "support/child.hpp"
 #include "support/input_error.hpp"
 #include "support/text.hpp"
+#include "support/text_file.hpp"
 
 namespace lockstep::cli {
 namespace {
@@ -45,7 +47,7 @@ void run_compiler(bool as_c, Command command, const Command& flags) {
   command.insert(command.begin(), prefix() / "bin" / (as_c ? "lockstep-cc" : "lockstep-c++"));
   if (!fs::exists(command.front()))
     throw InputError(
-        "explore was not built with this copy of lockstep: it needs libdw, and Linux on x86-64");
+        "explore was not built with this copy of lockstep: it needs libdw, Zydis, and Linux on x86-64");
   command.insert(command.end(), flags.begin(), flags.end());
   const auto finished = process::run(command);
   if (finished.status != 0) throw InputError("the program does not compile:\n" + finished.output);
@@ -101,6 +103,13 @@ void pass_settings(const Arguments& a) {
   set("EXPLORE_OPERANDS", check::shell_words(operands));
 }
 
+/// With our streams and our terminal. Returns the status as a shell would.
+int run_in_our_place(const Command& command, const std::string& redirection = "") {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe, bugprone-command-processor): each word is quoted
+  const int status = std::system(("exec " + check::shell_words(command) + redirection).c_str());
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
 /// A program that is not ours would run once, for real, and its exit status would pass for a
 /// verdict.
 void require_runtime(const std::string& program) {
@@ -145,15 +154,18 @@ int run_explore(const Arguments& arguments) {
   pass_settings(arguments);
   if (arguments.gdb) {
     command.insert(command.begin(), {"gdb", "-q", "-ex", "set print thread-events off", "-ex",
-                                     "handle SIGSYS nostop noprint pass", "-ex", "run", "--args"});
-    // gdb needs the terminal, and each word is quoted.
-    // NOLINTNEXTLINE(concurrency-mt-unsafe, bugprone-command-processor)
-    return std::system(check::shell_words(command).c_str()) == 0 ? exit_holds : exit_bad_input;
+                                     "handle SIGSYS SIGILL nostop noprint pass", "-ex", "run", "--args"});
+    return run_in_our_place(command) == 0 ? exit_holds : exit_bad_input;
   }
-  const process::Finished finished = process::run(command, process::Errors::shown);
+  if (arguments.variables.at("THEN_RUN") == "1") return run_in_our_place(command);
+  // The program may read our input, which may be the terminal.
+  const fs::path verdict = scratch.path() / "verdict";
+  const int status = run_in_our_place(command, " >" + check::shell_words({verdict}));
+  const process::Finished finished{status, check::read_file(verdict)};
   // The runtime says why if it gives any other status. A library's constructor may end the process
   // before the runtime begins, and the system may kill it.
-  const bool has_verdict = finished.status <= exit_unfinished &&
+  constexpr int status_of_skip = 77;
+  const bool has_verdict = (status <= exit_unfinished || status == status_of_skip) &&
                            (!finished.output.empty() || finished.status >= exit_bad_input);
   if (has_verdict) {
     fmt::print("{}", finished.output);

@@ -146,20 +146,23 @@ Mutants killed_by_checker(const Mutants& mutants, std::uint64_t schedules, std::
 void sweep(Score& score, std::uint64_t schedules, const cli::Arguments& arguments) {
   const std::size_t jobs = arguments.jobs;
   const Mutants& alive = score.alive;
-  score.add(Check::checker, killed_by_checker(alive, (schedules / 50) + 1, jobs));
-  if (!arguments.checker_only)
-    score.add(Check::explored_tests,
-              killed_by_explored_tests(alive, (schedules / 20'000) + 1, jobs));
-  score.add(Check::checker, killed_by_checker(alive, schedules, jobs));
-  if (arguments.checker_only) return;
+  const std::string only = arguments.checker_only ? "checker" : arguments.only_check;
+  if (!only.empty() && std::ranges::count(check_names, only) == 0)
+    throw check::InputError(check::unknown("check", only, {check_names.begin(), check_names.end()}));
+  const auto give = [&](Check check, const auto& kill, const auto&... with) {
+    if (only.empty() || only == check_names[static_cast<std::size_t>(check)])
+      score.add(check, kill(with...));
+  };
+  give(Check::checker, killed_by_checker, alive, (schedules / 50) + 1, jobs);
+  give(Check::explored_tests, killed_by_explored_tests, alive, (schedules / 20'000) + 1, jobs);
+  give(Check::checker, killed_by_checker, alive, schedules, jobs);
   // These tests spend about half of their time asleep.
-  score.add(Check::real_threads, killed_on_real_threads(alive, 2 * jobs));
-  score.add(Check::sanitizer, killed_under_sanitizer(alive, 2 * jobs));
-  score.add(Check::proof, refused_by_proof(alive, jobs));
-  score.add(Check::explored_scenarios,
-            killed_by_explored("scenarios", alive, (schedules / 20) + 1, jobs));
-  score.add(Check::explored_tests,
-            killed_by_explored("narrow_races", alive, (schedules / 5) + 1, jobs));
+  give(Check::service_tests, killed_under_sanitizer, "service-tests", alive, 2 * jobs);
+  give(Check::real_threads, killed_on_real_threads, alive, 2 * jobs);
+  give(Check::sanitizer, killed_under_sanitizer, "tests", alive, 2 * jobs);
+  give(Check::proof, refused_by_proof, alive, jobs, nullptr);
+  give(Check::explored_scenarios, killed_by_explored, "scenarios", alive, (schedules / 20) + 1, jobs);
+  give(Check::explored_tests, killed_by_explored, "narrow_races", alive, (schedules / 5) + 1, jobs);
 }
 
 int run_mutants(const cli::Arguments& arguments) {

@@ -8,18 +8,20 @@ set(borrowed ../support/junit.cpp
 # Each group is compiled as one file. The first has what every access and step goes through.
 set(in_runs
   host/thread_slots.cpp execution/execution.cpp execution/steps.cpp memory/annotations.cpp memory/atomics.cpp
-  memory/frames.cpp memory/heap.cpp memory/instruction_trace.cpp memory/places.cpp memory/progress.cpp
+  memory/frames.cpp memory/heap.cpp memory/places.cpp memory/progress.cpp
   memory/races.cpp memory/shadow.cpp memory/total_order.cpp threads/conditions.cpp threads/futex.cpp
   threads/mutexes.cpp threads/once.cpp threads/semaphores.cpp threads/shared_mutexes.cpp threads/threads.cpp
   threads/time.cpp)
 file(GLOB at_system_calls CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   host/*.cpp execution/*.cpp memory/*.cpp threads/*.cpp)
-list(REMOVE_ITEM at_system_calls ${in_runs} memory/c_library.cpp)
+# These define functions that the other files call under the C library's own declarations.
+set(apart memory/c_library.cpp memory/buffer_calls.cpp)
+list(REMOVE_ITEM at_system_calls ${in_runs} ${apart})
 file(GLOB on_descriptors CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} io/*.cpp)
 file(GLOB between_runs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   report/*.cpp suites/*.cpp search/*.cpp session/*.cpp)
 add_library(lockstep_explore SHARED ${in_runs} ${at_system_calls} ${on_descriptors} ${between_runs}
-  memory/c_library.cpp)
+  ${apart})
 foreach(group in_runs at_system_calls on_descriptors between_runs)
   set_source_files_properties(${${group}} PROPERTIES UNITY_GROUP ${group})
 endforeach()
@@ -44,7 +46,8 @@ foreach(target lockstep_explore lockstep_explore_parts)
   target_link_libraries(${target} PRIVATE Boost::context fmt::fmt nlohmann_json::nlohmann_json)
 endforeach()
 target_include_directories(lockstep_explore PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(lockstep_explore PRIVATE ${LOCKSTEP_LIBDW})
+target_link_libraries(lockstep_explore PRIVATE ${LOCKSTEP_LIBDW} ${LOCKSTEP_ZYDIS})
+target_compile_options(lockstep_explore PRIVATE -include ${CMAKE_CURRENT_SOURCE_DIR}/host/unwinding.hpp)
 # Our own calls reach our own functions, whatever the program defines.
 target_link_options(lockstep_explore PRIVATE LINKER:-Bsymbolic-functions
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,now)
@@ -60,6 +63,10 @@ file(CONFIGURE OUTPUT system_call_names.inc CONTENT "${calls}\n")
 # leave the instrumentation to the link.
 target_compile_options(lockstep_explore INTERFACE
   -fsanitize=thread -g -fno-lto $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-tsan> $<$<COMPILE_LANG_AND_ID:C,GNU>:-Wno-tsan>)
+
+target_include_directories(lockstep_explore SYSTEM INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/share/lockstep/include> $<INSTALL_INTERFACE:share/lockstep/include>)
+configure_file(cpp_config.in ${PROJECT_BINARY_DIR}/share/lockstep/include/bits/c++config.h COPYONLY)
 
 foreach(name lockstep-cc lockstep-c++)
   configure_file(wrapper.sh.in ${PROJECT_BINARY_DIR}/bin/${name} @ONLY

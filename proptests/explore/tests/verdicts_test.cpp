@@ -43,11 +43,57 @@ TEST_F(ExploreVerdicts, SpinningIsToldFromWorkAndFromLivelock) {
   judges_each_in("progress.cpp", "200");
 }
 
+TEST_F(ExploreVerdicts, AssemblyAndTheCLibraryAreSeen) {
+  judges_each_in("unseen_code.cpp", "200");
+  EXPECT_GT(search({"a_lock_in_assembly_leaves_no_load_stale"}, 0, "200")["unconfirmed_races"], 0);
+}
+
+TEST_F(ExploreVerdicts, AStringIsSeenBeforeCpp20) {
+  const std::string source = file(R"(#include <string>
+#include <thread>
+std::string text;
+int main() {
+  std::thread other([] { text.clear(); });
+  text.clear();
+  other.join();
+})", "given.cpp");
+  expect(run({"explore", source, "--", "-std=c++17"}), 1, {"data-race"});
+}
+
+TEST_F(ExploreVerdicts, AStaleLoadIsReportedOnlyIfNoPrebuiltCodeCouldOrderIt) {
+  const std::string library = file(R"(int flag;
+void set(void) { __atomic_store_n(&flag, 1, __ATOMIC_RELEASE); }
+int get(void) { return __atomic_load_n(&flag, __ATOMIC_ACQUIRE); })", "flag.c");
+  expect(process::run({"cc", "-shared", "-fPIC", library, "-o", path("libflag.so")}), 0, {});
+  const std::string program = R"(#include <assert.h>
+#include <pthread.h>
+int data, own, get(void);
+void set(void);
+void* send(void* unused) {
+  __atomic_store_n(&data, 1, __ATOMIC_RELAXED);
+  SET;
+  return unused;
+}
+int main(void) {
+  pthread_t other;
+  get();
+  pthread_create(&other, 0, send, 0);
+  __atomic_load_n(&own, __ATOMIC_RELAXED);
+  if (GET) assert(__atomic_load_n(&data, __ATOMIC_RELAXED) == 1);
+  return pthread_join(other, 0);
+})";
+  expect(explore_c(program, {"--", "-DSET=set()", "-DGET=get()", path("libflag.so")}), 0,
+         {"stale loads were left out"});
+  expect(explore_c(program, {"--", "-DSET=__atomic_store_n(&own, 1, 0)", "-DGET=__atomic_load_n(&own, 0)",
+                             path("libflag.so")}),
+         1, {"STALE"});
+}
+
 TEST_F(ExploreVerdicts, ARaceNeedsAWitnessAndLibrariesAreModules) {
   subjects = LOCKSTEP_BUILD "/bin/explore-hidden-locks";
   judges_each_in("hidden_locks.cpp", "200");
   const auto pass = search({"abseil_guards_only_some_of_the_data", "fixed"}, 0, "200");
-  EXPECT_GT(pass["unconfirmed_races"], 0);
+  EXPECT_EQ(pass["unconfirmed_races"], 0);
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "libabsl_synchronization",
                       pass["not_instrumented"].dump());
   EXPECT_EQ(pass["instrumented"], nlohmann::json({"explore-hidden-locks", "libearly-library.so"}));

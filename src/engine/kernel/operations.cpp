@@ -133,15 +133,6 @@ void Scheduler::interrupt(ThreadId thread) {
   moves_.outdate();
 }
 
-void Scheduler::continue_alone(Strategy& strategy) {
-  for (Context* thread : threads()) {
-    if (thread != current_) thread->status = Status::held;
-  }
-  strategy_ = &strategy;
-  is_systematic_ = false;
-  moves_.outdate();
-}
-
 void Scheduler::hold() {
   suspend(Status::held, Op::rest, nullptr, {});
   stop();

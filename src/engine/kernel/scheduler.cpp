@@ -49,8 +49,10 @@ Outcome Scheduler::run(std::unique_ptr<Body> main, Strategy& strategy, const Set
     throw;
   }
   self.current_ = self.threads().front();
-  const auto enter = [] { active->host_->switch_to(*active->current_->fiber); };
-  if (const int signal = call_until_crash(enter)) self.recover_from(signal);
+  if (const int signal = call_until_crash([] { active->run_threads(); })) self.recover_from(signal);
+  // An observer runs on a thread that may have ended, whose fiber would otherwise be used again.
+  if (std::exchange(self.was_stopped_, false) && self.threads_.find(self.current_->id) == nullptr)
+    self.current_->fiber->restart();
 
   // A body's destructor could wait, so the body is leaked. But every run that stops at a failure
   // ends with threads left, whose bodies own nothing, and keeping those would grow without bound.
@@ -60,10 +62,18 @@ Outcome Scheduler::run(std::unique_ptr<Body> main, Strategy& strategy, const Set
   return std::move(self.outcome_);
 }
 
+void Scheduler::run_threads() {
+  host_->switch_to(*current_->fiber);
+  while (std::exchange(changes_space_, false)) {
+    setup_.enter_space(*current_);
+    host_->switch_to(*current_->fiber);
+  }
+}
+
 void Scheduler::recover_from(int signal) {
   host_->resume_after_jump();
   AllocationsMayFail::now = quiet_ = false;
-  if (threads_.find(current_->id) == nullptr) current_->fiber->restart();
+  was_stopped_ = true;
   log("CRASHES HERE", {}, true);
   const char* how = signal == SIGABRT   ? " aborted, as a failed assert does"
                     : signal == SIGSEGV ? " used bad memory or overflowed its stack (SIGSEGV)"
@@ -95,6 +105,7 @@ void Scheduler::begin_run(Strategy& strategy, const Setup& setup) {
 ThreadId Scheduler::add_thread(const std::string& name, std::unique_ptr<Body> body,
                                std::uint64_t history) {
   Context& thread = threads_.add(name, thread_main, setup_.stack_bytes);
+  thread.space = current_ != nullptr ? current_->space : 0;
   note_change();
   moves_.outdate();
   thread.body = std::move(body);
@@ -143,6 +154,7 @@ void Scheduler::finish_outcome() {
 }
 
 void Scheduler::stop() {
+  was_stopped_ = true;
   current_->fiber->switch_to(*host_);
   std::abort();  // A fiber that is dropped is never resumed.
 }
@@ -160,7 +172,8 @@ void Scheduler::stop() {
 
   if (Context* next = choose_next(); next != &thread) {
     if (next != nullptr) current_ = next;
-    thread.fiber->switch_to(next != nullptr ? *next->fiber : *host_);
+    changes_space_ = current_->space != thread.space;
+    thread.fiber->switch_to(next != nullptr && !changes_space_ ? *next->fiber : *host_);
   }
   if (is_systematic_) begin_systematic_step();
 }

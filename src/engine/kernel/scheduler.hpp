@@ -54,6 +54,9 @@ struct Setup {
   Loops::StateOfThread state_of_thread = nullptr;
   /// A hash of the place of the running thread's next step, if `Where` does not tell.
   std::uint64_t (*place_of_step)(const Context& thread) = nullptr;
+  /// For threads with different memory at the same addresses, their stacks too. It is called on the
+  /// caller's stack of `run`, before a thread moves whose space is not that of the last.
+  void (*enter_space)(const Context& thread) = nullptr;
   Observer* observer = nullptr;
   Trace* trace = nullptr;
 };
@@ -101,8 +104,8 @@ class Scheduler {
   bool join(ThreadId thread, Where where);
   /// Ends the thread's `lock`, `join` or `block`, if any. `block` returns as if notified.
   void interrupt(ThreadId thread);
-  /// No other thread that has started ever moves again, and `strategy` decides from here on.
-  void continue_alone(Strategy& strategy);
+  /// For a thread that has yet to move. Otherwise it has the space of the one that started it.
+  void set_space(ThreadId thread, std::uint32_t space) { threads_.find(thread)->space = space; }
   /// This thread never moves again, and the others go on.
   [[noreturn]] void hold();
   /// Returns once no other thread can move and no timeout is pending, or the run has failed.
@@ -182,6 +185,7 @@ class Scheduler {
   static void thread_main();
 
   void begin_run(Strategy& strategy, const Setup& setup);
+  void run_threads();
   ThreadId add_thread(const std::string& name, std::unique_ptr<Body> body, std::uint64_t history);
   void end_thread();
   void take_step(Op op, Cell& cell, Where where);
@@ -212,6 +216,8 @@ class Scheduler {
   bool quiet_ = false;
   bool is_systematic_ = false;
   bool notes_places_ = false;
+  bool changes_space_ = false;
+  bool was_stopped_ = false;
   std::unique_ptr<Fiber> host_;
   Context* current_ = nullptr;
   ThreadTable threads_;

@@ -59,6 +59,7 @@ struct Context {
 
   std::unique_ptr<Fiber> fiber;
   ThreadId id = 0;
+  std::uint32_t space = 0;  ///< See `Setup::enter_space`.
   Status status = Status::ready;
   Op op = Op::start;
   Wake woken_by = Wake::ready;

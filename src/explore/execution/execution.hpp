@@ -27,12 +27,25 @@ namespace lockstep::explore {
 /// A place in the code is kept as this many of the low bits of its offset in its module.
 inline constexpr unsigned place_bits = 18;
 
+/// Each slows a run down, so a search takes it only once a run has shown the need.
+enum Precaution : std::uint8_t {
+  pauses_give_way = 1,
+  /// No load misses a store if prebuilt code has run since, which may have ordered them unseen.
+  doubts_stale_loads = 2,
+};
+
 /// What decides a run, beside its schedule. A token holds it.
 struct Options {
   bool weak_memory = true;
   /// Whether weak memory includes a weak compare-and-swap that fails for no reason, and a
   /// sequentially consistent load that is stale. Not in older tokens.
   bool has_rare_reorderings = true;
+  /// Whether locked instructions and the C library's accesses are seen, and the identity of a thread
+  /// may come again. Not in older tokens.
+  bool sees_libraries = true;
+  unsigned precautions = 0;  ///< A bit for each `Precaution`.
+  std::uint32_t date = 1'700'000'000;  ///< When the calendar starts. Older tokens have this one.
+  bool keeps_date = false;  ///< A token has it only if the run has read the calendar.
   bool report_races = true;
   bool report_leaks = false;
   unsigned faults = 0;  ///< A bit for each `Fault` that may happen.
@@ -44,7 +57,6 @@ struct Options {
   std::vector<std::uint32_t> scenario{};
 };
 
-class Forked;
 struct Question;
 struct Story;
 struct Watch;
@@ -69,6 +81,12 @@ struct Findings {
   std::size_t threads = 0;
   std::size_t own_threads = 0;  ///< Those among them that are ours.
   bool threads_met = false;     ///< Two of them have taken steps on one object.
+  bool has_started_thread = false;  ///< In any process.
+  bool read_calendar = false;
+  bool is_skipped = false;  ///< By its exit status.
+  unsigned needed_precautions = 0;
+  bool has_doubtful_load = false;  ///< A stale one, in a program with prebuilt code.
+  bool left_out_stale_load = false;
   std::size_t suspects = 0;
   std::size_t ticks = 0;                     ///< Of the watchdog.
   std::optional<Suspect> suspect;            ///< If it failed for one.
@@ -81,20 +99,21 @@ struct Findings {
 inline constexpr pid_t process_id = 5'000'000;
 
 struct Process {
+  std::uint32_t number = 0;  ///< The first has 0, and its children count up.
   pid_t id = process_id;
-  pid_t parents_id = 1;
-  const Forked* as_child = nullptr;                   ///< Set if the program has forked it.
-  int status = 0;                                     ///< Of a child that has ended.
-  std::vector<std::pair<pid_t, int>> ended_children;  ///< With its status, until it is waited for.
-  pid_t children_made = 0;
+  pid_t group = process_id;
+  pid_t session = process_id;
+  Process* parent = nullptr;
+  std::optional<int> status{};  ///< As `wait` gives it. Once it is set, the threads only leave.
+  bool has_ended = false;
+  bool was_waited_for = false;
+  View at_end{};  ///< What its threads had done.
 
-  std::vector<std::unique_ptr<Thread>> threads;  ///< By ID.
-  std::vector<Thread*> in_slot;                  ///< The latest to use each.
+  /// The latest thread to use each. A child has null for its parent's other threads.
+  std::vector<Thread*> in_slot{};
   std::size_t living_threads = 0;
-  kernel::Cell thread_starts;
-  /// Calls that use its descriptors, its address space or its handlers take their steps on this.
-  Object tables;
-  Parts parts;  ///< Its descriptors, signals, mappings, keys and the like.
+  kernel::Cell waiters{};  ///< For its children.
+  Parts parts{};           ///< Its descriptors, signals, keys and the like.
 };
 
 /// A loop on a plain or volatile variable has no steps of its own, so it gets one this often.
@@ -117,8 +136,16 @@ struct Execution : Conditions, Findings {
   bool schedules_atomics = true;  ///< Not while a model test generates calls, or asks its model.
   bool is_exiting = false;        ///< All that is left is its status.
   bool has_signals = false;       ///< One has been sent, or a thread has been cancelled.
-  Parts parts;  ///< The heap, the files, the network and the like. They outlive the process.
-  Process process;
+  kernel::Cell thread_starts;
+  /// Calls that use descriptors, the address space or signal handlers take their steps on this.
+  Object tables;
+  Parts parts;  ///< The heap, the files, the network and the like. They outlive the processes.
+  std::vector<std::unique_ptr<Thread>> threads_by_id;
+  Process first_process;
+  std::vector<std::unique_ptr<Process>> children;
+  Process* process = &first_process;  ///< The one whose memory is in place.
+  /// Tells that process's objects from others at the same address. See objects.hpp.
+  std::uintptr_t process_tag = 0;
 };
 /// Hidden and not behind a pointer, since the hooks read it at each access.
 [[gnu::visibility("hidden")]] extern constinit Execution execution;
@@ -132,7 +159,7 @@ T& of_execution() {
 }
 template <class T>
 T& of_process() {
-  return execution.process.parts.get<T>();
+  return execution.process->parts.get<T>();
 }
 
 inline void note_caller(const void* address) {

@@ -36,15 +36,10 @@ bool is_chosen(Fault fault) {
   // A count of chances would make every step that has one depend on all the others.
   if (!(scheduler().is_systematic() ? scheduler().pick_seldom() : is_at_picked_chance(fault)))
     return false;
-  if (execution.story != nullptr) {
-    constexpr std::array texts{"FAULT: only part is moved", "FAULT: EINTR",
-                               "FAULT: the connection is reset", "FAULT: a thread cannot start",
-                               "FAULT: an allocation fails"};
-    Step step = step_here(texts[static_cast<std::size_t>(fault)]);
-    step.stack = current_stack();
-    step.is_fault = true;
-    add_step(std::move(step));
-  }
+  constexpr std::array texts{"FAULT: only part is moved", "FAULT: EINTR",
+                             "FAULT: the connection is reset", "FAULT: a thread cannot start",
+                             "FAULT: an allocation fails"};
+  show_fault(texts[static_cast<std::size_t>(fault)]);
   return true;
 }
 

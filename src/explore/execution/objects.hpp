@@ -5,46 +5,85 @@
 #include <unordered_map>
 
 #include "explore/execution/execution.hpp"
+#include "explore/host/address_space.hpp"
 
 namespace lockstep::explore {
+
+/// Where the same bytes of a file were first mapped in this run. It is defined in the next layer.
+std::uintptr_t first_address_of_shared(std::uintptr_t address);
+
+inline std::uintptr_t tag_of(const Process& process) {
+  return std::uintptr_t{process.number} << address_bits;
+}
 
 /// Each type has a table of its own, so a mutex never inherits from a dead semaphore at the same
 /// address. `T::reset` makes one as new: here at its first use in a run, and by its owner when the
 /// program's object begins a new life. Only their memory outlives a run, since the same addresses
 /// come again.
 template <class T>
-T& object_at(const volatile void* address) {
+class ObjectTable {
+ public:
+  static ObjectTable& of_this_run() {
+    static constinit ObjectTable* table = nullptr;
+    if (table == nullptr || table->run_number_ != execution.number) [[unlikely]] {
+      const InMode in_runtime;
+      constexpr std::size_t most_kept = 1 << 16;
+      if (table == nullptr || table->all_.size() > most_kept)
+        delete std::exchange(table, new ObjectTable());
+      table->run_number_ = execution.number;
+    }
+    return *table;
+  }
+
+  /// `key` is an address, with the tag of its process unless the memory is shared.
+  T& at(std::uintptr_t key) {
+    Kept*& kept = recent_[key % recent_.size()];
+    if (kept == nullptr || kept->key != key) {
+      kept = &all_[key];
+      kept->key = key;
+    }
+    if (std::exchange(kept->run_number, execution.number) != execution.number) {
+      // An earlier run may have ended with it locked.
+      if constexpr (std::is_base_of_v<Object, T>) kept->object.cell.owner.reset();
+      kept->object.reset();
+    }
+    return kept->object;
+  }
+
+  /// For a fork by the running thread. The child's copy of a lock is held if the parent's is, and
+  /// then `copy(from, to)` gives it the rest of its state.
+  template <class Copy>
+  void inherit_locks(const Thread& child, const Copy& copy) {
+    std::vector<Kept*> own;
+    for (auto& [key, kept] : all_) {
+      if (kept.run_number == execution.number && key >> address_bits == execution.process->number &&
+          !is_shared_memory(key))
+        own.push_back(&kept);
+    }
+    for (const Kept* kept : own) {
+      const std::optional<ThreadId> owner = kept->object.cell.owner;
+      T& its = at(kept->key ^ execution.process_tag ^ tag_of(*child.process));
+      its.cell.owner = owner == execution.self->id ? child.id : owner;
+      copy(kept->object, its);
+    }
+  }
+
+ private:
   struct Kept {
     T object;
-    std::uintptr_t address = 0;
+    std::uintptr_t key = 0;
     std::uint32_t run_number = 0;
   };
-  struct Table {
-    std::unordered_map<std::uintptr_t, Kept> all;
-    std::array<Kept*, 4093> recent{};
-    std::uint32_t run_number = 0;
-  };
-  static constinit Table* kept_table = nullptr;
-  if (kept_table == nullptr || kept_table->run_number != execution.number) [[unlikely]] {
-    const InMode in_runtime;
-    constexpr std::size_t most_kept = 1 << 16;
-    if (kept_table == nullptr || kept_table->all.size() > most_kept)
-      delete std::exchange(kept_table, new Table());
-    kept_table->run_number = execution.number;
-  }
-  Table& table = *kept_table;
+  std::unordered_map<std::uintptr_t, Kept> all_;
+  std::array<Kept*, 4093> recent_{};
+  std::uint32_t run_number_ = 0;
+};
+
+template <class T>
+T& object_at(const volatile void* address) {
   const std::uintptr_t at = number_of(address);
-  Kept*& kept = table.recent[at % table.recent.size()];
-  if (kept == nullptr || kept->address != at) {
-    kept = &table.all[at];
-    kept->address = at;
-  }
-  if (std::exchange(kept->run_number, execution.number) != execution.number) {
-    // An earlier run may have ended with it locked.
-    if constexpr (std::is_base_of_v<Object, T>) kept->object.cell.owner.reset();
-    kept->object.reset();
-  }
-  return kept->object;
+  return ObjectTable<T>::of_this_run().at(is_shared_memory(at) ? first_address_of_shared(at)
+                                                               : at | execution.process_tag);
 }
 
 }  // namespace lockstep::explore

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <utility>
 
 #include "explore/host/mode.hpp"
 
@@ -29,13 +30,30 @@ class Parts {
     return static_cast<Holder<T>*>(by_index_[index])->object;
   }
 
+  /// Makes one of each type that the parent has, if the type has this function too, and calls it.
+  void inherit_from(const Parts& parent) {
+    for (std::size_t index = 0; index < by_index_.size(); ++index) {
+      const Part* const own = parent.by_index_[index];
+      if (Part* const copy = own != nullptr ? own->for_child() : nullptr) keep(index, copy);
+    }
+  }
+
  private:
   struct Part {
     virtual ~Part() = default;
+    [[nodiscard]] virtual Part* for_child() const = 0;
     Part* older = nullptr;
   };
   template <class T>
   struct Holder : Part {
+    [[nodiscard]] Part* for_child() const override {
+      if constexpr (requires(T& child) { child.inherit_from(object); }) {
+        auto* const copy = new Holder();
+        copy->object.inherit_from(object);
+        return copy;
+      }
+      return nullptr;
+    }
     T object{};
   };
 
@@ -43,13 +61,15 @@ class Parts {
   [[gnu::noinline]] void add(std::size_t& index) {
     const InMode in_runtime;
     if (index == 0) index = ++types;
-    Part* const part = by_index_.at(index) = new Holder<T>();
-    part->older = newest_;
-    newest_ = part;
+    keep(index, new Holder<T>());
+  }
+
+  void keep(std::size_t index, Part* part) {
+    part->older = std::exchange(newest_, by_index_.at(index) = part);
   }
 
   static inline constinit std::size_t types = 0;
-  std::array<Part*, 40> by_index_{};  ///< The first stays null.
+  std::array<Part*, 48> by_index_{};  ///< The first stays null.
   Part* newest_ = nullptr;
 };
 

@@ -42,8 +42,12 @@ Thread& suspend_thread() {
   return *execution.self;
 }
 
+[[gnu::noinline]] void leave_thread() { __builtin_longjmp(execution.self->way_out.data(), 1); }
+
 void resume(Thread& thread, const void* object, std::size_t work) {
   if (std::exchange(execution.self, &thread) != &thread) ThreadSlot::at(thread.slot).enter();
+  if (thread.is_killed) [[unlikely]]
+    leave_thread();
   ++execution.steps;
   execution.accesses_left = most_accesses_in_a_step;
   execution.work += work;
@@ -93,8 +97,10 @@ bool step_to_read(Op op, Object& object, std::size_t work_if_spinning) {
 void step_to_lock(Object& mutex) {
   for (bool has_it = false; !has_it;) {
     if (execution.has_signals) handle_signals();
+    if (execution.self->cancellation.is_asynchronous) end_if_cancelled();
     Thread& thread = suspend_thread();
     has_it = scheduler().lock(mutex.cell, {});
+    if (has_it && thread.is_killed) scheduler().unlock(mutex.cell);
     resume(thread, &mutex);
   }
   note_use(mutex);

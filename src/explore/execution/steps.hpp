@@ -46,6 +46,9 @@ bool wait_until(kernel::Cell& cell, kernel::Cell& guard, Instant deadline, const
 /// A cancellation point. It may unwind the stack.
 void end_if_cancelled();
 
+/// Ends this thread where it stands, and unwinds nothing.
+[[noreturn]] void leave_thread();
+
 /// Call round anything in the kernel that may switch threads.
 Thread& suspend_thread();
 void resume(Thread& thread, const void* object, std::size_t work = 1);

@@ -68,6 +68,14 @@ std::size_t add_step(Step step, Effect effect) {
   return index;
 }
 
+void show_fault(std::string text) {
+  if (execution.story == nullptr) return;
+  Step step = step_here(std::move(text));
+  step.stack = current_stack();
+  step.is_fault = true;
+  add_step(std::move(step));
+}
+
 void finish_story() {
   Story& story = *execution.story;
   for (auto& [thread, wait] : story.waits) {
@@ -100,7 +108,6 @@ void note_output(const std::string& text) {
 
 void note_place_of_failure() {
   mode = Mode::runtime;
-  stop_tracing();
   if (execution.story != nullptr && !execution.suspect) add_step(culprit("FAILS HERE", 0));
 }
 

@@ -37,7 +37,7 @@ struct Step {
   std::optional<ThreadId> other{};  ///< The thread that it starts, or that holds what it waits for.
   std::string_view order{};
   bool is_stale = false;
-  bool is_fault = false;
+  bool is_fault = false;  ///< A call that was made to fail, or the death of a child process.
   bool is_call_of_test = false;  ///< The start or end of a call that a model test makes.
   bool is_culprit = false;
   bool follows_suspect = false;  ///< Whether the earlier access of a race happens before it.
@@ -54,7 +54,6 @@ struct Story {
   std::map<ThreadId, std::size_t> last_of_thread{};  ///< In the end, only of those that still live.
   std::vector<Module> modules{};
   std::string failed_check{};  ///< The place of the first.
-  std::string of_child{};      ///< What the threads of a child process wait for, if it has failed.
 
   // While it is gathered.
   std::size_t moments = 0;
@@ -69,21 +68,19 @@ struct Watch {
   enum class Purpose : std::uint8_t {
     show,   ///< Add the earlier access to the story.
     hold,   ///< Stop its thread just before it, and fail if another reaches the later access.
-    trace,  ///< Look for locks that we cannot see between the two.
   };
   Suspect suspect;
   Purpose purpose = Purpose::show;
-  std::size_t accesses_in_all = 0;  ///< For `trace`: `accesses`, from an earlier run.
   /// The thread may have made the earlier access many times. This is the one that is meant.
   std::size_t repeat = 0;
 
-  std::size_t accesses = 0;
   std::size_t repeats = 0;
   std::optional<Step> earlier{};
   bool is_past_earlier = false;
   bool is_holding = false;
+  const Process* held_in = nullptr;
   bool is_confirmed = false;
-  bool saw_unseen_order = false;
+  bool saw_unseen_order = false;  ///< Code that we cannot see has stored to an atomic since.
 };
 
 // These require `execution.story`.
@@ -98,6 +95,9 @@ void finish_story();
 inline void show(const char* text, Thing thing = {}, Effect effect = Effect::none) {
   if (execution.story != nullptr) add_step(step_here(text, thing), effect);
 }
+
+/// For a step that `is_fault`.
+void show_fault(std::string text);
 
 /// Says for a scope what this thread may be waiting for, in case the run never ends.
 class Waiting {

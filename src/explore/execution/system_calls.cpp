@@ -31,7 +31,6 @@ void on_system_call(int /*signal*/, siginfo_t* cause, void* context) {
                                 {registers[REG_RDI], registers[REG_RSI], registers[REG_RDX],
                                  registers[REG_R10], registers[REG_R8], registers[REG_R9]}});
   errno = error;
-  if (instructions_to_trace != 0) registers[REG_EFL] |= trap_flag;
 }
 
 }  // namespace
@@ -71,7 +70,7 @@ bool sees_system_calls() { return is_intercepting; }
 
 }  // namespace lockstep::explore
 
-extern "C" long syscall(long number, ...) noexcept {  // NOLINT(modernize-avoid-variadic-functions)
+extern "C" long syscall(long number, ...) {  // NOLINT(modernize-avoid-variadic-functions)
   std::array<long, 6> with{};
   va_list list;
   va_start(list, number);

@@ -1,6 +1,9 @@
 // One of the program's threads, and what it takes steps on.
 #pragma once
 
+#include <sys/types.h>
+
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -57,9 +60,14 @@ struct Cancellation {
 };
 
 struct CallFrame;
+struct Process;
+/// For `__builtin_setjmp`, which unlike the C library's runs none of the program's clean-up.
+using JumpTarget = std::array<void*, 5>;
 
 struct Thread {
   ThreadId id = 0;
+  Process* process = nullptr;
+  pid_t system_id = 0;
   std::size_t slot = 0;
   View view;
   View at_release_fence;   ///< What its relaxed stores release.
@@ -83,6 +91,12 @@ struct Thread {
   std::uint64_t blocked_signals = 0;
   std::uint64_t pending_signals = 0;
   bool has_ended = false;
+  bool is_killed = false;  ///< Its process is ending, so it leaves as soon as it runs.
+  JumpTarget way_out{};    ///< To the kernel's own stack for it.
+  bool is_programs = true;  ///< Otherwise it does work of ours.
+  bool knows_own_handle = false;
+  std::optional<ThreadId> joiner;
+  std::size_t steps_at_last_pause = 0;
 
   std::string name;
   void* (*body)(void*) = nullptr;

@@ -28,6 +28,10 @@ bool may_handle_signals();
 
 /// -1 unless Linux has its file.
 int real_descriptor(int number);
+/// For a process that is about to fork, so that the two share the files from before the run.
+void make_descriptor_table();
+/// For a process that ends.
+void close_all_descriptors();
 /// `target` is null for a signal to the process.
 void tell_signal_files(Thread* target);
 

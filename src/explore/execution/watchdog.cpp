@@ -1,6 +1,7 @@
 #include "explore/execution/watchdog.hpp"
 
 #include <sys/time.h>
+#include <ucontext.h>
 
 #include <array>
 #include <csignal>
@@ -15,8 +16,14 @@ constinit const kernel::Budget* volatile time_limit = nullptr;
 constinit bool is_started = false;
 constinit volatile bool is_late = false;
 
+/// A `pause` takes most of the time of a loop that has one, so a tick comes at it or just after.
+bool is_at_pause(const ucontext_t& context) {
+  const std::string_view code(reinterpret_cast<const char*>(context.uc_mcontext.gregs[REG_RIP]) - 2, 4);
+  return code.starts_with("\xF3\x90") || code.ends_with("\xF3\x90");
+}
+
 /// A loop that touches no shared memory never calls us.
-void on_tick(int /*signal*/) {
+void on_tick(int /*signal*/, siginfo_t* /*cause*/, void* context) {
   static constinit std::array<std::size_t, 3> last_progress{};
   static constinit std::size_t stuck_ticks = 0;
   const bool is_in_program = mode == Mode::program;
@@ -28,6 +35,11 @@ void on_tick(int /*signal*/) {
   stuck_ticks = std::exchange(last_progress, progress) == progress ? stuck_ticks + 1 : 0;
   if (!is_in_program || stuck_ticks == 0) return;
   end_run_if_out_of_time();
+  if ((execution.options->precautions & pauses_give_way) == 0 &&
+      is_at_pause(*static_cast<ucontext_t*>(context))) {
+    execution.needed_precautions |= pauses_give_way;
+    fail(unfinished, name_of(execution.self->id) + " spins in code that is not instrumented");
+  }
   // A thread that we hold back may have a spin lock that is not instrumented.
   const bool one_is_held = execution.watch != nullptr && execution.watch->is_holding;
   if (stuck_ticks < (one_is_held ? 1 : 5) * ticks_per_second) return;
@@ -39,9 +51,9 @@ void on_tick(int /*signal*/) {
 void start_watchdog() {
   if (!std::exchange(is_started, true)) call_in_each_fork(start_watchdog);
   struct sigaction action{};
-  action.sa_handler = on_tick;
+  action.sa_sigaction = on_tick;
   // Not deferred, because the handler may never return to unblock the signal.
-  action.sa_flags = SA_RESTART | SA_NODEFER;
+  action.sa_flags = SA_SIGINFO | SA_RESTART | SA_NODEFER;
   sigaction(SIGALRM, &action, nullptr);
   constexpr timeval tick{0, 1'000'000 / ticks_per_second};
   const itimerval each_tick{tick, tick};

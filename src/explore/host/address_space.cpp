@@ -34,6 +34,7 @@ std::vector<Mapping> list_mappings() {
     one.protection = (access[0] == 'r' ? PROT_READ : 0) | (access[1] == 'w' ? PROT_WRITE : 0) |
                      (access[2] == 'x' ? PROT_EXEC : 0);
     one.is_private_and_anonymous = access[3] == 'p' && name.empty();
+    one.is_shared = access[3] == 's';
   }
   return all;
 }

@@ -21,6 +21,17 @@ inline constexpr std::uintptr_t storage_base = 0x3100'0000'0000;
 inline constexpr std::uintptr_t shadow_base = 0x3200'0000'0000;
 inline constexpr std::uintptr_t frame_sizes_base = 0x3F00'0000'0000;
 inline constexpr std::uintptr_t mappings_base = 0x4000'0000'0000;
+/// The upper half of the program's mappings is for those that it asks to be shared.
+inline constexpr std::uintptr_t shared_base = 0x4800'0000'0000;
+inline constexpr std::uintptr_t mappings_end = 0x5000'0000'0000;
+inline constexpr unsigned address_bits = 47;
+
+inline bool is_shared_memory(std::uintptr_t address) {
+  return address - shared_base < mappings_end - shared_base;
+}
+inline Bytes bytes_between(std::uintptr_t start, std::uintptr_t end) {
+  return {reinterpret_cast<std::byte*>(start), end - start};
+}
 
 inline constexpr std::size_t most_descriptors = std::size_t{1} << 20U;
 /// Nothing is mapped there. To the race detector, eight bytes stand for each descriptor.
@@ -38,6 +49,7 @@ struct Mapping {
   std::uintptr_t end = 0;
   int protection = 0;
   bool is_private_and_anonymous = false;
+  bool is_shared = false;
 };
 /// As Linux has them now.
 std::vector<Mapping> list_mappings();

@@ -26,7 +26,8 @@ std::vector<void (*)()>& restarts() {
 
 void call_in_each_fork(void (*restart)()) { restarts().push_back(restart); }
 
-Forked::Forked() : file_(memfd_create("result", MFD_CLOEXEC)) {
+Forked::Forked(const std::function<std::string()>& work)
+    : file_(memfd_create("lockstep-result", MFD_CLOEXEC)) {
   // Not `fork`, which would run the program's handlers and free the storage that its threads use.
   if (file_ >= 0) process_ = static_cast<int>(syscall(SYS_fork));
   if (process_ < 0) throw_for("fork");
@@ -34,11 +35,8 @@ Forked::Forked() : file_(memfd_create("result", MFD_CLOEXEC)) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   for (const auto restart : restarts()) restart();
   restart_watch_for_touches();
-}
-
-Forked::Forked(const std::function<std::string()>& work) : Forked() {
   try {
-    if (is_child()) end_with(work());
+    end_with(work(), 0);
   } catch (const std::exception& error) {
     end_with(error.what(), 1);
   }

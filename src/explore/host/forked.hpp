@@ -23,21 +23,19 @@ class CannotFinish : public std::runtime_error {
 class Forked {
  public:
   explicit Forked(const std::function<std::string()>& work);
-  /// It returns in both processes. The child must call `end_with`.
-  Forked();
   Forked(Forked&&) = delete;
   ~Forked();
 
   /// Waits for what `work` returned. Throws `CannotFinish` if the process ended in another way.
   std::string result();
-  [[nodiscard]] bool is_child() const { return process_ == 0; }
-  [[noreturn]] void end_with(std::string_view result, int status = 0) const;
 
   [[nodiscard]] int process() const { return process_; }
   /// The `process` of one whose `result` is ready.
   static int await_any();
 
  private:
+  [[noreturn]] void end_with(std::string_view result, int status) const;
+
   int process_ = -1;
   int file_ = -1;
 };

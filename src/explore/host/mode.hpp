@@ -1,6 +1,8 @@
 // Whether the program's code is running or ours, and the way to the functions that ours hide.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -18,38 +20,19 @@ enum class Mode : std::uint8_t {
 
 /// Set if the program runs once, for real. The mode is then `runtime` throughout.
 inline constinit bool is_native = false;
+/// Set if that was our choice, which a thread would show to be wrong.
+inline constinit bool refuses_threads = false;
 
 /// Whether the program has a test framework that we know.
 inline constinit bool has_framework = false;
-
-/// While it is not 0, the program's code is traced. See memory/instruction_trace.hpp.
-inline constinit volatile std::size_t instructions_to_trace = 0;
-/// In the flags register.
-inline constexpr long long trap_flag = 0x100;
-
-[[gnu::noinline]] inline void trace_from_here() {
-  // Below the red zone, in which the compiler may keep values.
-  asm volatile("sub $128, %%rsp; pushfq; orq %0, (%%rsp); popfq; lea 128(%%rsp), %%rsp"
-               :
-               : "i"(trap_flag)
-               : "cc", "memory");
-}
-
-inline void stop_tracing() { instructions_to_trace = 0; }
-
-inline void set_mode(Mode next) {
-  mode = next;
-  if (instructions_to_trace != 0 && next == Mode::program) [[unlikely]]
-    trace_from_here();
-}
 
 /// Put one at the top of each function that the program calls, so that our own allocations,
 /// accesses and system calls are not taken for the program's.
 class InMode {
  public:
-  explicit InMode(Mode inner = Mode::runtime) { set_mode(inner); }
+  explicit InMode(Mode inner = Mode::runtime) { mode = inner; }
   InMode(InMode&&) = delete;
-  ~InMode() { set_mode(outer_); }
+  ~InMode() { mode = outer_; }
 
  private:
   Mode outer_ = mode;
@@ -58,12 +41,31 @@ class InMode {
 /// The definition that ours hides.
 void* next_symbol(const char* name);
 
-#define LOCKSTEP_ORIGINAL(function)                                            \
-  ([] {                                                                        \
-    static constinit void* found = nullptr;                                    \
-    if (found == nullptr) found = ::lockstep::explore::next_symbol(#function); \
-    return reinterpret_cast<decltype(&(function))>(found);                     \
-  }())
+template <std::size_t Size>
+struct SymbolName {
+  consteval SymbolName(const char (&name)[Size]) {  // NOLINT(modernize-avoid-c-arrays): a literal
+    std::copy_n(name, Size, text.begin());
+  }
+  std::array<char, Size> text{};
+};
+
+/// Each is looked up before the first run too, since in a run another thread may hold the loader's
+/// lock.
+template <SymbolName Name>
+class Original {
+ public:
+  static void* address() {
+    static_cast<void>(&early);
+    return found != nullptr ? found : found = next_symbol(Name.text.data());
+  }
+
+ private:
+  static inline constinit void* found = nullptr;
+  static inline const void* const early = address();
+};
+
+#define LOCKSTEP_ORIGINAL(function) \
+  (reinterpret_cast<decltype(&(function))>(::lockstep::explore::Original<#function>::address()))
 
 inline std::uintptr_t number_of(const volatile void* address) {
   return reinterpret_cast<std::uintptr_t>(address);

@@ -59,24 +59,28 @@ void add_needed(const std::vector<Module>& all, const Module& module,
   }
 }
 
-int add_module(dl_phdr_info* object, std::size_t /*size*/, void* list) {
-  auto& all = *static_cast<std::vector<Module>*>(list);
-  Module module{
-      {.base = object->dlpi_addr, .start = UINTPTR_MAX},
-      all.empty() ? std::filesystem::read_symlink("/proc/self/exe").string() : object->dlpi_name,
-      {object->dlpi_phdr, object->dlpi_phnum}};
+std::span<const ElfW(Phdr)> segments_of(const link_map& object) {
+  if (object.l_prev == nullptr)
+    return {reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
+  const auto& header = *reinterpret_cast<const ElfW(Ehdr)*>(object.l_addr);
+  return {reinterpret_cast<const ElfW(Phdr)*>(object.l_addr + header.e_phoff), header.e_phnum};
+}
+
+Module module_of(const link_map& object) {
+  Module module{{.base = object.l_addr, .start = UINTPTR_MAX},
+                object.l_prev == nullptr ? std::filesystem::read_symlink("/proc/self/exe").string()
+                                         : object.l_name,
+                segments_of(object)};
   for (const auto& segment : module.segments) {
     if (segment.p_type != PT_LOAD) continue;
     module.start = std::min(module.start, module.base + segment.p_vaddr);
     module.end = std::max(module.end, module.base + segment.p_vaddr + segment.p_memsz);
   }
-  if (module.holds(getauxval(AT_SYSINFO_EHDR))) return 0;
   module.is_instrumented = module.imports("__tsan_init");
   for (const char* start :
        {"libc.so", "libm.so", "libpthread.so", "ld-linux", "libgcc_s.so", "libunwind.so"})
     module.is_system = module.is_system || module.name().starts_with(start);
-  all.push_back(module);
-  return 0;
+  return module;
 }
 
 }  // namespace
@@ -115,7 +119,10 @@ void Module::destruct() const {
 
 std::vector<Module> list_modules() {
   std::vector<Module> all;
-  dl_iterate_phdr(add_module, &all);
+  // Not with `dl_iterate_phdr`, whose lock may belong to a thread that will never run again.
+  for (const link_map* object = _r_debug.r_map; object != nullptr; object = object->l_next) {
+    if (object->l_addr != getauxval(AT_SYSINFO_EHDR)) all.push_back(module_of(*object));
+  }
   const Module& runtime =
       *std::ranges::find_if(all, [](const Module& one) { return one.holds(number_of(&at_start)); });
   std::set<const Module*> needed_by_us{&runtime};
@@ -147,7 +154,9 @@ const Module* module_at(std::uintptr_t address) {
 
 void* next_symbol(const char* name) {
   const InMode in_runtime;
-  return dlsym(RTLD_NEXT, name);
+  void* const found = dlsym(RTLD_NEXT, name);
+  if (found == nullptr) dlerror();  // NOLINT(concurrency-mt-unsafe): the error is not the program's
+  return found;
 }
 
 }  // namespace lockstep::explore

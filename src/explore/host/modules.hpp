@@ -28,6 +28,9 @@ struct Module : Extent {
   bool serves_only_us = false;  ///< The runtime, or a library that only the runtime needs.
 
   [[nodiscard]] std::string name() const { return path.substr(path.rfind('/') + 1); }
+  [[nodiscard]] bool is_cpp_library() const {
+    return name().starts_with("libstdc++") || name().starts_with("libc++");
+  }
 
   // These read the module's memory, so it must still be loaded.
   [[nodiscard]] bool imports(std::string_view symbol) const;

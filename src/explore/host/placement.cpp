@@ -3,18 +3,25 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+
 #include "explore/host/real_call.hpp"
 
 namespace lockstep::explore {
 namespace {
+
+// Nothing here calls a function of strings: ours finds no original if the runtime is out of place.
+using namespace std::string_view_literals;
 
 void write_raw(int file, std::string_view text) {
   real_call(SYS_write, file, text.data(), text.size());
 }
 
 bool json_is_wanted() {
+  constexpr auto wanted = std::to_array("LOCKSTEP_JSON=1");
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    if (*entry == std::string_view("LOCKSTEP_JSON=1")) return true;
+    if (std::mismatch(wanted.begin(), wanted.end(), *entry).first == wanted.end()) return true;
   }
   return false;
 }
@@ -34,7 +41,7 @@ void give_up(int status, std::string_view message) {
     write_raw(STDERR_FILENO, part);
   if (json_is_wanted()) {
     write_raw(STDOUT_FILENO,
-              status == 3 ? R"({"verdict":"unfinished","error":")" : R"({"error":")");
+              status == 3 ? R"({"verdict":"unfinished","error":")"sv : R"({"error":")"sv);
     write_raw(STDOUT_FILENO, message);
     write_raw(STDOUT_FILENO, "\"}\n");
   }

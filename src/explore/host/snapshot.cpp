@@ -10,6 +10,7 @@
 #include "explore/host/mode.hpp"
 #include "explore/host/modules.hpp"
 #include "explore/host/placement.hpp"
+#include "explore/host/real_call.hpp"
 #include "explore/host/thread_slots.hpp"
 #include "explore/host/touched_pages.hpp"
 #include "support/kernel_alias.hpp"
@@ -17,20 +18,11 @@
 namespace lockstep::explore {
 namespace {
 
-struct Copy {
-  std::byte* at;
-  std::vector<std::byte> bytes;
-};
-
 struct Snapshot {
   std::vector<Bytes> regions;
-  std::vector<Copy> copies;  ///< Of the regions, except for pages that have never been touched.
+  Image copies;  ///< Of the regions, except for pages that have never been touched.
 };
 constinit Snapshot* saved = nullptr;
-
-Bytes bytes_between(std::uintptr_t start, std::uintptr_t end) {
-  return {reinterpret_cast<std::byte*>(start), end - start};
-}
 
 void add_copy_of_zeros(Bytes place) {
   if (!place.empty()) saved->copies.push_back({place.data(), std::vector<std::byte>(place.size())});
@@ -81,7 +73,7 @@ void save_variables(const Module& module) {
 /// undoes a `dlopen`.
 void save_mappings() {
   const Bytes own_storage = ThreadSlot::runtime_storage();
-  for (const auto [start, end, protection, is_private_and_anonymous] : list_mappings()) {
+  for (const auto [start, end, protection, is_private_and_anonymous, is_shared] : list_mappings()) {
     if (protection != (PROT_READ | PROT_WRITE) || !is_private_and_anonymous ||
         (start >= heap_base && start < mappings_base))
       continue;
@@ -93,6 +85,19 @@ void save_mappings() {
       save_anonymous(std::max(from, number_of(own_storage.data() + own_storage.size())), to);
       from = to;
     }
+  }
+}
+
+/// A run must not write to a file that a library's constructor has mapped.
+void make_shared_mappings_private() {
+  for (const Mapping& region : list_mappings()) {
+    if (!region.is_shared || region.protection != (PROT_READ | PROT_WRITE)) continue;
+    const Bytes place = bytes_between(region.start, region.end);
+    Image contents;
+    add_to(contents, place);
+    real_call(SYS_mmap, region.start, place.size(), region.protection,
+              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    put_back(contents);
   }
 }
 
@@ -111,6 +116,14 @@ void save_environment() {
 
 }  // namespace
 
+void add_to(Image& image, Bytes place) {
+  image.push_back({place.data(), {place.begin(), place.end()}});
+}
+
+void put_back(const Image& image) {
+  for (const Copy& copy : image) std::memcpy(copy.at, copy.bytes.data(), copy.bytes.size());
+}
+
 void take_snapshot(Bytes heap) {
   saved = new Snapshot();
   save_heap(heap);
@@ -119,6 +132,7 @@ void take_snapshot(Bytes heap) {
     if (!module.serves_only_us || module.is_system || module.name().starts_with("libstdc++"))
       save_variables(module);
   }
+  make_shared_mappings_private();
   save_mappings();
   save_environment();
   std::ranges::for_each(newly_touched_pages(), add_copy_of_zeros);
@@ -128,7 +142,12 @@ void take_snapshot(Bytes heap) {
 
 void restore_snapshot() {
   std::ranges::for_each(newly_touched_pages(), add_copy_of_zeros);
-  for (const Copy& copy : saved->copies) std::memcpy(copy.at, copy.bytes.data(), copy.bytes.size());
+  put_back(saved->copies);
+}
+
+void add_saved_regions_to(Image& image) {
+  std::ranges::for_each(newly_touched_pages(), add_copy_of_zeros);
+  for (const Copy& copy : saved->copies) add_to(image, {copy.at, copy.bytes.size()});
 }
 
 const std::vector<Bytes>& saved_regions() { return saved->regions; }

@@ -8,6 +8,8 @@
 #include <array>
 #include <system_error>
 
+#include "explore/host/input.hpp"
+
 namespace lockstep::explore {
 namespace {
 
@@ -27,6 +29,7 @@ void send_output_to_new_file() {
 
 void take_streams() {
   for (int& stream : real_streams) stream = fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  take_input();
   const int empty = open("/dev/null", O_RDONLY);
   dup2(empty, STDIN_FILENO);
   if (empty > STDERR_FILENO) close(empty);

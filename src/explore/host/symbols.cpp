@@ -13,13 +13,32 @@
 namespace lockstep::explore {
 namespace {
 
+/// Rust's names are mangled as C++'s are, with a hash at the end and codes for punctuation.
+std::string without_rust_codes(std::string name) {
+  constexpr std::size_t hash_size = 19;
+  const std::size_t hash = name.size() - hash_size;
+  if (name.size() <= hash_size || name.compare(hash, 3, "::h") != 0 ||
+      name.find_first_not_of("0123456789abcdef", hash + 3) != std::string::npos)
+    return name;
+  name.erase(hash);
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 17> codes{
+      {{"_$LT$", "<"}, {"_$u7b$", "{"}, {"$LT$", "<"}, {"$GT$", ">"}, {"$LP$", "("}, {"$RP$", ")"},
+       {"$RF$", "&"}, {"$BP$", "*"}, {"$C$", ","}, {"$u20$", " "}, {"$u27$", "'"}, {"$u2b$", "+"},
+       {"$u5b$", "["}, {"$u5d$", "]"}, {"$u7b$", "{"}, {"$u7d$", "}"}, {"..", "::"}}};
+  for (const auto& [code, text] : codes) {
+    for (std::size_t at = 0; (at = name.find(code, at)) != std::string::npos;)
+      name.replace(at, code.size(), text);
+  }
+  return name;
+}
+
 std::string demangled(const char* name) {
   if (name == nullptr) return "";
   // A C name such as `m` would be read as a type.
   if (!std::string_view(name).starts_with("_Z")) return name;
   const std::unique_ptr<char, decltype(&std::free)> text(
       abi::__cxa_demangle(name, nullptr, nullptr, nullptr), std::free);
-  return text ? text.get() : name;
+  return text ? without_rust_codes(text.get()) : name;
 }
 
 const char* text_of(Dwarf_Die& entry, unsigned name) {
@@ -141,7 +160,8 @@ class DebugFile {
       Dwarf_Die& call = calls.back();
       std::string name = demangled(text_of(call, DW_AT_linkage_name));
       if (name.empty() && calls.size() == 1) name = symbol();
-      if (name.empty()) name = demangled(text_of(call, DW_AT_name));
+      // Rust's newer mangling begins with _R.
+      if (name.empty() || name.starts_with("_R")) name = demangled(text_of(call, DW_AT_name));
       const auto path =
           std::filesystem::path(folder != nullptr ? folder : "") / (file != nullptr ? file : "");
       frames.push_back({name, path.lexically_normal(), static_cast<std::uint32_t>(line), name_});
@@ -166,8 +186,12 @@ DebugFile& debug_file(const Module& module) {
 }  // namespace
 
 bool Frame::is_systems() const {
-  return line == 0 || file.starts_with("/usr/include/") || file.starts_with("/usr/lib") ||
-         file.starts_with("/usr/local/include/") || file.find("/include/c++/") != std::string::npos;
+  const auto begins = [&](const char* start) { return file.starts_with(start); };
+  const auto has = [&](const char* part) { return file.find(part) != std::string::npos; };
+  return line == 0 ||
+         std::ranges::any_of(std::array{"/usr/include/", "/usr/lib", "/usr/local/include/", "/rustc/",
+                                        "/rust/deps/", "/usr/src/rustc-"}, begins) ||
+         std::ranges::any_of(std::array{"/include/c++/", "/.cargo/registry/", "/rustlib/"}, has);
 }
 
 bool Frame::is_users() const {

@@ -169,7 +169,7 @@ Bytes ThreadSlot::runtime_storage() {
   return {reinterpret_cast<std::byte*>(real_main - storage_bytes), storage_bytes + record_bytes};
 }
 
-Bytes ThreadSlot::prepare(std::size_t stack_bytes) {
+Bytes ThreadSlot::prepare(std::size_t stack_bytes, bool may_shrink) {
   std::ranges::copy(fresh_storage_, storage_.begin());
   std::ranges::copy(fresh_table_, table_of_modules().begin());
   auto* const top = reinterpret_cast<std::byte*>(start_ + slot_bytes);
@@ -178,7 +178,7 @@ Bytes ThreadSlot::prepare(std::size_t stack_bytes) {
     mprotect(call_frames(), slot_bytes - most_stack_bytes - guard_bytes, PROT_READ | PROT_WRITE);
     madvise(call_frames(), slot_bytes, MADV_NOHUGEPAGE);
   }
-  if (stack_bytes != stack_bytes_) {
+  if (stack_bytes > stack_bytes_ || (stack_bytes < stack_bytes_ && may_shrink)) {
     mprotect(top - stack_bytes_, stack_bytes_, PROT_NONE);
     mprotect(top - stack_bytes, stack_bytes, PROT_READ | PROT_WRITE);
     stack_bytes_ = stack_bytes;

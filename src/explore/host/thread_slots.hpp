@@ -43,8 +43,9 @@ class ThreadSlot {
   [[nodiscard]] Bytes table_of_modules() const;
   [[nodiscard]] void* call_frames() const { return reinterpret_cast<void*>(start_); }
 
-  /// Makes the storage as new, and returns a stack of this size.
-  Bytes prepare(std::size_t stack_bytes);
+  /// Makes the storage as new, and returns a stack of this size. It must not shrink while a
+  /// thread of another process may be using the slot.
+  Bytes prepare(std::size_t stack_bytes, bool may_shrink);
   void enter() const;
   void call_on_stack(void (*function)()) const;
 

@@ -4,16 +4,18 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
-#include <unordered_map>
 
 #include "explore/execution/process.hpp"
 #include "explore/execution/rules.hpp"
 #include "explore/execution/steps.hpp"
 #include "explore/execution/upper_layers.hpp"
 #include "explore/host/snapshot.hpp"
+#include "explore/io/interfaces.hpp"
 #include "explore/io/real_file.hpp"
+#include "explore/io/record_locks.hpp"
 #include "explore/memory/races.hpp"
 #include "explore/threads/machine.hpp"
 
@@ -31,21 +33,51 @@ struct Inherited {
 };
 constinit std::vector<Inherited>* open_at_start = nullptr;
 
+/// Those of every process.
+struct Files {
+  std::vector<std::unique_ptr<OpenFile>> all;
+};
+
 struct Descriptors {
   std::vector<Descriptor> all;
-  std::unordered_map<OpenFile*, std::unique_ptr<OpenFile>> files;
+  std::vector<OpenFile*> in_calls;  ///< A thread that is killed leaves its `Use` behind.
+  bool has_inherited = false;
 
-  Descriptors() {
-    for (const auto [number, flags] : *open_at_start) {
-      auto file = std::make_unique<RealFile>(number, flags, RealFile::Owner::process);
-      file->references = 1;
-      all.resize(std::max(all.size(), static_cast<std::size_t>(number) + 1));
-      all[static_cast<std::size_t>(number)] = {file.get()};
-      files[file.get()] = std::move(file);
+  void inherit_from(const Descriptors& parent) {
+    all = parent.all;
+    for (const Descriptor& one : all) {
+      if (one.file != nullptr) ++one.file->references;
     }
+    has_inherited = true;
+  }
+
+  void inherit_real_ones() {
+    for (const auto [number, flags] : *open_at_start) {
+      auto& file = make_file<RealFile>(number, flags, RealFile::Owner::process);
+      file.references = 1;
+      all.resize(std::max(all.size(), static_cast<std::size_t>(number) + 1));
+      all[static_cast<std::size_t>(number)] = {&file};
+    }
+    has_inherited = true;
   }
 };
-Descriptors& descriptors() { return of_process<Descriptors>(); }
+
+Descriptors& descriptors() {
+  auto& own = of_process<Descriptors>();
+  if (!own.has_inherited) own.inherit_real_ones();
+  return own;
+}
+
+void begin_call_on(OpenFile& file) {
+  ++file.references;
+  descriptors().in_calls.push_back(&file);
+}
+
+void end_call_on(OpenFile& file) {
+  auto& in_calls = descriptors().in_calls;
+  in_calls.erase(std::ranges::find(in_calls, &file));
+  drop_reference(file);
+}
 
 const void* mark_of(int number) {
   return reinterpret_cast<const void*>(marks_base + (8 * static_cast<std::size_t>(number)));
@@ -65,7 +97,7 @@ void step_on(Object& object) {
   if (scheduler().is_systematic()) {
     // A call also reaches the other end, epoll sets and the table, which it cannot declare.
     if (execution.threads > 1 || execution.has_signals)
-      step_to_read(Op::update, execution.process.tables);
+      step_to_read(Op::update, execution.tables);
   } else if (scheduler().threads().size() > 1 || execution.has_signals) {
     step_to_read(Op::update, object);
   }
@@ -73,6 +105,7 @@ void step_on(Object& object) {
 
 void remove_descriptor(int number) {
   if (file_at(number) == nullptr) return;
+  drop_record_locks(*file_at(number), execution.process);
   drop_reference(*std::exchange(descriptors().all[static_cast<std::size_t>(number)], {}).file);
 }
 
@@ -127,10 +160,12 @@ long control(OpenFile& file, const Call& call) {
     case F_SETFL:
       file.status_flags = (file.status_flags & ~changeable) | (call.get<int>(2) & changeable);
       return 0;
-    // A process never waits for its own locks of this kind.
-    case F_GETLK: call.get<struct flock*>(2)->l_type = F_UNLCK; return 0;
+    case F_GETLK:
     case F_SETLK:
-    case F_SETLKW: return 0;
+    case F_SETLKW:
+    case F_OFD_GETLK:
+    case F_OFD_SETLK:
+    case F_OFD_SETLKW: return control_record_lock(file, call);
     default: return control_pipe(file, call);
   }
 }
@@ -148,7 +183,9 @@ long control_device(OpenFile& file, const Call& call) {
     case FIONREAD:
       if (file.readable_bytes() >= 0) *call.get<int*>(2) = static_cast<int>(file.readable_bytes());
       return std::min(file.readable_bytes(), 0L);
-    default: return -ENOTTY;  // There are no terminals or devices.
+    default:
+      if (request >> 8U == SIOCGIFNAME >> 8U && file.real() < 0) return control_interface(call);
+      return -ENOTTY;  // There are no terminals or devices.
   }
 }
 
@@ -156,8 +193,10 @@ long control_device(OpenFile& file, const Call& call) {
 
 void prepare_descriptors() {
   std::vector<int> numbers;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd"))
-    numbers.push_back(std::stoi(entry.path().filename()));
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    if (!read_symlink(entry).string().starts_with("/memfd:lockstep-"))
+      numbers.push_back(std::stoi(entry.path().filename()));
+  }
   open_at_start = new std::vector<Inherited>{
       {STDIN_FILENO, O_RDONLY}, {STDOUT_FILENO, O_WRONLY}, {STDERR_FILENO, O_WRONLY}};
   for (const int number : numbers) {
@@ -180,27 +219,41 @@ OpenFile* use_descriptor(int number) {
 }
 
 int real_descriptor(int number) {
-  return file_at(number) != nullptr ? file_at(number)->real() : -1;
+  auto* file = dynamic_cast<RealFile*>(file_at(number));
+  return file != nullptr ? file->to_map() : -1;
 }
+
+void make_descriptor_table() { descriptors(); }
 
 std::vector<OpenFile*> open_files() {
   std::vector<OpenFile*> files;
-  for (const Descriptor& one : descriptors().all) {
-    if (one.file != nullptr) files.push_back(one.file);
-  }
+  for (const auto& file : of_execution<Files>().all) files.push_back(file.get());
   return files;
 }
 
+std::vector<int> open_descriptors() {
+  std::vector<int> numbers;
+  for (int number = 0; number < std::ssize(descriptors().all); ++number) {
+    if (file_at(number) != nullptr) numbers.push_back(number);
+  }
+  return numbers;
+}
+
+void close_all_descriptors() {
+  for (const int number : open_descriptors()) remove_descriptor(number);
+  for (OpenFile* file : std::exchange(descriptors().in_calls, {})) drop_reference(*file);
+}
+
 void keep_file(std::unique_ptr<OpenFile> file) {
-  OpenFile* const key = file.get();
-  descriptors().files[key] = std::move(file);
+  of_execution<Files>().all.push_back(std::move(file));
 }
 
 void drop_reference(OpenFile& file) {
   if (--file.references != 0) return;
   remove_from_epolls(file);
+  drop_record_locks(file, &file);
   file.close();
-  descriptors().files.erase(&file);
+  std::erase_if(of_execution<Files>().all, [&](const auto& one) { return one.get() == &file; });
 }
 
 long add_descriptor(OpenFile& file, bool closes_on_exec, std::size_t least) {
@@ -231,8 +284,8 @@ long add_two_descriptors(OpenFile& first, OpenFile& second, bool closes_on_exec,
 }
 
 void step_on_descriptors() {
-  step_on(execution.process.tables);
-  execution.process.tables.last_user =
+  step_on(execution.tables);
+  execution.tables.last_user =
       Object::nobody;  // Threads that only open files have not met.
 }
 
@@ -241,16 +294,16 @@ Use::Use(int its_number) : number(its_number) {
     step_on_descriptors();
   } else if (!is_output(before)) {
     // Its number may be another file's by the time of the step.
-    ++before->references;
+    begin_call_on(*before);
     step_on(*before);
-    drop_reference(*before);
+    end_call_on(*before);
   }
   file = use_descriptor(number);
-  if (file != nullptr) ++file->references;
+  if (file != nullptr) begin_call_on(*file);
 }
 
 Use::~Use() {
-  if (file != nullptr) drop_reference(*file);
+  if (file != nullptr) end_call_on(*file);
 }
 
 long Use::shown(const Call& call, long result) const {

@@ -16,7 +16,9 @@ void prepare_descriptors();
 OpenFile* file_at(int number);
 /// As `file_at`, and a race with any thread that closes it.
 OpenFile* use_descriptor(int number);
+/// Those of every process.
 std::vector<OpenFile*> open_files();
+std::vector<int> open_descriptors();
 
 /// The file lives until the run ends, or its references come back to 0.
 void keep_file(std::unique_ptr<OpenFile> file);

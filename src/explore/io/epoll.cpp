@@ -47,12 +47,12 @@ struct Interest {
 
 class Epoll final : public OpenFile {
  public:
-  Epoll() : OpenFile("an epoll", O_RDWR) { of_process<Epolls>().all.push_back(this); }
+  Epoll() : OpenFile("an epoll", O_RDWR) { of_execution<Epolls>().all.push_back(this); }
 
   [[nodiscard]] unsigned events() const override {
     return std::ranges::any_of(interests, &Interest::events) ? POLLIN : 0;
   }
-  void close() override { std::erase(of_process<Epolls>().all, this); }
+  void close() override { std::erase(of_execution<Epolls>().all, this); }
 
   [[nodiscard]] bool leads_to(const OpenFile* file) const {
     return file == this || std::ranges::any_of(interests, [&](const Interest& one) {
@@ -150,7 +150,7 @@ long await_events(Epoll& epoll, const Call& call) {
 }  // namespace
 
 void remove_from_epolls(const OpenFile& file) {
-  for (Epoll* epoll : of_process<Epolls>().all)
+  for (Epoll* epoll : of_execution<Epolls>().all)
     std::erase_if(epoll->interests, [&](const Interest& one) { return one.file == &file; });
 }
 

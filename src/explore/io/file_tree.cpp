@@ -9,8 +9,11 @@
 #include <deque>
 #include <filesystem>
 
+#include "explore/execution/process.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/io/real_file.hpp"
+#include "explore/io/watches.hpp"
+#include "explore/memory/mappings.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/threads/threads.hpp"
 #include "explore/threads/time.hpp"
@@ -23,8 +26,6 @@ constinit mode_t mask_at_start = 0;
 
 struct FileTree {
   std::deque<Node> nodes;
-  Node* working = nullptr;
-  mode_t mask = mask_at_start;
 
   FileTree() = default;
   FileTree(FileTree&&) = delete;
@@ -35,6 +36,13 @@ struct FileTree {
   }
 };
 FileTree& tree() { return of_execution<FileTree>(); }
+
+struct Folders {
+  Node* working = nullptr;
+  mode_t mask = mask_at_start;
+
+  void inherit_from(const Folders& parent) { *this = parent; }
+};
 
 /// Null if there is no such file.
 Node* read_real(const std::string& path) {
@@ -62,7 +70,7 @@ Node* entry_of(Node& folder, const std::string& name) {
 }
 
 Found outside_at(std::string path) {
-  const std::string own = "/proc/" + std::to_string(process_id);
+  const std::string own = "/proc/" + std::to_string(own_process_id());
   if (path == own || path.starts_with(own + '/')) path.replace(0, own.size(), "/proc/self");
   return {.outside = std::move(path)};
 }
@@ -139,10 +147,11 @@ long Node::move_to_memory(bool keeps_contents) {
   const long made = real_call(SYS_memfd_create, "file", MFD_CLOEXEC);
   if (made < 0) return made;
   contents = static_cast<int>(made);
-  if (const long from = keeps_contents ? real_call(SYS_open, real_path.c_str(), O_RDONLY) : -1;
+  if (const long from = real_path.empty() ? -1 : real_call(SYS_open, real_path.c_str(), O_RDONLY);
       from >= 0) {
-    while (real_call(SYS_sendfile, contents, from, nullptr, INT_MAX) > 0) {
+    while (keeps_contents && real_call(SYS_sendfile, contents, from, nullptr, INT_MAX) > 0) {
     }
+    move_mappings(static_cast<int>(from), contents);
     real_call(SYS_close, from);
   }
   // Whoever has the real file open must see what is written from now on.
@@ -157,6 +166,11 @@ void Node::note_change() {
   about.st_mtim = about.st_ctim = time_of_day();
   release(changed);
   note(Change::write);
+}
+
+void Node::note_write() {
+  note_change();
+  tell_watchers(*this, IN_MODIFY);
 }
 
 Found find_path(int folder, const char* path, bool follows_link) {
@@ -200,6 +214,7 @@ long add_node(const Found& place, mode_t mode) {
   if (const long error = S_ISREG(mode) ? node.move_to_memory(/*keeps_contents=*/false) : 0)
     return error;
   set_entry(place, &node);
+  tell_watchers_of_entry(place, node, IN_CREATE);
   return 0;
 }
 
@@ -222,12 +237,12 @@ void set_entry(const Found& place, Node* node) {
 }
 
 Node*& working_folder() {
-  if (tree().working == nullptr)
-    tree().working = walk(&root(), *folder_at_start, /*follows_link=*/true).node;
-  return tree().working;
+  Node*& working = of_process<Folders>().working;
+  if (working == nullptr) working = walk(&root(), *folder_at_start, /*follows_link=*/true).node;
+  return working;
 }
 
-mode_t& creation_mask() { return tree().mask; }
+mode_t& creation_mask() { return of_process<Folders>().mask; }
 
 void prepare_files() {
   std::error_code gone;

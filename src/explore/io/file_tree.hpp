@@ -33,6 +33,8 @@ struct Node {
   /// Call before writing. Gives 0 or an error.
   long move_to_memory(bool keeps_contents);
   void note_change();
+  /// For a change to a file's contents.
+  void note_write();
 };
 
 /// Where a path leads.

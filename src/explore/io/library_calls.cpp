@@ -64,9 +64,7 @@ LOCKSTEP_READS(recv, SYS_recvfrom, (int file, void* to, std::size_t size, int fl
       mode = Mode::runtime;                                                          \
       refuse(#name ", where Linux cannot hand us system calls,");                    \
     }                                                                                \
-    static constinit void* original = nullptr;                                       \
-    if (original == nullptr) original = next_symbol(#name);                          \
-    return reinterpret_cast<decltype(&lockstep_##name)>(original)(a, b, c, d, e, f); \
+    return reinterpret_cast<decltype(&lockstep_##name)>(Original<#name>::address())(a, b, c, d, e, f); \
   }
 LOCKSTEP_NEEDS_DISPATCH(epoll_create1)
 LOCKSTEP_NEEDS_DISPATCH(eventfd)

@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <map>
 
 #include "explore/io/waiting.hpp"
 #include "explore/memory/shadow.hpp"
@@ -11,12 +10,9 @@
 namespace lockstep::explore {
 namespace {
 
-struct Channels {
-  std::map<std::size_t, Channel*> by_age;
-  std::size_t made = 0;
-  std::uint64_t announcements = 0;
+struct Announcements {
+  std::uint64_t count = 0;
 };
-std::map<std::size_t, Channel*>& channels() { return of_execution<Channels>().by_age; }
 
 /// Calls `visit` with each part of the buffers, from `done` on, for `size` bytes in all.
 template <class Visit>
@@ -55,7 +51,7 @@ std::string Transfer::take(std::size_t most) {
   return bytes;
 }
 
-std::uint64_t next_announcement() { return ++of_execution<Channels>().announcements; }
+std::uint64_t next_announcement() { return ++of_execution<Announcements>().count; }
 
 void OpenFile::announce(unsigned events) {
   if ((events & POLLIN) != 0) last_input = next_announcement();
@@ -67,9 +63,6 @@ void OpenFile::announce(unsigned events) {
   note(Change::write);
   wake_those_now_ready();
 }
-
-Channel::Channel() : number_(++of_execution<Channels>().made) { channels()[number_] = this; }
-Channel::~Channel() { channels().erase(number_); }
 
 void Channel::put(std::string bytes, std::string sender) {
   size_ += bytes.size();
@@ -100,27 +93,5 @@ std::size_t Channel::get(Transfer& transfer, bool as_stream) {
 
 void Channel::end() { release(ended_); }
 void Channel::acquire_next() const { acquire(is_empty() ? ended_ : pieces_.front().written); }
-
-std::vector<std::vector<std::string>> Channel::contents_of_all() {
-  std::vector<std::vector<std::string>> contents;
-  for (const auto& [number, channel] : channels()) {
-    auto& texts = contents.emplace_back(1, std::to_string(number));
-    for (const Piece& piece : channel->pieces_)
-      texts.insert(texts.end(), {piece.bytes.substr(piece.taken), piece.sender});
-  }
-  return contents;
-}
-
-void Channel::replace_contents(const std::vector<std::vector<std::string>>& contents) {
-  for (const auto& texts : contents) {
-    const auto found = channels().find(std::stoul(texts[0]));
-    if (found == channels().end()) continue;
-    Channel& channel = *found->second;
-    // The child could see what was there, so the forking thread follows its writers.
-    for (const Piece& piece : std::exchange(channel.pieces_, {})) acquire(piece.written);
-    channel.size_ = 0;
-    for (std::size_t i = 1; i < texts.size(); i += 2) channel.put(texts[i], texts[i + 1]);
-  }
-}
 
 }  // namespace lockstep::explore

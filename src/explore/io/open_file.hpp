@@ -86,10 +86,6 @@ class Channel {
     std::size_t taken = 0;
   };
 
-  Channel();
-  Channel(Channel&&) = delete;
-  ~Channel();
-
   void put(std::string bytes, std::string sender = "");
   /// Reads across writes, or else one whole write, whose length it returns.
   std::size_t get(Transfer& transfer, bool as_stream);
@@ -99,19 +95,15 @@ class Channel {
 
   [[nodiscard]] bool is_empty() const { return pieces_.empty(); }
   [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::size_t writes() const { return pieces_.size(); }
   [[nodiscard]] std::size_t size_of_next() const {
     return is_empty() ? 0 : pieces_[0].bytes.size();
   }
-
-  /// What every channel holds, for a child process to hand back to its parent.
-  static std::vector<std::vector<std::string>> contents_of_all();
-  static void replace_contents(const std::vector<std::vector<std::string>>& contents);
 
  private:
   std::deque<Piece> pieces_;
   std::size_t size_ = 0;
   View ended_;
-  std::size_t number_;
 };
 
 }  // namespace lockstep::explore

@@ -5,9 +5,11 @@
 #include <charconv>
 #include <cstdio>
 
+#include "explore/execution/process.hpp"
 #include "explore/execution/rules.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/io/real_file.hpp"
+#include "explore/io/watches.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/threads/time.hpp"
 
@@ -55,12 +57,27 @@ long open_own_status(int flags) {
   Node& node = make_node(S_IFREG | S_IRUSR);
   if (const long error = node.move_to_memory(/*keeps_contents=*/false)) return error;
   // The fields are those of proc(5): no time used, one thread, and 1,024 pages that are resident.
-  std::string text = std::to_string(process_id) +
+  std::string text = std::to_string(own_process_id()) +
                      " (explored) R 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 0 4194304 1024";
   for (int field = 25; field <= 52; ++field) text += " 0";
   text += '\n';
   real_call(SYS_pwrite64, node.contents, text.data(), text.size(), 0);
   return RealFile::open(node, flags);
+}
+
+/// The real /proc/self/fd and /proc/self/task are the runtime's.
+long open_own_list(const std::string& path, int flags) {
+  Node& folder = make_node(S_IFDIR | S_IRUSR | S_IXUSR);
+  const long result = RealFile::open(folder, flags);
+  std::vector<int> numbers;
+  for (const Thread* thread : threads_of(this_process())) {
+    if (!thread->has_ended && thread->is_programs) numbers.push_back(thread->system_id);
+  }
+  for (const int number : path.ends_with("fd") ? open_descriptors() : numbers) {
+    Node& link = *(folder.entries[std::to_string(number)] = &make_node(S_IFLNK | S_IRWXU));
+    link.target = path + '/' + std::to_string(number);
+  }
+  return result;
 }
 
 long open_path(const Call& call) {
@@ -73,11 +90,14 @@ long open_path(const Call& call) {
                                        : -ENOENT;
   if (found.outside == "/proc/self/stat" && (flags & O_ACCMODE) == O_RDONLY)
     return open_own_status(flags);
+  for (const std::string list : {"/proc/self/fd", "/proc/self/task"}) {
+    if (found.outside == list || found.outside == list + '/') return open_own_list(list, flags);
+  }
   if (!found.outside.empty()) return RealFile::open_outside(found.outside, flags);
   if ((flags & O_CREAT) != 0 && found.ends_in_slash) return -EISDIR;
   if ((flags & O_CREAT) != 0 && (found.node == nullptr || must_be_new)) {
     const long error = add_node(found, mode);
-    return error != 0 ? error : RealFile::open(*found.folder->entries[found.name], flags);
+    return error != 0 ? error : RealFile::open(*found.folder->entries[found.name], flags & ~O_TRUNC);
   }
   if (const long error = found.error_if_absent()) return error;
   if ((flags & O_DIRECTORY) != 0 && !found.node->is_folder()) return -ENOTDIR;
@@ -158,13 +178,17 @@ long check_place(const Found& place) {
 }
 
 long make_link(const Call& call) {
-  const Found from = found_by(call, 0, (call.get<int>(4) & AT_SYMLINK_FOLLOW) != 0);
+  const bool follows_link = (call.get<int>(4) & AT_SYMLINK_FOLLOW) != 0;
+  Found from = found_or_open(call, call.get<int>(4) | (follows_link ? 0 : AT_SYMLINK_NOFOLLOW));
+  if (const auto number = descriptor_named(from.outside); number && follows_link)
+    from = found_or_open({0, {*number}}, 0);
   const Found to = entry_by(call, 2);
   if (const long error = from.error_if_absent()) return error;
   if (to.node != nullptr) return -EEXIST;
   if (const long error = to.ends_in_slash ? -ENOENT : check_place(to)) return error;
   if (from.node->is_folder()) return -EPERM;
   set_entry(to, from.node);
+  tell_watchers_of_entry(to, *from.node, IN_CREATE);
   return 0;
 }
 
@@ -177,6 +201,8 @@ long remove_path(const Call& call) {
   if (found.node->is_folder() != wants_folder) return wants_folder ? -ENOTDIR : -EISDIR;
   if (wants_folder && !found.node->list().empty()) return -ENOTEMPTY;
   set_entry(found, nullptr);
+  tell_watchers_of_loss(*found.node);
+  tell_watchers_of_entry(found, *found.node, IN_DELETE);
   return 0;
 }
 
@@ -204,6 +230,7 @@ long rename_path(const Call& call) {
   if (to.node != nullptr && to.node->is_folder() && !to.node->list().empty()) return -ENOTEMPTY;
   set_entry(to, from.node);
   set_entry(from, nullptr);
+  tell_watchers_of_move(from, to);
   return 0;
 }
 
@@ -215,6 +242,7 @@ long change_status(const Call& call, int flags, Change change) {
   if (geteuid() != 0 && about.st_uid != geteuid()) return -EPERM;
   change(about);
   about.st_ctim = time_of_day();
+  tell_watchers(*found.node, IN_ATTRIB);
   return 0;
 }
 
@@ -249,7 +277,7 @@ long cut_file(const Call& call) {
   if (!S_ISREG(found.node->about.st_mode)) return found.node->is_folder() ? -EISDIR : -EINVAL;
   if (const long error = found.node->permits(W_OK)) return error;
   if (const long error = found.node->move_to_memory(/*keeps_contents=*/true)) return error;
-  found.node->note_change();
+  found.node->note_write();
   return real_call(SYS_ftruncate, found.node->contents, call.arguments[2]);
 }
 
@@ -380,7 +408,7 @@ Rules path_rules() {
                                                             call.get<mode_t>(0) & ACCESSPERMS);
                                      }}}),
           // Libraries do without these on an older Linux, or on another file system.
-          that_use(Uses::nothing_shared, {SYS_statx, SYS_openat2, SYS_copy_file_range, SYS_splice},
+          that_use(Uses::nothing_shared, {SYS_statx, SYS_openat2, SYS_splice},
                    always<-ENOSYS>),
           that_use(Uses::nothing_shared,
                    {SYS_getxattr, SYS_lgetxattr, SYS_fgetxattr, SYS_listxattr, SYS_llistxattr,

@@ -9,7 +9,6 @@
 
 #include "explore/execution/process.hpp"
 #include "explore/execution/rules.hpp"
-#include "explore/io/children.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/threads/signals.hpp"
 
@@ -76,10 +75,8 @@ class PipeEnd final : public OpenFile {
 
  private:
   [[nodiscard]] bool reads() const { return (status_flags & O_ACCMODE) == O_RDONLY; }
-  /// A parent would empty the pipe while its child writes, but here it waits for the child to end.
   [[nodiscard]] std::size_t room() const {
-    return is_child_process() ? SIZE_MAX
-                              : pipe->capacity - std::min(pipe->capacity, pipe->channel.size());
+    return pipe->capacity - std::min(pipe->capacity, pipe->channel.size());
   }
 };
 

@@ -7,12 +7,16 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstring>
 
 #include "explore/execution/rules.hpp"
+#include "explore/execution/watchdog.hpp"
+#include "explore/host/input.hpp"
 #include "explore/host/streams.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/io/waiting.hpp"
+#include "explore/io/watches.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/threads/machine.hpp"
 
@@ -56,19 +60,22 @@ long pass_on(RealFile& file, const Call& given) {
 }
 
 long resize(RealFile& file, const Call& call) {
+  if ((file.status_flags & O_ACCMODE) != O_RDONLY) file.make_own(/*to_write=*/true);
   const long result = pass_on(file, call);
-  if (result == 0 && file.node != nullptr) file.node->note_change();
+  if (result == 0 && file.node != nullptr) file.node->note_write();
   return result;
 }
 
 long seek(RealFile& file, const Call& call) {
+  // Only asking for the position must not wait for standard input.
+  if (call.arguments[1] != 0 || call.get<int>(2) != SEEK_CUR) file.make_own(/*to_write=*/false);
   if (file.node == nullptr || !file.node->is_folder()) return pass_on(file, call);
   if (call.get<int>(2) == SEEK_SET) file.listed = call.get<std::size_t>(1);
   return static_cast<long>(file.listed);
 }
 
 long list_folder(RealFile& file, const Call& call) {
-  if (file.node == nullptr) return pass_on(file, call);
+  if (file.node == nullptr) return file.make_own(/*to_write=*/false), pass_on(file, call);
   Node& folder = *file.node;
   if (!folder.is_folder()) return -ENOTDIR;
   if (file.listed == 0 || file.listing.empty()) {
@@ -106,7 +113,7 @@ long lock_file(RealFile& file, const Call& call) {
     });
   };
   if (file.node == nullptr || file.lock == wanted) return 0;
-  file.close();
+  file.unlock();
   if (wanted == LOCK_UN) return 0;
   const std::string text = "waits to lock " + describe_descriptor(call.get<int>(0));
   const Waiting waiting(text.c_str());
@@ -127,14 +134,78 @@ long get_status(OpenFile& file, const Call& call) {
   return 0;
 }
 
+long copy_range(RealFile& from, const Call& call) {
+  auto* to = dynamic_cast<RealFile*>(use_descriptor(call.get<int>(2)));
+  if (to == nullptr) return file_at(call.get<int>(2)) == nullptr ? -EBADF : -EINVAL;
+  if ((to->status_flags & O_ACCMODE) == O_RDONLY || (to->status_flags & O_APPEND) != 0 ||
+      (from.status_flags & O_ACCMODE) == O_WRONLY)
+    return -EBADF;
+  auto* const read_at = call.get<off_t*>(1);
+  auto* const write_at = call.get<off_t*>(3);
+  std::string bytes(std::min<std::size_t>(call.get<std::size_t>(4), 1 << 20), '\0');
+  iovec buffer{bytes.data(), bytes.size()};
+  const auto transfer_at = [&](const off_t* at) {
+    return Transfer{{&buffer, 1}, 0, at != nullptr ? std::optional(*at) : std::nullopt};
+  };
+  Transfer in = transfer_at(read_at);
+  const long size = from.read(in);
+  if (size <= 0) return size;
+  buffer.iov_len = static_cast<std::size_t>(size);
+  Transfer out = transfer_at(write_at);
+  const long written = to->write(out);
+  for (off_t* at : {read_at, write_at}) {
+    if (at != nullptr) *at += std::max(written, 0L);
+  }
+  return written;
+}
+
 /// Nothing outlives the run, so nothing need reach a disk.
 long synchronise(RealFile& /*file*/, const Call& /*call*/) { return 0; }
 
 }  // namespace
 
 RealFile::~RealFile() {
-  if (owner_ == Owner::run) real_call(SYS_close, real_);
-  if (first_position_) real_call(SYS_lseek, real_, *first_position_, SEEK_SET);
+  if (owner_ != Owner::process) real_call(SYS_close, real_);
+}
+
+bool RealFile::make_own(bool to_write) {
+  if (owner_ == Owner::process && real_ == STDIN_FILENO) {
+    constexpr long most_bytes = 1L << 30U;
+    for (long bytes = 0; bytes >= 0; bytes = read_more_input()) {
+      if (bytes > most_bytes) refuse("standard input of over 1 GiB");
+      end_run_if_out_of_time();
+    }
+    real_ = open_input();
+    owner_ = Owner::run;
+  }
+  if (owner_ == Owner::run || (owner_ == Owner::reader && !to_write)) return true;
+  struct stat about{};
+  real_call(SYS_fstat, real_, &about);
+  if (real_ <= STDERR_FILENO || (!S_ISREG(about.st_mode) && !S_ISDIR(about.st_mode)))
+    return is_harmless_device(about);
+  const std::string path = "/proc/self/fd/" + std::to_string(real_);
+  const long reader = real_call(SYS_open, path.c_str(), O_RDONLY | O_CLOEXEC);
+  long own = reader;
+  if (to_write) {
+    own = real_call(SYS_memfd_create, "file", MFD_CLOEXEC);
+    // A log can be long, and is not read through this descriptor.
+    while ((status_flags & O_ACCMODE) != O_WRONLY &&
+           real_call(SYS_sendfile, own, reader, nullptr, INT_MAX) > 0) {
+    }
+    real_call(SYS_ftruncate, own, about.st_size);
+    real_call(SYS_close, reader);
+  }
+  if (own < 0) return false;
+  real_call(SYS_lseek, own, real_call(SYS_lseek, real_, 0, SEEK_CUR), SEEK_SET);
+  if (owner_ == Owner::reader) real_call(SYS_close, real_);
+  real_ = static_cast<int>(own);
+  owner_ = to_write ? Owner::run : Owner::reader;
+  return true;
+}
+
+int RealFile::to_map() {
+  make_own((status_flags & O_ACCMODE) != O_RDONLY);
+  return real_;
 }
 
 long RealFile::open(Node& node, int flags) {
@@ -148,9 +219,10 @@ long RealFile::open(Node& node, int flags) {
     if (const long error =
             type == S_IFREG && writes ? node.move_to_memory((flags & O_TRUNC) == 0) : 0)
       return error;
+    tell_watchers(node, IN_OPEN);
     if (type == S_IFREG && (flags & O_TRUNC) != 0) {
       real_call(SYS_ftruncate, node.contents, 0);
-      node.note_change();
+      node.note_write();
     }
   }
   acquire(node.changed);
@@ -175,23 +247,21 @@ long RealFile::read(Transfer& transfer) {
     return static_cast<long>(
         transfer.fill(random_bytes(std::min<std::size_t>(transfer.left(), 1 << 20))));
   if (node != nullptr) acquire(node->changed);
-  if (owner_ == Owner::process && real_ != STDIN_FILENO) {
-    // What one run took from a pipe or a socket, the next would not find.
-    if (!first_position_) first_position_ = real_call(SYS_lseek, real_, 0, SEEK_CUR);
-    if (*first_position_ < 0) refuse("reading a pipe or socket from before the run");
-  }
+  // What one run took from a pipe or a socket, the next would not find.
+  if (!make_own(/*to_write=*/false)) refuse("reading a pipe or socket from before the run");
+  if (node != nullptr) tell_watchers(*node, IN_ACCESS);
   return real_call(SYS_preadv2, real_, transfer.buffers.data(), transfer.buffers.size(),
                    transfer.offset.value_or(-1), 0, 0);
 }
 
 long RealFile::write(Transfer& transfer) {
   const bool is_output = real_ == STDOUT_FILENO || real_ == STDERR_FILENO;
-  if ((is_output && !keeps_output()) || is_random_device(node))
+  if (is_output ? !keeps_output() : is_random_device(node) || !make_own(/*to_write=*/true))
     return static_cast<long>(transfer.left());
   if (is_output && execution.story != nullptr) note_output(Transfer(transfer).take(SIZE_MAX));
-  if (node != nullptr && S_ISREG(node->about.st_mode)) node->note_change();
-  const bool appends =
-      node != nullptr && S_ISREG(node->about.st_mode) && (status_flags & O_APPEND) != 0;
+  const bool is_regular = node == nullptr || S_ISREG(node->about.st_mode);
+  if (node != nullptr && is_regular) node->note_write();
+  const bool appends = is_regular && (status_flags & O_APPEND) != 0;
   return real_call(SYS_pwritev2, real_, transfer.buffers.data(), transfer.buffers.size(),
                    transfer.offset.value_or(-1), 0, appends ? RWF_APPEND : 0);
 }
@@ -212,6 +282,12 @@ void RealFile::describe(struct stat& about) const {
 }
 
 void RealFile::close() {
+  unlock();
+  if (node != nullptr)
+    tell_watchers(*node, (status_flags & O_ACCMODE) == O_RDONLY ? IN_CLOSE_NOWRITE : IN_CLOSE_WRITE);
+}
+
+void RealFile::unlock() {
   if (std::exchange(lock, 0) == 0) return;
   release(node->changed);
   announce(0);
@@ -223,6 +299,7 @@ Rules real_file_rules() {
                     {SYS_lseek, on_descriptor<RealFile, seek, -ESPIPE>},
                     {SYS_getdents64, on_descriptor<RealFile, list_folder, -ENOTDIR>},
                     {SYS_flock, on_descriptor<RealFile, lock_file, 0>},
+                    {SYS_copy_file_range, on_descriptor<RealFile, copy_range>},
                     {SYS_ftruncate, on_descriptor<RealFile, resize>},
                     {SYS_fallocate, on_descriptor<RealFile, resize, -ESPIPE>},
                     {SYS_fstatfs, on_descriptor<RealFile, pass_on>},

@@ -8,7 +8,8 @@ namespace lockstep::explore {
 
 class RealFile final : public OpenFile {
  public:
-  enum class Owner : std::uint8_t { run, process };
+  /// A file from before the run is the real process's. A `reader` has a position of its own in that.
+  enum class Owner : std::uint8_t { run, reader, process };
 
   RealFile(int descriptor, int flags, Owner owner)
       : OpenFile("a file", flags), real_(descriptor), owner_(owner) {}
@@ -20,6 +21,11 @@ class RealFile final : public OpenFile {
   static long open_outside(const std::string& path, int flags);
   /// For a file that has moved to memory.
   void reopen();
+  /// Sees to it that using a file from before the run changes nothing real. False if it cannot.
+  bool make_own(bool to_write);
+  /// The real descriptor for `mmap`.
+  int to_map();
+  void unlock();
 
   long read(Transfer& transfer) override;
   long write(Transfer& transfer) override;
@@ -39,7 +45,6 @@ class RealFile final : public OpenFile {
  private:
   int real_;
   Owner owner_;
-  std::optional<long> first_position_;  ///< Of one from before the run, once it has been read.
 };
 
 }  // namespace lockstep::explore

@@ -23,6 +23,8 @@ class SignalFile final : public OpenFile {
       record.ssi_signo = static_cast<std::uint32_t>(taken.si_signo);
       record.ssi_code = taken.si_code;
       record.ssi_pid = static_cast<std::uint32_t>(taken.si_pid);
+      if (taken.si_signo == SIGCHLD) record.ssi_status = taken.si_status;
+      record.ssi_uid = taken.si_uid;
       record.ssi_int = taken.si_int;
       record.ssi_ptr = number_of(taken.si_ptr);
       transfer.fill({reinterpret_cast<const char*>(&record), sizeof record});

@@ -7,7 +7,6 @@
 
 #include "explore/execution/faults.hpp"
 #include "explore/execution/process.hpp"
-#include "explore/io/children.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/io/file_tree.hpp"
 #include "explore/memory/shadow.hpp"
@@ -139,7 +138,7 @@ Socket* Socket::find(const SocketAddress& address, long& why_not) const {
 
 long Socket::listen() {
   if (!has_connections()) return -EOPNOTSUPP;
-  if (remote || (is_local() && !is_bound_)) return -EINVAL;
+  if (remote || was_refused_ || (is_local() && !is_bound_)) return -EINVAL;
   if (const long failure = is_bound_ ? 0 : bind_to_port(local)) return failure;
   for (const Socket* one : network().sockets) {
     if (one != this && one->is_listening && one->keeps_from_binding(*this, local))
@@ -158,6 +157,10 @@ void Socket::pair_with(Socket& other) {
 }
 
 long Socket::connect(SocketAddress address) {
+  if (std::exchange(was_refused_, false)) {
+    input_has_ended_ = output_has_ended_ = false;
+    return error != 0 ? -std::exchange(error, 0) : -ECONNABORTED;
+  }
   if (has_connections() && (remote || is_listening)) {
     if (std::exchange(is_connecting, false)) return 0;
     return is_listening && is_local() ? -EINVAL : -EISCONN;
@@ -166,6 +169,13 @@ long Socket::connect(SocketAddress address) {
   if (!is_local() && !address.is_loopback()) return -ENETUNREACH;
   long why_not = 0;
   Socket* taker = find(address, why_not);
+  if (taker == nullptr && has_connections() && !is_local() && (status_flags & O_NONBLOCK) != 0) {
+    // The refusal comes as an answer, which such a call does not wait for.
+    error = ECONNREFUSED;
+    was_refused_ = output_has_ended_ = true;
+    end_input();
+    return -EINPROGRESS;
+  }
   if (taker == nullptr && (has_connections() || is_local())) return why_not;
   if (!is_local() && local.is_any()) local.host = address.on_loopback().host;
   if (const long failure = is_bound_ || is_local() ? 0 : bind_to_port(local)) return failure;
@@ -267,10 +277,32 @@ void Socket::close() {
 
 // ---- Data ----
 
-std::size_t Socket::room() const {
-  const std::size_t capacity = is_local() || !has_connections() ? local_capacity : tcp_capacity;
-  return is_child_process() ? SIZE_MAX : capacity - std::min(capacity, inbox_.size());
+std::size_t Socket::buffer_size(int name) const {
+  // Linux doubles what it is given, up to its usual size.
+  const auto given = static_cast<std::size_t>(option<unsigned>(SOL_SOCKET, name));
+  return given == 0 ? local_capacity
+                    : std::max<std::size_t>(2 * std::min(given, local_capacity),
+                                            name == SO_SNDBUF ? 4608 : 2304);
 }
+
+std::size_t Socket::capacity() const {
+  if (!has_connections() || peer_ == nullptr) return local_capacity;
+  if (is_local()) return peer_->buffer_size(SO_SNDBUF);
+  // Only a buffer whose size was not set grows by itself.
+  return peer_->options.contains({SOL_SOCKET, SO_SNDBUF})
+             ? peer_->buffer_size(SO_SNDBUF) + buffer_size(SO_RCVBUF)
+             : tcp_capacity;
+}
+
+std::size_t Socket::room() const {
+  // What Linux keeps beside each write counts too. TCP joins small writes.
+  constexpr std::size_t cost_of_write = 767;
+  const bool joins_writes = !is_local() && has_connections();
+  const std::size_t used = inbox_.size() + (joins_writes ? 0 : cost_of_write * inbox_.writes());
+  return capacity() - std::min(capacity(), used);
+}
+
+bool Socket::is_nearly_full() const { return room() < std::min(capacity(), local_capacity) / 4; }
 
 void Socket::reset_at_random() {
   if (is_local() || peer_ == nullptr || is_dead_ || !happens(Fault::reset)) return;
@@ -281,6 +313,7 @@ void Socket::reset_at_random() {
 long Socket::read(Transfer& transfer) {
   if ((transfer.flags & (MSG_OOB | MSG_ERRQUEUE)) != 0)
     refuse("urgent data, or a socket's queue of errors,");
+  if (was_refused_) return -std::exchange(error, 0);
   if (has_connections() && !remote) return is_local() && is_stream() ? -EINVAL : -ENOTCONN;
   reset_at_random();
   const bool reports_error_first = !is_stream();
@@ -293,7 +326,7 @@ long Socket::read(Transfer& transfer) {
     inbox_.acquire_next();
     return 0;
   }
-  const bool was_full = room() < local_capacity / 4;
+  const bool was_full = is_nearly_full();
   const std::size_t length = inbox_.get(transfer, is_stream());
   if (is_stream() && !is_local()) transfer.address.clear();
   if ((transfer.flags & MSG_PEEK) == 0) {
@@ -379,7 +412,7 @@ unsigned Socket::events() const {
   if (input_has_ended_ && output_has_ended_) events |= POLLHUP;
   if (is_listening) return events;
   if (has_connections() && !remote) events |= POLLHUP;
-  if (peer_ == nullptr || output_has_ended_ || peer_->room() >= local_capacity / 4)
+  if (peer_ == nullptr || output_has_ended_ || !peer_->is_nearly_full())
     events |= POLLOUT;
   return events;
 }

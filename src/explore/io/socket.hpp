@@ -22,6 +22,9 @@ class Socket final : public OpenFile {
   void pair_with(Socket& other);
   [[nodiscard]] bool has_lost_connection() const { return is_dead_; }
 
+  /// For `SO_SNDBUF` or `SO_RCVBUF`.
+  [[nodiscard]] std::size_t buffer_size(int name) const;
+
   long read(Transfer& transfer) override;
   long write(Transfer& transfer) override;
   [[nodiscard]] bool is_stream() const override { return type == SOCK_STREAM; }
@@ -52,7 +55,9 @@ class Socket final : public OpenFile {
  private:
   [[nodiscard]] bool is_local() const { return family == AF_UNIX; }
   [[nodiscard]] bool has_connections() const { return type != SOCK_DGRAM; }
+  [[nodiscard]] std::size_t capacity() const;
   [[nodiscard]] std::size_t room() const;
+  [[nodiscard]] bool is_nearly_full() const;
   [[nodiscard]] bool covers(const SocketAddress& address) const;
   [[nodiscard]] bool keeps_from_binding(const Socket& other, const SocketAddress& address) const;
   /// The one that would take a connection or a message there, or null.
@@ -65,6 +70,7 @@ class Socket final : public OpenFile {
   void reset_at_random();
 
   bool is_bound_ = false;
+  bool was_refused_ = false;  ///< And `connect` has yet to say so.
   bool input_has_ended_ = false;
   bool output_has_ended_ = false;
   bool is_dead_ = false;  ///< Its TCP connection has been reset, or has ended both ways.

@@ -92,7 +92,7 @@ SocketAddress SocketAddress::on_loopback() const {
 
 }  // namespace lockstep::explore
 
-/// Knows `localhost` and numbers, whatever this machine's own files say.
+/// Knows `localhost`, whatever /etc/hosts says. The machine's own addresses play no part.
 extern "C" int getaddrinfo(const char* host, const char* service, const addrinfo* hints,
                            addrinfo** results) {
   using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our own
@@ -101,6 +101,6 @@ extern "C" int getaddrinfo(const char* host, const char* service, const addrinfo
   if (host != nullptr && (wanted.ai_flags & AI_NUMERICHOST) == 0 &&
       strcasecmp(host, "localhost") == 0)
     host = wanted.ai_family == AF_INET6 ? "::1" : "127.0.0.1";
-  wanted.ai_flags = (wanted.ai_flags | AI_NUMERICHOST) & ~AI_ADDRCONFIG;
+  wanted.ai_flags &= ~AI_ADDRCONFIG;
   return LOCKSTEP_ORIGINAL(getaddrinfo)(host, service, &wanted, results);
 }

@@ -109,6 +109,20 @@ long set_option(Socket& socket, const Call& call) {
   return 0;
 }
 
+/// Whether we know its value when the program has not set it. The switches are off at first.
+bool is_modelled_option(int level, int name) {
+  const auto is_among = [name](std::initializer_list<int> names) {
+    return std::ranges::count(names, name) != 0;
+  };
+  if (level == IPPROTO_TCP) return is_among({TCP_NODELAY, TCP_CORK, TCP_DEFER_ACCEPT, TCP_FASTOPEN});
+  if (level == IPPROTO_IPV6) return is_among({IPV6_V6ONLY, IPV6_TCLASS});
+  if (level == IPPROTO_IP) return is_among({IP_TOS});
+  return level == SOL_SOCKET &&
+         is_among({SO_ERROR, SO_TYPE, SO_DOMAIN, SO_PROTOCOL, SO_ACCEPTCONN, SO_PEERCRED, SO_LINGER,
+                   SO_RCVTIMEO, SO_SNDTIMEO, SO_RCVBUF, SO_SNDBUF, SO_REUSEADDR, SO_REUSEPORT,
+                   SO_KEEPALIVE, SO_BROADCAST, SO_DEBUG, SO_DONTROUTE, SO_OOBINLINE, SO_PASSCRED});
+}
+
 long get_option(Socket& socket, const Call& call) {
   const auto level = call.get<int>(1);
   const auto name = call.get<int>(2);
@@ -119,7 +133,10 @@ long get_option(Socket& socket, const Call& call) {
     return 0L;
   };
   const int given = socket.option<int>(level, name);
-  if (level != SOL_SOCKET) return socket.family == AF_UNIX ? -EOPNOTSUPP : answer(given);
+  if (level != SOL_SOCKET && socket.family == AF_UNIX) return -EOPNOTSUPP;
+  if (!socket.options.contains({level, name}) && !is_modelled_option(level, name))
+    refuse("reading socket option " + std::to_string(name) + " of level " + std::to_string(level));
+  if (level != SOL_SOCKET) return answer(given);
   switch (name) {
     case SO_ERROR: return answer(std::exchange(socket.error, 0));
     case SO_TYPE: return answer(socket.type);
@@ -134,7 +151,7 @@ long get_option(Socket& socket, const Call& call) {
     case SO_RCVTIMEO:
     case SO_SNDTIMEO: return answer(socket.option<timeval>(level, name));
     case SO_RCVBUF:
-    case SO_SNDBUF: return answer(given != 0 ? 2 * std::min(given, INT_MAX / 2) : 212'992);
+    case SO_SNDBUF: return answer(static_cast<int>(socket.buffer_size(name)));
     default: return answer(given);
   }
 }

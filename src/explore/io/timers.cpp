@@ -1,14 +1,16 @@
-// timerfds and alarms. A thread of ours sleeps until the earliest is due.
+// timerfds, alarms and POSIX timers. In each process, a thread of ours sleeps until the earliest is due.
 #include <sys/time.h>
 #include <sys/timerfd.h>
 
 #include <algorithm>
+#include <climits>
 #include <csignal>
+#include <deque>
 
 #include "explore/execution/process.hpp"
 #include "explore/execution/rules.hpp"
 #include "explore/execution/steps.hpp"
-#include "explore/io/children.hpp"
+#include "explore/execution/upper_layers.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/threads/signals.hpp"
@@ -17,6 +19,8 @@
 
 namespace lockstep::explore {
 namespace {
+
+struct Timers;
 
 class Timer {
  public:
@@ -42,30 +46,104 @@ class Timer {
 
   Instant due = kernel::never;
   Instant period{};
+  Timers* armed_in = nullptr;  ///< A child may use its parent's timerfd.
 
  private:
   virtual void fire(std::uint64_t times) = 0;
 };
 
+siginfo_t from_timer(int signal, int code) {
+  siginfo_t about{};
+  about.si_signo = signal;
+  about.si_code = code;
+  return about;
+}
+
+/// Whether threads wait for each other, and nothing but a timer can ever move.
+bool is_deadlocked() {
+  bool waits_for_thread = false;
+  for (const kernel::Context* thread : scheduler().threads()) {
+    const Thread& ours = thread_numbered(thread->id);
+    if (!ours.is_programs) continue;
+    if (scheduler().can_run(*thread) ||
+        (thread->status == kernel::Status::waiting && thread->deadline != kernel::never))
+      return false;
+    waits_for_thread = waits_for_thread || thread->status != kernel::Status::waiting;
+  }
+  // A child may mean to die of its alarm.
+  return waits_for_thread || !is_child_process();
+}
+
 class Alarm final : public Timer {
-  void fire(std::uint64_t /*times*/) override { raise_in_process(SIGALRM); }
+  void fire(std::uint64_t /*times*/) override;
+};
+
+class PosixTimer final : public Timer {
+ public:
+  PosixTimer(clockid_t its_clock, const sigevent& how) : clock(its_clock), how_(how) {
+    if (how.sigev_notify != SIGEV_THREAD || how.sigev_notify_attributes == nullptr) return;
+    attributes_ = *how.sigev_notify_attributes;
+  }
+
+  [[nodiscard]] bool needs_waking() const override { return how_.sigev_notify != SIGEV_NONE; }
+
+  const clockid_t clock;
+  View was_set;
+  int overruns = 0;
+  bool is_deleted = false;
+
+ private:
+  void fire(std::uint64_t times) override {
+    acquire(was_set);
+    if (how_.sigev_notify == SIGEV_NONE) return;
+    if (how_.sigev_notify == SIGEV_THREAD)
+      return start_detached_thread(attributes_ ? &*attributes_ : nullptr, call_function, &how_);
+    Thread* target = how_.sigev_notify == SIGEV_THREAD_ID ? thread_with_id(how_._sigev_un._tid) : nullptr;
+    // A timer has at most one signal pending.
+    const bool is_late = is_pending(target, how_.sigev_signo, how_.sigev_value);
+    overruns = static_cast<int>(std::min<std::uint64_t>(
+        times + (is_late ? static_cast<std::uint64_t>(overruns) : -std::uint64_t{1}), INT_MAX));
+    siginfo_t about = from_timer(how_.sigev_signo, SI_TIMER);
+    about.si_value = how_.sigev_value;
+    if (!is_late) raise_in_process(this_process(), about, target);
+  }
+
+  static void* call_function(void* given) {
+    const sigevent& how = *static_cast<const sigevent*>(given);
+    how.sigev_notify_function(how.sigev_value);
+    return nullptr;
+  }
+
+  sigevent how_;
+  std::optional<pthread_attr_t> attributes_;
 };
 
 struct Timers {
   std::vector<Timer*> armed;
   Alarm alarm;
+  std::deque<PosixTimer> posix;  ///< By ID. A deleted one stays, since its thread may yet start.
   kernel::Cell sleeper;
-  pid_t process_with_thread = 0;
+  bool has_thread = false;
   bool has_used_alarm = false;
 };
+
+void Alarm::fire(std::uint64_t /*times*/) {
+  const bool is_last = std::ranges::none_of(of_process<Timers>().armed, [this](const Timer* one) {
+    return one != this && one->due != kernel::never && one->needs_waking();
+  });
+  // A test runner's limit on time would only hide the deadlock.
+  if (is_last && would_end_process(SIGALRM) && is_deadlocked()) return void(due = kernel::never);
+  raise_in_process(this_process(), from_timer(SIGALRM, SI_KERNEL));
+}
 
 void* keep_time(void* /*unused*/) {
   const InMode in_runtime;
   step_if_systematic(Op::update, cell_of_descriptors(), kernel::Reach::everything);
   for (auto& timers = of_process<Timers>();;) {
     Instant next = kernel::never;
-    for (Timer* timer : timers.armed) {
-      timer->fire_if_due();
+    // By index, since other threads move while one starts a thread.
+    for (std::size_t i = 0; i < timers.armed.size(); ++i) timers.armed[i]->fire_if_due();  // NOLINT(modernize-loop-convert)
+    for (const Timer* timer : timers.armed) {
       if (timer->needs_waking()) next = std::min(next, timer->due);
     }
     if (timers.has_used_alarm) scheduler().set_reach(kernel::Reach::everything);
@@ -74,8 +152,7 @@ void* keep_time(void* /*unused*/) {
 }
 
 void start_keeping_time() {
-  if (std::exchange(of_process<Timers>().process_with_thread, own_process_id()) != own_process_id())
-    start_own_thread(keep_time);
+  if (!std::exchange(of_process<Timers>().has_thread, true)) start_own_thread(keep_time);
 }
 
 void Timer::set(Instant deadline, Instant interval) {
@@ -83,7 +160,8 @@ void Timer::set(Instant deadline, Instant interval) {
   due = deadline;
   period = interval;
   fire_if_due();
-  std::erase(timers.armed, this);
+  if (armed_in != nullptr) std::erase(armed_in->armed, this);
+  armed_in = &timers;
   if (due != kernel::never) timers.armed.push_back(this);
   if (due != kernel::never) start_keeping_time();
   wake(timers.sleeper, /*all=*/true);
@@ -101,7 +179,7 @@ class TimerFile final : public OpenFile, public Timer {
     const std::uint64_t taken = std::exchange(expirations, 0);
     acquire(was_set);
     announce(0);
-    wake(of_process<Timers>().sleeper, /*all=*/true);
+    wake(armed_in->sleeper, /*all=*/true);
     return static_cast<long>(transfer.fill({reinterpret_cast<const char*>(&taken), sizeof taken}));
   }
 
@@ -126,6 +204,11 @@ bool is_zero(const timespec& time) { return time.tv_sec == 0 && time.tv_nsec == 
 Instant period_of(const timespec& length) {
   const Instant end = deadline_after(&length);
   return end == kernel::never ? Instant::zero() : end - scheduler().now();
+}
+
+Instant deadline_of(const itimerspec& wanted, clockid_t clock, bool is_absolute) {
+  if (is_zero(wanted.it_value)) return kernel::never;
+  return is_absolute ? deadline_at(clock, &wanted.it_value) : deadline_after(&wanted.it_value);
 }
 
 long make_timer_file(const Call& call) {
@@ -156,10 +239,7 @@ long set_timer(TimerFile& timer, const Call& call) {
   if (auto* before = call.get<itimerspec*>(3)) *before = timer.left();
   timer.expirations = 0;
   release(timer.was_set);
-  const bool is_absolute = (call.get<int>(1) & TFD_TIMER_ABSTIME) != 0;
-  timer.set(is_zero(wanted.it_value) ? kernel::never
-            : is_absolute            ? deadline_at(timer.clock, &wanted.it_value)
-                                     : deadline_after(&wanted.it_value),
+  timer.set(deadline_of(wanted, timer.clock, (call.get<int>(1) & TFD_TIMER_ABSTIME) != 0),
             period_of(wanted.it_interval));
   return 0;
 }
@@ -199,6 +279,37 @@ long change_interval_timer(const Call& call) {
   return 0;
 }
 
+long make_posix_timer(clockid_t clock, const sigevent* given, timer_t* id) {
+  if (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID)
+    refuse("a timer of processor time");
+  if (!is_clock_for_waits(clock) && clock != CLOCK_BOOTTIME && clock != CLOCK_TAI) return EINVAL;
+  step_on_alarm();
+  auto& all = of_process<Timers>().posix;
+  sigevent how{};
+  how.sigev_signo = SIGALRM;
+  how.sigev_value.sival_int = static_cast<int>(all.size());
+  if (given != nullptr) how = *given;
+  const bool signals = how.sigev_notify == SIGEV_SIGNAL || how.sigev_notify == SIGEV_THREAD_ID;
+  if (signals ? how.sigev_signo < 1 || how.sigev_signo > SIGRTMAX
+              : how.sigev_notify != SIGEV_NONE && how.sigev_notify != SIGEV_THREAD)
+    return EINVAL;
+  *id = reinterpret_cast<timer_t>(all.size());
+  all.emplace_back(clock, how);
+  return 0;
+}
+
+/// As a function of the C library: `use` gives its result, and -1 stands for `EINVAL`.
+template <class Use>
+int with_posix_timer(timer_t id, const Use& use) {
+  step_on_alarm();
+  step_on_descriptors();
+  auto& all = of_process<Timers>().posix;
+  const bool exists = number_of(id) < all.size() && !all[number_of(id)].is_deleted;
+  const int result = exists ? use(all[number_of(id)]) : -1;
+  if (result < 0) errno = EINVAL;
+  return result;
+}
+
 }  // namespace
 
 Rules timer_rules() {
@@ -211,3 +322,52 @@ Rules timer_rules() {
 }
 
 }  // namespace lockstep::explore
+
+using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our own
+
+// The C library's own would start threads out of our sight.
+extern "C" {
+
+int timer_create(clockid_t clock, sigevent* how, timer_t* id) {
+  LOCKSTEP_REPLACES(timer_create, clock, how, id);
+  const auto error = static_cast<int>(make_posix_timer(clock, how, id));
+  return error == 0 ? 0 : (errno = error, -1);
+}
+
+int timer_settime(timer_t id, int flags, const itimerspec* wanted, itimerspec* before) {
+  LOCKSTEP_REPLACES(timer_settime, id, flags, wanted, before);
+  return with_posix_timer(id, [&](PosixTimer& timer) {
+    if (!is_valid_length(&wanted->it_value) || !is_valid_length(&wanted->it_interval)) return -1;
+    const itimerspec left = timer.left();
+    release(timer.was_set);
+    timer.set(deadline_of(*wanted, timer.clock, (flags & TIMER_ABSTIME) != 0),
+              period_of(wanted->it_interval));
+    if (before != nullptr) *before = left;
+    if (execution.has_signals) handle_signals();
+    return 0;
+  });
+}
+
+int timer_gettime(timer_t id, itimerspec* left) {
+  LOCKSTEP_REPLACES(timer_gettime, id, left);
+  return with_posix_timer(id, [&](PosixTimer& timer) {
+    timer.fire_if_due();
+    *left = timer.left();
+    return 0;
+  });
+}
+
+int timer_getoverrun(timer_t id) {
+  LOCKSTEP_REPLACES(timer_getoverrun, id);
+  return with_posix_timer(id, [](const PosixTimer& timer) { return timer.overruns; });
+}
+
+int timer_delete(timer_t id) {
+  LOCKSTEP_REPLACES(timer_delete, id);
+  return with_posix_timer(id, [](PosixTimer& timer) {
+    timer.is_deleted = true;
+    timer.set(lockstep::kernel::never, {});
+    return 0;
+  });
+}
+}

@@ -56,7 +56,7 @@ long send_file(OpenFile& to, const Call& call) {
   const OpenFile* from = use_descriptor(call.get<int>(1));
   if (from == nullptr) return -EBADF;
   if (from->real() < 0) return -EINVAL;
-  const int real = from->real();
+  const int real = real_descriptor(call.get<int>(1));
   auto* given = call.get<off_t*>(2);
   const off_t start = given != nullptr ? *given : real_call(SYS_lseek, real, 0, SEEK_CUR);
   std::string bytes(std::min<std::size_t>(call.get<std::size_t>(3), 1 << 20), '\0');

@@ -3,7 +3,6 @@
 #include <map>
 
 #include "explore/execution/process.hpp"
-#include "explore/io/children.hpp"
 #include "explore/io/descriptors.hpp"
 
 namespace lockstep::explore {
@@ -17,9 +16,8 @@ struct DescriptorWaits {
 }  // namespace
 
 Woken await_descriptors(const std::function<bool()>& is_ready, Instant deadline) {
-  auto& waits = of_process<DescriptorWaits>();
+  auto& waits = of_execution<DescriptorWaits>();
   end_if_cancelled();
-  if (deadline == kernel::never) refuse_if_waiting_for_parent();
   waits.by_thread[execution.self->id] = &is_ready;
   const Woken woken = block(waits.cell, {&cell_of_descriptors(), Op::update}, deadline);
   waits.by_thread.erase(execution.self->id);
@@ -28,12 +26,14 @@ Woken await_descriptors(const std::function<bool()>& is_ready, Instant deadline)
 }
 
 void wake_those_now_ready() {
-  auto& waits = of_process<DescriptorWaits>();
+  auto& waits = of_execution<DescriptorWaits>();
   for (const kernel::Context* thread : scheduler().threads()) {
     // One that runs a signal's handler may be waiting for something else by now.
     if (thread->status != kernel::Status::waiting || thread->cell != &waits.cell) continue;
     const auto wait = waits.by_thread.find(thread->id);
-    if (wait == waits.by_thread.end() || (*wait->second)()) scheduler().interrupt(thread->id);
+    // The test of another process's thread is in memory that is not in place, so it looks itself.
+    if (wait == waits.by_thread.end() || thread->space != this_process().number || (*wait->second)())
+      scheduler().interrupt(thread->id);
   }
 }
 

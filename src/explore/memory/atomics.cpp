@@ -5,16 +5,16 @@
 #include <optional>
 #include <type_traits>
 
+#include "explore/execution/process.hpp"
 #include "explore/execution/steps.hpp"
 #include "explore/memory/heap.hpp"
+#include "explore/memory/machine_code.hpp"
 #include "explore/memory/races.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/memory/total_order.hpp"
 
 namespace lockstep::explore {
 namespace {
-
-__extension__ using Value = unsigned __int128;
 
 /// The numbers that the compiler passes are those of `__ATOMIC_*`, perhaps with flags above them.
 class Order {
@@ -45,6 +45,7 @@ struct Store {
   std::size_t made_in = 0;  ///< The step, as the kernel counts.
   std::size_t number = 0;   ///< Among the stores to its place.
   ThreadId writer = 0;
+  std::uint32_t runs_of_prebuilt_code = 0;  ///< Before it, if stale loads are doubted.
   Order order = __ATOMIC_RELEASE;
   std::size_t shown_as = no_step;
 
@@ -92,9 +93,7 @@ class Location : public Object {
     if (size != size_) find_overlaps(first, size);
     word.atomics |= static_cast<std::uint8_t>(1U << (first % 8));
     if (mixed_with == nullptr && count_ != 0 && at(0).value == in_memory) return;
-    if (mixed_with == nullptr && count_ != 0 && execution.watch != nullptr &&
-        execution.watch->is_past_earlier)
-      execution.watch->saw_unseen_order = true;
+    if (mixed_with == nullptr && count_ != 0) see_all_stores();  // It may have been a release.
     count_ = 0;
     Store& only = add(in_memory);
     only.released.clear();
@@ -160,6 +159,8 @@ bool has_rare_reorderings() {
   return execution.options->weak_memory && execution.options->has_rare_reorderings;
 }
 
+bool has_doubts() { return (execution.options->precautions & doubts_stale_loads) != 0; }
+
 void add_to_total_order(Location& location, const Store& store, Order order, bool writes) {
   if (order.is_seq_cst() && has_rare_reorderings())
     of_execution<TotalOrder>().add({&location, store.number, writes});
@@ -191,9 +192,14 @@ std::size_t pick_age(Location& location, Order order) {
     // A store must become visible in finite time, and any sleep is taken to be long enough.
     if (store.is_seen_by(execution.self->view) || store.made_at < scheduler().now()) break;
     if (order.is_seq_cst() && !total_order_lets_miss(location, missed)) break;
+    if (has_doubts() && store.runs_of_prebuilt_code != runs_of_prebuilt_code()) {
+      execution.left_out_stale_load = true;
+      break;
+    }
     replaced_in[missed] = store.made_in;
   }
   const std::size_t age = scheduler().pick_older({replaced_in.data(), missed});
+  if (age != 0 && has_prebuilt_code()) execution.has_doubtful_load = true;
   if (age != 0 && order.is_seq_cst())
     of_execution<TotalOrder>().note_missed(&location, location.at(age - 1).number);
   return age;
@@ -223,6 +229,7 @@ void write_to(Location& location, Value value, Order order, bool is_update) {
   }
   Store& store = location.add(value);
   store.order = order;
+  if (has_doubts()) store.runs_of_prebuilt_code = begin_to_watch_prebuilt_code();
   store.released = order.releases() ? self.view : self.at_release_fence;
   if (is_update) store.released.join(previous.released);
   store.note_seen(self, order.is_seq_cst());
@@ -360,7 +367,7 @@ bool try_to_swap(volatile T* address, T& expected, T desired, Order order, Order
   return swaps;
 }
 
-void fence(Order order) {
+void fence(Order order, bool is_shown = true) {
   if (!is_scheduled()) return __atomic_thread_fence(__ATOMIC_SEQ_CST);
   const InMode in_runtime;
   if (order.is_seq_cst()) {
@@ -380,10 +387,54 @@ void fence(Order order) {
     self.at_release_fence = self.view;
     tick(self);
   }
-  show("fence");
+  if (is_shown) show("fence");
+}
+
+/// Plain accesses beside it are no race, since the program may mix them with assembly on purpose.
+template <class T>
+void expect_update(const LockedUpdate& locked) {
+  auto* const address = static_cast<volatile T*>(locked.address);
+  fence(__ATOMIC_RELEASE, /*is_shown=*/false);
+  ++execution.self->ignored_scopes;
+  *address = update(address, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST, [&](T now) {
+    const std::optional<Value> after = locked.change(now);
+    return after ? std::optional(static_cast<T>(*after)) : std::nullopt;
+  });
+  --execution.self->ignored_scopes;
+  fence(__ATOMIC_ACQUIRE, /*is_shown=*/false);
 }
 
 }  // namespace
+
+void expect_locked_update(const LockedUpdate& update) {
+  switch (update.size) {
+    case 1: return expect_update<std::uint8_t>(update);
+    case 2: return expect_update<std::uint16_t>(update);
+    case 4: return expect_update<std::uint32_t>(update);
+    case 8: return expect_update<std::uint64_t>(update);
+    default: return expect_update<Value>(update);
+  }
+}
+
+void full_fence() { fence(__ATOMIC_SEQ_CST); }
+
+void see_all_stores() {
+  if (execution.watch != nullptr && execution.watch->is_past_earlier)
+    execution.watch->saw_unseen_order = true;
+  if (!execution.options->sees_libraries) return;
+  for (Thread* thread : threads_of(this_process())) {
+    if (thread == execution.self) continue;
+    execution.self->view.join(thread->view, /*only_visibility=*/true);
+    tick(*thread);
+  }
+}
+
+std::uint32_t update_futex(std::uint32_t* word,
+                           const std::function<std::uint32_t(std::uint32_t)>& change) {
+  const InMode as_program(Mode::program);
+  return update(word, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST,
+                [&](std::uint32_t now) { return std::optional(change(now)); });
+}
 
 Object& object_of_futex(const std::uint32_t* word) {
   auto& location = object_at<Location>(word);

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "explore/execution/objects.hpp"
+#include "explore/host/instructions.hpp"
 
 namespace lockstep::explore {
 
@@ -13,6 +14,16 @@ namespace lockstep::explore {
 Object& object_of_futex(const std::uint32_t* word);
 /// What the system does with that word: it reads the newest value.
 std::uint32_t read_futex(const std::uint32_t* word);
+/// Returns the old value.
+std::uint32_t update_futex(std::uint32_t* word,
+                           const std::function<std::uint32_t(std::uint32_t)>& change);
+
+/// Takes the step of an instruction that is about to run, and leaves memory for it to change.
+void expect_locked_update(const LockedUpdate& update);
+void full_fence();
+/// For when unseen code may have ordered this thread after any other. No later load of its own then
+/// misses a store that has been made.
+void see_all_stores();
 
 // For the flags of one-time initialisation, which the program itself reads with an acquire load.
 void store_release(std::uint8_t* flag, std::uint8_t value);

@@ -1,4 +1,4 @@
-// The accesses that the C library makes for the program: its copies, and its static results.
+// The C library's copies, its static results and its hidden state.
 #include <grp.h>
 #include <netdb.h>
 #include <pwd.h>
@@ -11,7 +11,7 @@
 
 #include "explore/host/modules.hpp"
 #include "explore/memory/annotations.hpp"
-#include "explore/memory/races.hpp"
+#include "explore/memory/buffers.hpp"
 
 // The C library's own copies, under the names that we do not replace.
 extern "C" {
@@ -29,12 +29,11 @@ void library_access(const volatile void* address, std::size_t size, unsigned kin
   check_access(address, size, kind, caller);
 }
 
-/// GCC leaves these calls to the runtime. Those of other libraries would mostly be suspects that
-/// something unseen orders.
+/// GCC leaves these calls to the runtime.
 [[gnu::noinline]] void check_copy(void* to, const void* from, std::size_t size,
                                   const void* caller) {
   const Module* module = module_at(number_of(caller));
-  if (module == nullptr || !module->is_instrumented) return;
+  if ((module == nullptr || !module->is_instrumented) && !checks_calls_from(caller)) return;
   library_access(from, size, plain_read, caller);
   library_access(to, size, is_write, caller);
 }
@@ -59,15 +58,15 @@ using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our
 // NOLINTBEGIN(bugprone-macro-parentheses, concurrency-mt-unsafe): they are the unsafe functions
 extern "C" {
 
-void* memmove(void* to, const void* from, std::size_t size) noexcept {
+void* memmove(void* to, const void* from, std::size_t size) {
   if (mode == Mode::program) check_copy(to, from, size, __builtin_return_address(0));
   return lockstep_memmove(to, from, size, SIZE_MAX);
 }
-void* memcpy(void* to, const void* from, std::size_t size) noexcept {
+void* memcpy(void* to, const void* from, std::size_t size) {
   if (mode == Mode::program) check_copy(to, from, size, __builtin_return_address(0));
   return lockstep_memmove(to, from, size, SIZE_MAX);
 }
-void* memset(void* to, int value, std::size_t size) noexcept {
+void* memset(void* to, int value, std::size_t size) {
   if (mode == Mode::program) check_copy(to, nullptr, size, __builtin_return_address(0));
   return lockstep_memset(to, value, size, SIZE_MAX);
 }
@@ -76,11 +75,11 @@ void* memset(void* to, int value, std::size_t size) noexcept {
   Result* name parameters {                                                            \
     return written(LOCKSTEP_ORIGINAL(name)(__VA_ARGS__), __builtin_return_address(0)); \
   }
-LOCKSTEP_STATIC_RESULT(tm, gmtime, (const time_t* when) noexcept, when)
-LOCKSTEP_STATIC_RESULT(tm, localtime, (const time_t* when) noexcept, when)
+LOCKSTEP_STATIC_RESULT(tm, gmtime, (const time_t* when), when)
+LOCKSTEP_STATIC_RESULT(tm, localtime, (const time_t* when), when)
 // NOLINTNEXTLINE(bugprone-unsafe-functions): the program calls it
-LOCKSTEP_STATIC_RESULT(char, asctime, (const tm* parts) noexcept, parts)
-LOCKSTEP_STATIC_RESULT(char, ctime, (const time_t* when) noexcept, when)
+LOCKSTEP_STATIC_RESULT(char, asctime, (const tm* parts), parts)
+LOCKSTEP_STATIC_RESULT(char, ctime, (const time_t* when), when)
 LOCKSTEP_STATIC_RESULT(passwd, getpwnam, (const char* name), name)
 LOCKSTEP_STATIC_RESULT(passwd, getpwuid, (uid_t user), user)
 LOCKSTEP_STATIC_RESULT(group, getgrnam, (const char* name), name)
@@ -89,14 +88,14 @@ LOCKSTEP_STATIC_RESULT(hostent, gethostbyname, (const char* name), name)
 LOCKSTEP_STATIC_RESULT(servent, getservbyname, (const char* name, const char* protocol), name,
                        protocol)
 LOCKSTEP_STATIC_RESULT(protoent, getprotobyname, (const char* name), name)
-LOCKSTEP_STATIC_RESULT(char, l64a, (long number) noexcept, number)
-LOCKSTEP_STATIC_RESULT(char, ecvt, (double number, int digits, int* point, int* sign) noexcept,
+LOCKSTEP_STATIC_RESULT(char, l64a, (long number), number)
+LOCKSTEP_STATIC_RESULT(char, ecvt, (double number, int digits, int* point, int* sign),
                        number, digits, point, sign)
-LOCKSTEP_STATIC_RESULT(char, fcvt, (double number, int digits, int* point, int* sign) noexcept,
+LOCKSTEP_STATIC_RESULT(char, fcvt, (double number, int digits, int* point, int* sign),
                        number, digits, point, sign)
 
 #define LOCKSTEP_HIDDEN_STATE(state, kind, Result, name, parameters, ...) \
-  Result name parameters noexcept {                                       \
+  Result name parameters {                                       \
     library_access(&(state), 1, kind, __builtin_return_address(0));       \
     return LOCKSTEP_ORIGINAL(name)(__VA_ARGS__);                          \
   }
@@ -113,16 +112,16 @@ LOCKSTEP_HIDDEN_STATE(environ, is_write, int, unsetenv, (const char* name), name
 LOCKSTEP_HIDDEN_STATE(environ, is_write, int, putenv, (char* entry), entry)
 
 // A stream's own lock waits on a futex, which we see. Its order we do not.
-void flockfile(FILE* stream) noexcept {
+void flockfile(FILE* stream) {
   LOCKSTEP_ORIGINAL(flockfile)(stream);
   acquire_at(stream);
 }
-int ftrylockfile(FILE* stream) noexcept {
+int ftrylockfile(FILE* stream) {
   const int error = LOCKSTEP_ORIGINAL(ftrylockfile)(stream);
   if (error == 0) acquire_at(stream);
   return error;
 }
-void funlockfile(FILE* stream) noexcept {
+void funlockfile(FILE* stream) {
   release_at(stream);
   LOCKSTEP_ORIGINAL(funlockfile)(stream);
 }

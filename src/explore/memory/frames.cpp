@@ -117,6 +117,10 @@ void begin_frames(Thread& thread, Bytes stack) {
   thread.frame->top = UINTPTR_MAX;
 }
 
+Bytes frames_in_use(const Thread& thread) {
+  return bytes_between(number_of(outermost_frame(thread)), number_of(thread.frame + 2));
+}
+
 void note_shared(std::uintptr_t address) {
   if (Thread* owner = thread_in_slot((address - stacks_base) / slot_bytes))
     owner->lowest_shared = std::min(owner->lowest_shared, address - (address % 8));

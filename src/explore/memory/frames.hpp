@@ -19,6 +19,8 @@ struct CallFrame {
 void prepare_frames();
 void begin_frames(Thread& thread, Bytes stack);
 
+Bytes frames_in_use(const Thread& thread);
+
 inline bool is_on_another_stack(std::uintptr_t address) {
   const std::size_t slot = (address - stacks_base) / slot_bytes;
   return slot < most_live_threads && slot != execution.self->slot;

@@ -102,35 +102,58 @@ struct OwnHeap {
   Reuse reuse = Reuse::undecided;
 };
 
-/// What one run has done with the program's heap, which is empty again afterwards.
-struct Blocks {
+/// What a process has done with the program's heap.
+struct OwnBlocks {
+  Reuse reuse = Reuse::undecided;
+  bool has_freed_early_block = false;  ///< One from before the run.
+  std::vector<OwnHeap> own_heaps;
+  std::map<std::uintptr_t, Block> by_address;
+  std::deque<void*> held_back;
+  std::size_t bytes_held_back = 0;
+
+  /// Calls `visit` with each part of the heap that it has allocated from.
+  void for_each_part(const auto& visit) const {
+    for (std::size_t i = 0; i < own_heaps.size(); ++i) {
+      if (std::byte* top = own_heaps[i].heap.top)
+        visit(Bytes(top_at_start + (i * OwnHeap::bytes), top));
+    }
+    visit(Bytes(top_at_start + (own_heaps.empty() ? 0 : OwnHeap::threads * OwnHeap::bytes),
+                programs.top));
+  }
+
+  /// The same for the parts of `freed` that it may have written.
+  void for_each_part_of_frees(const auto& visit) const {
+    const auto visit_frees = [&](Bytes part) {
+      visit(std::as_writable_bytes(
+          std::span(freed + (programs.offset_of(part.data()) / unit), part.size() / unit)));
+    };
+    for_each_part(visit_frees);
+    if (has_freed_early_block) visit_frees(bytes_between(heap_base, number_of(top_at_start)));
+  }
+
+  void forget_frees() const {
+    for_each_part_of_frees([](Bytes part) { std::memset(part.data(), 0, part.size()); });
+  }
+};
+
+/// Those of the running process, and what all have in common. The heap is empty again afterwards.
+struct Blocks : OwnBlocks {
   Blocks() = default;
   Blocks(Blocks&&) = delete;
   ~Blocks() {
-    const auto forget_frees = [](const std::byte* first, const std::byte* end) {
-      std::fill_n(freed + (programs.offset_of(first) / unit),
-                  static_cast<std::size_t>(end - first) / unit, 0);
-    };
-    for (std::size_t i = 0; i < own_heaps.size(); ++i) {
-      if (const std::byte* top = own_heaps[i].heap.top)
-        forget_frees(top_at_start + (i * OwnHeap::bytes), top);
-    }
-    forget_frees(top_at_start + (own_heaps.empty() ? 0 : OwnHeap::threads * OwnHeap::bytes),
-                 programs.top);
-    if (has_freed_early_block) std::fill_n(freed, programs.offset_of(top_at_start) / unit, 0);
+    forget_frees();
     programs.top = top_at_start;
     programs.free_lists = {};
   }
 
-  Reuse reuse = Reuse::undecided;
-  bool has_freed_early_block = false;  ///< One from before the run.
-  std::vector<OwnHeap> own_heaps;
   std::unordered_set<std::uintptr_t> in_atomics;  ///< Only in a systematic run.
-  std::map<std::uintptr_t, Block> by_address;
   std::uint32_t allocations = 0;
   std::uint32_t frees = 0;
-  std::deque<void*> held_back;
-  std::size_t bytes_held_back = 0;
+};
+
+/// Of a process that is not running.
+struct BlocksAside : OwnBlocks {
+  Heap heap{heap_base};
 };
 
 /// Null if the running thread has none.
@@ -164,7 +187,7 @@ void mark_freed(void* block, std::uint32_t ordinal) {
 /// The C library's own allocations do not fail, nor do those of static constructors. In a test
 /// framework's own work a failure would only end the program, so there it takes a second thread.
 bool allocation_fails(const void* from) {
-  static const auto operator_new = number_of(next_symbol("_Znwm"));
+  const auto operator_new = number_of(Original<"_Znwm">::address());
   const Module* module = module_at(number_of(from));
   const bool is_programs =
       (module != nullptr && module->is_instrumented) || number_of(from) - operator_new < 128;
@@ -252,6 +275,22 @@ Bytes mark_heap() {
   return in_use;
 }
 
+void put_heap_aside(Process& owner, Image& image) {
+  const OwnBlocks& blocks = of_execution<Blocks>();
+  owner.parts.get<BlocksAside>() = {blocks, programs};
+  const auto add = [&](Bytes part) { add_to(image, part); };
+  blocks.for_each_part(add);
+  blocks.for_each_part_of_frees(add);
+}
+
+void take_heap_of(Process& owner) {
+  OwnBlocks& blocks = of_execution<Blocks>();
+  blocks.forget_frees();
+  auto& aside = owner.parts.get<BlocksAside>();
+  programs = aside.heap;
+  blocks = std::move(static_cast<OwnBlocks&>(aside));
+}
+
 void note_in_atomic(std::uint64_t value) {
   // A lock-free structure may keep a tag in the top or the bottom bits.
   const std::uintptr_t address = value & ((std::uint64_t{1} << 48U) - unit);
@@ -283,39 +322,39 @@ using lockstep::explore::allocate, lockstep::explore::deallocate, lockstep::expl
 
 extern "C" {
 
-void* malloc(std::size_t size) noexcept { return allocate(size, 0, __builtin_return_address(0)); }
-void* memalign(std::size_t alignment, std::size_t size) noexcept {
+void* malloc(std::size_t size) { return allocate(size, 0, __builtin_return_address(0)); }
+void* memalign(std::size_t alignment, std::size_t size) {
   if (alignment <= (SIZE_MAX / 2) + 1) return allocate(size, alignment);
   errno = EINVAL;
   return nullptr;
 }
-void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
+void* aligned_alloc(std::size_t alignment, std::size_t size) {
   return memalign(alignment, size);
 }
-void* valloc(std::size_t size) noexcept { return allocate(size, 4096); }
-void* pvalloc(std::size_t size) noexcept {
+void* valloc(std::size_t size) { return allocate(size, 4096); }
+void* pvalloc(std::size_t size) {
   return memalign(4096, std::max(size, size + (-size % 4096)));
 }
-void free(void* block) noexcept { deallocate(block, __builtin_return_address(0)); }
-std::size_t malloc_usable_size(void* block) noexcept {
+void free(void* block) { deallocate(block, __builtin_return_address(0)); }
+std::size_t malloc_usable_size(void* block) {
   return block != nullptr ? size_of_block(block) : 0;
 }
 
-int posix_memalign(void** block, std::size_t alignment, std::size_t size) noexcept {
+int posix_memalign(void** block, std::size_t alignment, std::size_t size) {
   if (alignment < sizeof(void*) || !std::has_single_bit(alignment)) return EINVAL;
   void* made = allocate(size, alignment);
   if (made != nullptr) *block = made;
   return made != nullptr ? 0 : ENOMEM;
 }
 
-void* calloc(std::size_t count, std::size_t size) noexcept {
+void* calloc(std::size_t count, std::size_t size) {
   std::size_t bytes = 0;
   void* block = allocate(__builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes, 0,
                          __builtin_return_address(0));
   return block != nullptr ? std::memset(block, 0, bytes) : nullptr;
 }
 
-void* realloc(void* old, std::size_t size) noexcept {
+void* realloc(void* old, std::size_t size) {
   const bool only_frees = old != nullptr && size == 0;
   void* block = only_frees ? nullptr : allocate(size, 0, __builtin_return_address(0));
   if ((block == nullptr && !only_frees) || old == nullptr) return block;

@@ -8,12 +8,19 @@
 
 namespace lockstep::explore {
 
+struct Process;
+
 /// Returns the part that is in use, which each run begins with.
 Bytes mark_heap();
 Bytes heap_in_use();
 /// Call for what an atomic is given in a systematic run. Only a block whose address has been in one
 /// may be used again at once there, and only by the thread that frees it.
 void note_in_atomic(std::uint64_t value);
+
+/// Gives `owner` a copy of the running process's heap, whose contents go to `image`.
+void put_heap_aside(Process& owner, Image& image);
+/// Call before that image is put back.
+void take_heap_of(Process& owner);
 
 /// Which free of the run freed this memory, or 0.
 std::uint32_t freed_by(std::uintptr_t address);

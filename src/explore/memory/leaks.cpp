@@ -61,7 +61,8 @@ void check_for_leaks(bool main_has_returned) {
   Reachability memory;
   for (const Bytes region : saved_regions()) memory.add_root(region);
   for (const Bytes region : readable_mappings()) memory.add_root(region);
-  for (std::size_t slot = 0; const Thread* thread = thread_in_slot(slot); ++slot) {
+  for (const Thread* thread : threads_of(this_process())) {
+    const std::size_t slot = thread->slot;
     if (!thread->has_ended) memory.add_root(thread->argument);
     if (thread->is_joinable) memory.add_root(thread->result);
     // The C library frees what it keeps for a thread only when the real one ends.

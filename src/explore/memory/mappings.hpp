@@ -8,5 +8,9 @@
 namespace lockstep::explore {
 
 std::vector<Bytes> readable_mappings();
+/// Returns the private mappings that can be written, of which the child needs its own copy.
+std::vector<Bytes> note_fork();
+/// For a file whose contents have moved. Both are real descriptors.
+void move_mappings(int from, int to);
 
 }  // namespace lockstep::explore

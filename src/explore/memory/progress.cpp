@@ -33,7 +33,7 @@ constexpr std::size_t work_before_time_speeds_up = 10'000'000;
 std::uint64_t hash_of_memory() {
   std::uint64_t hash = hash_of(0, heap_in_use());
   for (const Bytes region : saved_regions()) hash = hash_of(hash, region);
-  for (std::size_t slot = 0; slot < std::min(execution.threads, most_live_threads); ++slot)
+  for (std::size_t slot = 0; slot < execution.process->in_slot.size(); ++slot)
     hash = hash_of(hash, ThreadSlot::at(slot).variables());
   return hash;
 }

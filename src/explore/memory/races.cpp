@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <bit>
 
+#include "explore/execution/process.hpp"
 #include "explore/execution/steps.hpp"
 #include "explore/host/address_space.hpp"
 #include "explore/host/modules.hpp"
 #include "explore/memory/annotations.hpp"
 #include "explore/memory/frames.hpp"
 #include "explore/memory/heap.hpp"
-#include "explore/memory/instruction_trace.hpp"
 #include "explore/memory/places.hpp"
 #include "explore/memory/progress.hpp"
 #include "explore/memory/shadow.hpp"
@@ -62,12 +62,12 @@ void reach_earlier_access(Watch& watch) {
   watch.is_past_earlier = true;
   if (execution.story != nullptr)
     watch.earlier = culprit(text_of(suspect.earlier.kind, suspect.address), suspect.address);
-  if (watch.purpose == Watch::Purpose::trace) start_tracing();
   if (watch.purpose != Watch::Purpose::hold) {
     if (watch.earlier) add_step(*watch.earlier);
     return;
   }
   watch.is_holding = true;
+  watch.held_in = execution.process;
   // So that the return of the call which holds the memory is checked.
   if (is_on_another_stack(suspect.address)) note_shared(suspect.address);
   suspend_thread();
@@ -77,16 +77,12 @@ void reach_earlier_access(Watch& watch) {
 [[gnu::noinline]] void watch_access(const Access& now, std::uintptr_t first, std::size_t size) {
   Watch& watch = *execution.watch;
   const auto& [earlier, later, address, key] = watch.suspect;
-  // A trace that begins at the earlier access may end before it is near the later one.
-  const std::size_t left = watch.accesses_in_all - ++watch.accesses;
-  if (watch.purpose == Watch::Purpose::trace && watch.is_past_earlier && !watch.saw_unseen_order &&
-      (left == 40 || left == 4))
-    start_tracing();
   if (address - first >= size) return;
   if (earlier.ordinal == 0 && now.thread == earlier.thread && now.time == earlier.time &&
       now.kind == earlier.kind && now.place == earlier.place && watch.repeats++ == watch.repeat)
     return reach_earlier_access(watch);
   if (!watch.is_holding || now.place != later.place || !conflict(now.kind, earlier.kind)) return;
+  if (!is_shared_memory(address) && watch.held_in != execution.process) return;
   watch.is_confirmed = true;
   if (watch.earlier) add_step(*watch.earlier);
   fail_after({earlier, now, address, key}, data_race,
@@ -220,6 +216,9 @@ template <std::size_t Size, unsigned Kind>
 
 [[gnu::noinline]] void suspect_race(const Access& earlier, const Access& later,
                                     std::uintptr_t address) {
+  // A process may have the shadow or the stack of one that has ended.
+  if (thread_numbered(earlier.thread).process != execution.process && !is_shared_memory(address))
+    return;
   if (!execution.options->report_races) {
     auto& places = execution.racing_places;
     for (const Access* access : {&earlier, &later}) {

@@ -53,6 +53,8 @@ inline ShadowChunk*& chunk_at(std::uintptr_t address) {
 void make_shadow();
 ShadowChunk& add_chunk(std::uintptr_t address);
 void begin_shadow_run();
+/// Each living process has a shadow of its own for its private memory.
+void use_shadow(std::size_t number);
 
 /// For an access that is about to be stored.
 inline Word& word_at(std::uintptr_t address) {

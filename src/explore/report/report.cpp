@@ -131,7 +131,7 @@ Report make_report(const kernel::Failure& failure, const Story& story, bool all_
   if (failure.kind == kernel::deadlock || failure.kind == kernel::step_limit)
     report.details = details.waits();
   if (failure.kind == kernel::step_limit) report.details += details.spinners();
-  report.details += story.of_child + details.culprits();
+  report.details += details.culprits();
   if (const auto link = failure.kind == data_race ? weak_link(story) : std::nullopt)
     report.details += details.weak_order(*link);
   report.details += details.faults();

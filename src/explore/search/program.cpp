@@ -14,16 +14,15 @@
 #include "explore/execution/watchdog.hpp"
 #include "explore/host/streams.hpp"
 #include "explore/host/thread_slots.hpp"
-#include "explore/io/children.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/io/file_tree.hpp"
 #include "explore/memory/frames.hpp"
 #include "explore/memory/heap.hpp"
-#include "explore/memory/instruction_trace.hpp"
+#include "explore/memory/machine_code.hpp"
 #include "explore/memory/mappings.hpp"
 #include "explore/memory/places.hpp"
+#include "explore/memory/process_memory.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/report/report.hpp"
 #include "explore/threads/exit.hpp"
 #include "explore/threads/machine.hpp"
 #include "explore/threads/signals.hpp"
@@ -93,7 +92,7 @@ void prepare_process() {
   [[maybe_unused]] static const auto* const catches =
       new kernel::CatchCrashes(note_place_of_failure);
   offer_faults_to_program();
-  prepare_tracing();
+  watch_machine_code();
   start_watchdog();
   prepare_threads();
   prepare_frames();
@@ -110,6 +109,7 @@ kernel::Outcome run_program(const MainCall& entry, kernel::Strategy& strategy,
   if (strategy.is_systematic) execution.writes_skip_fast_path = no_key;
   if (execution.watch != nullptr && (execution.watch->suspect.earlier.kind & is_return) != 0)
     execution.watched_return = execution.watch->suspect.earlier.ordinal;
+  if ((execution.options->precautions & pauses_give_way) != 0) watch_pauses();
   begin_shadow_run();
   copy_arguments(entry);
   // memory/progress.cpp decides when a run is too long, and when time passes for threads that poll.
@@ -122,19 +122,16 @@ kernel::Outcome run_program(const MainCall& entry, kernel::Strategy& strategy,
                               .record = execution.keeps_schedule,
                               .longest_schedule = execution.keeps_schedule ? SIZE_MAX : 1 << 14,
                               .state_of_thread = state_of_thread,
-                              .place_of_step = place_of_step});
+                              .place_of_step = place_of_step,
+                              .enter_space = enter_process_of});
   mode = Mode::runtime;
-  stop_tracing();
   ThreadSlot::leave();
-  if (keeps_output() && !is_child_process()) flush_output();
+  forget_prebuilt_code();
+  if (keeps_output()) flush_output();
   if (!sees_system_calls()) drop_output();
   if (execution.story != nullptr) finish_story();
-  if (is_child_process())
-    report_to_parent(
-        outcome, outcome.failure && execution.story != nullptr ? waits_of(*execution.story) : "");
   const bool is_deadlock = outcome.failure && outcome.failure->kind == kernel::deadlock;
-  if (is_deadlock && execution.story != nullptr && execution.story->stops_debugger &&
-      execution.story->of_child.empty())
+  if (is_deadlock && execution.story != nullptr && execution.story->stops_debugger)
     stop_in_debugger(/*running_thread_has_failed=*/false);
   latest() = std::move(static_cast<Findings&>(execution));
   renew_execution();

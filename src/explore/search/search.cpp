@@ -36,6 +36,7 @@ void transfer(Archive& archive, OneBatch& batch) {
   archive(batch.unconfirmed);
   archive(batch.suppressed);
   archive(batch.racing_places);
+  archive(batch.precautions);
   archive(batch.failure.kind);
   archive(batch.failure.message);
   archive(batch.token);
@@ -53,6 +54,7 @@ Counts& Counts::operator+=(const Counts& more) {
   scenarios += more.scenarios;
   suppressed_races += more.suppressed_races;
   threads_met = threads_met || more.threads_met;
+  left_out_stale_load = left_out_stale_load || more.left_out_stale_load;
   completeness += more.completeness;
   return *this;
 }
@@ -60,6 +62,7 @@ Counts& Counts::operator+=(const Counts& more) {
 void Batch::append(Batch&& later) {
   failure = std::move(later.failure);
   token = std::move(later.token);
+  precautions |= later.precautions;
   Totals::append(std::move(later));
 }
 
@@ -104,10 +107,20 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options,
       outcome = run_program(entry_, *make_strategy(), conditions);
     }
     const auto& ended = latest_run();
+    const bool is_doubtful = ended.has_doubtful_load && options.sees_libraries && outcome.failure &&
+                             !is_no_fault(outcome.failure->kind);
+    const unsigned needed =
+        (ended.needed_precautions | (is_doubtful ? unsigned{doubts_stale_loads} : 0U)) & ~options.precautions;
+    options.precautions |= needed;
+    batch.precautions |= needed;
+    // An exhaustive search cannot run this branch in another way, and starts again instead.
+    if (needed != 0 && !is_in_branch_) continue;
+    if (needed != 0) outcome.failure.reset();
     noted = {outcome.decisions, outcome.switches, ended.threads - ended.own_threads, ended.suspects,
-             ended.threads_met};
+             ended.threads_met, ended.left_out_stale_load};
     std::ranges::copy(ended.racing_places, std::back_inserter(batch.racing_places));
     options.passed_over = ended.suspects;
+    options.keeps_date = ended.read_calendar;
     if (!outcome.failure) return {.options = {}, .outcome = std::move(outcome), .suspect = {}};
     // Repeats that go another way are not followed for long.
     FailingRun failing{&entry_, options, std::move(outcome), ended.suspect,
@@ -188,7 +201,9 @@ void Search::run_branch(kernel::Strategy& strategy, Batch& batch) {
   const auto borrow = [&] {
     return std::shared_ptr<kernel::Strategy>(std::shared_ptr<void>(), &strategy);
   };
+  is_in_branch_ = true;
   add(borrow, batch.schedules, batch);
+  is_in_branch_ = false;
 }
 
 void Search::learn(const Batch& batch) {
@@ -202,15 +217,18 @@ void Search::learn(const Batch& batch) {
     const auto at = std::ranges::lower_bound(places, place);
     if (at != places.end() && *at == place) continue;
     places.insert(at, place);
-    has_new_racing_places_ = true;
+    has_new_steps_ = true;
   }
+  has_new_steps_ = has_new_steps_ || (batch.precautions & ~options_.precautions) != 0;
+  options_.precautions |= batch.precautions;
   if (batch.schedules == 0) return;
   counts_ += {.schedules = batch.schedules, .steps = batch.steps};
   for (const Batch::Run& one : batch.runs) {
     most_suspects_ = std::max<std::size_t>(most_suspects_, one.suspects);
     if (seen_.size() < most_told_apart) seen_.insert(one.decisions);
     counts_ +=
-        {.switches = one.switches, .most_threads = one.threads, .threads_met = one.threads_met};
+        {.switches = one.switches, .most_threads = one.threads, .threads_met = one.threads_met,
+ .left_out_stale_load = one.left_out_stale_load};
   }
 }
 
@@ -297,13 +315,13 @@ Batch Search::exhaust() {
   const std::uint64_t earlier_schedules = counts_.schedules;
   Batch total;
   do {
-    has_new_racing_places_ = false;
+    has_new_steps_ = false;
     total = kernel::exhaust<Batch>(*this, plan_, bounds);
-  } while (!total.failing && has_new_racing_places_ && plan_.shards == 1);
-  if (has_new_racing_places_ && !total.failing) {
+  } while (!total.failing && has_new_steps_ && plan_.shards == 1);
+  if (has_new_steps_ && !total.failing) {
     throw CannotFinish(
-        "the search met a race that changes its steps, which other shards cannot know of. With "
-        "races ignored, search without shards");
+        "the search met a race, a spin or a stale load that changes its steps, which other shards "
+        "cannot know of. Search without shards");
   }
   counts_.schedules = earlier_schedules + total.schedules;
   counts_.completeness += total.completeness();
@@ -324,6 +342,7 @@ Search::Result Search::search(std::optional<kernel::Budget::Seconds> time,
   if (is_skipped && is_skipped(output_of(run_first)) &&
       (!first.failing || first.failure.kind == assertion))
     return {.is_skipped = true};
+  if (!first.failing && latest_run().is_skipped) return {.is_skipped = true};
   if (first.failing) {
     counts_.completeness = first.completeness();
     learn(first);
@@ -359,6 +378,7 @@ Search::Result Search::replay(const Token& token, std::optional<kernel::Budget::
       limited, token.recording,
       [&] {
         options_ = {.weak_memory = token.options.weak_memory,
+                    .date = settings_.options.date,
                     .report_races = token.options.report_races,
                     .report_leaks = token.options.report_leaks,
                     .faults = token.options.faults};

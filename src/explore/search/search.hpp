@@ -27,6 +27,7 @@ struct Counts {
   std::uint64_t suppressed_races = 0;
   std::uint64_t scenarios = 0;  ///< Of model tests.
   bool threads_met = false;
+  bool left_out_stale_load = false;
   kernel::Completeness completeness{};  ///< Of an exhaustive search.
 
   Counts& operator+=(const Counts& more);
@@ -40,11 +41,13 @@ struct Batch : kernel::Totals {
     std::uint64_t threads = 0;
     std::uint64_t suspects = 0;
     bool threads_met = false;
+    bool left_out_stale_load = false;
   };
   std::vector<Run> runs;
   std::vector<std::uint64_t> unconfirmed;  ///< Keys of suspects.
   std::vector<std::uint64_t> suppressed;
   std::vector<std::uint32_t> racing_places;
+  unsigned precautions = 0;  ///< That its runs needed.
   kernel::Failure failure;
   std::string token;
 
@@ -79,7 +82,7 @@ class Search final : private kernel::ExhaustibleSubject<Batch> {
 
   void run(const kernel::Sample& sample, Batch& batch) override;
   void run_branch(kernel::Strategy& strategy, Batch& batch) override;
-  [[nodiscard]] bool must_start_again() const override { return has_new_racing_places_; }
+  [[nodiscard]] bool must_start_again() const override { return has_new_steps_; }
   void learn(const Batch& batch) override;
   std::vector<Batches> run_jobs(std::size_t jobs, const Job& job) override;
   kernel::SharedCounts& shared_counts() override;
@@ -112,7 +115,8 @@ class Search final : private kernel::ExhaustibleSubject<Batch> {
   // What finished runs have told later ones.
   Options options_;
   kernel::Clock clock_;
-  bool has_new_racing_places_ = false;
+  bool has_new_steps_ = false;
+  bool is_in_branch_ = false;
   std::unordered_set<std::uint64_t> dismissed_;
   std::size_t length_ = 0;
   std::size_t most_steps_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <ctime>
 #include <sstream>
 
 #include "engine/kernel/token.hpp"
@@ -77,6 +78,10 @@ Settings Settings::from_environment(const std::string& program) {
   s.options.weak_memory = one_of("LOCKSTEP_MEMORY", {"weak", "sc"}) == 0;
   s.options.report_races = one_of("LOCKSTEP_RACES", {"report", "ignore"}) == 0;
   s.options.report_leaks = one_of("LOCKSTEP_LEAKS", {"0", "1"}) == 1;
+  // Rounded up, so that no file that exists is from the future.
+  s.options.date = static_cast<std::uint32_t>(std::time(nullptr) + 1);
+  s.requires_threads = one_of("LOCKSTEP_REQUIRE_THREADS", {"0", "1"}) == 1;
+  s.then_runs = one_of("LOCKSTEP_THEN_RUN", {"0", "1"}) == 1;
   s.all_steps = one_of("LOCKSTEP_ALL_STEPS", {"0", "1"}) == 1;
   s.json = one_of("LOCKSTEP_JSON", {"0", "1"}) == 1;
   s.status_only = one_of("LOCKSTEP_STATUS_ONLY", {"0", "1"}) == 1;

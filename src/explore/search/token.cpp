@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view token_prefix = "x1.";
 
 // The first tokens had only the first two.
-enum Flag : std::uint8_t {
+enum Flag : std::uint16_t {
   weak_memory = 1,
   report_races = 2,
   report_leaks = 4,
@@ -21,6 +21,9 @@ enum Flag : std::uint8_t {
   has_faults = 32,
   rare_reorderings = 64,
   has_scenario = 128,
+  sees_libraries = 256,
+  has_date = 512,
+  has_precautions = 1024,
 };
 
 }  // namespace
@@ -35,7 +38,10 @@ std::string Token::text() const {
           flag(!options.places_are_whole && !options.racing_places.empty(), places_are_cut) |
           flag(options.passed_over != 0, passes_over_some) | flag(options.faults != 0, has_faults) |
           flag(options.has_rare_reorderings, rare_reorderings) |
-          flag(!options.scenario.empty(), has_scenario));
+          flag(!options.scenario.empty(), has_scenario) | flag(options.sees_libraries, sees_libraries) |
+ flag(options.keeps_date, has_date) | flag(options.precautions != 0, has_precautions));
+  if (options.precautions != 0) out.put(options.precautions);
+  if (options.keeps_date) out.put(options.date);
   if (options.faults != 0) out.put(options.faults);
   if (options.passed_over != 0) out.put(options.passed_over);
   out.put(options.racing_places.size());
@@ -53,9 +59,13 @@ Token Token::parse(const std::string& text) try {
   Token token;
   token.test_case.resize(in.length());
   for (char& c : token.test_case) c = static_cast<char>(in.number(0xFF) ^ 0x60U);
-  const std::uint32_t flags = in.number(255);
+  const std::uint32_t flags = in.number((2 * has_precautions) - 1);
   token.options = {.weak_memory = (flags & weak_memory) != 0,
                    .has_rare_reorderings = (flags & rare_reorderings) != 0,
+                   .sees_libraries = (flags & sees_libraries) != 0,
+                   .precautions = (flags & has_precautions) != 0 ? in.number() : 0,
+                   .date = (flags & has_date) != 0 ? in.number() : Options().date,
+                   .keeps_date = (flags & has_date) != 0,
                    .report_races = (flags & report_races) != 0,
                    .report_leaks = (flags & report_leaks) != 0,
                    .faults = (flags & has_faults) != 0 ? in.number() : 0,

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "engine/kernel/strategies/replay.hpp"
-#include "explore/execution/debugger.hpp"
 #include "explore/report/causes.hpp"
 
 namespace lockstep::explore {
@@ -40,7 +39,7 @@ kernel::Outcome repeat(const FailingRun& failing, Evidence evidence, Watch* watc
 
 Watch watch_for(const Suspect& suspect, Evidence evidence) {
   const bool holds = evidence.is == Evidence::Is::side_by_side;
-  return {suspect, holds ? Watch::Purpose::hold : Watch::Purpose::show, 0, evidence.repeat};
+  return {suspect, holds ? Watch::Purpose::hold : Watch::Purpose::show, evidence.repeat};
 }
 
 /// The repeats of the earlier access at which to hold its thread, besides the first. A lock that we
@@ -80,13 +79,9 @@ Evidence find_evidence(const FailingRun& failing, const Suspect& suspect, Effort
     if (const auto evidence = hold_at(which)) return *evidence;
   }
   story = std::move(unheld);
-  if (effort.is == Effort::Is::another_look || !weak_link(story)) return {Evidence::Is::none};
-  // A debugger would stop at every instruction, and is only ever given a token that was examined.
-  if (is_under_debugger()) return {Evidence::Is::weak_order};
-  Watch traced{suspect, Watch::Purpose::trace, shown.accesses};
-  repeat(failing, {}, &traced, nullptr);
-  return {traced.saw_unseen_order || !traced.is_past_earlier ? Evidence::Is::none
-                                                             : Evidence::Is::weak_order};
+  const bool is_weak_order = effort.is != Effort::Is::another_look && weak_link(story) &&
+                             shown.is_past_earlier && !shown.saw_unseen_order;
+  return {is_weak_order ? Evidence::Is::weak_order : Evidence::Is::none};
 }
 
 }  // namespace

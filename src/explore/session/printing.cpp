@@ -7,6 +7,7 @@
 
 #include "explore/execution/system_calls.hpp"
 #include "explore/host/streams.hpp"
+#include "explore/threads/exit.hpp"
 #include "support/input_error.hpp"
 #include "support/json.hpp"
 #include "support/junit.hpp"
@@ -45,6 +46,11 @@ std::vector<std::string> warnings_of(const Counts& counts) {
     warnings.push_back(counted(counts.unconfirmed_races, "suspected race") +
                        " had no witness. Code that is not instrumented may order those accesses");
   }
+  if (counts.left_out_stale_load) {
+    warnings.emplace_back(
+        "stale loads were left out where a prebuilt library had run since the store, since it may "
+        "order them unseen. With them, a run failed");
+  }
   if (const std::string on_loops = check::warning_on_loops(counts.completeness); !on_loops.empty())
     warnings.push_back(on_loops);
   if (!sees_system_calls())
@@ -72,8 +78,8 @@ class Printer {
 
   [[nodiscard]] std::string json() const {
     Json json = Json::object();
-    json["verdict"] =
-        word_for(worst.is == Is::pass || worst.is == Is::fail ? worst.is : Is::unfinished);
+    const bool is_plain = worst.is == Is::pass || worst.is == Is::fail || skips_itself();
+    json["verdict"] = word_for(is_plain ? worst.is : Is::unfinished);
     json.update({{"schedules", total_.schedules}, {"steps", total_.steps}, {"seconds", seconds_}});
     json.update({{"seed", settings_.plan.seed}, {"searched", worst.searched_again}});
     json.update({{"threads", total_.most_threads}, {"switches", total_.switches}});
@@ -102,6 +108,7 @@ class Printer {
   }
 
   [[nodiscard]] std::string text() const {
+    if (skips_itself()) return "The program exits with status 77, so it is skipped.\n";
     std::string text =
         worst.searched_again
             ? "The program has changed and the token no longer fits, so it was searched again.\n"
@@ -141,6 +148,8 @@ class Printer {
     }
     return check::junit_xml(program, cases, seconds_);
   }
+
+  [[nodiscard]] bool skips_itself() const { return worst.is == Is::skipped && !has_cases(); }
 
   const Verdict& worst;
 
@@ -225,7 +234,7 @@ int print_empty_shard(double seconds, const Settings& settings) {
       settings.junit.empty() ||
       try_to_write(settings.junit, check::junit_xml(modules().front().name(), {}, seconds));
   Json json{{"verdict", word_for(Is::pass)}, {"schedules", 0}, {"cases", Json::array()}};
-  print(settings.json ? json_text(json) + '\n' : "No test case falls to this shard.\n");
+  print(settings.json ? json_text(json) + '\n' : "No test case falls to this shard or filter.\n");
   return has_junit ? 0 : 2;
 }
 
@@ -240,7 +249,7 @@ int print_verdicts(const std::vector<Verdict>& verdicts, double seconds, const S
   if (worst.is == Is::unsupported && verdicts.size() == 1)
     throw check::InputError(worst.message + '\n' + worst.details);
   print(settings.json ? printer.json() : printer.text());
-  return worst.is == Is::fail ? 1 : !has_junit ? 2 : worst.is == Is::pass ? 0 : 3;
+  return worst.is == Is::fail ? 1 : !has_junit ? 2 : worst.is == Is::pass ? 0 : printer.skips_itself() ? status_of_skip : 3;
 }
 
 }  // namespace lockstep::explore

@@ -28,19 +28,31 @@ class Session {
   }
 
   int run() {
-    const std::vector<Verdict> verdicts =
+    std::vector<Verdict> verdicts =
         !settings_.replay.empty() ? std::vector{replay()} : search(test_cases());
+    if (settings_.requires_threads) require_threads(verdicts);
     return print_verdicts(verdicts, budget_.used().count(), settings_);
   }
 
  private:
   using Time = std::optional<kernel::Budget::Seconds>;
 
+  static void require_threads(std::vector<Verdict>& verdicts) {
+    if (std::ranges::any_of(verdicts, [](const Verdict& one) { return one.counts.threads_met; }))
+      return;
+    for (Verdict& verdict : verdicts) {
+      if (verdict.is != Verdict::Is::pass) continue;
+      verdict.is = Verdict::Is::unfinished;
+      verdict.kind = unfinished;
+      verdict.message = "no two threads met at a lock, an atomic or a descriptor, which was required";
+    }
+  }
+
   Verdict replay() {
     const Token token = Token::load(settings_.replay);
     const MainCall entry = entry_for(token.test_case);
     if (is_under_debugger()) {
-      print("lockstep: gdb must let SIGSYS pass: `handle SIGSYS nostop noprint pass`.\n",
+      print("lockstep: gdb must let two signals pass: `handle SIGSYS SIGILL nostop noprint pass`.\n",
             /*is_error=*/true);
     } else if (!token.test_case.empty()) {
       require_a_case(entry.arguments);
@@ -135,7 +147,7 @@ class Session {
 
   /// What one run with the usual schedule prints.
   [[nodiscard]] std::string output_with(const Words& arguments) const {
-    const Options options{.report_races = false};
+    const Options options{.date = settings_.options.date, .report_races = false};
     const TimeLimit limit(budget_);
     kernel::Replay usual({{}, {}, kernel::Clock::ordered});
     return output_of([&] {
@@ -151,6 +163,9 @@ class Session {
   /// A program whose listing fails, or that takes no notice of the arguments, is searched whole.
   [[nodiscard]] Words test_cases() const {
     Words cases = framework_ != nullptr ? listed_cases(entry_.arguments) : Words();
+    if (cases.empty() && framework_ != nullptr && framework_->may_have_no_case() &&
+        framework_->ran_nothing(output_with(entry_.arguments)))
+      return {};
     if (cases.empty()) return require_a_case(entry_.arguments), Words{""};
     std::size_t index = 0;
     std::erase_if(cases, [&](const std::string&) { return !framework_->is_own_share(index++); });

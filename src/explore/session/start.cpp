@@ -8,11 +8,13 @@
 #include <filesystem>
 
 #include "explore/host/forked.hpp"
+#include "explore/host/input.hpp"
 #include "explore/host/modules.hpp"
 #include "explore/host/streams.hpp"
 #include "explore/session/native.hpp"
 #include "explore/session/session.hpp"
 #include "explore/suites/framework.hpp"
+#include "explore/threads/threads.hpp"
 #include "support/input_error.hpp"
 #include "support/json.hpp"
 #include "support/text.hpp"
@@ -42,19 +44,56 @@ void require_instrumentation() {
       "Compile it with -fsanitize=thread -g, and with GCC also -fno-lto");
 }
 
+int report(const std::exception& error, bool as_json) {
+  const bool is_unfinished = dynamic_cast<const CannotFinish*>(&error) != nullptr ||
+                             dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  Json object = Json::object();
+  if (is_unfinished) object["verdict"] = "unfinished";
+  object["error"] = error.what();
+  try {
+    print(fmt::format("lockstep: {}\n", error.what()), /*is_error=*/true);
+    if (as_json) print(json_text(object) + '\n');
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): only the status is left
+  }
+  return is_unfinished ? 3 : 2;
+}
+
+bool is_set(const char* name, std::string_view to = "") {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): there is one thread
+  return value != nullptr && (to.empty() || value == to);
+}
+
 bool must_run_natively(const MainCall& entry) {
   const Framework* framework = framework_of_program();
   has_framework = framework != nullptr;
-  // NOLINTBEGIN(concurrency-mt-unsafe): there is one thread
-  if (const char* native = std::getenv("LOCKSTEP_NATIVE");
-      native != nullptr && native == std::string_view("1"))
-    return true;
-  const bool search_is_wanted = std::getenv("LOCKSTEP_EXPLORE_COMMAND") != nullptr ||
-                                std::getenv("LOCKSTEP_REPLAY") != nullptr ||
-                                std::getenv("LOCKSTEP_RESTARTED") != nullptr;
-  // NOLINTEND(concurrency-mt-unsafe)
+  if (is_set("LOCKSTEP_NATIVE", "1")) return true;
+  const bool search_is_wanted = is_set("LOCKSTEP_NATIVE", "0") || is_set("LOCKSTEP_REQUIRE_THREADS", "1") ||
+                                is_set("LOCKSTEP_EXPLORE_COMMAND") || is_set("LOCKSTEP_REPLAY") ||
+                                is_set("LOCKSTEP_RESTARTED");
   return has_framework ? framework->only_informs(entry.arguments)
                        : !search_is_wanted && is_tool_of_a_build(entry);
+}
+
+int search(const MainCall& entry, const Settings& settings) try {
+  const kernel::Budget budget(settings.time);
+  if (has_framework) framework_of_program()->prepare();
+  prepare_process();
+  require_instrumentation();
+  return run_session(entry, settings, budget);
+} catch (const std::exception& error) {
+  return report(error, settings.json);
+}
+
+/// In a copy of this process, so that this one can go on to run the program for real. Standard
+/// output is then the program's alone.
+int search_apart(const MainCall& entry, const Settings& settings) {
+  Forked job([&] {
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    return std::to_string(search(entry, settings));
+  });
+  const int status = std::stoi(job.result());
+  hand_back_input();
+  return status;
 }
 
 int (*programs_main)(int, char**, char**) = nullptr;
@@ -63,30 +102,17 @@ int explore_main(int argc, char** argv, char** /*environment*/) {
   mode = Mode::runtime;
   const MainCall entry{programs_main, {argv, argv + argc}};
   note_modules();
-  bool json = false;
+  end_wait_for_constructors();
   try {
     if (!must_run_natively(entry)) {
       restart_with_fixed_addresses(argv);
       const Settings settings = Settings::from_environment(check::shell_words(entry.arguments));
-      const kernel::Budget budget(settings.time);
-      json = settings.json;
-      if (has_framework) framework_of_program()->prepare();
-      prepare_process();
-      require_instrumentation();
-      _exit(run_session(entry, settings, budget));
+      keep_input();
+      if (!settings.then_runs) _exit(search(entry, settings));
+      if (const int status = search_apart(entry, settings)) _exit(status);
     }
   } catch (const std::exception& error) {
-    const bool is_unfinished = dynamic_cast<const CannotFinish*>(&error) != nullptr ||
-                               dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-    Json object = Json::object();
-    if (is_unfinished) object["verdict"] = "unfinished";
-    object["error"] = error.what();
-    try {
-      print(fmt::format("lockstep: {}\n", error.what()), /*is_error=*/true);
-      if (json) print(json_text(object) + '\n');
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): only the status is left
-    }
-    _exit(is_unfinished ? 3 : 2);
+    _exit(report(error, /*as_json=*/false));
   }
   return run_natively(programs_main, argc, argv);
 }

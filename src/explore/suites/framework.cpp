@@ -9,7 +9,7 @@
 namespace lockstep::explore {
 
 const Framework* framework_of_program() {
-  for (const Framework* framework : {&google_test(), &catch2(), &doctest(), &boost_test()}) {
+  for (const Framework* framework : {&google_test(), &catch2(), &doctest(), &boost_test(), &rust_tests()}) {
     if (framework->is_present()) return framework;
   }
   return nullptr;
@@ -33,7 +33,7 @@ std::string place_of_failed_check(const std::string& output) {
 
 bool program_has_text(std::string_view text) {
   return std::ranges::any_of(modules(), [&](const Module& module) {
-    return !module.serves_only_us && !module.is_system && !module.name().starts_with("libstdc++") &&
+    return !module.serves_only_us && !module.is_system && !module.is_cpp_library() &&
            module.has_text(text);
   });
 }

@@ -18,6 +18,8 @@ class Framework {
   [[nodiscard]] virtual bool is_present() const = 0;
   /// Whether these arguments ask for a listing or for help, and run no test.
   [[nodiscard]] virtual bool only_informs(const Words& arguments) const = 0;
+  /// Whether its users give one filter to many programs, so that matching nothing is no mistake.
+  [[nodiscard]] virtual bool may_have_no_case() const { return false; }
   /// Call before the first run of a search.
   virtual void prepare() const {}
   /// Whether the listed case with this index falls to this process, if the framework has shards.
@@ -37,6 +39,7 @@ const Framework& boost_test();
 const Framework& catch2();
 const Framework& doctest();
 const Framework& google_test();
+const Framework& rust_tests();
 
 /// Null for a program that uses none of them.
 const Framework* framework_of_program();

@@ -24,13 +24,21 @@ struct Condition : Object {
   }
 };
 
+/// The C library sets this bit of `__wrefs` too.
+constexpr unsigned destroyed_condition = 4;
+
+void check_use(const pthread_cond_t* address) {
+  check_access(address, 1, is_atomic);
+  if ((address->__data.__wrefs & destroyed_condition) != 0) fail_for_destroyed("condition");
+}
+
 int wait_on(pthread_cond_t* address, pthread_mutex_t* mutex, Instant deadline) {
   const Thing thing{address, "condition"};
   auto& condition = object_at<Condition>(address);
   Mutex& lock = mutex_at(mutex);
   step(Op::wait, condition, lock);
   end_if_cancelled();
-  check_access(address, 1, is_atomic);
+  check_use(address);
   if (const int error = unlock_without_a_step(mutex)) return error;
   if (execution.story != nullptr)
     execution.story->last_write[mutex] = add_step(step_here("wait on @", thing));
@@ -59,7 +67,7 @@ int wait_on(pthread_cond_t* address, pthread_mutex_t* mutex, Instant deadline) {
 int notify(pthread_cond_t* address, bool all) {
   auto& condition = object_at<Condition>(address);
   step(Op::notify, condition);
-  check_access(address, 1, is_atomic);
+  check_use(address);
   wake(condition.sleepers, all);
   note(Change::notify);
   show(all ? "notify all on @" : "notify one on @", {address, "condition"}, Effect::writes);
@@ -74,7 +82,7 @@ using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our
 extern "C" {
 
 /// As in the C library, it waits for any thread that has not been notified.
-int pthread_cond_destroy(pthread_cond_t* address) noexcept {
+int pthread_cond_destroy(pthread_cond_t* address) {
   LOCKSTEP_REPLACES(pthread_cond_destroy, address);
   check_access(address, 1, is_write, __builtin_return_address(0));
   auto& condition = object_at<Condition>(address);
@@ -90,6 +98,7 @@ int pthread_cond_destroy(pthread_cond_t* address) noexcept {
   condition.is_being_destroyed = true;
   wait_until(condition.destroyers, condition.cell, lockstep::kernel::never, is_unused);
   condition.is_being_destroyed = false;
+  address->__data.__wrefs |= destroyed_condition;
   return 0;
 }
 int pthread_cond_wait(pthread_cond_t* condition, pthread_mutex_t* mutex) {
@@ -109,11 +118,11 @@ int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex,
   return pthread_cond_clockwait(condition, mutex, is_monotonic ? CLOCK_MONOTONIC : CLOCK_REALTIME,
                                 time);
 }
-int pthread_cond_signal(pthread_cond_t* condition) noexcept {
+int pthread_cond_signal(pthread_cond_t* condition) {
   LOCKSTEP_REPLACES(pthread_cond_signal, condition);
   return notify(condition, /*all=*/false);
 }
-int pthread_cond_broadcast(pthread_cond_t* condition) noexcept {
+int pthread_cond_broadcast(pthread_cond_t* condition) {
   LOCKSTEP_REPLACES(pthread_cond_broadcast, condition);
   return notify(condition, /*all=*/true);
 }

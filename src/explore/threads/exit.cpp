@@ -13,8 +13,10 @@
 #include "explore/execution/process.hpp"
 #include "explore/execution/rules.hpp"
 #include "explore/execution/steps.hpp"
+#include "explore/execution/story.hpp"
 #include "explore/host/modules.hpp"
 #include "explore/memory/heap.hpp"
+#include "explore/threads/processes.hpp"
 #include "explore/threads/threads.hpp"
 
 namespace lockstep::explore {
@@ -29,6 +31,9 @@ std::vector<Destructor>& handlers_at_start() {
 struct Exits {
   std::vector<Destructor> handlers;
   kernel::Cell cell;
+  int status = 0;
+
+  void inherit_from(const Exits& parent) { handlers = parent.handlers; }
 };
 
 /// Calls the run's handlers, last first: those of `module`, or all if that is null.
@@ -73,7 +78,7 @@ long exit_process(const Call& call) { end_program(call.get<int>(0), Ending::abru
 void prepare_exits() {
   usual_terminate = std::set_terminate(on_terminate);
   // The C library calls its own `exit` directly, as in `errx`. This is the first thing that runs.
-  on_exit(
+  LOCKSTEP_ORIGINAL(on_exit)(
       [](int status, void* /*unused*/) {
         if (mode == Mode::program) end_program(status, Ending::orderly);
       },
@@ -84,6 +89,7 @@ void end_program(int status, Ending ending) {
   mode = Mode::runtime;
   this_thread().cancellation.is_enabled = false;
   auto& exits = of_process<Exits>();
+  exits.status = status;
   // Threads that were detached, or never joined, may run at any point in this.
   if (ending != Ending::abrupt) {
     destroy_thread_locals();
@@ -97,10 +103,21 @@ void end_program(int status, Ending ending) {
   status &= 0xFF;
   if (is_child_process()) {
     if (ending != Ending::abrupt) InMode{Mode::program}, std::fflush(nullptr);
+    scheduler().set_reach(kernel::Reach::everything);
+    step(Op::update, exits.cell);
+    if (status != 0) show_fault("its process exits with status " + std::to_string(status));
     end_child(W_EXITCODE(status, 0));
   }
+  execution.is_skipped = status == status_of_skip;
+  if (execution.is_skipped) status = 0;
   execution.is_exiting = status != 0;
   if (status != 0) fail(assertion, "the program exits with status " + std::to_string(status));
+  if (!execution.children.empty()) {
+    if (ending != Ending::abrupt) InMode{Mode::program}, std::fflush(nullptr);
+    scheduler().set_reach(kernel::Reach::everything);
+    step(Op::update, exits.cell);
+    let_children_finish();
+  }
   scheduler().set_reach(kernel::Reach::end_of_run);
   step(Op::update, exits.cell);
   if (execution.options->report_leaks && ending != Ending::abrupt)
@@ -125,10 +142,10 @@ extern "C" {
 void _exit(int status) {
   for (;;) call_as_libc(SYS_exit_group, status);
 }
-void _Exit(int status) noexcept { _exit(status); }
+void _Exit(int status) { _exit(status); }
 
 // A child process dies as it would for real, since its parent may expect that.
-void abort() noexcept {
+void abort() {
   if (mode == Mode::program && !is_child_process()) {
     mode = Mode::runtime;
     fail(assertion, name_of(execution.self->id) + " calls abort");
@@ -138,7 +155,7 @@ void abort() noexcept {
 }
 
 void __assert_fail(const char* condition, const char* file, unsigned line,
-                   const char* function) noexcept {
+                   const char* function) {
   if (mode == Mode::program && !is_child_process()) {
     mode = Mode::runtime;
     fail(assertion, "assert(" + std::string(condition) + ") fails");
@@ -154,6 +171,16 @@ int __cxa_atexit(void (*destructor)(void*), void* object, void* module) noexcept
   if (caller == Mode::program) of_process<Exits>().handlers.push_back({destructor, object, module});
   if (caller == Mode::start_up) handlers_at_start().push_back({destructor, object, module});
   return 0;
+}
+
+int on_exit(void (*handler)(int, void*), void* argument) {
+  if (mode != Mode::program) return LOCKSTEP_ORIGINAL(on_exit)(handler, argument);
+  using Given = std::pair<void (*)(int, void*), void*>;
+  const auto call = [](void* given) {
+    const auto [function, with] = *std::unique_ptr<Given>(static_cast<Given*>(given));
+    function(of_process<Exits>().status, with);
+  };
+  return __cxa_atexit(call, new Given(handler, argument), nullptr);
 }
 
 /// A module's last destructor function calls it.

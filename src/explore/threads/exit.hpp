@@ -11,6 +11,9 @@ enum class Ending : std::uint8_t {
   from_main,
 };
 
+/// As Automake and Meson define it.
+inline constexpr int status_of_skip = 77;
+
 /// Call once, before the snapshot.
 void prepare_exits();
 /// Gives the C library those that libraries have given us, for a program that runs for real.

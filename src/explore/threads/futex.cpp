@@ -65,6 +65,31 @@ long sleep_on(const std::uint32_t* word, std::uint32_t value, Instant deadline,
   }
 }
 
+/// Changes a second word, and wakes its sleepers too if its old value passes a test.
+long change_and_wake(const Call& call) {
+  const auto code = call.get<std::uint32_t>(5);
+  const auto twelve_bits_at = [&](unsigned shift) {
+    return static_cast<std::int32_t>(code << (20 - shift)) >> 20;
+  };
+  const unsigned change = code >> 28U & 7U;
+  const unsigned test = code >> 24U & 15U;
+  if (change > FUTEX_OP_XOR || test > FUTEX_OP_CMP_GE) return -ENOSYS;
+  auto operand = static_cast<std::uint32_t>(twelve_bits_at(12));
+  if ((code >> 28U & FUTEX_OP_OPARG_SHIFT) != 0) operand = 1U << (operand % 32);
+  auto* const second = call.get<std::uint32_t*>(4);
+  const auto old = static_cast<std::int32_t>(update_futex(second, [&](std::uint32_t now) {
+    return std::array{operand, now + operand, now | operand, now & ~operand, now ^ operand}[change];
+  }));
+  const std::int32_t bound = twelve_bits_at(0);
+  const std::array passes{old == bound, old != bound, old < bound,
+                          old <= bound, old > bound,  old >= bound};
+  const long woken =
+      passes[test] ? wake_sleepers(second, call.get<int>(3), FUTEX_BITSET_MATCH_ANY) : 0;
+  const auto* first = call.get<const std::uint32_t*>(0);
+  step(Op::update, object_of_futex(first));
+  return woken + wake_sleepers(first, call.get<int>(2), FUTEX_BITSET_MATCH_ANY);
+}
+
 long futex(const Call& call) {
   const auto* word = call.get<const std::uint32_t*>(0);
   const int command = call.get<int>(1) & FUTEX_CMD_MASK;
@@ -77,6 +102,7 @@ long futex(const Call& call) {
   if (waits && time != nullptr && !is_valid_length(time)) return -EINVAL;
   if (is_calendar && command != FUTEX_WAIT_BITSET) return -ENOSYS;
   if (mask == 0 || number_of(word) % 4 != 0) return -EINVAL;
+  if (command == FUTEX_WAKE_OP) return change_and_wake(call);
   step(Op::update, object_of_futex(word));
   switch (command) {
     case FUTEX_WAIT: return sleep_on(word, value, deadline_after(time), mask);

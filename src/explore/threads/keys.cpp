@@ -21,6 +21,8 @@ std::vector<Key>& keys_at_start() {
 
 struct Keys {
   std::vector<Key> all = keys_at_start();
+
+  void inherit_from(const Keys& parent) { all = parent.all; }
 };
 
 }  // namespace
@@ -50,7 +52,7 @@ void destroy_key_values() {
 
 }  // namespace lockstep::explore
 
-extern "C" int pthread_key_create(pthread_key_t* key, void (*destructor)(void*)) noexcept {
+extern "C" int pthread_key_create(pthread_key_t* key, void (*destructor)(void*)) {
   using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our own
   const int error = LOCKSTEP_ORIGINAL(pthread_key_create)(key, destructor);
   if (error != 0 || is_native) return error;

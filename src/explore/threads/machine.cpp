@@ -1,5 +1,6 @@
 #include "explore/threads/machine.hpp"
 
+#include <grp.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
@@ -7,6 +8,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -23,10 +25,15 @@ constexpr std::uint64_t all_processors = (1U << processors) - 1;
 
 constinit rlimit descriptors_at_start{};
 
-struct Machine {
+struct RandomNumbers {
   kernel::Random random{0};
-  std::map<int, rlimit>
-      limits;  ///< Those that the program has set. Only that on descriptors binds it.
+};
+
+/// Those that the program has set. Only that on descriptors binds it.
+struct Limits {
+  std::map<int, rlimit> by_resource;
+
+  void inherit_from(const Limits& parent) { by_resource = parent.by_resource; }
 };
 
 long get_random(const Call& call) {
@@ -63,7 +70,7 @@ long get_processor(const Call& call) {
   return 0;
 }
 
-long get_thread_id(const Call& /*call*/) { return process_id + long{execution.self->id}; }
+long get_thread_id(const Call& /*call*/) { return execution.self->system_id; }
 
 long get_priority_parameters(const Call& call) {
   *call.get<sched_param*>(1) = {};
@@ -71,7 +78,7 @@ long get_priority_parameters(const Call& call) {
 }
 
 long change_limit(int resource, const rlimit* wanted, rlimit* before) {
-  auto& limits = of_process<Machine>().limits;
+  auto& limits = of_process<Limits>().by_resource;
   rlimit now = descriptors_at_start;
   if (const long error =
           resource == RLIMIT_NOFILE ? 0 : real_call(SYS_prlimit64, 0, resource, nullptr, &now))
@@ -93,6 +100,15 @@ long get_system_figures(const Call& call) {
   figures.mem_unit = real.mem_unit;
   figures.procs = 1;
   return 0;
+}
+
+/// -1 leaves one as it is. A real change would outlast the run.
+int change_identity(std::initializer_list<unsigned> wanted, unsigned own) {
+  const InMode in_runtime;
+  if (std::ranges::all_of(wanted, [&](unsigned id) { return id == own || id == ~0U; })) return 0;
+  if (geteuid() == 0) refuse("a change of user or group");
+  errno = EPERM;
+  return -1;
 }
 
 long control_process(const Call& call) {
@@ -130,7 +146,7 @@ std::size_t limit_on(int resource) {
 std::string random_bytes(std::size_t size) {
   ++execution.outside_readings;
   std::string bytes(size, '\0');
-  for (char& byte : bytes) byte = static_cast<char>(of_process<Machine>().random.next());
+  for (char& byte : bytes) byte = static_cast<char>(of_execution<RandomNumbers>().random.next());
   return bytes;
 }
 
@@ -156,9 +172,6 @@ Rules machine_rules() {
                  }}}),
       that_use(Uses::nothing_shared,
                {{SYS_gettid, get_thread_id},
-                {SYS_getpgrp, always<process_id>},
-                {SYS_getpgid, always<process_id>},
-                {SYS_getsid, always<process_id>},
                 // Priorities are accepted and mean nothing: any thread may be held up.
                 {SYS_getpriority, always<20>},
                 {SYS_setpriority, always<0>},
@@ -187,24 +200,43 @@ using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our
 extern "C" {
 
 // A library's constructor gets the same answers as the run.
-pid_t getpid() noexcept {
+pid_t getpid() {
   return mode == Mode::start_up ? process_id : static_cast<pid_t>(call_as_libc(SYS_getpid));
 }
-pid_t gettid() noexcept {
+pid_t gettid() {
   return mode == Mode::start_up ? process_id : static_cast<pid_t>(call_as_libc(SYS_gettid));
 }
-int get_nprocs() noexcept { return is_native ? LOCKSTEP_ORIGINAL(get_nprocs)() : processors; }
-int get_nprocs_conf() noexcept { return processors; }
-long sysconf(int name) noexcept {
+int get_nprocs() { return is_native ? LOCKSTEP_ORIGINAL(get_nprocs)() : processors; }
+int get_nprocs_conf() { return processors; }
+long sysconf(int name) {
   const bool counts_processors = name == _SC_NPROCESSORS_ONLN || name == _SC_NPROCESSORS_CONF;
   return counts_processors && !is_native ? processors : LOCKSTEP_ORIGINAL(sysconf)(name);
 }
 
+// The C library would wait for each real thread to make the change too, and ours have ended.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define LOCKSTEP_IDENTITY(name, own, parameters, ...)                                         \
+  int name parameters {                                                              \
+    return is_native ? LOCKSTEP_ORIGINAL(name)(__VA_ARGS__) : change_identity({__VA_ARGS__}, own()); \
+  }
+#define LOCKSTEP_IDENTITIES(id)                                                                   \
+  LOCKSTEP_IDENTITY(set##id, get##id, (unsigned all), all)                                        \
+  LOCKSTEP_IDENTITY(sete##id, get##id, (unsigned effective), effective)                           \
+  LOCKSTEP_IDENTITY(setre##id, get##id, (unsigned real, unsigned effective), real, effective)     \
+  LOCKSTEP_IDENTITY(setres##id, get##id, (unsigned real, unsigned effective, unsigned saved), real, \
+                    effective, saved)
+// NOLINTEND(bugprone-macro-parentheses)
+LOCKSTEP_IDENTITIES(uid)
+LOCKSTEP_IDENTITIES(gid)
+int setgroups(std::size_t count, const gid_t* groups) {
+  return is_native ? LOCKSTEP_ORIGINAL(setgroups)(count, groups) : change_identity({0}, 1);
+}
+
 // The C library may answer these with no system call.
-int getcpu(unsigned* processor, unsigned* node) noexcept {
+int getcpu(unsigned* processor, unsigned* node) {
   return static_cast<int>(call_as_libc(SYS_getcpu, processor, node));
 }
-int sched_getcpu() noexcept {
+int sched_getcpu() {
   unsigned processor = 0;
   getcpu(&processor, nullptr);
   return static_cast<int>(processor);
@@ -212,7 +244,7 @@ int sched_getcpu() noexcept {
 ssize_t getrandom(void* bytes, std::size_t size, unsigned flags) {
   return call_as_libc(SYS_getrandom, bytes, size, flags);
 }
-std::uint32_t arc4random() noexcept {
+std::uint32_t arc4random() {
   std::uint32_t word = 0;
   getrandom(&word, sizeof word, 0);
   return word;

@@ -19,6 +19,7 @@ class Kind {
   explicit Kind(const pthread_mutex_t* mutex)
       : bits_(mutex != nullptr ? mutex->__data.__kind : 0) {}
   [[nodiscard]] bool is_valid() const { return (bits_ & 0xC) == 0; }
+  [[nodiscard]] bool is_destroyed() const { return bits_ == -1; }
   [[nodiscard]] bool is_recursive() const { return (bits_ & 3) == PTHREAD_MUTEX_RECURSIVE; }
   [[nodiscard]] bool checks_errors() const { return (bits_ & 3) == PTHREAD_MUTEX_ERRORCHECK; }
   [[nodiscard]] bool is_robust() const { return (bits_ & 16) != 0; }
@@ -46,6 +47,7 @@ int lock(const volatile void* address, Mutex& mutex, Kind kind, Patience patienc
   const ThreadId self = execution.self->id;
   if (!kind.is_valid()) {
     check_access(address, 1, is_atomic);
+    if (kind.is_destroyed()) fail_for_destroyed("mutex");
     return EINVAL;
   }
   if (mutex.cell.owner == self && kind.is_recursive()) return ++mutex.extra_locks, 0;
@@ -79,7 +81,7 @@ int lock(const volatile void* address, Mutex& mutex, Kind kind, Patience patienc
     scheduler().set_owner(mutex.cell, std::nullopt);
     return ENOTRECOVERABLE;
   }
-  if (kind.is_robust()) of_process<RobustMutexes>().held.push_back(&mutex);
+  if (kind.is_robust()) of_execution<RobustMutexes>().held.push_back(&mutex);
   note(Change::lock);
   show("lock @", thing, Effect::both);
   return mutex.health == Mutex::Health::owner_died ? EOWNERDEAD : 0;
@@ -93,6 +95,7 @@ void let_go(Mutex& mutex) {
 
 int unlock(const volatile void* address, Mutex& mutex, Kind kind) {
   check_access(address, 1, is_atomic);
+  if (kind.is_destroyed()) fail_for_destroyed("mutex");
   if (!kind.is_valid()) return EINVAL;
   if (mutex.cell.owner != execution.self->id) {
     if (kind.is_recursive() || kind.checks_errors() || kind.knows_owner()) return EPERM;
@@ -102,7 +105,7 @@ int unlock(const volatile void* address, Mutex& mutex, Kind kind) {
     --mutex.extra_locks;
     return mutex.health == Mutex::Health::owner_died ? ENOTRECOVERABLE : 0;
   }
-  if (kind.is_robust()) std::erase(of_process<RobustMutexes>().held, &mutex);
+  if (kind.is_robust()) std::erase(of_execution<RobustMutexes>().held, &mutex);
   if (mutex.health == Mutex::Health::owner_died) mutex.health = Mutex::Health::beyond_repair;
   let_go(mutex);
   note(Change::unlock);
@@ -145,8 +148,14 @@ int unlock_without_a_step(pthread_mutex_t* mutex) {
   return unlock(mutex, mutex_at(mutex), Kind(mutex));
 }
 
+void inherit_mutexes(const Thread& child) {
+  const auto copy = [](const Mutex& from, Mutex& to) { to.extra_locks = from.extra_locks; };
+  ObjectTable<Mutex>::of_this_run().inherit_locks(child, copy);
+  ObjectTable<SpinLock>::of_this_run().inherit_locks(child, copy);
+}
+
 void abandon_robust_mutexes() {
-  auto& held = of_process<RobustMutexes>().held;
+  auto& held = of_execution<RobustMutexes>().held;
   const auto own =
       std::ranges::find(held, execution.self->id, [](Mutex* one) { return one->cell.owner; });
   if (own == held.end()) return;
@@ -167,6 +176,10 @@ void yield_if_overtaking(Object& lock, std::size_t& overtakings) {
   step(Op::yield, lock);
 }
 
+void fail_for_destroyed(const char* kind) {
+  fail(use_after_free, name_of(execution.self->id) + " uses a " + kind + " that has been destroyed");
+}
+
 void fail_for_stray_unlock() {
   fail(assertion, name_of(execution.self->id) + " unlocks a mutex that it does not hold");
 }
@@ -177,12 +190,12 @@ using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our
 
 extern "C" {
 
-int pthread_mutex_init(pthread_mutex_t* mutex, const pthread_mutexattr_t* attributes) noexcept {
+int pthread_mutex_init(pthread_mutex_t* mutex, const pthread_mutexattr_t* attributes) {
   LOCKSTEP_REPLACES(pthread_mutex_init, mutex, attributes);
   check_access(mutex, 1, is_write, __builtin_return_address(0));
   return LOCKSTEP_ORIGINAL(pthread_mutex_init)(mutex, attributes);
 }
-int pthread_mutex_destroy(pthread_mutex_t* mutex) noexcept {
+int pthread_mutex_destroy(pthread_mutex_t* mutex) {
   LOCKSTEP_REPLACES(pthread_mutex_destroy, mutex);
   check_access(mutex, 1, is_write, __builtin_return_address(0));
   Mutex& state = mutex_at(mutex);
@@ -191,16 +204,16 @@ int pthread_mutex_destroy(pthread_mutex_t* mutex) noexcept {
   mutex->__data.__kind = -1;
   return 0;
 }
-int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
+int pthread_mutex_lock(pthread_mutex_t* mutex) {
   LOCKSTEP_REPLACES(pthread_mutex_lock, mutex);
   return lock_mutex(mutex);
 }
-int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
+int pthread_mutex_trylock(pthread_mutex_t* mutex) {
   LOCKSTEP_REPLACES(pthread_mutex_trylock, mutex);
   return lock(mutex, mutex_at(mutex), Kind(mutex), only_tries);
 }
 int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock,
-                            const timespec* time) noexcept {
+                            const timespec* time) {
   LOCKSTEP_REPLACES(pthread_mutex_clocklock, mutex, clock, time);
   if (!is_clock_for_waits(clock)) return EINVAL;
   // The time is looked at only if the call must wait.
@@ -208,14 +221,14 @@ int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock,
                                                      : Patience{Instant::zero(), EINVAL};
   return lock(mutex, mutex_at(mutex), Kind(mutex), patience);
 }
-int pthread_mutex_timedlock(pthread_mutex_t* mutex, const timespec* time) noexcept {
+int pthread_mutex_timedlock(pthread_mutex_t* mutex, const timespec* time) {
   return pthread_mutex_clocklock(mutex, CLOCK_REALTIME, time);
 }
-int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
+int pthread_mutex_unlock(pthread_mutex_t* mutex) {
   LOCKSTEP_REPLACES(pthread_mutex_unlock, mutex);
   return step_to_unlock(mutex, mutex_at(mutex), mutex);
 }
-int pthread_mutex_consistent(pthread_mutex_t* mutex) noexcept {
+int pthread_mutex_consistent(pthread_mutex_t* mutex) {
   LOCKSTEP_REPLACES(pthread_mutex_consistent, mutex);
   Mutex& state = mutex_at(mutex);
   if (state.health != Mutex::Health::owner_died || !state.cell.owner) return EINVAL;
@@ -223,26 +236,26 @@ int pthread_mutex_consistent(pthread_mutex_t* mutex) noexcept {
   return 0;
 }
 
-int pthread_spin_init(pthread_spinlock_t* spin, int is_shared) noexcept {
+int pthread_spin_init(pthread_spinlock_t* spin, int is_shared) {
   LOCKSTEP_REPLACES(pthread_spin_init, spin, is_shared);
   check_access(spin, 1, is_write, __builtin_return_address(0));
   object_at<SpinLock>(spin).reset();
   return 0;
 }
-int pthread_spin_destroy(pthread_spinlock_t* spin) noexcept {
+int pthread_spin_destroy(pthread_spinlock_t* spin) {
   LOCKSTEP_REPLACES(pthread_spin_destroy, spin);
   check_access(spin, 1, is_write, __builtin_return_address(0));
   return 0;
 }
-int pthread_spin_lock(pthread_spinlock_t* spin) noexcept {
+int pthread_spin_lock(pthread_spinlock_t* spin) {
   LOCKSTEP_REPLACES(pthread_spin_lock, spin);
   return lock(spin, object_at<SpinLock>(spin), Kind(nullptr), {});
 }
-int pthread_spin_trylock(pthread_spinlock_t* spin) noexcept {
+int pthread_spin_trylock(pthread_spinlock_t* spin) {
   LOCKSTEP_REPLACES(pthread_spin_trylock, spin);
   return lock(spin, object_at<SpinLock>(spin), Kind(nullptr), only_tries);
 }
-int pthread_spin_unlock(pthread_spinlock_t* spin) noexcept {
+int pthread_spin_unlock(pthread_spinlock_t* spin) {
   LOCKSTEP_REPLACES(pthread_spin_unlock, spin);
   return step_to_unlock(spin, object_at<SpinLock>(spin), nullptr);
 }

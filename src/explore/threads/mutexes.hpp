@@ -37,6 +37,11 @@ void abandon_robust_mutexes();
 /// Otherwise a thread that polls under the lock could keep it from the thread that it waits for.
 void yield_if_overtaking(Object& lock, std::size_t& overtakings);
 
+/// For a fork: the child's copy of each lock is held if the parent's is.
+void inherit_mutexes(const Thread& child);
+void inherit_shared_mutexes(const Thread& child);
+
+[[noreturn]] void fail_for_destroyed(const char* kind);
 [[noreturn]] void fail_for_stray_unlock();
 
 }  // namespace lockstep::explore

@@ -77,18 +77,18 @@ using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our
 
 extern "C" {
 
-int sem_init(sem_t* semaphore, int is_shared, unsigned permits) noexcept {
+int sem_init(sem_t* semaphore, int is_shared, unsigned permits) {
   LOCKSTEP_REPLACES(sem_init, semaphore, is_shared, permits);
   check_access(semaphore, 1, is_write, __builtin_return_address(0));
   object_at<Semaphore>(semaphore).reset();
   return LOCKSTEP_ORIGINAL(sem_init)(semaphore, is_shared, permits);
 }
-int sem_destroy(sem_t* semaphore) noexcept {
+int sem_destroy(sem_t* semaphore) {
   LOCKSTEP_REPLACES(sem_destroy, semaphore);
   check_access(semaphore, 1, is_write, __builtin_return_address(0));
   return 0;
 }
-int sem_post(sem_t* address) noexcept {
+int sem_post(sem_t* address) {
   LOCKSTEP_REPLACES(sem_post, address);
   auto& semaphore = object_at<Semaphore>(address);
   step(Op::update, semaphore);
@@ -105,7 +105,7 @@ int sem_wait(sem_t* semaphore) {
   LOCKSTEP_REPLACES(sem_wait, semaphore);
   return take_permit(semaphore, lockstep::kernel::never, 0);
 }
-int sem_trywait(sem_t* semaphore) noexcept {
+int sem_trywait(sem_t* semaphore) {
   LOCKSTEP_REPLACES(sem_trywait, semaphore);
   return take_permit(semaphore, Instant::zero(), EAGAIN);
 }
@@ -117,7 +117,7 @@ int sem_clockwait(sem_t* semaphore, clockid_t clock, const timespec* time) {
 int sem_timedwait(sem_t* semaphore, const timespec* time) {
   return sem_clockwait(semaphore, CLOCK_REALTIME, time);
 }
-int sem_getvalue(sem_t* address, int* permits) noexcept {
+int sem_getvalue(sem_t* address, int* permits) {
   LOCKSTEP_REPLACES(sem_getvalue, address, permits);
   auto& semaphore = object_at<Semaphore>(address);
   step_to_read(Op::load, semaphore);
@@ -128,13 +128,13 @@ int sem_getvalue(sem_t* address, int* permits) noexcept {
 }
 
 int pthread_barrier_init(pthread_barrier_t* barrier, const pthread_barrierattr_t* attributes,
-                         unsigned size) noexcept {
+                         unsigned size) {
   LOCKSTEP_REPLACES(pthread_barrier_init, barrier, attributes, size);
   check_access(barrier, 1, is_write, __builtin_return_address(0));
   object_at<Barrier>(barrier).reset();
   return LOCKSTEP_ORIGINAL(pthread_barrier_init)(barrier, attributes, size);
 }
-int pthread_barrier_wait(pthread_barrier_t* address) noexcept {
+int pthread_barrier_wait(pthread_barrier_t* address) {
   LOCKSTEP_REPLACES(pthread_barrier_wait, address);
   auto& barrier = object_at<Barrier>(address);
   step(Op::update, barrier);
@@ -158,7 +158,7 @@ int pthread_barrier_wait(pthread_barrier_t* address) noexcept {
   return is_last ? PTHREAD_BARRIER_SERIAL_THREAD : 0;
 }
 /// As in the C library, it waits for every thread to leave.
-int pthread_barrier_destroy(pthread_barrier_t* address) noexcept {
+int pthread_barrier_destroy(pthread_barrier_t* address) {
   LOCKSTEP_REPLACES(pthread_barrier_destroy, address);
   check_access(address, 1, is_write, __builtin_return_address(0));
   auto& barrier = object_at<Barrier>(address);

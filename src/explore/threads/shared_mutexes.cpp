@@ -28,12 +28,15 @@ struct SharedMutex : Object {
   }
 };
 
+constexpr unsigned long in_use = 1, destroyed = 2;
+
 SharedMutex& step_on(pthread_rwlock_t* address, bool only_tries) {
   auto& mutex = object_at<SharedMutex>(address);
   // Every way of making one clears this field, which the C library does not use.
-  if (std::exchange(address->__data.__pad2, 1) == 0) mutex.reset();
+  if (address->__data.__pad2 == 0) mutex.reset(), address->__data.__pad2 = in_use;
   only_tries ? void(step_to_read(Op::update, mutex)) : step(Op::update, mutex);
   check_access(address, 1, is_atomic);
+  if (address->__data.__pad2 == destroyed) fail_for_destroyed("mutex");
   return mutex;
 }
 
@@ -73,6 +76,12 @@ int lock_shared_mutex(pthread_rwlock_t* address, bool to_write, Instant deadline
 }
 
 }  // namespace
+
+void inherit_shared_mutexes(const Thread& child) {
+  ObjectTable<SharedMutex>::of_this_run().inherit_locks(
+      child, [](const SharedMutex& from, SharedMutex& to) { to.readers = from.readers; });
+}
+
 }  // namespace lockstep::explore
 
 using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our own
@@ -80,27 +89,27 @@ using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our
 extern "C" {
 
 #define LOCKSTEP_SHARED_MUTEX(kind, to_write)                                                    \
-  int pthread_rwlock_##kind##lock(pthread_rwlock_t* mutex) noexcept {                            \
+  int pthread_rwlock_##kind##lock(pthread_rwlock_t* mutex) {                            \
     LOCKSTEP_REPLACES(pthread_rwlock_##kind##lock, mutex);                                       \
     return lock_shared_mutex(mutex, to_write, lockstep::kernel::never, 0);                       \
   }                                                                                              \
-  int pthread_rwlock_try##kind##lock(pthread_rwlock_t* mutex) noexcept {                         \
+  int pthread_rwlock_try##kind##lock(pthread_rwlock_t* mutex) {                         \
     LOCKSTEP_REPLACES(pthread_rwlock_try##kind##lock, mutex);                                    \
     return lock_shared_mutex(mutex, to_write, Instant::zero(), EBUSY);                           \
   }                                                                                              \
   int pthread_rwlock_clock##kind##lock(pthread_rwlock_t* mutex, clockid_t clock,                 \
-                                       const timespec* time) noexcept {                          \
+                                       const timespec* time) {                          \
     LOCKSTEP_REPLACES(pthread_rwlock_clock##kind##lock, mutex, clock, time);                     \
     if (!has_valid_fraction(time) || !is_clock_for_waits(clock)) return EINVAL;                  \
     return lock_shared_mutex(mutex, to_write, deadline_at(clock, time), ETIMEDOUT);              \
   }                                                                                              \
-  int pthread_rwlock_timed##kind##lock(pthread_rwlock_t* mutex, const timespec* time) noexcept { \
+  int pthread_rwlock_timed##kind##lock(pthread_rwlock_t* mutex, const timespec* time) { \
     return pthread_rwlock_clock##kind##lock(mutex, CLOCK_REALTIME, time);                        \
   }
 LOCKSTEP_SHARED_MUTEX(rd, false)
 LOCKSTEP_SHARED_MUTEX(wr, true)
 
-int pthread_rwlock_unlock(pthread_rwlock_t* address) noexcept {
+int pthread_rwlock_unlock(pthread_rwlock_t* address) {
   LOCKSTEP_REPLACES(pthread_rwlock_unlock, address);
   SharedMutex& mutex = step_on(address, /*only_tries=*/false);
   if (mutex.cell.owner == execution.self->id) {
@@ -118,9 +127,10 @@ int pthread_rwlock_unlock(pthread_rwlock_t* address) noexcept {
   return 0;
 }
 
-int pthread_rwlock_destroy(pthread_rwlock_t* mutex) noexcept {
+int pthread_rwlock_destroy(pthread_rwlock_t* mutex) {
   LOCKSTEP_REPLACES(pthread_rwlock_destroy, mutex);
   check_access(mutex, 1, is_write, __builtin_return_address(0));
+  mutex->__data.__pad2 = destroyed;
   return 0;
 }
 }

@@ -1,7 +1,9 @@
 #include "explore/threads/signals.hpp"
 
 #include <ucontext.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <map>
@@ -10,7 +12,9 @@
 #include "explore/execution/rules.hpp"
 #include "explore/execution/story.hpp"
 #include "explore/execution/upper_layers.hpp"
+#include "explore/memory/machine_code.hpp"
 #include "explore/memory/shadow.hpp"
+#include "explore/threads/processes.hpp"
 #include "explore/threads/threads.hpp"
 #include "explore/threads/time.hpp"
 
@@ -34,6 +38,8 @@ constinit Actions actions_at_start{};
 
 constexpr std::uint64_t bit_of(int signal) { return std::uint64_t{1} << (signal - 1); }
 constexpr std::uint64_t never_blocked = bit_of(SIGKILL) | bit_of(SIGSTOP);
+constexpr std::uint64_t stopping =
+    bit_of(SIGSTOP) | bit_of(SIGTSTP) | bit_of(SIGTTIN) | bit_of(SIGTTOU);
 constexpr std::uint64_t ignored_by_default =
     bit_of(SIGCHLD) | bit_of(SIGCONT) | bit_of(SIGURG) | bit_of(SIGWINCH);
 
@@ -41,91 +47,116 @@ struct Signals : Object {
   Actions actions = actions_at_start;
   std::uint64_t pending_for_process = 0;
   View sent;
-  std::map<int, siginfo_t> queued;  ///< What `sigqueue` gave with one that is pending.
+  /// Each that is pending, oldest first, by its thread or null and its number.
+  std::multimap<std::pair<Thread*, int>, siginfo_t> queued;
   std::map<ThreadId, stack_t>
       stacks;  ///< Only kept to be read back: handlers use the thread's own.
   std::map<ThreadId, std::uint64_t> awaited;  ///< By threads in `sigwait`.
 
   Action& action_of(int signal) { return actions[static_cast<std::size_t>(signal)]; }
+  void inherit_from(const Signals& parent) { actions = parent.actions; }
 };
-Signals& signals() { return of_process<Signals>(); }
+Signals& signals(Process& process = this_process()) { return process.parts.get<Signals>(); }
 
 std::string name_of_signal(int signal) {
   const char* name = sigabbrev_np(signal);
   return name != nullptr ? std::string("SIG") + name : "signal " + std::to_string(signal);
 }
 
+bool takes(const Thread& thread, int signal) {
+  const auto& awaited = signals(*thread.process).awaited;
+  const auto own = awaited.find(thread.id);
+  return !thread.has_ended && ((thread.blocked_signals & bit_of(signal)) == 0 ||
+                               (own != awaited.end() && (own->second & bit_of(signal)) != 0));
+}
+
+/// Wakes one of the threads that take a signal which is pending for their process, and returns it.
+Thread* offer_to_threads(const Process& process, int signal) {
+  std::vector<Thread*> takers;
+  std::ranges::copy_if(threads_of(process), std::back_inserter(takers),
+                       [&](const Thread* thread) { return takes(*thread, signal); });
+  Thread* const chosen = takers.empty() ? nullptr : takers[scheduler().pick(takers.size())];
+  if (chosen != nullptr) scheduler().interrupt(chosen->id);
+  return chosen;
+}
+
 /// To the process, if `target` is null.
-void send(Thread* target, int signal) {
-  Signals& all = signals();
+void send(Process& process, Thread* target, siginfo_t about) {
+  const int signal = about.si_signo;
+  if (process.status) return;
+  if (signal == SIGKILL && process.number != 0) return kill_process(process, SIGKILL);
+  Signals& all = signals(process);
   const Action& action = all.action_of(signal);
-  const auto takes_it = [&](const Thread& thread) {
-    const auto awaited = all.awaited.find(thread.id);
-    return (thread.blocked_signals & bit_of(signal)) == 0 ||
-           (awaited != all.awaited.end() && (awaited->second & bit_of(signal)) != 0);
-  };
   const bool is_ignored =
       action.ignores() || (action.is_default() && (bit_of(signal) & ignored_by_default) != 0);
-  const Thread& first = target != nullptr ? *target : thread_numbered(0);
+  const Thread& first = target != nullptr ? *target : *threads_of(process).front();
   if (is_ignored && (first.blocked_signals & bit_of(signal)) == 0) return;
-  if (signal >= SIGRTMIN &&
-      (((target != nullptr ? target->pending_signals : all.pending_for_process) & bit_of(signal)) !=
-       0))
-    refuse("a queue of real-time signals");
+  std::uint64_t& pending = target != nullptr ? target->pending_signals : all.pending_for_process;
+  if (signal >= SIGRTMIN || (pending & bit_of(signal)) == 0)
+    all.queued.emplace(std::pair(target, signal), about);
+  pending |= bit_of(signal);
   execution.has_signals = true;
   release(all.sent);
   note(Change::notify);
-  if (target == nullptr) {
-    std::vector<Thread*> takers;
-    for (std::size_t slot = 0; Thread* thread = thread_in_slot(slot); ++slot) {
-      if (!thread->has_ended && takes_it(*thread)) takers.push_back(thread);
-    }
-    all.pending_for_process |= bit_of(signal);
-    if (!takers.empty()) target = takers[scheduler().pick(takers.size())];
-  } else {
-    target->pending_signals |= bit_of(signal);
-  }
-  if (target != nullptr && takes_it(*target)) scheduler().interrupt(target->id);
-  tell_signal_files(target);
+  if (target != nullptr && takes(*target, signal)) scheduler().interrupt(target->id);
+  tell_signal_files(target != nullptr ? target : offer_to_threads(process, signal));
 }
 
-long send_as_step(Thread* target, int signal) {
-  if (signal < 0 || signal > last_signal) return -EINVAL;
-  if (signal == 0) return 0;
+siginfo_t from_this_process(int signal, int code) {
+  siginfo_t about{};
+  about.si_signo = signal;
+  about.si_code = code;
+  about.si_pid = own_process_id();
+  about.si_uid = getuid();
+  return about;
+}
+
+void step_to_send(const Thread* target, int signal) {
   if (target != execution.self) {
     scheduler().set_reach(kernel::Reach::everything);
     step(Op::update, signals());
   }
-  if (execution.story != nullptr) {
-    show(
-        ("send " + name_of_signal(signal) + (target != nullptr ? " to " + name_of(target->id) : ""))
-            .c_str());
-  }
-  send(target, signal);
-  if (execution.has_signals && (target == nullptr || target == execution.self)) handle_signals();
+  if (execution.story == nullptr) return;
+  show(("send " + name_of_signal(signal) + (target != nullptr ? " to " + name_of(target->id) : ""))
+           .c_str());
+}
+
+void handle_own_signals() {
+  if (this_process().status) leave_thread();
+  if (execution.has_signals) handle_signals();
+}
+
+long send_as_step(Thread& target, int signal) {
+  if (signal < 0 || signal > last_signal) return -EINVAL;
+  if (signal == 0) return 0;
+  step_to_send(&target, signal);
+  send(this_process(), &target, from_this_process(signal, SI_TKILL));
+  if (&target == execution.self || this_process().status) handle_own_signals();
   return 0;
 }
 
-bool is_own_child(pid_t id) {
-  if (id == execution.process.parents_id && is_child_process())
-    refuse("a signal from a child process to its parent");
-  return std::ranges::count(execution.process.ended_children, id, &std::pair<pid_t, int>::first) !=
-         0;
-}
-
-long kill_process(const Call& call) {
-  const auto id = call.get<pid_t>(0);
-  if (id != 0 && std::abs(id) != own_process_id()) return id > 0 && is_own_child(id) ? 0 : -ESRCH;
-  if (call.number == SYS_rt_sigqueueinfo)
-    signals().queued.try_emplace(call.get<int>(1), *call.get<const siginfo_t*>(2));
-  return send_as_step(nullptr, call.get<int>(1));
+long send_to_processes(const Call& call) {
+  const auto signal = call.get<int>(1);
+  if (signal < 0 || signal > last_signal) return -EINVAL;
+  if (signal != 0 || !execution.children.empty()) step_to_send(nullptr, signal);
+  siginfo_t about = call.number == SYS_kill ? from_this_process(signal, SI_USER)
+                                            : *call.get<const siginfo_t*>(2);
+  about.si_signo = signal;
+  long result = -ESRCH;
+  for (Process& process : all_processes()) {
+    if (process.was_waited_for || !is_named_by(process, call.get<pid_t>(0))) continue;
+    if (signal != 0) send(process, nullptr, about);
+    result = 0;
+  }
+  handle_own_signals();
+  return result;
 }
 
 long kill_thread(pid_t id, int signal) {
   Thread* target = id > 0 ? thread_with_id(id) : nullptr;
   // The C library gives 0 for a thread that has ended and is not yet joined, and cannot know of
   // ours.
-  return target != nullptr ? send_as_step(target, signal) : id < process_id ? 0 : -ESRCH;
+  return target != nullptr ? send_as_step(*target, signal) : id < process_id ? 0 : -ESRCH;
 }
 
 long set_action(const Call& call) {
@@ -142,8 +173,8 @@ long set_action(const Call& call) {
   }
   if (wanted != nullptr && wanted->ignores()) {
     signals().pending_for_process &= ~bit_of(signal);
-    for (std::size_t slot = 0; Thread* thread = thread_in_slot(slot); ++slot)
-      thread->pending_signals &= ~bit_of(signal);
+    for (Thread* thread : threads_of(this_process())) thread->pending_signals &= ~bit_of(signal);
+    std::erase_if(signals().queued, [&](const auto& one) { return one.first.second == signal; });
   }
   if (auto* to = call.get<Action*>(2)) *to = before;
   return 0;
@@ -163,6 +194,7 @@ long set_mask(const Call& call) {
   }
   if (auto* to = call.get<std::uint64_t*>(2)) *to = before;
   if (execution.has_signals) handle_signals();
+  if (execution.has_signals && (mask & ~before) != 0) pass_signals_on();
   return 0;
 }
 
@@ -185,10 +217,8 @@ long wait_for_handler(std::uint64_t mask) {
   const SignalMask for_now(&mask);
   const Waiting waiting("waits for a signal");
   for (Woken woken = Woken::normally; woken == Woken::normally;
-       woken = block(signals().cell, {}, kernel::never)) {
+       woken = block(signals().cell, {}, kernel::never)) 
     end_if_cancelled();
-    if (!has_signal_to_handle()) refuse_if_waiting_for_parent();
-  }
   return -EINTR;
 }
 
@@ -227,16 +257,21 @@ void call_handler(siginfo_t& cause, void* context) {
 }
 
 constinit sighandler_t on_crash = nullptr;
-constinit int last_fault = SIGSEGV;
+
+[[noreturn]] void end_child_by(int signal) {
+  show_fault("its process is ended by " + name_of_signal(signal));
+  end_child(signal);
+}
 
 void on_fault(int signal, siginfo_t* cause, void* context) {
-  last_fault = signal;
+  if (signal == SIGSEGV && notices_prebuilt_code(number_of(cause->si_addr))) return;
   if (mode != Mode::program) return on_crash(signal);
   const InMode in_runtime;
   const Action& action = signals().action_of(signal);
   const bool is_handled = !action.is_default() && !action.ignores() &&
                           (execution.self->blocked_signals & bit_of(signal)) == 0;
-  is_handled && !has_framework ? call_handler(*cause, context) : on_crash(signal);
+  if (is_handled && !has_framework) return call_handler(*cause, context);
+  is_child_process() ? end_child_by(signal) : on_crash(signal);
 }
 
 }  // namespace
@@ -252,8 +287,6 @@ void offer_faults_to_program() {
   }
 }
 
-int fatal_signal() { return last_fault; }
-
 SignalMask::SignalMask(const std::uint64_t* mask) {
   if (mask != nullptr) execution.self->blocked_signals = *mask & ~never_blocked;
 }
@@ -263,22 +296,44 @@ std::uint64_t pending_here() {
 }
 
 siginfo_t take_signal(std::uint64_t among) {
-  siginfo_t taken{};
   const int signal = std::countr_zero(pending_here() & among) + 1;
   const bool is_own = (execution.self->pending_signals & bit_of(signal)) != 0;
-  (is_own ? execution.self->pending_signals : signals().pending_for_process) &= ~bit_of(signal);
-  taken.si_code = is_own ? SI_TKILL : SI_USER;
-  taken.si_pid = own_process_id();
-  if (!is_own && signals().queued.contains(signal))
-    taken = signals().queued.extract(signal).mapped();
-  taken.si_signo = signal;
+  const std::pair key(is_own ? execution.self : nullptr, signal);
+  auto& queued = signals().queued;
+  const siginfo_t taken = queued.extract(queued.lower_bound(key)).mapped();
+  if (!queued.contains(key))
+    (is_own ? execution.self->pending_signals : signals().pending_for_process) &= ~bit_of(signal);
   scheduler().touch(signals().cell, /*writes=*/true);
   acquire(signals().sent);
   if (execution.story != nullptr) show(("receive " + name_of_signal(signal)).c_str());
   return taken;
 }
 
-void raise_in_process(int signal) { send(nullptr, signal); }
+void raise_in_process(Process& process, const siginfo_t& about, Thread* target) {
+  send(process, target, about);
+}
+
+void pass_signals_on() {
+  for (std::uint64_t left = signals().pending_for_process; left != 0; left &= left - 1)
+    offer_to_threads(this_process(), std::countr_zero(left) + 1);
+}
+
+bool keeps_ended_children(Process& parent) {
+  const Action& action = signals(parent).action_of(SIGCHLD);
+  return !action.ignores() && (action.flags & SA_NOCLDWAIT) == 0;
+}
+
+bool is_pending(Thread* target, int signal, sigval value) {
+  const auto [first, end] = signals().queued.equal_range({target, signal});
+  return std::any_of(first, end, [&](const auto& one) { return one.second.si_ptr == value.sival_ptr; });
+}
+
+bool would_end_process(int signal) {
+  return signals().action_of(signal).is_default() &&
+         std::ranges::any_of(threads_of(this_process()), [&](const Thread* thread) {
+           return !thread->has_ended && (thread->blocked_signals & bit_of(signal)) == 0;
+         });
+}
 
 void prepare_signals() {
   for (int signal = 1; signal <= last_signal; ++signal) {
@@ -303,7 +358,8 @@ Woken handle_signals() {
     const Action action = signals().action_of(signal);
     if (action.ignores() || (action.is_default() && (bit_of(signal) & ignored_by_default) != 0))
       continue;
-    if (action.is_default() && is_child_process()) end_child(signal);
+    if (action.is_default() && (bit_of(signal) & stopping) != 0) refuse("stopping a process");
+    if (action.is_default() && is_child_process()) end_child_by(signal);
     if (action.is_default())
       fail(kernel::crash, name_of(execution.self->id) + " is ended by " + name_of_signal(signal));
     ucontext_t context{};
@@ -321,15 +377,15 @@ bool may_handle_signals() {
   return true;
 }
 
-void raise_here(int signal) { send_as_step(&this_thread(), signal); }
+void raise_here(int signal) { send_as_step(this_thread(), signal); }
 
 Rules signal_rules() {
   return {
       that_use(
           Uses::named_objects,
           {{SYS_rt_sigpending, get_pending},
-           {SYS_kill, kill_process},
-           {SYS_rt_sigqueueinfo, kill_process},
+           {SYS_kill, send_to_processes},
+           {SYS_rt_sigqueueinfo, send_to_processes},
            {SYS_tkill,
             [](const Call& call) { return kill_thread(call.get<pid_t>(0), call.get<int>(1)); }},
            {SYS_tgkill,

@@ -12,8 +12,15 @@ void prepare_signals();
 
 /// To this thread, which handles it at once unless it is blocked.
 void raise_here(int signal);
-/// To whichever thread takes it. It is no step.
-void raise_in_process(int signal);
+/// To whichever thread takes it, if there is no `target`. It is no step.
+void raise_in_process(Process& process, const siginfo_t& about, Thread* target = nullptr);
+/// Call when this thread blocks signals or ends, since it may have been woken to take one.
+void pass_signals_on();
+/// For `target`, or for this process if that is null.
+bool is_pending(Thread* target, int signal, sigval value);
+bool would_end_process(int signal);
+/// Whether they stay until it waits for them.
+bool keeps_ended_children(Process& parent);
 
 /// A bit for each signal that is pending for this thread or its process.
 std::uint64_t pending_here();
@@ -33,7 +40,5 @@ class SignalMask {
 /// Call after the handlers for crashes are set. A program's own handler then gets a fault first,
 /// unless it is a test framework's, which would only hide where the crash was.
 void offer_faults_to_program();
-/// The one that ended the latest run in a crash.
-int fatal_signal();
 
 }  // namespace lockstep::explore

@@ -1,5 +1,6 @@
 #include "explore/threads/threads.hpp"
 
+#include <dlfcn.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@
 #include "explore/threads/exit.hpp"
 #include "explore/threads/keys.hpp"
 #include "explore/threads/mutexes.hpp"
+#include "explore/threads/processes.hpp"
 #include "explore/threads/signals.hpp"
 #include "explore/threads/time.hpp"
 
@@ -52,9 +54,11 @@ StartUp& start_up() {
   return *kept;
 }
 
-/// Instrumented code needs more stack than it asks for, so none is smaller than usual.
+/// Instrumented code needs more stack than it asks for, and our own calls run there too. A thread
+/// that needs far more than it asked for still overflows.
 std::size_t stack_for(std::size_t wanted) {
-  return std::clamp(wanted + (-wanted % 4096), usual_stack_bytes, most_stack_bytes);
+  constexpr std::size_t for_us = std::size_t{256} << 10U;
+  return whole_pages(std::max(wanted, std::min((4 * wanted) + for_us, usual_stack_bytes)));
 }
 
 Request request_of(const pthread_attr_t* attributes, void* (*body)(void*), void* argument) {
@@ -70,90 +74,138 @@ Request request_of(const pthread_attr_t* attributes, void* (*body)(void*), void*
 }
 
 void thread_main() {
-  Thread& thread = this_thread();
   // `pthread_exit` unwinds to each such buffer in turn, and this one passes it on to no other.
   __pthread_unwind_buf_t outermost;
   if (__sigsetjmp_cancel(outermost.__cancel_jmp_buf, 0) == 0) {
     __pthread_register_cancel(&outermost);
     if (execution.has_signals) handle_signals();
-    set_mode(Mode::program);
-    thread.result = thread.body(thread.argument);
+    mode = Mode::program;
+    void* const result = this_thread().body(this_thread().argument);
+    this_thread().result = result;  // After a fork, it is another thread.
   }
   mode = Mode::runtime;
+  Thread& thread = this_thread();
   thread.cancellation.is_enabled = false;
   destroy_thread_locals();
   destroy_key_values();
   if (execution.has_signals) handle_signals();
   abandon_robust_mutexes();
   step_if_systematic(Op::store, thread.end.cell);
-  if (--execution.process.living_threads == 0) end_program(0, Ending::orderly);
-  thread.has_ended = true;
-  wake(thread.end.cell, /*all=*/true);
+  if (--this_process().living_threads == 0) end_program(0, Ending::orderly);
+  leave_thread();
 }
 
-/// Slots are used in turn before any is used again, which spares clearing what is known of its
-/// memory.
+void finish_thread(Thread& thread) {
+  mode = Mode::runtime;
+  thread.blocked_signals = ~std::uint64_t{0};
+  if (this_process().status) return finish_killed_thread(thread);
+  thread.has_ended = true;
+  wake(thread.end.cell, /*all=*/true);
+  if (execution.has_signals) pass_signals_on();
+}
+
+std::size_t cleared(std::size_t slot) {
+  const Thread& last = *thread_in_slot(slot);
+  const Bytes storage = ThreadSlot::at(slot).storage();
+  forget_accesses(last.stack_bottom, last.stack_bytes, 0);
+  forget_accesses(number_of(storage.data()), storage.size(), 0);
+  // The returns of the last thread here are no concern of those who use the new one's stack.
+  for (auto* frame = static_cast<CallFrame*>(ThreadSlot::at(slot).call_frames()) + 1;
+       frame->top != 0; ++frame)
+    frame->dead_top = 0;
+  return slot;
+}
+
+/// The C library gives a new thread the identity of the last that was joined. That can matter only
+/// if the old one knew its identity, and it hides a use of the old one's stack, so a run picks.
+std::optional<std::size_t> slot_with_known_identity() {
+  struct Reuse {
+    std::optional<bool> is_chosen;
+  };
+  if (execution.self == nullptr || !execution.options->sees_libraries) return std::nullopt;
+  for (const Thread* last : threads_of(this_process()) | std::views::reverse) {
+    if (last->joiner != execution.self->id || !last->knows_own_handle || last->slot == 0) continue;
+    auto& is_chosen = of_execution<Reuse>().is_chosen;
+    if (!is_chosen) is_chosen = scheduler().pick(2) != 0;
+    return *is_chosen ? std::optional(last->slot) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+/// Otherwise slots are used in turn before any is used again, which spares clearing what is known
+/// of its memory.
 std::size_t free_slot() {
-  if (execution.threads < most_live_threads) return execution.threads;
-  if (execution.threads == most_threads) refuse("a run with over a million threads");
-  for (std::size_t slot = 1; slot < most_live_threads; ++slot) {
-    const Thread& last = *execution.process.in_slot[slot];
-    if (!last.has_ended || last.is_joinable) continue;
-    const Bytes storage = ThreadSlot::at(slot).storage();
-    forget_accesses(last.stack_bottom, last.stack_bytes, 0);
-    forget_accesses(number_of(storage.data()), storage.size(), 0);
-    // The returns of the last thread here are no concern of those who use the new one's stack.
-    for (auto* frame = static_cast<CallFrame*>(ThreadSlot::at(slot).call_frames()) + 1;
-         frame->top != 0; ++frame)
-      frame->dead_top = 0;
-    return slot;
+  if (const auto slot = slot_with_known_identity()) return cleared(*slot);
+  if (this_process().in_slot.size() < most_live_threads) return this_process().in_slot.size();
+  for (const Thread* last : threads_of(this_process())) {
+    if (last->slot != 0 && last->has_ended && !last->is_joinable) return cleared(last->slot);
   }
   refuse("a program with more than " + std::to_string(most_live_threads) + " threads at once");
 }
 
-Thread& add_thread(const Request& request) {
-  const std::size_t slot = free_slot();
-  Process& process = execution.process;
-  Thread& thread = *process.threads.emplace_back(std::make_unique<Thread>());
+/// It has what any new thread takes from the running one.
+Thread& add_thread_to(Process& process, std::size_t slot) {
+  if (execution.threads == most_threads) refuse("a run with over a million threads");
+  Thread& thread = *execution.threads_by_id.emplace_back(std::make_unique<Thread>());
   thread.id = static_cast<ThreadId>(execution.threads++);
-  const Thread* parent = thread.id != 0 ? &this_thread() : nullptr;
-  ++process.living_threads;
-  if (parent != nullptr) release(thread.view);
+  thread.process = &process;
+  thread.system_id = process_id + static_cast<pid_t>(thread.id);
+  thread.slot = slot;
+  thread.name = "main";
+  if (const Thread* parent = execution.self) {
+    release(thread.view);
+    thread.blocked_signals = parent->blocked_signals;
+    thread.processors = parent->processors;
+    thread.name = parent->name;
+  }
   tick(thread);
   begin_stretch(thread);
-  thread.slot = slot;
-  begin_frames(thread, ThreadSlot::at(slot).prepare(stack_for(request.stack_bytes)));
-  thread.blocked_signals =
-      request.blocked_signals.value_or(parent != nullptr ? parent->blocked_signals : 0);
-  if (parent != nullptr) thread.processors = parent->processors;
-  thread.name = parent != nullptr ? parent->name : "main";
-  thread.body = request.body;
-  thread.argument = request.argument;
-  thread.is_joinable = request.is_joinable;
+  ++process.living_threads;
   process.in_slot.resize(std::max(process.in_slot.size(), slot + 1));
   return *(process.in_slot[slot] = &thread);
 }
 
-std::unique_ptr<kernel::Body> body_of(Thread& thread) {
-  return kernel::make_body([&thread] {
+Thread& add_thread(const Request& request) {
+  Thread& thread = add_thread_to(this_process(), free_slot());
+  begin_frames(thread, ThreadSlot::at(thread.slot).prepare(stack_for(request.stack_bytes), execution.children.empty()));
+  thread.blocked_signals = request.blocked_signals.value_or(thread.blocked_signals);
+  thread.body = request.body;
+  thread.argument = request.argument;
+  thread.is_joinable = request.is_joinable;
+  return thread;
+}
+
+[[gnu::noinline]] void begin_at(const Thread& thread, JumpTarget* fork) {
+  if (fork != nullptr) __builtin_longjmp(fork->data(), 1);
+  ThreadSlot::at(thread.slot).call_on_stack(thread_main);
+}
+
+/// With `fork`, the thread goes on from there, in its copy of the parent's stack.
+std::unique_ptr<kernel::Body> body_of(Thread& thread, JumpTarget* fork = nullptr) {
+  return kernel::make_body([&thread, fork] {
     execution.self = &thread;
     execution.accesses_left = most_accesses_in_a_step;
     ThreadSlot::at(thread.slot).enter();
-    ThreadSlot::at(thread.slot).call_on_stack(thread_main);
+    if (__builtin_setjmp(thread.way_out.data()) == 0 && !thread.is_killed) begin_at(thread, fork);
+    finish_thread(this_thread());
   });
 }
 
-pthread_t start_thread(const Request& request) {
-  execution.schedules_atomics = true;
-  step(Op::start, execution.process.thread_starts);
-  Thread& thread = add_thread(request);
-  scheduler().quietly([&] { scheduler().start("", body_of(thread), {}); });
+void launch(Thread& thread, const char* text, JumpTarget* fork = nullptr) {
+  scheduler().quietly([&] { scheduler().start("", body_of(thread, fork), {}); });
+  scheduler().set_space(thread.id, thread.process->number);
   note(Change::start);
-  if (execution.story != nullptr) {
-    Step start = step_here("start " + name_of(thread.id));
-    start.other = thread.id;
-    add_step(std::move(start));
-  }
+  if (execution.story == nullptr) return;
+  Step start = step_here(text + name_of(thread.id));
+  start.other = thread.id;
+  add_step(std::move(start));
+}
+
+pthread_t start_thread(const Request& request) {
+  execution.schedules_atomics = execution.has_started_thread = true;
+  step(Op::start, execution.thread_starts);
+  Thread& thread = add_thread(request);
+  launch(thread, "start ");
   return ThreadSlot::at(thread.slot).handle();
 }
 
@@ -194,6 +246,7 @@ int join(pthread_t handle, void** result, std::optional<Instant> deadline, int i
     return if_late;
   acquire(thread->view);
   thread->is_joinable = false;
+  thread->joiner = execution.self->id;
   if (result != nullptr) *result = thread->result;
   if (execution.story != nullptr) {
     Step joined = step_here("join " + name_of(thread->id));
@@ -208,8 +261,8 @@ int join(pthread_t handle, void** result, std::optional<Instant> deadline, int i
 
 Thread* thread_with(pthread_t handle) {
   if (handle == handle_at_start_up) return thread_in_slot(0);
-  for (std::size_t slot = 0; Thread* thread = thread_in_slot(slot); ++slot) {
-    if (ThreadSlot::at(slot).handle() == handle) return thread;
+  for (Thread* thread : threads_of(this_process())) {
+    if (ThreadSlot::at(thread->slot).handle() == handle) return thread;
   }
   return nullptr;
 }
@@ -217,30 +270,48 @@ Thread* thread_with(pthread_t handle) {
 void start_own_thread(void* (*body)(void*)) {
   Thread& thread = add_thread({body, nullptr, false, usual_stack_bytes, ~std::uint64_t{0}});
   scheduler().quietly([&] { scheduler().start("", body_of(thread), {}); });
-  --execution.process.living_threads;
+  thread.is_programs = false;
+  --this_process().living_threads;
   ++execution.own_threads;
 }
 
-void leave_only_this_thread() {
-  execution.process.living_threads = 1;
-  for (std::size_t slot = 0; Thread* thread = thread_in_slot(slot); ++slot) {
-    if (thread != execution.self) thread->blocked_signals = ~std::uint64_t{0};
-  }
+void start_detached_thread(const pthread_attr_t* attributes, void* (*body)(void*), void* argument) {
+  Request request = request_of(attributes, body, argument);
+  request.is_joinable = false;
+  start_thread(request);
 }
 
-void start_deferred_threads_for_real() {
+Thread& copy_thread_to(Process& child, JumpTarget& fork) {
+  const Thread& parent = this_thread();
+  child.in_slot.resize(this_process().in_slot.size());
+  Thread& thread = add_thread_to(child, parent.slot);
+  child.id = thread.system_id;
+  thread.stack_bottom = parent.stack_bottom;
+  thread.stack_bytes = parent.stack_bytes;
+  thread.frame = parent.frame;
+  thread.lowest_shared = parent.lowest_shared;
+  thread.ignored_scopes = parent.ignored_scopes;
+  thread.destructors = parent.destructors;
+  thread.cancellation = parent.cancellation;
+  launch(thread, "fork ", &fork);
+  return thread;
+}
+
+void end_wait_for_constructors() {
   if (start_up().requests.empty()) return;
   alarm(0);
   std::signal(SIGALRM, SIG_DFL);
+}
+
+void start_deferred_threads_for_real() {
   for (pthread_t unused{}; const Request& request : start_up().requests)
     pthread_create(&unused, nullptr, request.body, request.argument);
 }
 
 Thread* thread_with_id(pid_t id) {
   if (id == 0) return &this_thread();
-  for (std::size_t slot = 0; Thread* thread = thread_in_slot(slot); ++slot) {
-    const bool is_it =
-        id == process_id + static_cast<pid_t>(thread->id) || id == ThreadSlot::at(slot).real_id();
+  for (Thread* thread : threads_of(this_process())) {
+    const bool is_it = id == thread->system_id || id == ThreadSlot::at(thread->slot).real_id();
     if (is_it && !thread->has_ended) return thread;
   }
   return nullptr;
@@ -281,9 +352,14 @@ using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our
 extern "C" {
 
 int pthread_create(pthread_t* handle, const pthread_attr_t* attributes, void* (*body)(void*),
-                   void* argument) noexcept {
+                   void* argument) {
   if (mode == Mode::start_up)
     return *handle = defer_thread(request_of(attributes, body, argument)), 0;
+  if (refuses_threads) {
+    give_up(2,
+            "this program was taken for a tool of the build and ran natively, but it starts a "
+            "thread. Set LOCKSTEP_NATIVE=0 to search it, or LOCKSTEP_NATIVE=1 if it is a tool");
+  }
   LOCKSTEP_REPLACES(pthread_create, handle, attributes, body, argument);
   const Request request = request_of(attributes, body, argument);
   if (request.stack_bytes > most_stack_bytes) refuse("a thread with a stack of over 1 GiB");
@@ -292,10 +368,11 @@ int pthread_create(pthread_t* handle, const pthread_attr_t* attributes, void* (*
   return 0;
 }
 
-pthread_t pthread_self() noexcept {
+pthread_t pthread_self() {
   const auto own = reinterpret_cast<pthread_t>(__builtin_thread_pointer());
   if (mode == Mode::start_up) handle_at_start_up = own;
-  return mode == Mode::program && execution.self->id == 0 && handle_at_start_up != 0
+  if (mode == Mode::program) execution.self->knows_own_handle = true;
+  return mode == Mode::program && execution.self->slot == 0 && handle_at_start_up != 0
              ? handle_at_start_up
              : own;
 }
@@ -304,7 +381,7 @@ int pthread_join(pthread_t handle, void** result) {
   LOCKSTEP_REPLACES(pthread_join, handle, result);
   return join(handle, result, std::nullopt, 0);
 }
-int pthread_tryjoin_np(pthread_t handle, void** result) noexcept {
+int pthread_tryjoin_np(pthread_t handle, void** result) {
   LOCKSTEP_REPLACES(pthread_tryjoin_np, handle, result);
   return join(handle, result, Instant::zero(), EBUSY);
 }
@@ -317,7 +394,7 @@ int pthread_timedjoin_np(pthread_t handle, void** result, const timespec* time) 
   return pthread_clockjoin_np(handle, result, CLOCK_REALTIME, time);
 }
 
-int pthread_detach(pthread_t handle) noexcept {
+int pthread_detach(pthread_t handle) {
   for (std::size_t i = 0; mode == Mode::start_up && i < start_up().requests.size(); ++i) {
     if (ThreadSlot::at(i + 1).handle() == handle)
       return start_up().requests[i].is_joinable = false, 0;
@@ -334,7 +411,7 @@ void pthread_exit(void* result) {
   __builtin_unreachable();
 }
 
-int pthread_getattr_np(pthread_t handle, pthread_attr_t* attributes) noexcept {
+int pthread_getattr_np(pthread_t handle, pthread_attr_t* attributes) {
   LOCKSTEP_REPLACES(pthread_getattr_np, handle, attributes);
   const Thread* thread = thread_with(handle);
   if (thread == nullptr) return ESRCH;
@@ -345,7 +422,7 @@ int pthread_getattr_np(pthread_t handle, pthread_attr_t* attributes) noexcept {
                                thread->stack_bytes);
 }
 
-int pthread_setname_np(pthread_t handle, const char* name) noexcept {
+int pthread_setname_np(pthread_t handle, const char* name) {
   if (mode == Mode::start_up && handle - storage_base < shadow_base - storage_base) return 0;
   LOCKSTEP_REPLACES(pthread_setname_np, handle, name);
   if (std::strlen(name) > 15) return ERANGE;
@@ -353,7 +430,7 @@ int pthread_setname_np(pthread_t handle, const char* name) noexcept {
   return 0;
 }
 
-int pthread_getname_np(pthread_t handle, char* name, std::size_t size) noexcept {
+int pthread_getname_np(pthread_t handle, char* name, std::size_t size) {
   LOCKSTEP_REPLACES(pthread_getname_np, handle, name, size);
   const Thread* thread = thread_with(handle);
   if (thread == nullptr || size < 16) return ERANGE;
@@ -365,6 +442,9 @@ int pthread_getname_np(pthread_t handle, char* name, std::size_t size) noexcept 
 int __cxa_thread_atexit_impl(void (*destructor)(void*), void* object, void* module) {
   if (is_native) return LOCKSTEP_ORIGINAL(__cxa_thread_atexit_impl)(destructor, object, module);
   if (mode != Mode::program) return 0;
+  // The C library's takes the loader's lock, and so does this.
+  Dl_info unused{};
+  dladdr(nullptr, &unused);
   const InMode in_runtime;
   this_thread().destructors.push_back({destructor, object});
   return 0;

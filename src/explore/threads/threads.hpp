@@ -20,12 +20,15 @@ std::unique_ptr<kernel::Body> main_thread(void* (*body)(void*));
 /// Call first on that thread. It starts the threads that libraries asked for before `main`.
 void inherit_from_start_up();
 
+/// Call when the libraries' constructors have run.
+void end_wait_for_constructors();
 void start_deferred_threads_for_real();
 
 /// For work of ours. It takes no signal, and does not keep the program from ending.
 void start_own_thread(void* (*body)(void*));
-/// For a child process.
-void leave_only_this_thread();
+void start_detached_thread(const pthread_attr_t* attributes, void* (*body)(void*), void* argument);
+/// Gives a new process its one thread, a copy of the running one, which begins at `fork`.
+Thread& copy_thread_to(Process& child, JumpTarget& fork);
 
 void destroy_thread_locals();
 

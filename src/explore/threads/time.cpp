@@ -52,7 +52,8 @@ Instant reading_of(clockid_t clock) {
     return added + std::chrono::microseconds(is_systematic ? 0 : execution.work);
   const bool is_calendar =
       clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI;
-  return (is_calendar ? 1'700'000'000s : 1000s) + scheduler().now() + added;
+  execution.read_calendar = execution.read_calendar || is_calendar;
+  return (is_calendar ? execution.options->date * 1s : 1000s) + scheduler().now() + added;
 }
 
 /// A clock is no sign that threads share anything.
@@ -62,7 +63,21 @@ void step_on_clock(std::size_t work_if_spinning) {
   readings.last_user = Object::nobody;
 }
 
+/// With the clock `any`, a thread may have been held up for any time before it reads the clock.
+void maybe_be_late() {
+  if (scheduler().clock() != kernel::Clock::any || !execution.options->sees_libraries ||
+      execution.threads == 1 || !scheduler().pick_seldom())
+    return;
+  constexpr std::array<std::pair<Instant, const char*>, 3> delays{
+      {{1h, "be held up for an hour"}, {2s, "be held up for 2 s"}, {20ms, "be held up for 20 ms"}}};
+  const auto [delay, text] = delays[scheduler().pick(delays.size())];
+  step_if_systematic(Op::update, of_execution<Readings>().cell, kernel::Reach::everything);
+  scheduler().move_clock_to(scheduler().now() + delay);
+  show(text);
+}
+
 timespec read_clock(clockid_t clock) {
+  maybe_be_late();
   ++of_execution<Readings>().count;
   ++execution.self->view.clock_readings;
   ++execution.outside_readings;
@@ -187,15 +202,15 @@ using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our
 // replaced for speed.
 extern "C" {
 
-int clock_gettime(clockid_t clock, timespec* now) noexcept {
+int clock_gettime(clockid_t clock, timespec* now) {
   if (mode != Mode::program) return LOCKSTEP_ORIGINAL(clock_gettime)(clock, now);
   return static_cast<int>(call_as_libc(SYS_clock_gettime, clock, now));
 }
-int gettimeofday(timeval* now, void* zone) noexcept {
+int gettimeofday(timeval* now, void* zone) {
   return static_cast<int>(call_as_libc(SYS_gettimeofday, now, zone));
 }
-time_t time(time_t* copy) noexcept { return call_as_libc(SYS_time, copy); }
-int timespec_get(timespec* now, int base) noexcept {
+time_t time(time_t* copy) { return call_as_libc(SYS_time, copy); }
+int timespec_get(timespec* now, int base) {
   return base == TIME_UTC && clock_gettime(CLOCK_REALTIME, now) == 0 ? base : 0;
 }
 
@@ -216,5 +231,5 @@ unsigned sleep(unsigned seconds) {
   timespec length{seconds, 0};
   return nanosleep(&length, &length) == 0 ? 0 : static_cast<unsigned>(length.tv_sec);
 }
-int sched_yield() noexcept { return static_cast<int>(call_as_libc(SYS_sched_yield)); }
+int sched_yield() { return static_cast<int>(call_as_libc(SYS_sched_yield)); }
 }

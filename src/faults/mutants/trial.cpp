@@ -253,9 +253,9 @@ Mutants killed_on_real_threads(const Mutants& mutants, std::size_t jobs) {
                             {process::sibling("mutant-tests"), "--gtest_fail_fast", filter}, jobs);
 }
 
-Mutants killed_under_sanitizer(const Mutants& mutants, std::size_t jobs) {
+Mutants killed_under_sanitizer(const std::string& tests, const Mutants& mutants, std::size_t jobs) {
   return killed_three_times(mutants,
-                            {process::sibling("sanitized-mutant-tests"), "--gtest_fail_fast",
+                            {process::sibling("sanitized-mutant-" + tests), "--gtest_fail_fast",
                              "--gtest_filter=-" LOCKSTEP_NEED_REAL_THREADS},
                             jobs);
 }

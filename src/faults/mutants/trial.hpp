@@ -39,8 +39,8 @@ Mutants killed_by_explored(const std::string& program, const Mutants& mutants,
 Mutants killed_by_explored_tests(const Mutants& mutants, std::uint64_t schedules, std::size_t jobs);
 /// The library's tests that `explore` cannot run.
 Mutants killed_on_real_threads(const Mutants& mutants, std::size_t jobs);
-/// The other tests, on real threads under AddressSanitizer.
-Mutants killed_under_sanitizer(const Mutants& mutants, std::size_t jobs);
+/// The other "tests" or the "service-tests", on real threads under AddressSanitizer.
+Mutants killed_under_sanitizer(const std::string& tests, const Mutants& mutants, std::size_t jobs);
 Mutants killed_by_kit(const Mutants& mutants, std::size_t jobs);
 
 }  // namespace lockstep::mutants
