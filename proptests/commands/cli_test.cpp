@@ -147,6 +147,8 @@ TEST_F(Cli, WhatCouldNotBeFinishedOrWrittenIsSaid) {
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "replay v2.jdk-back-out.", unsaved["error"]);
   expect(run(find_back_out + process::Command{"--save", path("x"), "--html", path("./x")}), 2,
          {"the same file"});
+  const std::string own = file(R"({"clients": [["execute a"]]})", "own.json");
+  expect(run({"check", own, "--save", own}), 2, {"would be overwritten"});
 }
 
 TEST_F(Cli, ACrashInTheLibraryHasAToken) {

@@ -270,6 +270,7 @@ TEST(Contracts, AWorkerHasTheSignalMaskOfThePoolsMakerAndItsStarterKeepsItsOwn) 
 TEST(Contracts, EachCallInAForkedChildIsRefusedOrDoesNothing) {
   std::optional<ScheduledThreadPoolExecutor> pool(std::in_place, Options{.core_pool_size = 1});
   if (!pool) return;
+  pool->submit([] {}).get();
   const AnyPool any = *pool;
   const Strand strand(*pool);
   const auto is_refused = [](const auto& call) {

@@ -139,6 +139,9 @@ int run_explore(const Arguments& arguments) {
   require_writable(arguments.junit);
   for (const std::string& operand : arguments.operands) {
     if (!fs::is_regular_file(operand)) throw InputError(operand + ": there is no such file");
+    std::error_code absent;
+    if (fs::equivalent(operand, arguments.html, absent) || fs::equivalent(operand, arguments.junit, absent))
+      throw InputError(operand + " is an input, and would be overwritten");
   }
   const process::ScratchFolder scratch;
   Command command;

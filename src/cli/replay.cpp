@@ -68,8 +68,14 @@ std::string move_from_retired_entry(check::SavedRun& run) {
 void require_outputs_writable(const Arguments& arguments) {
   require_writable(arguments.save);
   require_writable(arguments.html);
-  if (arguments.save.empty() || arguments.html.empty()) return;
   std::error_code absent;
+  for (const std::string& input : arguments.operands) {
+    // `replay` loses nothing by saving a run in its own place.
+    if (fs::equivalent(input, arguments.html, absent) ||
+        (arguments.words.front() != "replay" && fs::equivalent(input, arguments.save, absent)))
+      throw check::InputError(input + " is an input, and would be overwritten");
+  }
+  if (arguments.save.empty() || arguments.html.empty()) return;
   const auto resolved = [](const std::string& path) {
     return fs::weakly_canonical(fs::absolute(path));
   };

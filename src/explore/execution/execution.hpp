@@ -107,6 +107,7 @@ struct Process {
   std::optional<int> status{};  ///< As `wait` gives it. Once it is set, the threads only leave.
   bool has_ended = false;
   bool was_waited_for = false;
+  Instant parents_processor_time{};  ///< At the fork. The child's begins at 0.
   View at_end{};  ///< What its threads had done.
 
   /// The latest thread to use each. A child has null for its parent's other threads.

@@ -143,7 +143,9 @@ long copy_to(const Call& call) {
   if (use.file == nullptr || static_cast<unsigned>(to) >= limit_on(RLIMIT_NOFILE)) return -EBADF;
   if (use.number == to) return to;
   remove_descriptor(to);
-  return use.shown(call, add_descriptor(*use.file, flags != 0, static_cast<std::size_t>(to)));
+  const long result = add_descriptor(*use.file, flags != 0, static_cast<std::size_t>(to));
+  use_descriptor(to);
+  return use.shown(call, result);
 }
 
 long control(OpenFile& file, const Call& call) {

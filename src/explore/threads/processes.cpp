@@ -15,6 +15,7 @@
 #include "explore/threads/mutexes.hpp"
 #include "explore/threads/signals.hpp"
 #include "explore/threads/threads.hpp"
+#include "explore/threads/time.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -33,6 +34,7 @@ void step_on_processes() {
   child.number = static_cast<std::uint32_t>(execution.children.size());
   child.parent = execution.process;
   child.group = this_process().group;
+  child.parents_processor_time = this_process().parents_processor_time + processor_time();
   child.session = this_process().session;
   child.parts.inherit_from(this_process().parts);
   const Thread& thread = copy_thread_to(child, fork);

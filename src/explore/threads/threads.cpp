@@ -229,7 +229,7 @@ pthread_t defer_thread(const Request& request) {
 /// With no deadline it waits for as long as it takes.
 int join(pthread_t handle, void** result, std::optional<Instant> deadline, int if_late) {
   Thread* thread = thread_with(handle);
-  if (thread == nullptr) return ESRCH;
+  if (thread == nullptr || thread->joiner) return ESRCH;
   if (if_late == EBUSY) {
     step_to_read(Op::load, thread->end);
     if (!thread->has_ended) return EBUSY;
@@ -401,7 +401,7 @@ int pthread_detach(pthread_t handle) {
   }
   LOCKSTEP_REPLACES(pthread_detach, handle);
   Thread* thread = thread_with(handle);
-  if (thread == nullptr) return ESRCH;
+  if (thread == nullptr || thread->joiner) return ESRCH;
   return std::exchange(thread->is_joinable, false) ? 0 : EINVAL;
 }
 

@@ -48,8 +48,10 @@ Instant reading_of(clockid_t clock) {
   const bool is_systematic = scheduler().is_systematic();
   const Instant added = time_added_by(is_systematic ? execution.self->view.clock_readings
                                                     : of_execution<Readings>().count);
-  if (is_processor_time(clock))
-    return added + std::chrono::microseconds(is_systematic ? 0 : execution.work);
+  if (is_processor_time(clock)) {
+    return added + std::chrono::microseconds(is_systematic ? 0 : execution.work) -
+           execution.process->parents_processor_time;
+  }
   const bool is_calendar =
       clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI;
   execution.read_calendar = execution.read_calendar || is_calendar;
@@ -168,6 +170,8 @@ long yield(const Call& /*call*/) {
 }  // namespace
 
 timespec as_timespec(Instant length) { return {length / 1s, (length % 1s).count()}; }
+
+Instant processor_time() { return reading_of(CLOCK_PROCESS_CPUTIME_ID); }
 
 timespec time_of_day() { return as_timespec(reading_of(CLOCK_REALTIME)); }
 

@@ -12,8 +12,9 @@ Instant deadline_at(clockid_t clock, const timespec* time);
 Instant deadline_after(const timespec* length);
 
 timespec as_timespec(Instant length);
-/// It is no reading of the program's, so it takes no time.
+// These are no readings of the program's, so they take no time.
 timespec time_of_day();
+Instant processor_time();
 
 inline bool is_clock_for_waits(clockid_t clock) {
   return clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC;
