@@ -58,7 +58,7 @@ need_java() { command -v javac >/dev/null || need default-jdk-headless; }
 
 # Any recent Rust will do, with its formatter and linter.
 need_rust() {
-  command -v rustc >/dev/null && clippy-driver -V &>/dev/null && rustfmt -V &>/dev/null ||
+  { command -v rustc && clippy-driver -V && rustfmt -V; } &>/dev/null ||
     need rustc-web rust-web-clippy rustfmt-web
 }
 

@@ -67,7 +67,8 @@ class Scheduled : public Command {
 
   void finds_rust_mistakes(const nlohmann::json& mistakes) {
     const std::string adapter = build_rust(mistakes);
-    for (const auto& [name, changes] : mistakes.items()) finds({"--", adapter, name}, "1", "100000");
+    for (const auto& [name, changes] : mistakes.items())
+      finds({"--", adapter, name}, "1", "100000");
   }
 
   static void finds(const process::Command& port, const char* seed, const char* schedules) {
@@ -158,7 +159,8 @@ TEST_F(Scheduled, AnAdapterThatBreaksTheTurnsIsRefused) {
 }
 
 TEST_F(FullScheduled, FindsTheEntriesOfTheCatalogueThatNoFixedCaseCan) {
-  for (const char* bug : {"no-retire-by-cas", "no-stop-recheck", "bs-thread-pool-93", "no-waiting-workers-go-on"}) {
+  for (const char* bug :
+       {"no-retire-by-cas", "no-stop-recheck", "bs-thread-pool-93", "no-waiting-workers-go-on"}) {
     for (const char* seed : {"1", "2", "3"}) finds({"cpp", "--bug", bug}, seed, "10000");
   }
 }

@@ -69,6 +69,7 @@ int main(int count, char** words) {
     });
   }
   results += "end\n";
-  if (lockstep_detail_tell != nullptr) return lockstep_detail_tell(results.data(), results.size()), 0;
+  if (lockstep_detail_tell != nullptr)
+    return lockstep_detail_tell(results.data(), results.size()), 0;
   return write(3, results.data(), results.size()) < 0 ? 1 : 0;
 }

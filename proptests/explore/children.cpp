@@ -33,7 +33,8 @@ int status_of(pid_t child) {
 
 template <class T>
 T& shared() {
-  return *new (mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)) T();
+  return *new (mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0))
+      T();
 }
 
 BUG(a_child_wants_a_lock_that_another_thread_held, "deadlock") {
@@ -174,7 +175,8 @@ CORRECT(processes_share_locks_in_memory) {
 CORRECT(processes_share_files_and_their_locks) {
   const int file = open("of-one-run.txt", O_RDWR | O_CREAT, 0600);
   const auto lock = [file](int command, off_t start) {
-    struct flock range{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = start, .l_len = 10, .l_pid = 0};
+    struct flock range{
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = start, .l_len = 10, .l_pid = 0};
     return fcntl(file, command, &range);
   };
   assert(lock(F_SETLK, 0) == 0 && flock(file, LOCK_EX) == 0);

@@ -14,5 +14,5 @@ unpack() {
     mkdir "$2"
     tar -xf "$archive" -C "$2" --strip-components 1 --wildcards "${@:3}"
   fi >&2
-  cd "$2"
+  cd "$2" || exit
 }

@@ -153,7 +153,8 @@ CORRECT(the_machine_has_a_loopback_and_its_hosts_file) {
   const std::string line = "127.0.0.9 of-one-run\n";
   const int hosts = open("/etc/hosts", O_WRONLY | O_APPEND);
   addrinfo* found = nullptr;
-  if (write(hosts, line.data(), line.size()) > 0) assert(getaddrinfo("of-one-run", nullptr, nullptr, &found) == 0);
+  if (write(hosts, line.data(), line.size()) > 0)
+    assert(getaddrinfo("of-one-run", nullptr, nullptr, &found) == 0);
   assert(setgid(getgid()) == 0);
 }
 
@@ -187,11 +188,14 @@ CORRECT(a_watch_tells_of_each_change_in_order) {
   assert(inotify_add_watch(events, "watched", IN_ALL_EVENTS) == 1);
   const int file = creat("watched/a", 0600);
   assert(write(file, "x", 1) == 1 && write(file, "y", 1) == 1 && close(file) == 0);
-  assert(rename("watched/a", "watched/b") == 0 && unlink("watched/b") == 0 && rmdir("watched") == 0);
+  assert(rename("watched/a", "watched/b") == 0 && unlink("watched/b") == 0 &&
+         rmdir("watched") == 0);
   std::array<std::uint32_t, 8> event{};
-  for (const unsigned mask : {IN_CREATE, IN_OPEN, IN_MODIFY, IN_CLOSE_WRITE, IN_MOVED_FROM, IN_MOVED_TO, IN_DELETE})
+  for (const unsigned mask :
+       {IN_CREATE, IN_OPEN, IN_MODIFY, IN_CLOSE_WRITE, IN_MOVED_FROM, IN_MOVED_TO, IN_DELETE})
     assert(read(events, event.data(), sizeof event) == sizeof event && event[1] == mask);
-  assert(read(events, event.data(), sizeof event) > 0 && event[1] == IN_DELETE_SELF && event[5] == IN_IGNORED);
+  assert(read(events, event.data(), sizeof event) > 0 && event[1] == IN_DELETE_SELF &&
+         event[5] == IN_IGNORED);
 }
 
 CORRECT(a_futex_changes_one_word_and_wakes_on_another) {

@@ -71,8 +71,7 @@ long unlock(Choices& choose) {
 }
 
 long wait_on_condition(Choices& choose) {
-  if (mutex.is_inconsistent ||
-      (mutex.owner != choose.thread && !mutex.checks_owner()))
+  if (mutex.is_inconsistent || (mutex.owner != choose.thread && !mutex.checks_owner()))
     return skipped;
   const timespec time = choose.time();
   const clockid_t clock = choose.clock();

@@ -3,6 +3,7 @@
 #pragma once
 
 #undef NDEBUG
+#include <array>
 #include <atomic>
 #include <cassert>
 #include <chrono>
@@ -33,7 +34,7 @@ struct Program {
 };
 
 /// Runs each on a thread of its own, and joins them.
-void together(auto... bodies) { const std::jthread threads[]{std::jthread(bodies)...}; }
+void together(auto... bodies) { const std::array threads{std::jthread(bodies)...}; }
 
 }  // namespace subjects
 

@@ -39,7 +39,8 @@ BUG(locks_in_assembly_are_taken_in_opposite_orders, "step-limit") {
     const std::scoped_lock one(outer);
     const std::scoped_lock other(inner);
   };
-  together([&] { both(first, second); }, [&] { fixed ? both(first, second) : both(second, first); });
+  together([&] { both(first, second); },
+           [&] { fixed ? both(first, second) : both(second, first); });
 }
 
 CORRECT(a_lock_in_assembly_leaves_no_load_stale) {
@@ -71,7 +72,8 @@ BUG(a_fence_in_assembly_is_left_out, "assertion") {
 CORRECT(a_spin_in_assembly_gives_way) {
   int flag = 0;
   const std::jthread setter([&] { asm volatile("movl $1, %0" : "=m"(flag) : : "memory"); });
-  for (int seen = 0; seen == 0;) asm volatile("pause; movl %1, %0" : "=r"(seen) : "m"(flag) : "memory");
+  for (int seen = 0; seen == 0;)
+    asm volatile("pause; movl %1, %0" : "=r"(seen) : "m"(flag) : "memory");
 }
 
 // Each releases the data only if we foresee the value that it stores.
@@ -79,7 +81,7 @@ CORRECT(each_locked_instruction_passes_on_what_came_before_it) {
   using Words = std::array<std::uint64_t, 2>;
   using Change = void (*)(Words&);
 #define LOCKED(text, ...) \
-  [](Words& at) { asm volatile(text : "+m"(at) : __VA_ARGS__ : "memory", "cc", "rax", "rdx"); }
+  [](Words& at) { asm volatile(text : "+m"(at[0]) : __VA_ARGS__ : "memory", "cc", "rax", "rdx"); }
   const std::array<Change, 11> changes{
       LOCKED("lock addq $-3, %0", ),
       LOCKED("lock incq %0", ),
@@ -103,7 +105,10 @@ CORRECT(each_locked_instruction_passes_on_what_came_before_it) {
   }
   std::array<std::uint16_t, 2> halves{0x0102, 3};
   std::uint64_t whole = 0xAAAA'AAAA'AAAA'BBCC;
-  asm volatile("xchgb %%ah, %1; lock addw $1, %2" : "+a"(whole), "+m"(halves[0]), "+m"(halves[1]) : : "cc");
+  asm volatile("xchgb %%ah, %1; lock addw $1, %2"
+               : "+a"(whole), "+m"(halves[0]), "+m"(halves[1])
+               :
+               : "cc");
   assert(whole == 0xAAAA'AAAA'AAAA'02CC && halves[0] == 0x01BB && halves[1] == 4);
 }
 
@@ -152,13 +157,15 @@ BUG(snprintf_writes_what_fits, "data-race") {
   races_at(3, fixed, [](char* text) { std::snprintf(text, 4, "%s!", hidden("too long")); });
 }
 BUG(sscanf_writes_each_field, "data-race") {
-  races_at(2, fixed, [](char* text) { assert(std::sscanf(hidden("1 ab"), "%*d %9[a-z]", text) == 1); });
+  races_at(2, fixed,
+           [](char* text) { assert(std::sscanf(hidden("1 ab"), "%*d %9[a-z]", text) == 1); });
 }
 BUG(fwrite_reads_every_item, "data-race") {
   races_at(5, fixed, [](char* text) { std::fwrite(text, 2, 3, stdout); });
 }
 BUG(recvfrom_writes_what_came, "data-race") {
-  races_at(2, fixed, [](char* text) { recvfrom(socket_with("abc"), text, 20, 0, nullptr, nullptr); });
+  races_at(2, fixed,
+           [](char* text) { recvfrom(socket_with("abc"), text, 20, 0, nullptr, nullptr); });
 }
 BUG(readv_writes_each_part, "data-race") {
   races_at(10, fixed, [](char* text) {

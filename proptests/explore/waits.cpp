@@ -156,8 +156,10 @@ void the_timekeeper_is_interrupted() {
   pool.interrupt(0);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `program` names a template
 #define HOLDS(program, Queue) \
   CORRECT(program##_##Queue) { program<Queue>(); }
+// NOLINTEND(bugprone-macro-parentheses)
 // NOLINTBEGIN(readability-identifier-naming): each name ends in its queue's
 HOLDS(two_tasks_wake_two_workers, Plain)
 HOLDS(a_task_races_an_interrupt, Plain)

@@ -286,22 +286,22 @@ TEST(FaultyBlocks, AnInterruptThatOnlyLooksAtTheLock) { check_worker<InterruptsW
 /// call has that lock, and the workers' own operations do too.
 struct Set {
   bool go_on(std::size_t n) {
-    const std::lock_guard lock(main_lock);
+    const std::scoped_lock lock(main_lock);
     return workers[n].go_on();
   }
   void set_member(std::size_t n, bool joins) {
-    const std::lock_guard lock(main_lock);
+    const std::scoped_lock lock(main_lock);
     set.remove(*workers[n].real);
     if (joins) set.add(workers[n].real, /*with_task=*/false);
   }
   /// The flags afterwards.
   std::pair<bool, bool> interrupt(bool only_one) {
-    const std::lock_guard lock(main_lock);
+    const std::scoped_lock lock(main_lock);
     only_one ? set.interrupt_one_idle() : set.interrupt_idle();
     return {workers[0].is_interrupted(), workers[1].is_interrupted()};
   }
   std::pair<bool, std::size_t> count() {
-    const std::lock_guard lock(main_lock);
+    const std::scoped_lock lock(main_lock);
     return {set.counts().active == set.counts().size, set.copy().size()};
   }
 

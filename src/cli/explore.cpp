@@ -1,10 +1,13 @@
 // `lockstep explore`: builds the program if it is given as source, and starts it. The runtime that
 // is linked into it does the search, and is told what to do through the environment.
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -47,7 +50,8 @@ void run_compiler(bool as_c, Command command, const Command& flags) {
   command.insert(command.begin(), prefix() / "bin" / (as_c ? "lockstep-cc" : "lockstep-c++"));
   if (!fs::exists(command.front()))
     throw InputError(
-        "explore was not built with this copy of lockstep: it needs libdw, Zydis, and Linux on x86-64");
+        "explore was not built with this copy of lockstep: it needs libdw, Zydis, and Linux on "
+        "x86-64");
   command.insert(command.end(), flags.begin(), flags.end());
   const auto finished = process::run(command);
   if (finished.status != 0) throw InputError("the program does not compile:\n" + finished.output);
@@ -103,10 +107,22 @@ void pass_settings(const Arguments& a) {
   set("EXPLORE_OPERANDS", check::shell_words(operands));
 }
 
-/// With our streams and our terminal. Returns the status as a shell would.
-int run_in_our_place(const Command& command, const std::string& redirection = "") {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe, bugprone-command-processor): each word is quoted
-  const int status = std::system(("exec " + check::shell_words(command) + redirection).c_str());
+/// With our input, which may be the terminal. Returns the status as a shell would.
+int run_in_our_place(Command command, const fs::path& output = {}) {
+  std::vector<char*> words(command.size() + 1);
+  std::ranges::transform(command, words.begin(), [](std::string& word) { return word.data(); });
+  const pid_t child = fork();
+  if (child < 0) throw std::system_error(errno, std::generic_category(), "fork");
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    std::signal(SIGPIPE, SIG_DFL);
+    if (!output.empty()) dup2(open(output.c_str(), O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
+    execv(words[0], words.data());
+    std::perror(words[0]);
+    _exit(exit_bad_input);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
@@ -140,7 +156,8 @@ int run_explore(const Arguments& arguments) {
   for (const std::string& operand : arguments.operands) {
     if (!fs::is_regular_file(operand)) throw InputError(operand + ": there is no such file");
     std::error_code absent;
-    if (fs::equivalent(operand, arguments.html, absent) || fs::equivalent(operand, arguments.junit, absent))
+    if (fs::equivalent(operand, arguments.html, absent) ||
+        fs::equivalent(operand, arguments.junit, absent))
       throw InputError(operand + " is an input, and would be overwritten");
   }
   const process::ScratchFolder scratch;
@@ -156,15 +173,18 @@ int run_explore(const Arguments& arguments) {
   }
   pass_settings(arguments);
   if (arguments.gdb) {
-    command.insert(command.begin(), {"gdb", "-q", "-ex", "set print thread-events off", "-ex",
-                                     "handle SIGSYS SIGILL nostop noprint pass", "-ex", "run", "--args"});
-    return run_in_our_place(command) == 0 ? exit_holds : exit_bad_input;
+    command.insert(command.begin(),
+                   {"gdb", "-q", "-ex", "set print thread-events off", "-ex",
+                    "handle SIGSYS SIGILL nostop noprint pass", "-ex", "run", "--args"});
+    // gdb needs Ctrl-C for itself, and each word is quoted.
+    // NOLINTNEXTLINE(concurrency-mt-unsafe, bugprone-command-processor)
+    return std::system(check::shell_words(command).c_str()) == 0 ? exit_holds : exit_bad_input;
   }
   if (arguments.variables.at("THEN_RUN") == "1") return run_in_our_place(command);
-  // The program may read our input, which may be the terminal.
   const fs::path verdict = scratch.path() / "verdict";
-  const int status = run_in_our_place(command, " >" + check::shell_words({verdict}));
-  const process::Finished finished{status, check::read_file(verdict)};
+  check::write_file(verdict, "");
+  const int status = run_in_our_place(command, verdict);
+  const process::Finished finished{status, check::read_file(verdict, fs::file_size(verdict))};
   // The runtime says why if it gives any other status. A library's constructor may end the process
   // before the runtime begins, and the system may kill it.
   constexpr int status_of_skip = 77;

@@ -148,7 +148,8 @@ void sweep(Score& score, std::uint64_t schedules, const cli::Arguments& argument
   const Mutants& alive = score.alive;
   const std::string only = arguments.checker_only ? "checker" : arguments.only_check;
   if (!only.empty() && std::ranges::count(check_names, only) == 0)
-    throw check::InputError(check::unknown("check", only, {check_names.begin(), check_names.end()}));
+    throw check::InputError(
+        check::unknown("check", only, {check_names.begin(), check_names.end()}));
   const auto give = [&](Check check, const auto& kill, const auto&... with) {
     if (only.empty() || only == check_names[static_cast<std::size_t>(check)])
       score.add(check, kill(with...));
@@ -161,7 +162,8 @@ void sweep(Score& score, std::uint64_t schedules, const cli::Arguments& argument
   give(Check::real_threads, killed_on_real_threads, alive, 2 * jobs);
   give(Check::sanitizer, killed_under_sanitizer, "tests", alive, 2 * jobs);
   give(Check::proof, refused_by_proof, alive, jobs, nullptr);
-  give(Check::explored_scenarios, killed_by_explored, "scenarios", alive, (schedules / 20) + 1, jobs);
+  give(Check::explored_scenarios, killed_by_explored, "scenarios", alive, (schedules / 20) + 1,
+       jobs);
   give(Check::explored_tests, killed_by_explored, "narrow_races", alive, (schedules / 5) + 1, jobs);
 }
 

@@ -33,6 +33,7 @@ class BasicAnyPool {
   /// If this throws, the task never runs.
   TaskHandle execute(Task task) const { return target_->execute(task, nullptr); }
 
+  /// As `execute`, with a future of the result.
   template <class F>
     requires detail::Runnable<std::decay_t<F>>
   BasicFuture<P, detail::ResultOf<F>> submit(F&& callable, TaskOptions options = {}) const {

@@ -18,6 +18,7 @@ class BasicCompletionQueue {
   using Future = BasicFuture<P, T>;
 
  public:
+  /// `take` gives it back once it is done, however it ended.
   void add(const Future& future) {
     detail::Record<P>& record = detail::FutureAccess::record(future);
     Awaited& awaited = state().expect(future, owner_->state);

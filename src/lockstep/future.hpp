@@ -100,6 +100,7 @@ class BasicFuture {
 
   // NOLINTEND(modernize-use-nodiscard)
 
+  /// Done is for ever, and includes cancelled. Only `valid` and `handle` allow an empty future.
   [[nodiscard]] bool is_done() const { return record()->is_done(); }
   [[nodiscard]] bool is_cancelled() const { return record()->is_cancelled(); }
   [[nodiscard]] bool valid() const noexcept { return static_cast<bool>(record_); }

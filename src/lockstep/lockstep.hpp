@@ -29,6 +29,7 @@ using Strand = BasicStrand<detail::NativePlatform>;
 template <class T>
 using Promise = BasicPromise<detail::NativePlatform, T>;
 
+/// A future that is already done, as is that of `failed_future`.
 template <class T>
 Future<std::decay_t<T>> ready_future(T&& value) {
   const Promise<std::decay_t<T>> promise;

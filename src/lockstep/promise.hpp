@@ -75,6 +75,7 @@ class BasicPromise {
     state_->cancel(detail::Stop::task, due);
   }
 
+  /// Each call gives a copy of the same future.
   [[nodiscard]] BasicFuture<P, T> future() const {
     return detail::FutureAccess::future<P, T>(&state());
   }
@@ -97,6 +98,7 @@ class BasicPromise {
     return state().set([] {});
   }
 
+  /// False if the future is already done. Throws `std::invalid_argument` for a null `error`.
   bool set_exception(const std::exception_ptr& error) const {
     if (!error) throw std::invalid_argument("the exception is null");
     return state().set_error(error);

@@ -41,6 +41,7 @@ class BasicScheduledThreadPoolExecutor : public BasicThreadPoolExecutor<P, Queue
     shutdown();
   }
 
+  /// It never starts early, and tasks with equal deadlines start in order.
   template <class F>
     requires detail::Runnable<std::decay_t<F>>
   BasicFuture<P, detail::ResultOf<F>> schedule(F&& callable, Timeout delay,

@@ -89,6 +89,7 @@ class BasicThreadPoolExecutor {
     return detail::execute_or_reject(*core, Task(std::forward<F>(callable), options));
   }
 
+  /// As `execute`. The future gets the result or the exception, or is cancelled by a drop.
   template <class F>
     requires detail::Runnable<std::decay_t<F>>
   Future<detail::ResultOf<F>> submit(F&& callable, TaskOptions options = {}) {
@@ -176,6 +177,7 @@ class BasicThreadPoolExecutor {
 
   // ---- Stopping ----
 
+  /// Refuses new tasks, and lets the accepted ones run. It does not wait.
   void shutdown() {
     if (!core_->threads->were_lost_in_fork()) Call(hold(), PoolCall::shutdown)->shutdown();
   }
@@ -196,6 +198,7 @@ class BasicThreadPoolExecutor {
     return Call(core, PoolCall::await_termination)->await_termination(deadline);
   }
 
+  /// It only advances. `is_shutdown` is any state but the first, and `is_terminated` the last.
   [[nodiscard]] RunState run_state() const { return core_->control.load().state; }
   [[nodiscard]] bool is_shutdown() const { return run_state() != RunState::running; }
   [[nodiscard]] bool is_terminated() const { return run_state() == RunState::terminated; }
@@ -206,6 +209,7 @@ class BasicThreadPoolExecutor {
 
   // ---- Settings. A setter that throws `std::invalid_argument` has changed nothing. ----
 
+  /// A higher size starts workers for queued tasks. After a lower one, idle workers retire.
   void set_core_pool_size(std::size_t size) {
     detail::set_sizes(*Call(hold(), PoolCall::set_core), size, {});
   }
@@ -215,6 +219,7 @@ class BasicThreadPoolExecutor {
   void set_pool_sizes(std::size_t core, std::size_t max) {
     detail::set_sizes(*Call(hold(), PoolCall::set_sizes), core, max);
   }
+  /// A shorter time also reaches the workers that are already idle.
   void set_keep_alive_time(Timeout keep_alive) {
     detail::set_keep_alive(*Call(hold(), PoolCall::set_keep_alive), keep_alive);
   }
@@ -246,8 +251,10 @@ class BasicThreadPoolExecutor {
     return *hold()->callbacks.rejection_handler.get();
   }
 
+  /// Starts an idle worker. False if the pool has its core workers, or none could start.
   bool prestart_core_thread() { return detail::prestart(*hold()); }
 
+  /// Returns how many it started.
   std::size_t prestart_all_core_threads() {
     const auto core = hold();
     std::size_t started = 0;
@@ -261,6 +268,7 @@ class BasicThreadPoolExecutor {
 
   // ---- Counters ----
 
+  /// It and the counters below are exact when no thread of the pool moves.
   [[nodiscard]] Summary summary() const {
     const auto core = hold();
     const RunState state = core->control.load().state;
@@ -278,6 +286,7 @@ class BasicThreadPoolExecutor {
   [[nodiscard]] std::uint64_t completed_task_count() const {
     return summary().completed_task_count;
   }
+  /// Tasks that are queued, running or completed.
   [[nodiscard]] std::uint64_t task_count() const {
     const auto core = hold();
     const detail::WorkerCounts workers = core->executor.count_workers();

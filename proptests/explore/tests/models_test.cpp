@@ -66,9 +66,11 @@ TEST_F(ExploreModels, ReportOtherFailuresToo) {
 
 TEST_F(ExploreModels, JudgeContainersThatWeDidNotWrite) {
   EXPECT_EQ(
-      result_of("Others.TbbHashMap:Others.BoostRing", 0, {"--schedules", "1000"})["cases"].size(), 2U);
+      result_of("Others.TbbHashMap:Others.BoostRing", 0, {"--schedules", "1000"})["cases"].size(),
+      2U);
   // Its `try_pop` loads both counters relaxed, and so can find a queue empty that never was.
-  EXPECT_EQ(result_of("Others.TbbQueue", 0, {"--schedules", "1000", "--memory", "sc"})["verdict"], "pass");
+  EXPECT_EQ(result_of("Others.TbbQueue", 0, {"--schedules", "1000", "--memory", "sc"})["verdict"],
+            "pass");
   EXPECT_EQ(result_of("Others.TbbQueue", 1, {"--schedules", "20000"})["kind"], "not-linearizable");
   EXPECT_EQ(result_of("Others.BoostQueue:Others.BoostStack", 0,
                       {"--schedules", "1000", "--races", "ignore"})["cases"]

@@ -29,16 +29,19 @@ class ExploreOutside : public Explore {
  protected:
   /// Builds `./program` with `lockstep-cc`, and runs `script` beside it.
   process::Finished with(const std::string& code, const std::string& script) {
-    expect(process::run({LOCKSTEP_BUILD "/bin/lockstep-cc", "-include", "errno.h",
-                         file(with_a_thread + code, "program.c"), "-o", path("program")}),
+    const std::string compiler = LOCKSTEP_BUILD "/bin/lockstep-cc";
+    expect(process::run({compiler, "-include", "errno.h", file(with_a_thread + code, "program.c"),
+                         "-o", path("program")}),
            0, {});
-    return process::run({"env", "LOCKSTEP_SCHEDULES=20", "lockstep=" + built_command, "sh", "-c", script},
-                        process::Errors::merged, path(""));
+    return process::run(
+        {"env", "LOCKSTEP_SCHEDULES=20", "lockstep=" + built_command, "sh", "-c", script},
+        process::Errors::merged, path(""));
   }
 };
 
 TEST_F(ExploreOutside, AProgramWhoseThreadsComeLateIsSearched) {
-  expect(with("int main(void) { if (fork() == 0) twice(add); wait(0); }", "./program"), 1, {"data-race"});
+  expect(with("int main(void) { if (fork() == 0) twice(add); wait(0); }", "./program"), 1,
+         {"data-race"});
   const std::string reads = R"(int main(void) { if (getchar() != 'x') return 1; twice(add); })";
   expect(with(reads, "echo x | ./program"), 1, {"data-race"});
   expect(with(reads, "echo x | $lockstep explore program"), 1, {"data-race"});
@@ -46,9 +49,10 @@ TEST_F(ExploreOutside, AProgramWhoseThreadsComeLateIsSearched) {
   const std::string host = R"(#include <dlfcn.h>
 int main(void) { ((void (*)(void))dlsym(dlopen("./plugin.so", RTLD_NOW), "run"))(); })";
   std::ignore = file(host, "host.c");
-  expect(with("void run(void) { twice(add); } int main(void) {}",
-              "cc=${lockstep}-cc; $cc -shared -fPIC program.c -o plugin.so && $cc host.c && ./a.out"),
-         1, {"data-race"});
+  expect(
+      with("void run(void) { twice(add); } int main(void) {}",
+           "cc=${lockstep}-cc; $cc -shared -fPIC program.c -o plugin.so && $cc host.c && ./a.out"),
+      1, {"data-race"});
 }
 
 TEST_F(ExploreOutside, AToolGetsItsInputAndMayNotStartAThread) {
@@ -60,8 +64,10 @@ TEST_F(ExploreOutside, AToolGetsItsInputAndMayNotStartAThread) {
 
 TEST_F(ExploreOutside, ASkipStaysASkipAndThreadsCanBeRequired) {
   expect(with("int main(void) { twice(meet); return 77; }", "./program"), 77, {"skipped"});
-  expect(with("int main(void) { return 77; }", "$lockstep explore program --json"), 77, {"skipped"});
-  expect(with("int main(void) {}", "LOCKSTEP_REQUIRE_THREADS=1 ./program"), 3, {"no two threads met"});
+  expect(with("int main(void) { return 77; }", "$lockstep explore program --json"), 77,
+         {"skipped"});
+  expect(with("int main(void) {}", "LOCKSTEP_REQUIRE_THREADS=1 ./program"), 3,
+         {"no two threads met"});
   expect(with("int main(void) { twice(meet); }", "$lockstep explore program --require-threads"), 0,
          {"No failure"});
 }
@@ -83,8 +89,8 @@ TEST_F(ExploreOutside, AfterAPassTheProgramCanRunForReal) {
   fputc(getchar(), fopen("made", "a"));
   puts("output");
 })";
-  expect(with(copies, "echo x | LOCKSTEP_THEN_RUN=1 ./program >out && echo \"<$(cat made out)>\""), 0,
-         {"No failure", "<xoutput>"});
+  expect(with(copies, "echo x | LOCKSTEP_THEN_RUN=1 ./program >out && echo \"<$(cat made out)>\""),
+         0, {"No failure", "<xoutput>"});
   expect(with(copies, "rm made; $lockstep explore program --then-run -- race || test ! -e made"), 0,
          {"data-race"});
 }
@@ -122,11 +128,13 @@ fn sends() {
 #[test]
 #[ignore]
 fn left_out() {}
-)", "cases.rs");
-  const auto result = process::run(
-      {"env", "RUSTC_BOOTSTRAP=1", "rustc", "--edition=2021", "--test", "-g", "-Zsanitizer=thread",
-       "-Zexternal-clangrt", "-Cunsafe-allow-abi-mismatch=sanitizer",
-       std::string("-Clinker=") + LOCKSTEP_BUILD "/bin/lockstep-cc", path("cases.rs"), "-o", path("cases")});
+)",
+                     "cases.rs");
+  const auto result = process::run({"env", "RUSTC_BOOTSTRAP=1", "rustc", "--edition=2021", "--test",
+                                    "-g", "-Zsanitizer=thread", "-Zexternal-clangrt",
+                                    "-Cunsafe-allow-abi-mismatch=sanitizer",
+                                    std::string("-Clinker=") + LOCKSTEP_BUILD "/bin/lockstep-cc",
+                                    path("cases.rs"), "-o", path("cases")});
   expect(result, 0, {});
   expect(process::run({"env", "LOCKSTEP_SCHEDULES=200", path("cases")}), 1,
          {"1 passed, 1 failed, 1 skipped", "cases.rs:5", "[   FAILED ] loses"});

@@ -17,8 +17,9 @@ TEST_F(ExploreServices, AChildIsScheduledLikeAThread) { judges_each_in("children
 
 TEST_F(ExploreServices, AnExhaustiveSearchCoversChildren) {
   const process::Command all{"--strategy", "exhaustive"};
-  for (const char* name : {"a_runner_forks_for_a_test_that_loses_an_update", "a_child_is_killed_between_two_stores",
-                           "a_child_wants_a_lock_that_another_thread_held"}) {
+  for (const char* name :
+       {"a_runner_forks_for_a_test_that_loses_an_update", "a_child_is_killed_between_two_stores",
+        "a_child_wants_a_lock_that_another_thread_held"}) {
     EXPECT_EQ(search({name}, 1, "100000", all)["verdict"], "fail") << name;
     EXPECT_EQ(search({name, "fixed"}, 0, "100000", all)["finished"], true) << name;
   }
@@ -162,7 +163,8 @@ TEST_F(ExploreSuites, GdbStopsAtAFailedExpect) {
   subjects = program("google_test");
   const std::string token = search({"--gtest_filter=*Loses"}, 1, "100")["replay"];
   expect(process::run({"env", "LOCKSTEP_REPLAY=" + token, "gdb", "-batch", "-nx", "-ex",
-                       "handle SIGSYS SIGILL nostop noprint pass", "-ex", "run", "-ex", "bt", subjects}),
+                       "handle SIGSYS SIGILL nostop noprint pass", "-ex", "run", "-ex", "bt",
+                       subjects}),
          0, {"SIGTRAP", "Suite_Loses_Test::TestBody", "google_test.cpp:5"});
 }
 

@@ -56,14 +56,16 @@ int main() {
   std::thread other([] { text.clear(); });
   text.clear();
   other.join();
-})", "given.cpp");
+})",
+                                  "given.cpp");
   expect(run({"explore", source, "--", "-std=c++17"}), 1, {"data-race"});
 }
 
 TEST_F(ExploreVerdicts, AStaleLoadIsReportedOnlyIfNoPrebuiltCodeCouldOrderIt) {
   const std::string library = file(R"(int flag;
 void set(void) { __atomic_store_n(&flag, 1, __ATOMIC_RELEASE); }
-int get(void) { return __atomic_load_n(&flag, __ATOMIC_ACQUIRE); })", "flag.c");
+int get(void) { return __atomic_load_n(&flag, __ATOMIC_ACQUIRE); })",
+                                   "flag.c");
   expect(process::run({"cc", "-shared", "-fPIC", library, "-o", path("libflag.so")}), 0, {});
   const std::string program = R"(#include <assert.h>
 #include <pthread.h>
@@ -84,8 +86,8 @@ int main(void) {
 })";
   expect(explore_c(program, {"--", "-DSET=set()", "-DGET=get()", path("libflag.so")}), 0,
          {"stale loads were left out"});
-  expect(explore_c(program, {"--", "-DSET=__atomic_store_n(&own, 1, 0)", "-DGET=__atomic_load_n(&own, 0)",
-                             path("libflag.so")}),
+  expect(explore_c(program, {"--", "-DSET=__atomic_store_n(&own, 1, 0)",
+                             "-DGET=__atomic_load_n(&own, 0)", path("libflag.so")}),
          1, {"STALE"});
 }
 

@@ -77,7 +77,7 @@ std::string serve(bool has_turn) {
     line.resize(3);
     if (line[1] == "go") return line[2];
     const std::string result = perform(line[1], line[2]);
-    say("done " + me + ' ' + result);
+    say(("done " + me + ' ').append(result));
   }
 }
 

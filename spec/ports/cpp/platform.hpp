@@ -32,7 +32,7 @@ struct Platform : detail::NativePlatform {
    public:
     Atomic(T value = T()) : value_(value) {}
 
-    T load(Where where = Where::current()) const {
+    [[nodiscard]] T load(Where where = Where::current()) const {
       return ask_to("load", where), saw(value_.load());
     }
     void store(T value, Where where = Where::current()) {

@@ -271,6 +271,7 @@ struct Worker {
   }
   [[nodiscard]] bool is_busy() const { return is_locked; }
 
+  // NOLINTNEXTLINE(modernize-use-nodiscard): most steps have only one answer
   Answer take_own(Op op, Where where) const {
     require(workers->own == this, "it acts as a worker that is not its own");
     return take(op, where);

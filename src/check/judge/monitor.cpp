@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <utility>
 
 #include "check/scenario/files.hpp"
 #include "engine/sim/pool_events.hpp"
@@ -273,7 +274,7 @@ void Monitor::on_queue(Thread& thread, const Event& event) {
       dequeue(event.task, /*must_be_next=*/true);
       break;
     case remove: {
-      const bool own = thread.offering > 0 && thread.offered_tag == event.task;
+      const bool own = thread.offering > 0 && std::cmp_equal(thread.offered_tag, event.task);
       if (own && --thread.offering > 0) thread.offered_tag = thread.earlier_offered_tag;
       fire(own ? Transition::withdraw : Transition::remove);
       fire(Transition::drop);

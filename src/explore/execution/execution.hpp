@@ -40,12 +40,12 @@ struct Options {
   /// Whether weak memory includes a weak compare-and-swap that fails for no reason, and a
   /// sequentially consistent load that is stale. Not in older tokens.
   bool has_rare_reorderings = true;
-  /// Whether locked instructions and the C library's accesses are seen, and the identity of a thread
-  /// may come again. Not in older tokens.
+  /// Whether locked instructions and the C library's accesses are seen, and the identity of a
+  /// thread may come again. Not in older tokens.
   bool sees_libraries = true;
-  unsigned precautions = 0;  ///< A bit for each `Precaution`.
+  unsigned precautions = 0;            ///< A bit for each `Precaution`.
   std::uint32_t date = 1'700'000'000;  ///< When the calendar starts. Older tokens have this one.
-  bool keeps_date = false;  ///< A token has it only if the run has read the calendar.
+  bool keeps_date = false;             ///< A token has it only if the run has read the calendar.
   bool report_races = true;
   bool report_leaks = false;
   unsigned faults = 0;  ///< A bit for each `Fault` that may happen.
@@ -79,8 +79,8 @@ struct Findings {
   std::size_t steps = 0;
   std::size_t work = 0;  ///< Steps, each weighted by about the microseconds that it stands for.
   std::size_t threads = 0;
-  std::size_t own_threads = 0;  ///< Those among them that are ours.
-  bool threads_met = false;     ///< Two of them have taken steps on one object.
+  std::size_t own_threads = 0;      ///< Those among them that are ours.
+  bool threads_met = false;         ///< Two of them have taken steps on one object.
   bool has_started_thread = false;  ///< In any process.
   bool read_calendar = false;
   bool is_skipped = false;  ///< By its exit status.
@@ -108,7 +108,7 @@ struct Process {
   bool has_ended = false;
   bool was_waited_for = false;
   Instant parents_processor_time{};  ///< At the fork. The child's begins at 0.
-  View at_end{};  ///< What its threads had done.
+  View at_end{};                     ///< What its threads had done.
 
   /// The latest thread to use each. A child has null for its parent's other threads.
   std::vector<Thread*> in_slot{};

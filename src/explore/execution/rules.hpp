@@ -53,8 +53,9 @@ Rules descriptor_rules(), epoll_rules(), exit_rules(), futex_rules(), machine_ru
     real_file_rules(), signal_file_rules(), signal_rules(), socket_rules(), time_rules(),
     timer_rules(), transfer_rules(), watch_rules();
 inline constexpr std::array rule_lists{
-    descriptor_rules, epoll_rules, exit_rules,    futex_rules,     machine_rules,
-    mapping_rules, path_rules,       pipe_rules,  polling_rules, process_rules, real_file_rules, signal_file_rules,
-    signal_rules,  socket_rules,     time_rules,  timer_rules,   transfer_rules, watch_rules};
+    descriptor_rules, epoll_rules,       exit_rules,   futex_rules,   machine_rules,
+    mapping_rules,    path_rules,        pipe_rules,   polling_rules, process_rules,
+    real_file_rules,  signal_file_rules, signal_rules, socket_rules,  time_rules,
+    timer_rules,      transfer_rules,    watch_rules};
 
 }  // namespace lockstep::explore

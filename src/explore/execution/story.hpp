@@ -37,7 +37,7 @@ struct Step {
   std::optional<ThreadId> other{};  ///< The thread that it starts, or that holds what it waits for.
   std::string_view order{};
   bool is_stale = false;
-  bool is_fault = false;  ///< A call that was made to fail, or the death of a child process.
+  bool is_fault = false;         ///< A call that was made to fail, or the death of a child process.
   bool is_call_of_test = false;  ///< The start or end of a call that a model test makes.
   bool is_culprit = false;
   bool follows_suspect = false;  ///< Whether the earlier access of a race happens before it.
@@ -66,8 +66,8 @@ struct Story {
 /// A repeat of the run that found `suspect`.
 struct Watch {
   enum class Purpose : std::uint8_t {
-    show,   ///< Add the earlier access to the story.
-    hold,   ///< Stop its thread just before it, and fail if another reaches the later access.
+    show,  ///< Add the earlier access to the story.
+    hold,  ///< Stop its thread just before it, and fail if another reaches the later access.
   };
   Suspect suspect;
   Purpose purpose = Purpose::show;

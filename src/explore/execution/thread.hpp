@@ -91,8 +91,8 @@ struct Thread {
   std::uint64_t blocked_signals = 0;
   std::uint64_t pending_signals = 0;
   bool has_ended = false;
-  bool is_killed = false;  ///< Its process is ending, so it leaves as soon as it runs.
-  JumpTarget way_out{};    ///< To the kernel's own stack for it.
+  bool is_killed = false;   ///< Its process is ending, so it leaves as soon as it runs.
+  JumpTarget way_out{};     ///< To the kernel's own stack for it.
   bool is_programs = true;  ///< Otherwise it does work of ours.
   bool knows_own_handle = false;
   std::optional<ThreadId> joiner;

@@ -18,7 +18,8 @@ constinit volatile bool is_late = false;
 
 /// A `pause` takes most of the time of a loop that has one, so a tick comes at it or just after.
 bool is_at_pause(const ucontext_t& context) {
-  const std::string_view code(reinterpret_cast<const char*>(context.uc_mcontext.gregs[REG_RIP]) - 2, 4);
+  const std::string_view code(reinterpret_cast<const char*>(context.uc_mcontext.gregs[REG_RIP]) - 2,
+                              4);
   return code.starts_with("\xF3\x90") || code.ends_with("\xF3\x90");
 }
 

@@ -42,12 +42,14 @@ std::vector<Bytes> functions_of(const Module& module) {
 /// Decoding takes most of the time, and few functions have the bytes that such an instruction must.
 bool may_have_one(Bytes function) {
   const std::span code(reinterpret_cast<const std::uint8_t*>(function.data()), function.size());
-  constexpr std::string_view after_lock("\x00\x01\x08\x09\x10\x11\x18\x19\x20\x21\x28\x29\x30\x31\x80\x81"
-                                        "\x83\x86\x87\xF6\xF7\xFE\xFF\x0F\x66\x67\xF2\xF3", 28);
+  constexpr std::string_view after_lock(
+      "\x00\x01\x08\x09\x10\x11\x18\x19\x20\x21\x28\x29\x30\x31\x80\x81"
+      "\x83\x86\x87\xF6\xF7\xFE\xFF\x0F\x66\x67\xF2\xF3",
+      28);
   for (std::size_t i = 0; i + 2 < code.size(); ++i) {
     const std::uint8_t next = code[i + 1];
     const std::uint8_t after_rex = (next & 0xF0U) == 0x40 ? code[i + 2] : next;
-    if (code[i] == 0xF0 ? after_lock.find(static_cast<char>(after_rex)) != std::string_view::npos
+    if (code[i] == 0xF0   ? after_lock.find(static_cast<char>(after_rex)) != std::string_view::npos
         : code[i] == 0xF3 ? next == 0x90
         : code[i] == 0x0F ? next == 0xAE
                           : (code[i] | 1U) == 0x87 && next < 0xC0)
@@ -103,10 +105,11 @@ class Decoded {
 
   /// The index of the whole register in `mcontext_t`, and the first of its bits that `name` has.
   static std::pair<std::size_t, unsigned> place_of(ZydisRegister name) {
-    constexpr std::array<std::size_t, 16> indexes{REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
-                                                  REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                                                  REG_R12, REG_R13, REG_R14, REG_R15};
-    const auto id = ZydisRegisterGetId(ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name));
+    constexpr std::array<std::size_t, 16> indexes{
+        REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI,
+        REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
+    const auto id =
+        ZydisRegisterGetId(ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name));
     return {indexes.at(static_cast<std::size_t>(id)),
             name >= ZYDIS_REGISTER_AH && name <= ZYDIS_REGISTER_BH ? 8 : 0};
   }
@@ -173,7 +176,8 @@ std::vector<Instruction> ordering_instructions_in(const Module& module) {
     if (!may_have_one(code)) continue;
     const std::size_t found_before = found.size();
     for (ZydisDecodedInstruction decoded; !code.empty(); code = code.subspan(decoded.length)) {
-      if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, nullptr, code.data(), code.size(), &decoded))) {
+      if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, nullptr, code.data(), code.size(),
+                                                    &decoded))) {
         found.resize(found_before);  // It has data in it, which must not be changed.
         break;
       }

@@ -21,10 +21,23 @@ std::string without_rust_codes(std::string name) {
       name.find_first_not_of("0123456789abcdef", hash + 3) != std::string::npos)
     return name;
   name.erase(hash);
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 17> codes{
-      {{"_$LT$", "<"}, {"_$u7b$", "{"}, {"$LT$", "<"}, {"$GT$", ">"}, {"$LP$", "("}, {"$RP$", ")"},
-       {"$RF$", "&"}, {"$BP$", "*"}, {"$C$", ","}, {"$u20$", " "}, {"$u27$", "'"}, {"$u2b$", "+"},
-       {"$u5b$", "["}, {"$u5d$", "]"}, {"$u7b$", "{"}, {"$u7d$", "}"}, {"..", "::"}}};
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 17> codes{{{"_$LT$", "<"},
+                                                                                 {"_$u7b$", "{"},
+                                                                                 {"$LT$", "<"},
+                                                                                 {"$GT$", ">"},
+                                                                                 {"$LP$", "("},
+                                                                                 {"$RP$", ")"},
+                                                                                 {"$RF$", "&"},
+                                                                                 {"$BP$", "*"},
+                                                                                 {"$C$", ","},
+                                                                                 {"$u20$", " "},
+                                                                                 {"$u27$", "'"},
+                                                                                 {"$u2b$", "+"},
+                                                                                 {"$u5b$", "["},
+                                                                                 {"$u5d$", "]"},
+                                                                                 {"$u7b$", "{"},
+                                                                                 {"$u7d$", "}"},
+                                                                                 {"..", "::"}}};
   for (const auto& [code, text] : codes) {
     for (std::size_t at = 0; (at = name.find(code, at)) != std::string::npos;)
       name.replace(at, code.size(), text);
@@ -189,8 +202,9 @@ bool Frame::is_systems() const {
   const auto begins = [&](const char* start) { return file.starts_with(start); };
   const auto has = [&](const char* part) { return file.find(part) != std::string::npos; };
   return line == 0 ||
-         std::ranges::any_of(std::array{"/usr/include/", "/usr/lib", "/usr/local/include/", "/rustc/",
-                                        "/rust/deps/", "/usr/src/rustc-"}, begins) ||
+         std::ranges::any_of(std::array{"/usr/include/", "/usr/lib", "/usr/local/include/",
+                                        "/rustc/", "/rust/deps/", "/usr/src/rustc-"},
+                             begins) ||
          std::ranges::any_of(std::array{"/include/c++/", "/.cargo/registry/", "/rustlib/"}, has);
 }
 

@@ -96,8 +96,7 @@ bool is_output(const OpenFile* file) {
 void step_on(Object& object) {
   if (scheduler().is_systematic()) {
     // A call also reaches the other end, epoll sets and the table, which it cannot declare.
-    if (execution.threads > 1 || execution.has_signals)
-      step_to_read(Op::update, execution.tables);
+    if (execution.threads > 1 || execution.has_signals) step_to_read(Op::update, execution.tables);
   } else if (scheduler().threads().size() > 1 || execution.has_signals) {
     step_to_read(Op::update, object);
   }
@@ -287,8 +286,7 @@ long add_two_descriptors(OpenFile& first, OpenFile& second, bool closes_on_exec,
 
 void step_on_descriptors() {
   step_on(execution.tables);
-  execution.tables.last_user =
-      Object::nobody;  // Threads that only open files have not met.
+  execution.tables.last_user = Object::nobody;  // Threads that only open files have not met.
 }
 
 Use::Use(int its_number) : number(its_number) {

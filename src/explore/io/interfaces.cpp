@@ -15,8 +15,10 @@ constexpr short loopback_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING;
 
 /// One block, since `freeifaddrs` frees just that.
 struct Loopback {
-  ifaddrs first{&second, name.data(), loopback_flags, as_address(v4), as_address(mask_v4), {}, nullptr};
-  ifaddrs second{nullptr, name.data(), loopback_flags, as_address(v6), as_address(mask_v6), {}, nullptr};
+  ifaddrs first{&second, name.data(), loopback_flags, as_address(v4), as_address(mask_v4),
+                {},      nullptr};
+  ifaddrs second{nullptr, name.data(), loopback_flags, as_address(v6), as_address(mask_v6),
+                 {},      nullptr};
   std::array<char, 3> name = loopback_name;
   sockaddr_in v4{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
   sockaddr_in mask_v4{AF_INET, 0, {htonl(IN_CLASSA_NET)}, {}};
@@ -41,7 +43,8 @@ long control_interface(const Call& call) {
                              : request.ifr_name != std::string_view(loopback_name.data()))
     return -ENODEV;
   std::ranges::copy(loopback_name, request.ifr_name);
-  command == SIOCGIFFLAGS ? void(request.ifr_flags = loopback_flags) : void(request.ifr_ifindex = 1);
+  command == SIOCGIFFLAGS ? void(request.ifr_flags = loopback_flags)
+                          : void(request.ifr_ifindex = 1);
   return 0;
 }
 

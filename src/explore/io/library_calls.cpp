@@ -57,14 +57,15 @@ LOCKSTEP_READS(recv, SYS_recvfrom, (int file, void* to, std::size_t size, int fl
 
 // Without our descriptors these would wait for real, reach a network or make a process. One
 // signature serves for all, since the arguments are only passed on.
-#define LOCKSTEP_NEEDS_DISPATCH(name)                                                \
-  long lockstep_##name(long, long, long, long, long, long) asm(#name);               \
-  long lockstep_##name(long a, long b, long c, long d, long e, long f) {             \
-    if (mode == Mode::program && !sees_system_calls()) {                             \
-      mode = Mode::runtime;                                                          \
-      refuse(#name ", where Linux cannot hand us system calls,");                    \
-    }                                                                                \
-    return reinterpret_cast<decltype(&lockstep_##name)>(Original<#name>::address())(a, b, c, d, e, f); \
+#define LOCKSTEP_NEEDS_DISPATCH(name)                                                              \
+  long lockstep_##name(long, long, long, long, long, long) asm(#name);                             \
+  long lockstep_##name(long a, long b, long c, long d, long e, long f) {                           \
+    if (mode == Mode::program && !sees_system_calls()) {                                           \
+      mode = Mode::runtime;                                                                        \
+      refuse(#name ", where Linux cannot hand us system calls,");                                  \
+    }                                                                                              \
+    return reinterpret_cast<decltype(&lockstep_##name)>(Original<#name>::address())(a, b, c, d, e, \
+                                                                                    f);            \
   }
 LOCKSTEP_NEEDS_DISPATCH(epoll_create1)
 LOCKSTEP_NEEDS_DISPATCH(eventfd)

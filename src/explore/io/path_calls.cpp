@@ -97,7 +97,8 @@ long open_path(const Call& call) {
   if ((flags & O_CREAT) != 0 && found.ends_in_slash) return -EISDIR;
   if ((flags & O_CREAT) != 0 && (found.node == nullptr || must_be_new)) {
     const long error = add_node(found, mode);
-    return error != 0 ? error : RealFile::open(*found.folder->entries[found.name], flags & ~O_TRUNC);
+    return error != 0 ? error
+                      : RealFile::open(*found.folder->entries[found.name], flags & ~O_TRUNC);
   }
   if (const long error = found.error_if_absent()) return error;
   if ((flags & O_DIRECTORY) != 0 && !found.node->is_folder()) return -ENOTDIR;
@@ -408,8 +409,7 @@ Rules path_rules() {
                                                             call.get<mode_t>(0) & ACCESSPERMS);
                                      }}}),
           // Libraries do without these on an older Linux, or on another file system.
-          that_use(Uses::nothing_shared, {SYS_statx, SYS_openat2, SYS_splice},
-                   always<-ENOSYS>),
+          that_use(Uses::nothing_shared, {SYS_statx, SYS_openat2, SYS_splice}, always<-ENOSYS>),
           that_use(Uses::nothing_shared,
                    {SYS_getxattr, SYS_lgetxattr, SYS_fgetxattr, SYS_listxattr, SYS_llistxattr,
                     SYS_flistxattr},

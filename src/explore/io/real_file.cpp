@@ -284,7 +284,8 @@ void RealFile::describe(struct stat& about) const {
 void RealFile::close() {
   unlock();
   if (node != nullptr)
-    tell_watchers(*node, (status_flags & O_ACCMODE) == O_RDONLY ? IN_CLOSE_NOWRITE : IN_CLOSE_WRITE);
+    tell_watchers(*node,
+                  (status_flags & O_ACCMODE) == O_RDONLY ? IN_CLOSE_NOWRITE : IN_CLOSE_WRITE);
 }
 
 void RealFile::unlock() {

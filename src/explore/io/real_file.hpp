@@ -8,7 +8,8 @@ namespace lockstep::explore {
 
 class RealFile final : public OpenFile {
  public:
-  /// A file from before the run is the real process's. A `reader` has a position of its own in that.
+  /// A file from before the run is the real process's. A `reader` has a position of its own in
+  /// that.
   enum class Owner : std::uint8_t { run, reader, process };
 
   RealFile(int descriptor, int flags, Owner owner)

@@ -97,12 +97,13 @@ long control_record_lock(OpenFile& given, const Call& call) {
                                             ? file->node->status().st_size
                                             : real_call(SYS_lseek, file->real(), 0, SEEK_CUR));
   const bool is_of_process = call.get<int>(1) < F_OFD_GETLK;
-  const RecordLock wanted{file->node,
-                          is_of_process ? static_cast<const void*>(execution.process) : &given,
-                          is_of_process ? own_process_id() : -1,
-                          from + std::min<off_t>(request.l_len, 0),
-                          request.l_len == 0 ? end_of_any_file : from + std::max<off_t>(request.l_len, 0),
-                          request.l_type};
+  const RecordLock wanted{
+      file->node,
+      is_of_process ? static_cast<const void*>(execution.process) : &given,
+      is_of_process ? own_process_id() : -1,
+      from + std::min<off_t>(request.l_len, 0),
+      request.l_len == 0 ? end_of_any_file : from + std::max<off_t>(request.l_len, 0),
+      request.l_type};
   if (wanted.start < 0) return -EINVAL;
   if (call.get<int>(1) != F_GETLK && call.get<int>(1) != F_OFD_GETLK)
     return take_record_lock(*file, call, wanted);

@@ -412,8 +412,7 @@ unsigned Socket::events() const {
   if (input_has_ended_ && output_has_ended_) events |= POLLHUP;
   if (is_listening) return events;
   if (has_connections() && !remote) events |= POLLHUP;
-  if (peer_ == nullptr || output_has_ended_ || !peer_->is_nearly_full())
-    events |= POLLOUT;
+  if (peer_ == nullptr || output_has_ended_ || !peer_->is_nearly_full()) events |= POLLOUT;
   return events;
 }
 

@@ -114,7 +114,8 @@ bool is_modelled_option(int level, int name) {
   const auto is_among = [name](std::initializer_list<int> names) {
     return std::ranges::count(names, name) != 0;
   };
-  if (level == IPPROTO_TCP) return is_among({TCP_NODELAY, TCP_CORK, TCP_DEFER_ACCEPT, TCP_FASTOPEN});
+  if (level == IPPROTO_TCP)
+    return is_among({TCP_NODELAY, TCP_CORK, TCP_DEFER_ACCEPT, TCP_FASTOPEN});
   if (level == IPPROTO_IPV6) return is_among({IPV6_V6ONLY, IPV6_TCLASS});
   if (level == IPPROTO_IP) return is_among({IP_TOS});
   return level == SOL_SOCKET &&

@@ -1,4 +1,5 @@
-// timerfds, alarms and POSIX timers. In each process, a thread of ours sleeps until the earliest is due.
+// timerfds, alarms and POSIX timers. In each process, a thread of ours sleeps until the earliest is
+// due.
 #include <sys/time.h>
 #include <sys/timerfd.h>
 
@@ -98,7 +99,8 @@ class PosixTimer final : public Timer {
     if (how_.sigev_notify == SIGEV_NONE) return;
     if (how_.sigev_notify == SIGEV_THREAD)
       return start_detached_thread(attributes_ ? &*attributes_ : nullptr, call_function, &how_);
-    Thread* target = how_.sigev_notify == SIGEV_THREAD_ID ? thread_with_id(how_._sigev_un._tid) : nullptr;
+    Thread* target =
+        how_.sigev_notify == SIGEV_THREAD_ID ? thread_with_id(how_._sigev_un._tid) : nullptr;
     // A timer has at most one signal pending.
     const bool is_late = is_pending(target, how_.sigev_signo, how_.sigev_value);
     overruns = static_cast<int>(std::min<std::uint64_t>(
@@ -142,7 +144,8 @@ void* keep_time(void* /*unused*/) {
   for (auto& timers = of_process<Timers>();;) {
     Instant next = kernel::never;
     // By index, since other threads move while one starts a thread.
-    for (std::size_t i = 0; i < timers.armed.size(); ++i) timers.armed[i]->fire_if_due();  // NOLINT(modernize-loop-convert)
+    for (std::size_t i = 0; i < timers.armed.size(); ++i)
+      timers.armed[i]->fire_if_due();  // NOLINT(modernize-loop-convert)
     for (const Timer* timer : timers.armed) {
       if (timer->needs_waking()) next = std::min(next, timer->due);
     }

@@ -32,7 +32,8 @@ void wake_those_now_ready() {
     if (thread->status != kernel::Status::waiting || thread->cell != &waits.cell) continue;
     const auto wait = waits.by_thread.find(thread->id);
     // The test of another process's thread is in memory that is not in place, so it looks itself.
-    if (wait == waits.by_thread.end() || thread->space != this_process().number || (*wait->second)())
+    if (wait == waits.by_thread.end() || thread->space != this_process().number ||
+        (*wait->second)())
       scheduler().interrupt(thread->id);
   }
 }

@@ -105,8 +105,9 @@ long add_watch(Inotify& inotify, const Call& call) {
 }
 
 long remove_watch(Inotify& inotify, const Call& call) {
-  const std::size_t ended = end_watches(
-      [&](const FileWatch& one) { return one.owner == &inotify && one.number == call.get<int>(1); });
+  const std::size_t ended = end_watches([&](const FileWatch& one) {
+    return one.owner == &inotify && one.number == call.get<int>(1);
+  });
   return ended != 0 ? 0 : -EINVAL;
 }
 

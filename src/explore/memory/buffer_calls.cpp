@@ -68,18 +68,21 @@ int scan(const void* caller, const char* text, const char* format, va_list argum
 
 using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our own
 
-// NOLINTBEGIN(bugprone-macro-parentheses, bugprone-reserved-identifier, readability-identifier-naming, modernize-avoid-variadic-functions, readability-static-accessed-through-instance)
-#define LOCKSTEP_CHECKED(name, before, after)                                                     \
-  long lockstep_##name(long, long, long, long, long, long) asm(#name);                            \
-  long lockstep_##name(long a, long b, long c, long d, long e, long f) {                          \
-    const auto original = reinterpret_cast<decltype(&lockstep_##name)>(Original<#name>::address()); \
-    const void* const caller = __builtin_return_address(0);                                       \
-    if (!checks_calls_from(caller)) return original(a, b, c, d, e, f);                            \
-    [[maybe_unused]] long room = 0;                                                               \
-    if (const Buffers use(caller); true) before;                                                  \
-    const long result = original(a, b, c, d, e, f);                                               \
-    if (const Buffers use(caller); true) after;                                                   \
-    return result;                                                                                \
+// NOLINTBEGIN(bugprone-macro-parentheses, bugprone-reserved-identifier,
+// readability-identifier-naming, modernize-avoid-variadic-functions,
+// readability-static-accessed-through-instance)
+#define LOCKSTEP_CHECKED(name, before, after)                                     \
+  long lockstep_##name(long, long, long, long, long, long) asm(#name);            \
+  long lockstep_##name(long a, long b, long c, long d, long e, long f) {          \
+    const auto original =                                                         \
+        reinterpret_cast<decltype(&lockstep_##name)>(Original<#name>::address()); \
+    const void* const caller = __builtin_return_address(0);                       \
+    if (!checks_calls_from(caller)) return original(a, b, c, d, e, f);            \
+    [[maybe_unused]] long room = 0;                                               \
+    if (const Buffers use(caller); true) before;                                  \
+    const long result = original(a, b, c, d, e, f);                               \
+    if (const Buffers use(caller); true) after;                                   \
+    return result;                                                                \
   }
 #define LOCKSTEP_BEFORE(name, ...) LOCKSTEP_CHECKED(name, (__VA_ARGS__), void())
 #define LOCKSTEP_AFTER(name, ...) LOCKSTEP_CHECKED(name, void(), (__VA_ARGS__))
@@ -88,32 +91,34 @@ using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our
 #define LOCKSTEP_FORTIFIED(name, ...) \
   LOCKSTEP_BEFORE(name, __VA_ARGS__) LOCKSTEP_BEFORE(__##name##_chk, __VA_ARGS__)
 /// It writes at most `*size` bytes to `at`, and then their number to `*size`.
-#define LOCKSTEP_SIZED(name, at, size, ...)                                                    \
-  LOCKSTEP_CHECKED(name, room = at != 0 && size != 0 ? *reinterpret_cast<socklen_t*>(size) : 0, \
-                   (use.write_sized(low(result) >= 0 ? at : 0, size, room) __VA_OPT__(, ) __VA_ARGS__))
+#define LOCKSTEP_SIZED(name, at, size, ...)                                        \
+  LOCKSTEP_CHECKED(                                                                \
+      name, room = at != 0 && size != 0 ? *reinterpret_cast<socklen_t*>(size) : 0, \
+      (use.write_sized(low(result) >= 0 ? at : 0, size, room) __VA_OPT__(, ) __VA_ARGS__))
 
 #define LOCKSTEP_ALL(...) __VA_ARGS__
 /// Defines a function with a format and its twin that takes a `va_list`. `check` is `print` or
 /// `scan`, with the arguments that come before the format.
-#define LOCKSTEP_FORMATTED(name, twin, parameters, names, check, ...)                             \
-  int lockstep_##twin(LOCKSTEP_ALL parameters const char*, va_list) asm(#twin);                   \
+#define LOCKSTEP_FORMATTED(name, twin, parameters, names, check, ...)                              \
+  int lockstep_##twin(LOCKSTEP_ALL parameters const char*, va_list) asm(#twin);                    \
   [[gnu::always_inline]] static inline int call_##twin(LOCKSTEP_ALL parameters const char* format, \
-                                                       va_list arguments, const void* caller) {   \
-    return check(caller, __VA_ARGS__, format, arguments, [&] {                                    \
-      return reinterpret_cast<decltype(&lockstep_##twin)>(Original<#twin>::address())(            \
-          LOCKSTEP_ALL names format, arguments);                                                  \
-    });                                                                                           \
-  }                                                                                               \
-  int lockstep_##twin(LOCKSTEP_ALL parameters const char* format, va_list arguments) {            \
-    return call_##twin(LOCKSTEP_ALL names format, arguments, __builtin_return_address(0));        \
-  }                                                                                               \
-  int lockstep_##name(LOCKSTEP_ALL parameters const char*, ...) asm(#name);                       \
-  int lockstep_##name(LOCKSTEP_ALL parameters const char* format, ...) {                          \
-    va_list arguments;                                                                            \
-    va_start(arguments, format);                                                                  \
-    const int result = call_##twin(LOCKSTEP_ALL names format, arguments, __builtin_return_address(0)); \
-    va_end(arguments);                                                                            \
-    return result;                                                                                \
+                                                       va_list arguments, const void* caller) {    \
+    return check(caller, __VA_ARGS__, format, arguments, [&] {                                     \
+      return reinterpret_cast<decltype(&lockstep_##twin)>(Original<#twin>::address())(             \
+          LOCKSTEP_ALL names format, arguments);                                                   \
+    });                                                                                            \
+  }                                                                                                \
+  int lockstep_##twin(LOCKSTEP_ALL parameters const char* format, va_list arguments) {             \
+    return call_##twin(LOCKSTEP_ALL names format, arguments, __builtin_return_address(0));         \
+  }                                                                                                \
+  int lockstep_##name(LOCKSTEP_ALL parameters const char*, ...) asm(#name);                        \
+  int lockstep_##name(LOCKSTEP_ALL parameters const char* format, ...) {                           \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    const int result =                                                                             \
+        call_##twin(LOCKSTEP_ALL names format, arguments, __builtin_return_address(0));            \
+    va_end(arguments);                                                                             \
+    return result;                                                                                 \
   }
 
 extern "C" {
@@ -163,8 +168,8 @@ LOCKSTEP_AFTER(strtok_r, use.write(c, 8), use.read_text(b), use.read_text(result
 // Streams and times.
 LOCKSTEP_BEFORE(puts, use.read_text(a))
 LOCKSTEP_BEFORE(fputs, use.read_text(a))
-LOCKSTEP_BEFORE(fwrite, use.read(a, b * c))
-LOCKSTEP_AFTER(fread, use.write(a, result * b))
+LOCKSTEP_BEFORE(fwrite, use.read(a, b* c))
+LOCKSTEP_AFTER(fread, use.write(a, result* b))
 LOCKSTEP_AFTER(fgets, use.write_text(result))
 LOCKSTEP_AFTER(getline, use.write(a, 8), use.write(result > 0 ? pointer_at(a) : 0, result + 1))
 LOCKSTEP_BEFORE(fopen, use.read_text(a))
@@ -216,17 +221,24 @@ LOCKSTEP_BEFORE(mkdir, use.read_text(a))
 LOCKSTEP_BEFORE(rename, use.read_text(a), use.read_text(b))
 
 LOCKSTEP_FORMATTED(printf, vprintf, (), (), print, nullptr, 0)
-LOCKSTEP_FORMATTED(fprintf, vfprintf, (FILE* stream, ), (stream, ), print, nullptr, 0)
+LOCKSTEP_FORMATTED(fprintf, vfprintf, (FILE * stream, ), (stream, ), print, nullptr, 0)
 LOCKSTEP_FORMATTED(dprintf, vdprintf, (int file, ), (file, ), print, nullptr, 0)
 LOCKSTEP_FORMATTED(asprintf, vasprintf, (char** to, ), (to, ), print, nullptr, 0)
 LOCKSTEP_FORMATTED(sprintf, vsprintf, (char* to, ), (to, ), print, to, SIZE_MAX)
-LOCKSTEP_FORMATTED(snprintf, vsnprintf, (char* to, std::size_t most, ), (to, most, ), print, to, most)
+LOCKSTEP_FORMATTED(snprintf, vsnprintf, (char* to, std::size_t most, ), (to, most, ), print, to,
+                   most)
 LOCKSTEP_FORMATTED(__printf_chk, __vprintf_chk, (int flag, ), (flag, ), print, nullptr, 0)
-LOCKSTEP_FORMATTED(__fprintf_chk, __vfprintf_chk, (FILE* stream, int flag, ), (stream, flag, ), print, nullptr, 0)
-LOCKSTEP_FORMATTED(__sprintf_chk, __vsprintf_chk, (char* to, int flag, std::size_t room, ), (to, flag, room, ), print, to, room)
-LOCKSTEP_FORMATTED(__snprintf_chk, __vsnprintf_chk, (char* to, std::size_t most, int flag, std::size_t room, ), (to, most, flag, room, ), print, to, most)
+LOCKSTEP_FORMATTED(__fprintf_chk, __vfprintf_chk, (FILE * stream, int flag, ), (stream, flag, ),
+                   print, nullptr, 0)
+LOCKSTEP_FORMATTED(__sprintf_chk, __vsprintf_chk, (char* to, int flag, std::size_t room, ),
+                   (to, flag, room, ), print, to, room)
+LOCKSTEP_FORMATTED(__snprintf_chk, __vsnprintf_chk,
+                   (char* to, std::size_t most, int flag, std::size_t room, ),
+                   (to, most, flag, room, ), print, to, most)
 LOCKSTEP_FORMATTED(__isoc99_scanf, __isoc99_vscanf, (), (), scan, nullptr)
-LOCKSTEP_FORMATTED(__isoc99_fscanf, __isoc99_vfscanf, (FILE* stream, ), (stream, ), scan, nullptr)
+LOCKSTEP_FORMATTED(__isoc99_fscanf, __isoc99_vfscanf, (FILE * stream, ), (stream, ), scan, nullptr)
 LOCKSTEP_FORMATTED(__isoc99_sscanf, __isoc99_vsscanf, (const char* text, ), (text, ), scan, text)
 }
-// NOLINTEND(bugprone-macro-parentheses, bugprone-reserved-identifier, readability-identifier-naming, modernize-avoid-variadic-functions, readability-static-accessed-through-instance)
+// NOLINTEND(bugprone-macro-parentheses, bugprone-reserved-identifier,
+// readability-identifier-naming, modernize-avoid-variadic-functions,
+// readability-static-accessed-through-instance)

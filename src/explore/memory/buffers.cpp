@@ -80,7 +80,9 @@ void Buffers::read_format(const char* format, va_list arguments) const {
   read_text(as_argument(format));
   for (const char* at = format; at != nullptr && (at = std::strchr(at, '%')) != nullptr; ++at) {
     at += 1 + std::strspn(at + 1, "#0- +'I");
-    const auto take_count = [&] { return *at == '*' ? (++at, va_arg(arguments, int)) : take_number(at); };
+    const auto take_count = [&] {
+      return *at == '*' ? (++at, va_arg(arguments, int)) : take_number(at);
+    };
     take_count();
     const long precision = *at == '.' ? (++at, take_count()) : -1;
     const std::string_view size = take_size(at);
@@ -99,7 +101,8 @@ void Buffers::read_format(const char* format, va_list arguments) const {
 
 void Buffers::write_scanned(const char* format, va_list arguments, int assigned) const {
   for (const char* at = format; assigned > 0 && (at = std::strchr(at, '%')) != nullptr; ++at) {
-    const bool assigns = *++at != '*' && *at != '%';
+    ++at;
+    const bool assigns = *at != '*' && *at != '%';
     if (*at == '*') ++at;
     const long width = take_number(at);
     const std::string_view size = take_size(at);
@@ -109,12 +112,12 @@ void Buffers::write_scanned(const char* format, va_list arguments, int assigned)
     if (!assigns) continue;
     const long to = va_arg(arguments, long);
     assigned -= kind == 'n' ? 0 : 1;
-    write(to, is_among(kind, "s[")         ? size_of_text(to)
-              : kind == 'c'                ? std::max(width, 1L)
-              : kind == 'p'                ? 8
-              : is_among(kind, "diouxXn")  ? size_of_integer(size)
-              : size.empty()               ? 4
-                                           : 8);
+    write(to, is_among(kind, "s[")        ? size_of_text(to)
+              : kind == 'c'               ? std::max(width, 1L)
+              : kind == 'p'               ? 8
+              : is_among(kind, "diouxXn") ? size_of_integer(size)
+              : size.empty()              ? 4
+                                          : 8);
   }
 }
 

@@ -47,7 +47,8 @@ class Buffers {
  private:
   void access(long at, long size, unsigned kind) const {
     if (at != 0 && size > 0)
-      check_access(reinterpret_cast<const void*>(at), static_cast<std::size_t>(size), kind, caller_);
+      check_access(reinterpret_cast<const void*>(at), static_cast<std::size_t>(size), kind,
+                   caller_);
   }
 
   const InMode in_runtime_;

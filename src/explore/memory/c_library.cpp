@@ -89,13 +89,13 @@ LOCKSTEP_STATIC_RESULT(servent, getservbyname, (const char* name, const char* pr
                        protocol)
 LOCKSTEP_STATIC_RESULT(protoent, getprotobyname, (const char* name), name)
 LOCKSTEP_STATIC_RESULT(char, l64a, (long number), number)
-LOCKSTEP_STATIC_RESULT(char, ecvt, (double number, int digits, int* point, int* sign),
-                       number, digits, point, sign)
-LOCKSTEP_STATIC_RESULT(char, fcvt, (double number, int digits, int* point, int* sign),
-                       number, digits, point, sign)
+LOCKSTEP_STATIC_RESULT(char, ecvt, (double number, int digits, int* point, int* sign), number,
+                       digits, point, sign)
+LOCKSTEP_STATIC_RESULT(char, fcvt, (double number, int digits, int* point, int* sign), number,
+                       digits, point, sign)
 
 #define LOCKSTEP_HIDDEN_STATE(state, kind, Result, name, parameters, ...) \
-  Result name parameters {                                       \
+  Result name parameters {                                                \
     library_access(&(state), 1, kind, __builtin_return_address(0));       \
     return LOCKSTEP_ORIGINAL(name)(__VA_ARGS__);                          \
   }

@@ -328,17 +328,11 @@ void* memalign(std::size_t alignment, std::size_t size) {
   errno = EINVAL;
   return nullptr;
 }
-void* aligned_alloc(std::size_t alignment, std::size_t size) {
-  return memalign(alignment, size);
-}
+void* aligned_alloc(std::size_t alignment, std::size_t size) { return memalign(alignment, size); }
 void* valloc(std::size_t size) { return allocate(size, 4096); }
-void* pvalloc(std::size_t size) {
-  return memalign(4096, std::max(size, size + (-size % 4096)));
-}
+void* pvalloc(std::size_t size) { return memalign(4096, std::max(size, size + (-size % 4096))); }
 void free(void* block) { deallocate(block, __builtin_return_address(0)); }
-std::size_t malloc_usable_size(void* block) {
-  return block != nullptr ? size_of_block(block) : 0;
-}
+std::size_t malloc_usable_size(void* block) { return block != nullptr ? size_of_block(block) : 0; }
 
 int posix_memalign(void** block, std::size_t alignment, std::size_t size) {
   if (alignment < sizeof(void*) || !std::has_single_bit(alignment)) return EINVAL;

@@ -115,7 +115,8 @@ void take_step_of(Trap trap, const mcontext_t& registers) {
 
 void on_invalid_instruction(int signal, siginfo_t* cause, void* context) {
   mcontext_t& registers = static_cast<ucontext_t*>(context)->uc_mcontext;
-  const auto found = machine_code->traps.find(static_cast<std::uintptr_t>(registers.gregs[REG_RIP]));
+  const auto found =
+      machine_code->traps.find(static_cast<std::uintptr_t>(registers.gregs[REG_RIP]));
   if (found == machine_code->traps.end())
     return machine_code->on_real_fault.sa_sigaction(signal, cause, context);
   const Trap trap = found->second;

@@ -121,9 +121,10 @@ long map(const Call& given) {
     const long result = real_call(call);
     const auto start = static_cast<std::uintptr_t>(result);
     if (result >= 0 && is_shared && is_of_file) {
-      of_execution<Mappings>().of_files.push_back({{start, start + whole_pages(bytes), call.get<int>(2)},
-                                                   identity_of(call.arguments[4]),
-                                                   call.get<std::size_t>(5)});
+      of_execution<Mappings>().of_files.push_back(
+          {{start, start + whole_pages(bytes), call.get<int>(2)},
+           identity_of(call.arguments[4]),
+           call.get<std::size_t>(5)});
     }
     return result;
   }

@@ -35,7 +35,8 @@ void add_memory_of(const Thread& thread, std::vector<Bytes>& parts) {
   // The kernel's own calls lie below a suspended thread's last call to us.
   constexpr std::size_t of_kernel = 4096;
   const std::size_t unused = thread.lowest_in_use - thread.stack_bottom;
-  if (unused <= stack.size()) return parts.push_back(stack.subspan(unused - std::min(unused, of_kernel)));
+  if (unused <= stack.size())
+    return parts.push_back(stack.subspan(unused - std::min(unused, of_kernel)));
   // It is on a stack that the program has made.
   std::ranges::copy(touched_pages(stack), std::back_inserter(parts));
 }

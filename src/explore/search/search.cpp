@@ -110,14 +110,15 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options,
     const bool is_doubtful = ended.has_doubtful_load && options.sees_libraries && outcome.failure &&
                              !is_no_fault(outcome.failure->kind);
     const unsigned needed =
-        (ended.needed_precautions | (is_doubtful ? unsigned{doubts_stale_loads} : 0U)) & ~options.precautions;
+        (ended.needed_precautions | (is_doubtful ? unsigned{doubts_stale_loads} : 0U)) &
+        ~options.precautions;
     options.precautions |= needed;
     batch.precautions |= needed;
     // An exhaustive search cannot run this branch in another way, and starts again instead.
     if (needed != 0 && !is_in_branch_) continue;
     if (needed != 0) outcome.failure.reset();
-    noted = {outcome.decisions, outcome.switches, ended.threads - ended.own_threads, ended.suspects,
-             ended.threads_met, ended.left_out_stale_load};
+    noted = {outcome.decisions, outcome.switches,  ended.threads - ended.own_threads,
+             ended.suspects,    ended.threads_met, ended.left_out_stale_load};
     std::ranges::copy(ended.racing_places, std::back_inserter(batch.racing_places));
     options.passed_over = ended.suspects;
     options.keeps_date = ended.read_calendar;
@@ -226,9 +227,10 @@ void Search::learn(const Batch& batch) {
   for (const Batch::Run& one : batch.runs) {
     most_suspects_ = std::max<std::size_t>(most_suspects_, one.suspects);
     if (seen_.size() < most_told_apart) seen_.insert(one.decisions);
-    counts_ +=
-        {.switches = one.switches, .most_threads = one.threads, .threads_met = one.threads_met,
- .left_out_stale_load = one.left_out_stale_load};
+    counts_ += {.switches = one.switches,
+                .most_threads = one.threads,
+                .threads_met = one.threads_met,
+                .left_out_stale_load = one.left_out_stale_load};
   }
 }
 

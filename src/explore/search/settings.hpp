@@ -22,7 +22,7 @@ struct Settings {
   bool json = false;
   bool all_steps = false;
   bool requires_threads = false;
-  bool then_runs = false;  ///< The program runs once for real, after a pass.
+  bool then_runs = false;    ///< The program runs once for real, after a pass.
   bool status_only = false;  ///< A failure is neither shrunk nor shown.
   std::string replay, suppressions, html, junit, failures;
   /// What comes before a token, and after it, to replay it.

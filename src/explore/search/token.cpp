@@ -38,8 +38,9 @@ std::string Token::text() const {
           flag(!options.places_are_whole && !options.racing_places.empty(), places_are_cut) |
           flag(options.passed_over != 0, passes_over_some) | flag(options.faults != 0, has_faults) |
           flag(options.has_rare_reorderings, rare_reorderings) |
-          flag(!options.scenario.empty(), has_scenario) | flag(options.sees_libraries, sees_libraries) |
- flag(options.keeps_date, has_date) | flag(options.precautions != 0, has_precautions));
+          flag(!options.scenario.empty(), has_scenario) |
+          flag(options.sees_libraries, sees_libraries) | flag(options.keeps_date, has_date) |
+          flag(options.precautions != 0, has_precautions));
   if (options.precautions != 0) out.put(options.precautions);
   if (options.keeps_date) out.put(options.date);
   if (options.faults != 0) out.put(options.faults);

@@ -249,7 +249,11 @@ int print_verdicts(const std::vector<Verdict>& verdicts, double seconds, const S
   if (worst.is == Is::unsupported && verdicts.size() == 1)
     throw check::InputError(worst.message + '\n' + worst.details);
   print(settings.json ? printer.json() : printer.text());
-  return worst.is == Is::fail ? 1 : !has_junit ? 2 : worst.is == Is::pass ? 0 : printer.skips_itself() ? status_of_skip : 3;
+  return worst.is == Is::fail     ? 1
+         : !has_junit             ? 2
+         : worst.is == Is::pass   ? 0
+         : printer.skips_itself() ? status_of_skip
+                                  : 3;
 }
 
 }  // namespace lockstep::explore

@@ -44,7 +44,8 @@ class Session {
       if (verdict.is != Verdict::Is::pass) continue;
       verdict.is = Verdict::Is::unfinished;
       verdict.kind = unfinished;
-      verdict.message = "no two threads met at a lock, an atomic or a descriptor, which was required";
+      verdict.message =
+          "no two threads met at a lock, an atomic or a descriptor, which was required";
     }
   }
 
@@ -52,8 +53,9 @@ class Session {
     const Token token = Token::load(settings_.replay);
     const MainCall entry = entry_for(token.test_case);
     if (is_under_debugger()) {
-      print("lockstep: gdb must let two signals pass: `handle SIGSYS SIGILL nostop noprint pass`.\n",
-            /*is_error=*/true);
+      print(
+          "lockstep: gdb must let two signals pass: `handle SIGSYS SIGILL nostop noprint pass`.\n",
+          /*is_error=*/true);
     } else if (!token.test_case.empty()) {
       require_a_case(entry.arguments);
     }

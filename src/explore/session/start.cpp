@@ -67,7 +67,8 @@ bool must_run_natively(const MainCall& entry) {
   const Framework* framework = framework_of_program();
   has_framework = framework != nullptr;
   if (is_set("LOCKSTEP_NATIVE", "1")) return true;
-  const bool search_is_wanted = is_set("LOCKSTEP_NATIVE", "0") || is_set("LOCKSTEP_REQUIRE_THREADS", "1") ||
+  const bool search_is_wanted = is_set("LOCKSTEP_NATIVE", "0") ||
+                                is_set("LOCKSTEP_REQUIRE_THREADS", "1") ||
                                 is_set("LOCKSTEP_EXPLORE_COMMAND") || is_set("LOCKSTEP_REPLAY") ||
                                 is_set("LOCKSTEP_RESTARTED");
   return has_framework ? framework->only_informs(entry.arguments)

@@ -9,7 +9,8 @@
 namespace lockstep::explore {
 
 const Framework* framework_of_program() {
-  for (const Framework* framework : {&google_test(), &catch2(), &doctest(), &boost_test(), &rust_tests()}) {
+  for (const Framework* framework :
+       {&google_test(), &catch2(), &doctest(), &boost_test(), &rust_tests()}) {
     if (framework->is_present()) return framework;
   }
   return nullptr;

@@ -154,8 +154,7 @@ void abort() {
   __builtin_unreachable();
 }
 
-void __assert_fail(const char* condition, const char* file, unsigned line,
-                   const char* function) {
+void __assert_fail(const char* condition, const char* file, unsigned line, const char* function) {
   if (mode == Mode::program && !is_child_process()) {
     mode = Mode::runtime;
     fail(assertion, "assert(" + std::string(condition) + ") fails");

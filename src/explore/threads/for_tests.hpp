@@ -8,7 +8,7 @@ extern "C" {
 std::size_t lockstep_detail_pick(std::size_t options);
 /// Returns when no other thread can move and no timeout is pending. It orders no memory.
 void lockstep_detail_await_rest();
-/// Writes to the real descriptor 3, so that a test hears from every run. It is weak for the programs
-/// that are also built without the runtime.
+/// Writes to the real descriptor 3, so that a test hears from every run. It is weak for the
+/// programs that are also built without the runtime.
 [[gnu::weak]] void lockstep_detail_tell(const char* text, std::size_t size);
 }

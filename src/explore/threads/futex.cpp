@@ -81,8 +81,8 @@ long change_and_wake(const Call& call) {
     return std::array{operand, now + operand, now | operand, now & ~operand, now ^ operand}[change];
   }));
   const std::int32_t bound = twelve_bits_at(0);
-  const std::array passes{old == bound, old != bound, old < bound,
-                          old <= bound, old > bound,  old >= bound};
+  const std::array passes{old == bound, old != bound, old<bound, old <= bound, old> bound,
+                          old >= bound};
   const long woken =
       passes[test] ? wake_sleepers(second, call.get<int>(3), FUTEX_BITSET_MATCH_ANY) : 0;
   const auto* first = call.get<const std::uint32_t*>(0);

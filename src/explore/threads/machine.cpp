@@ -215,16 +215,17 @@ long sysconf(int name) {
 
 // The C library would wait for each real thread to make the change too, and ours have ended.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define LOCKSTEP_IDENTITY(name, own, parameters, ...)                                         \
-  int name parameters {                                                              \
-    return is_native ? LOCKSTEP_ORIGINAL(name)(__VA_ARGS__) : change_identity({__VA_ARGS__}, own()); \
+#define LOCKSTEP_IDENTITY(name, own, parameters, ...)         \
+  int name parameters {                                       \
+    return is_native ? LOCKSTEP_ORIGINAL(name)(__VA_ARGS__)   \
+                     : change_identity({__VA_ARGS__}, own()); \
   }
-#define LOCKSTEP_IDENTITIES(id)                                                                   \
-  LOCKSTEP_IDENTITY(set##id, get##id, (unsigned all), all)                                        \
-  LOCKSTEP_IDENTITY(sete##id, get##id, (unsigned effective), effective)                           \
-  LOCKSTEP_IDENTITY(setre##id, get##id, (unsigned real, unsigned effective), real, effective)     \
-  LOCKSTEP_IDENTITY(setres##id, get##id, (unsigned real, unsigned effective, unsigned saved), real, \
-                    effective, saved)
+#define LOCKSTEP_IDENTITIES(id)                                                               \
+  LOCKSTEP_IDENTITY(set##id, get##id, (unsigned all), all)                                    \
+  LOCKSTEP_IDENTITY(sete##id, get##id, (unsigned effective), effective)                       \
+  LOCKSTEP_IDENTITY(setre##id, get##id, (unsigned real, unsigned effective), real, effective) \
+  LOCKSTEP_IDENTITY(setres##id, get##id, (unsigned real, unsigned effective, unsigned saved), \
+                    real, effective, saved)
 // NOLINTEND(bugprone-macro-parentheses)
 LOCKSTEP_IDENTITIES(uid)
 LOCKSTEP_IDENTITIES(gid)

@@ -179,7 +179,8 @@ void yield_if_overtaking(Object& lock, std::size_t& overtakings) {
 }
 
 void fail_for_destroyed(const char* kind) {
-  fail(use_after_free, name_of(execution.self->id) + " uses a " + kind + " that has been destroyed");
+  fail(use_after_free,
+       name_of(execution.self->id) + " uses a " + kind + " that has been destroyed");
 }
 
 void fail_for_stray_unlock() {
@@ -214,8 +215,7 @@ int pthread_mutex_trylock(pthread_mutex_t* mutex) {
   LOCKSTEP_REPLACES(pthread_mutex_trylock, mutex);
   return lock(mutex, mutex_at(mutex), Kind(mutex), only_tries);
 }
-int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock,
-                            const timespec* time) {
+int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock, const timespec* time) {
   LOCKSTEP_REPLACES(pthread_mutex_clocklock, mutex, clock, time);
   if (!is_clock_for_waits(clock)) return EINVAL;
   // The time is looked at only if the call must wait.

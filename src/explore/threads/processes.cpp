@@ -86,9 +86,10 @@ long take_child(pid_t wanted, int options, Process*& child) {
   for (Woken woken = Woken::normally;;
        woken = block(this_process().waiters, {&cell_of_descriptors(), Op::update}, kernel::never)) {
     end_if_cancelled();
-    auto wanted_children = all_processes() | std::views::filter([&](const Process& one) {
-      return one.parent == execution.process && !one.was_waited_for && is_named_by(one, wanted);
-    });
+    auto wanted_children =
+        all_processes() | std::views::filter([&](const Process& one) {
+          return one.parent == execution.process && !one.was_waited_for && is_named_by(one, wanted);
+        });
     const auto ended = std::ranges::find_if(wanted_children, &Process::has_ended);
     if (ended != wanted_children.end()) {
       child = &*ended;
@@ -117,7 +118,10 @@ long await_child_by_id(const Call& call) {
   const auto id = call.get<pid_t>(1);
   if (kind > P_PGID || (call.get<int>(3) & WEXITED) == 0) refuse("this use of waitid");
   Process* child = nullptr;
-  const long error = take_child(kind == P_ALL ? -1 : kind == P_PID ? id : -id, call.get<int>(3), child);
+  const long error = take_child(kind == P_ALL   ? -1
+                                : kind == P_PID ? id
+                                                : -id,
+                                call.get<int>(3), child);
   if (auto* about = call.get<siginfo_t*>(2); about != nullptr && error == 0)
     *about = child != nullptr ? news_of(*child) : siginfo_t{};
   return error;

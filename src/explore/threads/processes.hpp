@@ -1,4 +1,5 @@
-// `fork`, the end of a process, and the wait for it. A child's threads are scheduled like any other.
+// `fork`, the end of a process, and the wait for it. A child's threads are scheduled like any
+// other.
 #pragma once
 
 #include "explore/execution/execution.hpp"

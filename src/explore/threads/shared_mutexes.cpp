@@ -88,23 +88,23 @@ using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our
 
 extern "C" {
 
-#define LOCKSTEP_SHARED_MUTEX(kind, to_write)                                                    \
+#define LOCKSTEP_SHARED_MUTEX(kind, to_write)                                           \
   int pthread_rwlock_##kind##lock(pthread_rwlock_t* mutex) {                            \
-    LOCKSTEP_REPLACES(pthread_rwlock_##kind##lock, mutex);                                       \
-    return lock_shared_mutex(mutex, to_write, lockstep::kernel::never, 0);                       \
-  }                                                                                              \
+    LOCKSTEP_REPLACES(pthread_rwlock_##kind##lock, mutex);                              \
+    return lock_shared_mutex(mutex, to_write, lockstep::kernel::never, 0);              \
+  }                                                                                     \
   int pthread_rwlock_try##kind##lock(pthread_rwlock_t* mutex) {                         \
-    LOCKSTEP_REPLACES(pthread_rwlock_try##kind##lock, mutex);                                    \
-    return lock_shared_mutex(mutex, to_write, Instant::zero(), EBUSY);                           \
-  }                                                                                              \
-  int pthread_rwlock_clock##kind##lock(pthread_rwlock_t* mutex, clockid_t clock,                 \
+    LOCKSTEP_REPLACES(pthread_rwlock_try##kind##lock, mutex);                           \
+    return lock_shared_mutex(mutex, to_write, Instant::zero(), EBUSY);                  \
+  }                                                                                     \
+  int pthread_rwlock_clock##kind##lock(pthread_rwlock_t* mutex, clockid_t clock,        \
                                        const timespec* time) {                          \
-    LOCKSTEP_REPLACES(pthread_rwlock_clock##kind##lock, mutex, clock, time);                     \
-    if (!has_valid_fraction(time) || !is_clock_for_waits(clock)) return EINVAL;                  \
-    return lock_shared_mutex(mutex, to_write, deadline_at(clock, time), ETIMEDOUT);              \
-  }                                                                                              \
+    LOCKSTEP_REPLACES(pthread_rwlock_clock##kind##lock, mutex, clock, time);            \
+    if (!has_valid_fraction(time) || !is_clock_for_waits(clock)) return EINVAL;         \
+    return lock_shared_mutex(mutex, to_write, deadline_at(clock, time), ETIMEDOUT);     \
+  }                                                                                     \
   int pthread_rwlock_timed##kind##lock(pthread_rwlock_t* mutex, const timespec* time) { \
-    return pthread_rwlock_clock##kind##lock(mutex, CLOCK_REALTIME, time);                        \
+    return pthread_rwlock_clock##kind##lock(mutex, CLOCK_REALTIME, time);               \
   }
 LOCKSTEP_SHARED_MUTEX(rd, false)
 LOCKSTEP_SHARED_MUTEX(wr, true)

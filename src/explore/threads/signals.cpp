@@ -139,8 +139,8 @@ long send_to_processes(const Call& call) {
   const auto signal = call.get<int>(1);
   if (signal < 0 || signal > last_signal) return -EINVAL;
   if (signal != 0 || !execution.children.empty()) step_to_send(nullptr, signal);
-  siginfo_t about = call.number == SYS_kill ? from_this_process(signal, SI_USER)
-                                            : *call.get<const siginfo_t*>(2);
+  siginfo_t about =
+      call.number == SYS_kill ? from_this_process(signal, SI_USER) : *call.get<const siginfo_t*>(2);
   about.si_signo = signal;
   long result = -ESRCH;
   for (Process& process : all_processes()) {
@@ -217,7 +217,7 @@ long wait_for_handler(std::uint64_t mask) {
   const SignalMask for_now(&mask);
   const Waiting waiting("waits for a signal");
   for (Woken woken = Woken::normally; woken == Woken::normally;
-       woken = block(signals().cell, {}, kernel::never)) 
+       woken = block(signals().cell, {}, kernel::never))
     end_if_cancelled();
   return -EINTR;
 }
@@ -325,7 +325,8 @@ bool keeps_ended_children(Process& parent) {
 
 bool is_pending(Thread* target, int signal, sigval value) {
   const auto [first, end] = signals().queued.equal_range({target, signal});
-  return std::any_of(first, end, [&](const auto& one) { return one.second.si_ptr == value.sival_ptr; });
+  return std::any_of(first, end,
+                     [&](const auto& one) { return one.second.si_ptr == value.sival_ptr; });
 }
 
 bool would_end_process(int signal) {

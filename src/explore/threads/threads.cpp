@@ -167,7 +167,8 @@ Thread& add_thread_to(Process& process, std::size_t slot) {
 
 Thread& add_thread(const Request& request) {
   Thread& thread = add_thread_to(this_process(), free_slot());
-  begin_frames(thread, ThreadSlot::at(thread.slot).prepare(stack_for(request.stack_bytes), execution.children.empty()));
+  begin_frames(thread, ThreadSlot::at(thread.slot)
+                           .prepare(stack_for(request.stack_bytes), execution.children.empty()));
   thread.blocked_signals = request.blocked_signals.value_or(thread.blocked_signals);
   thread.body = request.body;
   thread.argument = request.argument;

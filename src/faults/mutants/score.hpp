@@ -20,7 +20,8 @@ enum class Check : std::uint8_t {
   service_tests
 };
 inline constexpr std::array<std::string_view, 7> check_names{
-    "proof", "checker", "explored_scenarios", "explored_tests", "real_threads", "sanitizer", "service_tests"};
+    "proof",        "checker",   "explored_scenarios", "explored_tests",
+    "real_threads", "sanitizer", "service_tests"};
 
 /// Those of survivors.txt that still exist.
 Mutants listed_survivors();

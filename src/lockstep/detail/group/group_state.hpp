@@ -139,7 +139,10 @@ class GroupState {
         : Sleeper<P>(deadline), group(its_group), pool(group.target().parts()) {
       if (pool) worker.emplace(pool->waiting_workers, wake_it);
     }
+    Waiter(const Waiter&) = delete;
     Waiter(Waiter&&) = delete;
+    Waiter& operator=(const Waiter&) = delete;
+    Waiter& operator=(Waiter&&) = delete;
     ~Waiter() {
       const Lock lock(group.queue_->mutex);
       if (is_listed) group.waiters_.remove(*this);
