@@ -143,9 +143,8 @@ void* keep_time(void* /*unused*/) {
   step_if_systematic(Op::update, cell_of_descriptors(), kernel::Reach::everything);
   for (auto& timers = of_process<Timers>();;) {
     Instant next = kernel::never;
-    // By index, since other threads move while one starts a thread.
-    for (std::size_t i = 0; i < timers.armed.size(); ++i)
-      timers.armed[i]->fire_if_due();  // NOLINT(modernize-loop-convert)
+    // NOLINTNEXTLINE(modernize-loop-convert): other threads move while a timer starts a thread
+    for (std::size_t i = 0; i < timers.armed.size(); ++i) timers.armed[i]->fire_if_due();
     for (const Timer* timer : timers.armed) {
       if (timer->needs_waking()) next = std::min(next, timer->due);
     }
