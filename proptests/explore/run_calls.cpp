@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdio>
+#include <cstdlib>
 #include <shared_mutex>
 #include <string_view>
 #include <utility>
@@ -47,11 +49,39 @@ class Shared {
       case 'o': return std::call_once(once_, [&] { first_ = mark; }), first_;
       case 'W': return static_cast<int>(write(pipe_[1], &mark, 1));
       case 'P': return poll_pipe(seconds);
+      case 'C': return in_order_of_time();
+      case 'F': return std::fputc('0' + mark, stream_);
+      case 'R': return std::rand() % 100;  // NOLINT(concurrency-mt-unsafe): the C library locks
+      case 'v': return plain_;
+      case 'V': return plain_ = mark, 0;
+      case 'K': return std::atexit(mark % 2 == 0 ? tell<'e'> : tell<'o'>);
+      case 'A': return std::lock_guard(mutex_), bytes_[0] = 1;
+      case 'B': return std::lock_guard(mutex_), bytes_[1];
+      case '0': case '1': case '2': case '3': case '4': return bytes_[static_cast<std::size_t>(letter - '0')] = 1;
+      case '5': case '6': case '7': case '8': case '9': return bytes_[static_cast<std::size_t>(letter - '5')];
       default: return std::this_thread::sleep_for(patience), 0;
     }
   }
 
+  /// What the calls have left.
+  std::string rest() {
+    std::fflush(stream_);
+    return written_.data();
+  }
+
  private:
+  template <char Letter>
+  static void tell() {
+    const char letter = Letter;
+    lockstep_detail_tell(&letter, 1);
+  }
+
+  int in_order_of_time() {
+    const auto now = std::chrono::steady_clock::now();
+    const std::scoped_lock lock(mutex_);
+    return std::exchange(last_time_, now) < now ? 1 : 0;
+  }
+
   int locked(const auto& lock, int mark) {
     if (!lock.owns_lock()) return -1;
     return mark != 0 ? std::exchange(guarded_, mark) : other_.load();
@@ -89,17 +119,23 @@ class Shared {
   std::array<int, 2> pipe_{};
   int guarded_ = 0;
   int first_ = 0;
+  volatile int plain_ = 0;
+  alignas(8) std::array<char, 8> bytes_{};
+  std::chrono::steady_clock::time_point last_time_;
+  std::array<char, 16> written_{};
+  FILE* stream_ = fmemopen(written_.data(), written_.size(), "w");
 };
 
 }  // namespace
 
 int main(int count, char** words) {
+  std::atexit([] { lockstep_detail_tell("\n", 1); });
   Shared shared;
   std::vector<std::string> seen(static_cast<std::size_t>(count));
   const auto run = [&](int thread) {
     for (int mark = (3 * thread) - 2; const char letter : std::string_view(words[thread])) {
       seen[static_cast<std::size_t>(thread)] +=
-          std::to_string(shared.call(letter, mark, 1 << mark)) + ',';
+          std::to_string(shared.call(letter, mark, 1 << std::min(mark, 20))) + ',';
       ++mark;
     }
   };
@@ -109,6 +145,6 @@ int main(int count, char** words) {
   }
   std::string line;
   for (const std::string& results : seen) line += results + '|';
-  line += '\n';
+  line += shared.rest();
   lockstep_detail_tell(line.data(), line.size());
 }

@@ -15,13 +15,17 @@ int main(int count, char** words) {
   std::array<std::atomic<int>, 2> places{};
   std::vector<std::string> seen(static_cast<std::size_t>(count));
   const auto run = [&](std::string_view text, std::string& values) {
-    for (; text.size() >= 4; text.remove_prefix(4)) {
+    for (; text.size() >= 5; text.remove_prefix(5)) {
       std::atomic<int>& place = places[static_cast<std::size_t>(text[1] - 'x')];
       const auto order = static_cast<std::memory_order>(text[2] - '0');
       const int value = text[3] - '0';
       if (text[0] == 'R') values += std::to_string(place.load(order));
       if (text[0] == 'W') place.store(value, order);
       if (text[0] == 'U') values += std::to_string(place.exchange(value, order));
+      if (int expected = text[4] - '0'; text[0] == 'C') {
+        place.compare_exchange_strong(expected, value, order);
+        values += std::to_string(expected);
+      }
       if (text[0] == 'F') std::atomic_thread_fence(order);
     }
   };

@@ -60,11 +60,16 @@ class Parser {
         ->required();
     search_options("none", "ordered");
     at_->add_option("--memory", a_.variables["MEMORY"],
-                    "weak (default): a load may be stale, where C++ allows it")
+                    "weak (default): all of RC11, so a load may be stale")
         ->transform(CLI::IsMember({"sc", "weak"}, CLI::ignore_case));
     at_->add_option("--races", a_.variables["RACES"],
                     "report (default), or ignore to search on for their harm")
         ->transform(CLI::IsMember({"report", "ignore"}, CLI::ignore_case));
+    at_->add_option("--spurious-wakes", a_.variables["SPURIOUS_WAKES"],
+                    "on (default): a wait may end with no notification")
+        ->transform(CLI::IsMember({"on", "off"}, CLI::ignore_case));
+    at_->add_option("--bounds", a_.variables["BOUNDS"],
+                    "Where exhaustive begins, such as rounds=24,wakes=2,timeouts=3,faults=2");
     at_->add_option("--suppressions", a_.variables["SUPPRESSIONS"],
                     "A file of races to pass over, as ThreadSanitizer takes");
     CLI::Option* replay =

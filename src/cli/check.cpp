@@ -136,8 +136,6 @@ class Check {
           "went.\n{}\n",
           check::shortfall(result_.completeness()));
     }
-    if (const std::string warning = check::warning_on_loops(result_); !warning.empty())
-      fmt::print("Warning: {}.\n", warning);
   }
 
   void print_json(const std::optional<check::Replayed>& failure) const {

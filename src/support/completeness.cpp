@@ -20,7 +20,12 @@ void add_completeness(Json& json, const kernel::Completeness& search) {
   if (!search.finished && search.complete_to) json["complete_to_preemptions"] = *search.complete_to;
   if (search.schedules_left > 0)
     json["estimated_schedules_left"] = std::min(search.schedules_left, 1e300);
-  json["loops_cut"] = search.doubts.has_cut_loops;
+  json["loops_cut"] = search.doubts.cut_by(kernel::Bound::rounds).has_value();
+  json["bounds_reached"] = Json::array();
+  for (const kernel::Bound bound : kernel::all_bounds) {
+    if (search.doubts.cut_by(bound))
+      json["bounds_reached"].push_back(bound_names[static_cast<std::size_t>(bound)]);
+  }
 }
 
 std::string shortfall(const kernel::Completeness& search) {
@@ -29,6 +34,11 @@ std::string shortfall(const kernel::Completeness& search) {
            "search cannot see, such as the state of a library that is not instrumented. Sample it "
            "instead.";
   }
+  if (search.doubts.has_cuts() && search.schedules_left == 0) {
+    return search.doubts.cut_by(kernel::Bound::rounds)
+               ? "It ran the later rounds of a loop with no other thread between them."
+               : "It reached its bound on timeouts that fire while a thread could move.";
+  }
   return (search.complete_to ? fmt::format("It is complete to {}.", bound_text(search.complete_to))
                              : "It is not complete even to 0 preemptions.") +
          (search.schedules_left > 0
@@ -36,11 +46,13 @@ std::string shortfall(const kernel::Completeness& search) {
               : "");
 }
 
-std::string warning_on_loops(const kernel::Completeness& search) {
-  return search.doubts.has_cut_loops
-             ? "a loop that changed nothing shared was taken to be waiting, so "
-               "no other thread moved between its later rounds"
-             : "";
+std::string cut_text(kernel::Bound bound, std::size_t most) {
+  switch (bound) {
+    case kernel::Bound::rounds: return counted(most, "round") + " of a loop beside other threads";
+    case kernel::Bound::spurious_wakes: return counted(most, "spurious wake-up") + " in a run";
+    case kernel::Bound::early_timeouts: return counted(most, "early timeout") + " in a run";
+    default: return counted(most, "fault") + " in a run, counting swaps that fail for no reason";
+  }
 }
 
 std::string bound_text(std::optional<std::size_t> preemptions) {

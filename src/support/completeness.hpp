@@ -13,8 +13,10 @@ namespace lockstep::check {
 void add_completeness(Json& json, const kernel::Completeness& search);
 /// Whole sentences, on a search that did not finish.
 std::string shortfall(const kernel::Completeness& search);
-/// Empty unless the search treated a loop in a way that may hide a schedule.
-std::string warning_on_loops(const kernel::Completeness& search);
+/// For each `kernel::Bound`.
+inline constexpr std::array<std::string_view, 4> bound_names{"rounds", "wakes", "timeouts", "faults"};
+/// Such as "1 spurious wake-up in a run".
+std::string cut_text(kernel::Bound bound, std::size_t most);
 
 /// Such as "2 preemptions" or "no bound on preemptions".
 std::string bound_text(std::optional<std::size_t> preemptions);

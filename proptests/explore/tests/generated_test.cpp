@@ -42,9 +42,24 @@ class ExploreGenerated : public Explore {
 
   [[nodiscard]] std::set<std::string> outcomes_of(const litmus::Program& program,
                                                   const process::Command& variables) const {
+    return lines_of("explored-litmus", threads_of(program), variables);
+  }
+
+  /// The JSON of an exhaustive search, with the runs' lines as `outcomes`.
+  [[nodiscard]] nlohmann::json search_of(const litmus::Program& program) const {
+    const auto finished = process::run(
+        process::Command{"sh", "-c", R"(exec env "$@" 3>"$0")", path("results"), "LOCKSTEP_JSON=1"} +
+        exhaustive + process::Command{LOCKSTEP_BUILD "/bin/explored-litmus"} + threads_of(program));
+    auto result = nlohmann::json::parse(finished.output);
+    std::istringstream lines(check::read_file(path("results")));
+    result["outcomes"] = std::set<std::string>{std::istream_iterator<std::string>(lines), {}};
+    return result;
+  }
+
+  static process::Command threads_of(const litmus::Program& program) {
     process::Command threads(program.back().thread + 1);
     for (const litmus::Operation& op : program) threads[op.thread] += op.text();
-    return lines_of("explored-litmus", threads, variables);
+    return threads;
   }
 
   const process::Command exhaustive{"LOCKSTEP_STRATEGY=exhaustive"};
@@ -52,10 +67,10 @@ class ExploreGenerated : public Explore {
 
   /// With a fixed seed and count, and shrinking.
   template <class Property>
-  static void holds_for_generated(Property property) {
+  static void holds_for_generated(Property property, std::size_t times = 1) {
     rc::detail::TestParams parameters;
     parameters.seed = 1;
-    parameters.maxSuccess = static_cast<int>(cases());
+    parameters.maxSuccess = static_cast<int>(times * cases());
     const auto result = rc::detail::checkTestable(property, rc::detail::TestMetadata(), parameters);
     std::ostringstream text;
     rc::detail::printResultMessage(result, text);
@@ -73,17 +88,22 @@ litmus::Program generate_litmus() {
   };
   litmus::Program program;
   int values = 0;
-  const std::size_t threads = any(2U, 2U, 3U);
+  const std::size_t threads = any(2U, 2U, 3U, 3U, 4U);
+  // Most orders that matter need several operations of one strength.
+  const Order usual = any(Order::relaxed, Order::relaxed, Order::acq_rel, Order::seq_cst);
   for (std::size_t thread = 0; thread < threads; ++thread) {
     std::size_t place = thread == 0 ? 0 : any(1U, 1U, 0U);
-    for (const bool is_first : {true, false}) {
-      const char kind = any('R', 'R', 'W', 'W', 'U');
-      const Order one_sided = kind == 'R'   ? Order::acquire
-                              : kind == 'W' ? Order::release
-                                            : any(Order::acquire, Order::release, Order::acq_rel);
-      program.push_back({kind, place, any(Order::relaxed, one_sided, Order::seq_cst),
-                         kind == 'R' ? 0 : ++values, thread});
-      if (is_first && thread < 2 && any(false, false, true))
+    for (std::size_t left = threads == 2 ? any(2U, 3U) : any(1U, 2U, 2U); left > 0; --left) {
+      const char kind = any('R', 'R', 'R', 'W', 'W', 'W', 'W', 'U', 'C');
+      Order order = any(usual, usual, usual, Order::relaxed, Order::acq_rel, Order::seq_cst);
+      if (order == Order::acq_rel) {
+        order = kind == 'R'   ? Order::acquire
+                : kind == 'W' ? Order::release
+                              : any(Order::acquire, Order::release, Order::acq_rel);
+      }
+      program.push_back({kind, place, order, kind == 'R' ? 0 : ++values, thread,
+                         kind == 'C' ? any(0, 0, 1, 2, 3, values + 1) : 0});
+      if (left > 1 && any(false, false, true))
         program.push_back(
             {'F', 0,
              any(Order::acquire, Order::release, Order::acq_rel, Order::seq_cst, Order::seq_cst), 0,
@@ -99,18 +119,43 @@ std::set<std::string> without(std::set<std::string> all, const std::set<std::str
   return all;
 }
 
-TEST_F(ExploreGenerated, LitmusProgramsHaveTheOutcomesThatTheStandardAllows) {
-  holds_for_generated([this] {
+TEST_F(ExploreGenerated, LitmusProgramsHaveTheExecutionsOfTheModel) {
+  std::size_t executions = 0;
+  std::size_t schedules = 0;
+  const auto property = [&] {
     const litmus::Program program = generate_litmus();
     for (const auto& op : program) RC_LOG() << op.thread << ':' << op.text() << ' ';
-    const litmus::Outcomes outcomes = litmus::Executions(program).outcomes;
-    const std::set<std::string> seen = outcomes_of(program, exhaustive);
-    RC_ASSERT(without(outcomes_of(program, sampled), seen) == std::set<std::string>());
-    const std::set<std::string> forbidden = without(seen, outcomes.allowed);
-    const std::set<std::string> missed = without(outcomes.in_running_order, seen);
-    RC_ASSERT(forbidden == std::set<std::string>());
-    RC_ASSERT(missed == std::set<std::string>());
+    const litmus::Outcomes model = litmus::Executions(program).outcomes;
+    const nlohmann::json search = search_of(program);
+    RC_ASSERT(search["verdict"] == "pass");
+    RC_ASSERT(search["outcomes"].get<std::set<std::string>>() == model.allowed);
+    RC_ASSERT(search["executions"].get<std::size_t>() == model.executions);
+    // A swap that could have succeeded on an older store is also tried where it only fails.
+    if (std::ranges::count(program, 'C', &litmus::Operation::kind) == 0)
+      RC_ASSERT(search["schedules"].get<std::size_t>() == model.executions);
+    executions += model.executions;
+    schedules += search["schedules"].get<std::size_t>();
+  };
+  holds_for_generated(property, 4);
+  RecordProperty("executions", std::to_string(executions));
+  RecordProperty("schedules", std::to_string(schedules));
+  EXPECT_LT(schedules, executions + (executions / 4));
+}
+
+TEST_F(ExploreGenerated, SamplingShowsNothingThatTheModelForbidsAndNearlyAllThatItAllows) {
+  std::size_t allowed = 0;
+  std::size_t seen = 0;
+  holds_for_generated([&] {
+    const litmus::Program program = generate_litmus();
+    for (const auto& op : program) RC_LOG() << op.thread << ':' << op.text() << ' ';
+    const std::set<std::string> model = litmus::Executions(program).outcomes.allowed;
+    const std::set<std::string> sample = outcomes_of(program, sampled);
+    RC_ASSERT(without(sample, model) == std::set<std::string>());
+    allowed += model.size();
+    seen += sample.size();
   });
+  RecordProperty("outcomes", std::to_string(seen) + " of " + std::to_string(allowed));
+  EXPECT_GT(seen, allowed * 3 / 4);
 }
 
 TEST_F(ExploreGenerated, TheComparisonOfOutcomesCanFailEitherWay) {
@@ -123,7 +168,7 @@ TEST_F(ExploreGenerated, TheComparisonOfOutcomesCanFailEitherWay) {
   EXPECT_EQ(without(outcomes_of(weak, exhaustive),
                     litmus::Executions(buffering(Order::seq_cst)).outcomes.allowed),
             neither_sees_the_other);
-  EXPECT_EQ(without(litmus::Executions(weak).outcomes.in_running_order,
+  EXPECT_EQ(without(litmus::Executions(weak).outcomes.allowed,
                     outcomes_of(weak, exhaustive + process::Command{"LOCKSTEP_MEMORY=sc"})),
             neither_sees_the_other);
 }
@@ -145,17 +190,33 @@ TEST_F(ExploreGenerated, SequentiallyConsistentDataBehindARelaxedFlagMayBeStale)
 /// For explore/run_calls.cpp. Each program takes calls from two groups that can meet.
 process::Command generate_calls() {
   const auto group =
-      rc::gen::element<std::string>("lsLS", "mtcn", "TLS", "rwS", "fks", "pa", "o", "WP", "zls");
+      rc::gen::element<std::string>("lsLS", "mtcn", "TLS", "rwS", "fks", "pa", "o", "WP", "zls", "Cm", "Fl", "Rs", "vV", "Kl");
   const std::string letters = *group + *group;
   process::Command threads(*rc::gen::element(2U, 3U));
   for (std::size_t i = 0; i < 4; ++i) threads[i % threads.size()] += *rc::gen::elementOf(letters);
   return threads;
 }
 
+/// One thread writes bytes of a word and another reads one. A word has room for three accesses.
+TEST_F(ExploreGenerated, TheExhaustiveSearchFindsEachRaceThatSamplingFinds) {
+  std::size_t races = 0;
+  holds_for_generated([&] {
+    const auto writes = rc::gen::container<std::string>(5, rc::gen::elementOf(std::string("01234A")));
+    const process::Command threads{*writes + 'S', {*rc::gen::elementOf(std::string("56789B")), 'S'}};
+    const auto has_race = [&](const process::Command& how) {
+      return results_of("explored-mixed", threads, how).find("data-race") != std::string::npos;
+    };
+    const bool is_found = has_race(exhaustive);
+    RC_ASSERT(is_found || !has_race({"LOCKSTEP_SCHEDULES=200"}));
+    races += is_found ? 1 : 0;
+  });
+  EXPECT_TRUE(races > 0 && races < cases()) << races;
+}
+
 TEST_F(ExploreGenerated, TheReducedSearchReachesWhatTheOthersDoWithEveryKindOfCall) {
   holds_for_generated([this] {
     const process::Command threads = generate_calls();
-    // Past these, a run could have more spurious wake-ups or early timeouts than the search tries.
+    // Past these, the searches grow long.
     const auto count = [&](std::string_view letters) {
       return std::ranges::count_if(threads | std::views::join, [&](char c) {
         return letters.find(c) != std::string_view::npos;
@@ -165,7 +226,7 @@ TEST_F(ExploreGenerated, TheReducedSearchReachesWhatTheOthersDoWithEveryKindOfCa
     const bool is_any = count("TcfaPz") <= 2 && *rc::gen::arbitrary<bool>();
     const process::Command clock{is_any ? "LOCKSTEP_CLOCK=any" : "LOCKSTEP_CLOCK=ordered"};
     const auto reached = [&](const process::Command& how) {
-      return lines_of("explored-mixed", threads, clock + how);
+      return lines_of("explored-mixed", threads, clock + process::Command{"LOCKSTEP_RACES=ignore"} + how);
     };
     const std::set<std::string> reduced = reached(exhaustive);
     RC_ASSERT(without(reached(sampled), reduced) == std::set<std::string>());

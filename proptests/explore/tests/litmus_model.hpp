@@ -1,5 +1,6 @@
-// The outcomes that C++20 allows a small program of atomics, by trying every execution against the
-// axioms of [intro.races] and [atomics.order]. It shares nothing with `explore`.
+// The executions that RC11 allows a small program of atomics, by trying each against its axioms
+// (Lahav and others, 2017). Release sequences and "strongly happens before" are C++20's. It shares
+// nothing with `explore`.
 #pragma once
 
 #include <algorithm>
@@ -13,11 +14,12 @@
 namespace lockstep::tests::litmus {
 
 struct Operation {
-  char kind;  ///< Read, Write, Update or Fence.
+  char kind;  ///< Read, Write, Update, Compare-and-swap or Fence.
   std::size_t place;
   std::memory_order order;
   int value = 0;  ///< Each write has its own.
   std::size_t thread = 0;
+  int expected = 0;  ///< By a swap. If it fails, it is a read with no release.
 
   [[nodiscard]] bool reads() const { return kind == 'R' || kind == 'U'; }
   [[nodiscard]] bool writes() const { return kind == 'W' || kind == 'U'; }
@@ -30,7 +32,7 @@ struct Operation {
   }
   [[nodiscard]] std::string text() const {
     return kind + std::string(1, "xy"[place]) + std::to_string(static_cast<int>(order)) +
-           std::to_string(value);
+           std::to_string(value) + std::to_string(expected);
   }
 };
 
@@ -39,7 +41,7 @@ using Program = std::vector<Operation>;
 
 class Relation {
  public:
-  static constexpr std::size_t most = 8;
+  static constexpr std::size_t most = 12;
 
   template <class Holds>
   static Relation where(std::size_t size, const Holds& holds) {
@@ -52,6 +54,10 @@ class Relation {
 
   Relation operator|(Relation other) const {
     for (std::size_t a = 0; a < most; ++a) other.rows_[a] |= rows_[a];
+    return other;
+  }
+  Relation operator&(Relation other) const {
+    for (std::size_t a = 0; a < most; ++a) other.rows_[a] &= rows_[a];
     return other;
   }
   /// This, and then `other`.
@@ -80,26 +86,16 @@ class Relation {
   std::array<std::bitset<most>, most> rows_{};
 };
 
-/// Each is the values that were read, and then the last value of each place.
 struct Outcomes {
+  /// Each is the values that were read, and then the last value of each place.
   std::set<std::string> allowed;
-  /// Those of an execution that can run in one order, as `explore` runs them: a load after its
-  /// store, stores as they take effect, and sequentially consistent operations in their total
-  /// order.
-  std::set<std::string> in_running_order;
+  std::size_t executions = 0;
 };
 
 class Executions {
  public:
   explicit Executions(Program program) : ops_(std::move(program)), source_(ops_.size()) {
-    for (std::size_t i = 0; i < ops_.size(); ++i) {
-      if (ops_[i].writes()) stores_[ops_[i].place].push_back(i);
-    }
-    do {
-      do {
-        choose_sources(0);
-      } while (std::ranges::next_permutation(stores_[0]).found);
-    } while (std::ranges::next_permutation(stores_[1]).found);
+    choose_swaps(0);
   }
 
   Outcomes outcomes;
@@ -115,6 +111,41 @@ class Executions {
     return position == 0 ? 0 : ops_[stores_[place][position - 1]].value;
   }
 
+  /// Each swap becomes a read or an update.
+  void choose_swaps(std::size_t i) {
+    if (i == ops_.size()) return choose_modification_orders();
+    const Operation given = ops_[i];
+    if (given.kind != 'C') return choose_swaps(i + 1);
+    swaps_.push_back(i);
+    ops_[i].kind = 'U';
+    choose_swaps(i + 1);
+    ops_[i].kind = 'R';
+    if (!given.is_seq_cst())
+      ops_[i].order = given.acquires() ? std::memory_order_acquire : std::memory_order_relaxed;
+    choose_swaps(i + 1);
+    ops_[i] = given;
+    swaps_.pop_back();
+  }
+
+  void choose_modification_orders() {
+    stores_ = {};
+    for (std::size_t i = 0; i < ops_.size(); ++i) {
+      if (ops_[i].writes()) stores_[ops_[i].place].push_back(i);
+    }
+    const auto follows_threads = [&](const std::vector<std::size_t>& order) {
+      return std::ranges::all_of(order, [&](std::size_t a) {
+        return std::ranges::none_of(order, [&](std::size_t b) {
+          return a < b && ops_[a].thread == ops_[b].thread && position(b) < position(a);
+        });
+      });
+    };
+    do {
+      do {
+        if (std::ranges::all_of(stores_, follows_threads)) choose_sources(0);
+      } while (std::ranges::next_permutation(stores_[0]).found);
+    } while (std::ranges::next_permutation(stores_[1]).found);
+  }
+
   void choose_sources(std::size_t i) {
     if (i == ops_.size()) return judge();
     // An update reads the store just before its own.
@@ -124,13 +155,16 @@ class Executions {
   }
 
   void judge() {
+    for (const std::size_t i : swaps_) {
+      if ((value_at(ops_[i].place, source_[i]) == ops_[i].expected) != ops_[i].writes()) return;
+    }
     const auto where = [&](const auto& holds) { return Relation::where(ops_.size(), holds); };
     const auto only = [&](const auto& test) {
       return where([&](std::size_t a, std::size_t b) { return a == b && test(ops_[a]); });
     };
     const auto at_one_place = [&](const auto& holds) {
       return where([&](std::size_t a, std::size_t b) {
-        return a != b && ops_[a].place == ops_[b].place && holds(a, b);
+        return a != b && ops_[a].kind != 'F' && ops_[b].kind != 'F' && ops_[a].place == ops_[b].place && holds(a, b);
       });
     };
     const Relation same = only([](const Operation&) { return true; });
@@ -147,6 +181,7 @@ class Executions {
     const Relation overwritten = at_one_place([&](std::size_t a, std::size_t b) {
       return ops_[a].reads() && ops_[b].writes() && source_[a] < position(b);
     });
+    if (!(sequenced | read_from).is_acyclic()) return;
     const Relation coherence = (read_from | modified | overwritten).closure();
 
     const Relation release_sequence =
@@ -158,13 +193,14 @@ class Executions {
     const Relation happens_before = (sequenced | synchronises).closure();
     if (!(happens_before * (same | coherence)).is_irreflexive()) return;
 
-    const Relation strongly_before =
-        (sequenced | (seq_cst * synchronises * seq_cst) | (sequenced * happens_before * sequenced))
-            .closure();
-    const Relation total_order = seq_cst *
-                                 (strongly_before | ((same | (fence * happens_before)) * coherence *
-                                                     (same | (happens_before * fence)))) *
-                                 seq_cst;
+    const Relation before =
+        sequenced | (sequenced * happens_before * sequenced) | modified | overwritten |
+        (happens_before & at_one_place([](std::size_t, std::size_t) { return true; }));
+    const Relation total_order =
+        seq_cst *
+        (((same | (fence * happens_before)) * before * (same | (happens_before * fence))) |
+         (fence * (happens_before | (happens_before * coherence * happens_before)) * fence)) *
+        seq_cst;
     if (!total_order.is_acyclic()) return;
 
     std::string outcome;
@@ -174,11 +210,11 @@ class Executions {
     for (const std::size_t place : {0U, 1U})
       outcome += std::to_string(value_at(place, stores_[place].size()));
     outcomes.allowed.insert(outcome);
-    if ((sequenced | read_from | modified | total_order).is_acyclic())
-      outcomes.in_running_order.insert(outcome);
+    ++outcomes.executions;
   }
 
   Program ops_;
+  std::vector<std::size_t> swaps_;
   std::array<std::vector<std::size_t>, 2> stores_;  ///< Of each place, in modification order.
   std::vector<std::size_t> source_;                 ///< The position that each read reads.
 };

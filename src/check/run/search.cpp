@@ -62,6 +62,9 @@ class Scenarios final : public kernel::ExhaustibleSubject<SearchResult> {
       if (rest.schedules) *rest.schedules -= total.schedules;
       total.append(kernel::exhaust<SearchResult>(*this, rest, bounds));
     }
+    // One spurious wake-up is what was asked for. The other bounds are not.
+    total.doubts.cuts[static_cast<std::size_t>(kernel::Bound::spurious_wakes)].reset();
+    total.finished = total.finished && !total.doubts.has_cuts();
     return total;
   }
 

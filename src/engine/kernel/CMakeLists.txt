@@ -2,7 +2,8 @@
 add_library(lockstep_kernel OBJECT
   clock.cpp crash.cpp fiber.cpp loops.cpp operations.cpp recorder.cpp scheduler.cpp move_list.cpp thread_table.cpp token.cpp trace_text.cpp
   trace.cpp search/driver.cpp search/refit.cpp search/shrink.cpp search/tree.cpp
-  exhaustive/bounded.cpp exhaustive/branches.cpp exhaustive/history.cpp exhaustive/order.cpp
+  exhaustive/bounded.cpp exhaustive/branches.cpp exhaustive/branching.cpp exhaustive/clocks.cpp exhaustive/cuts.cpp
+  exhaustive/history.cpp exhaustive/order.cpp
   exhaustive/reduced.cpp strategies/blend.cpp strategies/pairs.cpp)
 target_compile_features(lockstep_kernel PUBLIC cxx_std_20)
 target_link_libraries(lockstep_kernel PRIVATE Boost::context)

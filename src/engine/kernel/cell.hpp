@@ -14,6 +14,8 @@ struct Cell {
   std::uint64_t history = 0;      ///< A hash of the steps that led to its last write.
   std::optional<ThreadId> owner;  ///< Of a mutex.
   std::uint32_t changes = 0;      ///< Of an atomic's value.
+  /// The values that a swap could replace, each as one bit that the client chooses.
+  std::uint32_t may_hold = ~std::uint32_t{0};
 };
 
 }  // namespace lockstep::detail::kernel

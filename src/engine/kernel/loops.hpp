@@ -26,7 +26,7 @@ class Loops {
 
   /// Call before each step. `step` and `changes` are the run's counts so far.
   void arrive(std::uint32_t place, const Cell* cell, bool locks, std::size_t step,
-              std::size_t changes, StateOfThread state_of_thread);
+              std::size_t changes, StateOfThread state_of_thread, std::size_t rounds_in_full);
   /// Call once the step is under way.
   void see(const Cell& cell);
   void restart();

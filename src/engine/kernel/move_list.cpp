@@ -54,10 +54,10 @@ bool MoveList::list(const Context& last) {
   return offer(last, fill(last, /*skips_last=*/false), /*yielded=*/false);
 }
 
-bool MoveList::list_after_yield(const Context& last, bool is_systematic) {
+bool MoveList::list_after_yield(const Context& last) {
   if (!must_yield(last)) return false;
   const std::size_t preferred = fill(last, /*skips_last=*/true);
-  if (!is_systematic || preferred == no_move) return offer(last, preferred, /*yielded=*/true);
+  if (!is_systematic_ || preferred == no_move) return offer(last, preferred, /*yielded=*/true);
   const Move usual = moves_[preferred];
   fill(last, /*skips_last=*/false);
   const auto found = std::ranges::find(moves_, usual);
@@ -78,8 +78,8 @@ bool MoveList::equals_new_list(const Context& last) const {
 Context& MoveList::make(std::size_t index, const Context& last) {
   Context& next = *movers_[index];
   next.woken_by = moves_[index].wake;
-  if (next.woken_by == Wake::spurious) ++spurious_wakes_;
-  if (next.woken_by == Wake::timeout && moves_[choice_.preferred].wake == Wake::ready)
+  if (next.woken_by == Wake::spurious && !is_systematic_) ++spurious_wakes_;
+  if (next.woken_by == Wake::timeout && moves_[choice_.preferred].wake == Wake::ready && !is_systematic_)
     ++early_timeouts_;
   streak_ = &next == &last && !must_yield(last) ? streak_ + 1 : 0;
   own_move_ = next.woken_by == Wake::ready && !choice_.yielded ? index : no_move;

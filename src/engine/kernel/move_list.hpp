@@ -15,9 +15,11 @@ class MoveList {
  public:
   explicit MoveList(const ThreadTable& threads) : threads_(threads) {}
 
-  void begin_run(Clock clock) {
+  void begin_run(Clock clock, bool is_systematic, bool has_spurious_wakes) {
     clock_ = clock;
-    streak_ = early_timeouts_ = spurious_wakes_ = 0;
+    is_systematic_ = is_systematic;
+    streak_ = early_timeouts_ = 0;
+    spurious_wakes_ = has_spurious_wakes || is_systematic ? 0 : most_spurious_wakes;
   }
 
   /// Call when the moves of any thread but the running one may have changed.
@@ -33,7 +35,7 @@ class MoveList {
   bool list(const Context& last);
   /// False unless `last` must give way, and another thread can move. A systematic search may still
   /// choose `last`.
-  bool list_after_yield(const Context& last, bool is_systematic);
+  bool list_after_yield(const Context& last);
   void keep_only(std::size_t index);
 
   Choice& choice() { return choice_; }
@@ -49,7 +51,7 @@ class MoveList {
  private:
   static constexpr std::size_t no_move = ~std::size_t{0};
   // Fairness. Without these bounds a thread could spin, time out or wake for ever while another,
-  // which would end that, never gets a turn.
+  // which would end that, never gets a turn. A systematic search has bounds of its own.
   static constexpr std::size_t longest_turn = 500;
   static constexpr std::size_t most_early_timeouts = 12;
   static constexpr std::size_t most_spurious_wakes = 2;
@@ -65,6 +67,7 @@ class MoveList {
 
   const ThreadTable& threads_;
   Clock clock_{};
+  bool is_systematic_ = false;
   std::vector<Move> moves_;
   std::vector<Context*> movers_;
   Choice choice_{};

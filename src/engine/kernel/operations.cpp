@@ -149,9 +149,9 @@ std::size_t Scheduler::pick(std::size_t options) {
   return record_pick(strategy_->pick(options));
 }
 
-std::size_t Scheduler::pick_older(std::span<const std::size_t> replaced_in) {
-  if (replaced_in.empty() || failed()) return 0;
-  return record_pick(strategy_->pick_older(replaced_in));
+std::size_t Scheduler::pick_allowed(std::size_t options, const IsAllowed& is_allowed) {
+  if (options < 2 || failed()) return 0;
+  return record_pick(strategy_->pick_allowed(options, is_allowed));
 }
 
 bool Scheduler::pick_seldom() {

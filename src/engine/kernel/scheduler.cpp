@@ -96,7 +96,7 @@ void Scheduler::begin_run(Strategy& strategy, const Setup& setup) {
   recorder_.begin(strategy, setup.longest_schedule);
   clock_ = {};
   lockers_ = steps_ = changes_ = 0;
-  moves_.begin_run(recorder_.clock());
+  moves_.begin_run(recorder_.clock(), is_systematic_, setup.has_spurious_wakes);
   faults_ = {};
   starts_ = stop_tokens_ = {};
   strategy.begin();
@@ -184,17 +184,17 @@ void Scheduler::stop() {
   const std::uint64_t place = setup_.place_of_step != nullptr
                                   ? setup_.place_of_step(thread)
                                   : (std::uint64_t{where.line()} << 16U) + where.column();
-  thread.place = static_cast<std::uint32_t>(mix(place, static_cast<std::uint64_t>(thread.op)));
+  thread.place = place_of(place, thread.op);
   if (!is_systematic_) return;
   if (thread.is_in_wait || thread.op == Op::join || thread.op == Op::rest)
     return thread.loops.restart();
   thread.loops.arrive(thread.place, thread.op == Op::yield ? nullptr : thread.cell,
-                      thread.op == Op::lock, steps_, changes_, setup_.state_of_thread);
+                      thread.op == Op::lock, steps_, changes_, setup_.state_of_thread, strategy_->rounds_in_full);
 }
 
 [[gnu::noinline]] void Scheduler::begin_systematic_step() {
   Context& thread = *current_;
-  if (std::exchange(thread.reach, Reach::its_cells) == Reach::everything) learn(state_.value());
+  if (std::exchange(thread.intent, {}).reach == Reach::everything) learn(state_.value());
   if (thread.op <= Op::update && thread.cell != nullptr) thread.loops.see(*thread.cell);
 }
 
@@ -218,7 +218,7 @@ Context* Scheduler::choose_next() {
 }
 
 [[gnu::noinline]] Context* Scheduler::choose_from_new_list() {
-  if (moves_.list_after_yield(*current_, is_systematic_) || moves_.list(*current_) ||
+  if (moves_.list_after_yield(*current_) || moves_.list(*current_) ||
       wakes_at_pause() ||
       (clock() == Clock::ordered && move_clock(/*is_at_pause=*/true) && moves_.list(*current_)))
     return make_move(failed() ? moves_.choice().preferred : ask_strategy());

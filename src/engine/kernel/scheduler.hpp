@@ -39,6 +39,8 @@ struct Setup {
   std::array<std::size_t, 2> most_faults{};  ///< For each `Fault`.
   /// Whether the ordered clock also moves when threads do nothing but poll.
   bool polling_moves_clock = true;
+  /// A systematic run has them anyway, and its strategy decides.
+  bool has_spurious_wakes = true;
   /// Free a failed run's memory by throwing from waits that can never end. Only for code that
   /// never waits in a `noexcept` function; otherwise such threads are dropped where they stand.
   bool unwind = false;
@@ -61,6 +63,11 @@ struct Setup {
   Trace* trace = nullptr;
 };
 
+/// `Context::place`, for a step at this place in the code.
+inline std::uint32_t place_of(std::uint64_t code, Op op) {
+  return static_cast<std::uint32_t>(mix(code, static_cast<std::uint64_t>(op)));
+}
+
 class Scheduler {
  public:
   /// Runs `main` as thread 0 until every thread has ended or is stuck.
@@ -79,9 +86,10 @@ class Scheduler {
   /// For a step that also writes `second`.
   void step(Op op, Cell& cell, Cell& second, Where where);
   /// Holds for this thread's next step, or the end of its next wait.
-  void set_reach(Reach reach) {
-    if (is_systematic_) current_->reach = reach;
+  void set_intent(Intent intent) {
+    if (is_systematic_) current_->intent = intent;
   }
+  void set_reach(Reach reach) { set_intent({reach}); }
   /// Says that the step under way has also used `cell`. The reduced search does not hear of it, so
   /// each step that conflicts with this use must conflict with the step as it was declared.
   void touch(Cell& cell, bool writes) { state_.touch(*current_, cell, writes); }
@@ -115,8 +123,10 @@ class Scheduler {
 
   std::size_t pick(std::size_t options);
   /// See `Strategy`.
-  std::size_t pick_older(std::span<const std::size_t> replaced_in);
+  std::size_t pick_allowed(std::size_t options, const IsAllowed& is_allowed);
   bool pick_seldom();
+  void remark(Remark remark) { strategy_->hear(remark); }
+  [[nodiscard]] const FixedOrder* fixed_order() const { return strategy_->fixed_order(); }
   /// Whether a thread start that is allowed to fail does so now.
   bool start_fails();
   bool allocation_fails();
@@ -158,6 +168,9 @@ class Scheduler {
   [[gnu::cold]] void log(std::string text, Where where, bool major);
 
   [[nodiscard]] ThreadId self() const { return current_->id; }
+  [[nodiscard]] const Context& running() const { return *current_; }
+  /// Requires `Setup::state_of_thread`.
+  [[nodiscard]] std::uint64_t state_of_running() const { return setup_.state_of_thread(); }
   [[nodiscard]] bool woke_for_no_reason() const { return current_->woken_by == Wake::spurious; }
   [[nodiscard]] bool is_quiet() const { return quiet_; }
   [[nodiscard]] Clock clock() const { return recorder_.clock(); }

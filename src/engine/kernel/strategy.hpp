@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -42,6 +43,18 @@ struct Choice {
   std::span<Context* const> movers{};  ///< The thread of each move.
 };
 
+/// What a client knows of the running step, and an exhaustive search cannot see.
+enum class Remark : std::uint8_t {
+  /// Its thread is again as it was before a spurious wake-up or a seldom pick, and has changed
+  /// nothing since.
+  went_round_in_vain,
+  repeats_an_execution,  ///< With other steps in another order, another run has the same.
+  wrote_undeclared,      ///< It swapped, although its `Intent` said that it could not.
+};
+
+class FixedOrder;
+using IsAllowed = std::function<bool(std::size_t option)>;
+
 class Strategy {
  public:
   virtual ~Strategy() = default;
@@ -54,20 +67,29 @@ class Strategy {
   virtual std::size_t pick(std::size_t options) = 0;
   /// 0 or 1, for a fault that has many chances in a run, where even odds would spend it at once.
   virtual std::size_t pick_seldom() { return pick(2); }
-  /// For a load: 0 for the newest value, or i + 1 for the one that step `replaced_in[i]` replaced.
-  virtual std::size_t pick_older(std::span<const std::size_t> replaced_in) {
-    return pick(replaced_in.size() + 1);
+  /// Like `pick`, where it is costly to tell which options there are. 0 is always allowed.
+  virtual std::size_t pick_allowed(std::size_t options, const IsAllowed& is_allowed) {
+    std::size_t option = pick_among_many(options);
+    while (option != 0 && !is_allowed(option)) option /= 2;
+    return option;
   }
+  /// Like `pick`, where the first few options matter most.
+  virtual std::size_t pick_among_many(std::size_t options) { return pick(options); }
 
-  // These two are called only in a systematic run.
+  // These are called only in a systematic run.
   /// No thread is ready, and the run is about to go on by the clock or by a thread that waits for
   /// rest. 0 lets it, and i + 1 takes move i first, which is a spurious wake-up. There may be none.
   virtual std::size_t pick_at_pause(const Choice& choice) {
     return choice.moves.empty() ? 0 : pick(choice.moves.size() + 1);
   }
   virtual void unlocked(Cell& /*mutex*/) {}
+  virtual void hear(Remark /*remark*/) {}
+  /// Null unless it tries each order of conflicting steps.
+  [[nodiscard]] virtual const FixedOrder* fixed_order() const { return nullptr; }
 
   Clock clock = Clock::any;
+  /// Of a loop that changes nothing, before it counts as `Loop::counting`.
+  std::size_t rounds_in_full = 3;
   bool is_systematic = false;  ///< See `Schedule::is_systematic`.
   bool reads_places = false;   ///< Whether `Context::place` is filled in. A systematic run's is.
   /// If not, `Choice::state` means nothing, and each step is spared the hashing.

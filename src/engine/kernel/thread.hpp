@@ -43,6 +43,15 @@ enum class Status : std::uint8_t { ready, locking, waiting, joining, resting, he
 /// What a step can affect, or be affected by.
 enum class Reach : std::uint8_t { its_cells, everything, end_of_run };
 
+/// What a client says of a step beyond its operation and cell, for an exhaustive search.
+struct Intent {
+  Reach reach = Reach::its_cells;
+  /// It may take effect before steps that have run, as far as they are on weak memory too.
+  bool is_on_weak_memory = false;
+  /// If not 0, it writes only if its cell `may_hold` one of these values.
+  std::uint32_t expects = 0;
+};
+
 /// What a wait touches, for an exhaustive search.
 struct Wait {
   Cell* guard = nullptr;              ///< Threads that would wake the waiter step on this cell.
@@ -67,7 +76,7 @@ struct Context {
   bool expired = false;  ///< The ordered clock has reached its deadline.
   Cell* cell = nullptr;
   Cell* also = nullptr;  ///< A second cell that the step writes.
-  Reach reach = Reach::its_cells;
+  Intent intent;
   bool is_in_wait = false;  ///< Then `wait` says what its next step touches, and not `cell`.
   std::uint32_t place = 0;  ///< A hash of its next step's place in the code, if the strategy asks.
   std::size_t steps_without_change = 0;

@@ -21,7 +21,7 @@ Context& ThreadTable::add(const std::string& name, void (*entry)(), std::size_t 
   thread.status = Status::ready;
   thread.op = Op::start;
   thread.abandoned = thread.expired = thread.is_in_wait = false;
-  thread.reach = Reach::its_cells;
+  thread.intent = {};
   thread.place = 0;
   thread.loops.restart();
   thread.events = {};

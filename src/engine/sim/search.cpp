@@ -103,7 +103,7 @@ class BodySearch final : private ExhaustibleSubject<Totals> {
     Result result = total_.finished && total_.schedules > 0 ? Result() : cut_short();
     result.schedules = total_.schedules;
     result.executions = total_.executions;
-    result.loops_cut = total_.doubts.has_cut_loops;
+    result.loops_cut = total_.doubts.cut_by(Bound::rounds).has_value();
     return result;
   }
 

@@ -32,6 +32,10 @@ enum Precaution : std::uint8_t {
   pauses_give_way = 1,
   /// No load misses a store if prebuilt code has run since, which may have ordered them unseen.
   doubts_stale_loads = 2,
+  /// For atomics of mixed sizes: all those in an aligned block take their steps on one object.
+  steps_on_blocks = 4,
+  /// For the last pass of an exhaustive search: a thread gets the blocks that it has freed at once.
+  reuses_blocks = 8,
 };
 
 /// What decides a run, beside its schedule. A token holds it.
@@ -40,13 +44,14 @@ struct Options {
   /// Whether weak memory includes a weak compare-and-swap that fails for no reason, and a
   /// sequentially consistent load that is stale. Not in older tokens.
   bool has_rare_reorderings = true;
-  /// Whether locked instructions and the C library's accesses are seen, and the identity of a
-  /// thread may come again. Not in older tokens.
-  bool sees_libraries = true;
+  /// Whether weak memory is all of RC11, locked instructions and the C library's accesses are seen,
+  /// and the identity of a thread may come again. Not in tokens of format 3 or before.
+  bool has_newest_rules = true;
   unsigned precautions = 0;            ///< A bit for each `Precaution`.
   std::uint32_t date = 1'700'000'000;  ///< When the calendar starts. Older tokens have this one.
   bool keeps_date = false;             ///< A token has it only if the run has read the calendar.
   bool report_races = true;
+  bool has_spurious_wakes = true;
   bool report_leaks = false;
   unsigned faults = 0;  ///< A bit for each `Fault` that may happen.
   /// With races ignored: the accesses that have been seen to race, which are places to switch.
@@ -69,13 +74,23 @@ struct Conditions {
   /// Suspected races that are passed over, except for the one that comes `examined`-th in the run.
   const std::unordered_set<std::uint64_t>* dismissed = nullptr;
   std::size_t examined = SIZE_MAX;
+  std::optional<std::uint32_t> stops_at_place{};  ///< The `kernel::Context::place` of a step.
   Story* story = nullptr;
   Watch* watch = nullptr;
   Question* question = nullptr;
 };
 
+/// What runs have met that limits what a search can claim, or that a search must act on.
+enum Met : std::uint8_t {
+  met_clang_swap = 1,  ///< Clang's instrumentation does not tell a weak one from a strong one.
+  met_mixed_sizes = 2,
+  met_own_freed_block = 4,  ///< A thread allocated what a block that it had freed could hold.
+  met_others_freed_block = 8,
+};
+
 /// What is kept of a run when it is over.
 struct Findings {
+  unsigned met = 0;  ///< A bit for each `Met`.
   std::size_t steps = 0;
   std::size_t work = 0;  ///< Steps, each weighted by about the microseconds that it stands for.
   std::size_t threads = 0;
@@ -136,6 +151,7 @@ struct Execution : Conditions, Findings {
   bool has_reached_main = false;
   bool schedules_atomics = true;  ///< Not while a model test generates calls, or asks its model.
   bool is_exiting = false;        ///< All that is left is its status.
+  bool has_rounds = false;  ///< See memory/vain_rounds.hpp.
   bool has_signals = false;       ///< One has been sent, or a thread has been cancelled.
   kernel::Cell thread_starts;
   /// Calls that use descriptors, the address space or signal handlers take their steps on this.
@@ -161,6 +177,12 @@ T& of_execution() {
 template <class T>
 T& of_process() {
   return execution.process->parts.get<T>();
+}
+
+/// Call when the running thread reads a file or a random number.
+inline void note_outside_reading() {
+  ++execution.outside_readings;
+  ++execution.self->changes;
 }
 
 inline void note_caller(const void* address) {

@@ -16,8 +16,7 @@ enum class Uses : std::uint8_t {
   /// A descriptor, a path, a futex, a clock, a thread or a child. The handler finds it among the
   /// arguments, and takes its step on it.
   named_objects,
-  /// Settings of the process that seldom change. It takes no step, so an exhaustive search does not
-  /// try it in both orders with another such call.
+  /// Settings of the process that seldom change. `perform` takes a step, except for older tokens.
   settings,
 };
 

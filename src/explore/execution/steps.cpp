@@ -82,6 +82,10 @@ void step_if_systematic(Op op, kernel::Cell& cell, kernel::Reach reach) {
   step(op, cell);
 }
 
+void step_for_order(Op op, kernel::Cell& cell) {
+  if (execution.options->has_newest_rules && execution.threads > 1) step_if_systematic(op, cell);
+}
+
 bool step_to_read(Op op, Object& object, std::size_t work_if_spinning) {
   const bool is_spinning = is_spinning_on(object);
   // A yield at every read could keep two threads that retry in step with each other for ever.
@@ -130,6 +134,7 @@ void note(Change change) {
   if (change == Change::lock || change == Change::unlock) return;  // A polling loop does these too.
   execution.steps_at_last_change = execution.steps;
   begin_stretch(*execution.self);
+  ++execution.self->changes;
   scheduler().note_change();
 }
 

@@ -16,6 +16,8 @@ void step(Op op, Object& object, Object& also_written);
 void step(Op op, kernel::Cell& cell, std::size_t work = 1);
 /// For what needs no step when sampling, but whose order an exhaustive search must know.
 void step_if_systematic(Op op, kernel::Cell& cell, kernel::Reach reach = kernel::Reach::its_cells);
+/// The same, for a step that older tokens do not have.
+void step_for_order(Op op, kernel::Cell& cell);
 /// Returns whether this thread is spinning, in which case it has let others go first.
 bool step_to_read(Op op, Object& object, std::size_t work_if_spinning = 1);
 void step_to_lock(Object& mutex);

@@ -41,6 +41,7 @@ long perform(const Call& call) {
   execution.self->caller = index;
   if (table[index].uses == Uses::process_tables)
     step_if_systematic(Op::update, cell_of_descriptors());
+  if (table[index].uses == Uses::settings) step_for_order(Op::update, cell_of_descriptors());
   return table[index].handler(call);
 }
 

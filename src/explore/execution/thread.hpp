@@ -72,14 +72,14 @@ struct Thread {
   View view;
   View at_release_fence;   ///< What its relaxed stores release.
   View for_acquire_fence;  ///< What its relaxed loads have read, for a later fence to acquire.
-  /// By thread: the step of the latest store that it has read without acquiring from it.
-  std::vector<std::size_t> heard_from;
   std::uint64_t stamp = 0;  ///< Its ID and time, as memory/shadow.hpp keeps them.
   int ignored_scopes = 0;   ///< In which annotations say not to check its accesses.
 
   std::uint32_t stretch = 0;  ///< Names the time since it last changed anything or slept.
   std::size_t rereads = 0;    ///< In that time.
+  std::size_t changes = 0;    ///< That others could see, and readings of files and random numbers.
   bool read_clock_last = false;
+  Instant last_reading{};  ///< Of a clock.
   std::uintptr_t caller = 0;  ///< Where the program last called us.
 
   std::uintptr_t stack_bottom = 0;

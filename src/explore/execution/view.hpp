@@ -14,7 +14,7 @@ class View {
   [[nodiscard]] bool follows(std::size_t thread, std::uint32_t time) const {
     return thread < times_.size() && time <= times_[thread].happens_before;
   }
-  /// Whether a load must take account of it. Sequentially consistent fences make that so without
+  /// Whether a load must take account of it. A futex or unseen code may make that so without
   /// making it happen before.
   [[nodiscard]] bool sees(std::size_t thread, std::uint32_t time) const {
     return thread < times_.size() && time <= times_[thread].visible;
@@ -24,21 +24,27 @@ class View {
     return times_[thread].happens_before;
   }
 
+  [[nodiscard]] std::size_t threads() const { return times_.size(); }
+
   void set_time(std::size_t thread, std::uint32_t time) {
     if (times_.size() <= thread) times_.resize(thread + 1);
     times_[thread] = {time, time};
   }
 
-  void join(const View& other, bool only_visibility = false) {
+  /// Returns whether more happens before it now.
+  bool join(const View& other, bool only_visibility = false) {
+    bool has_grown = false;
     if (times_.size() < other.times_.size()) times_.resize(other.times_.size());
     for (std::size_t i = 0; i < other.times_.size(); ++i) {
       Times& times = times_[i];
       times.visible = std::max(times.visible, other.times_[i].visible);
-      if (!only_visibility)
-        times.happens_before = std::max(times.happens_before, other.times_[i].happens_before);
+      if (only_visibility) continue;
+      has_grown |= times.happens_before < other.times_[i].happens_before;
+      times.happens_before = std::max(times.happens_before, other.times_[i].happens_before);
     }
     last_fence = std::max(last_fence, other.last_fence);
     clock_readings = std::max(clock_readings, other.clock_readings);
+    return has_grown;
   }
 
   void clear() {
@@ -48,7 +54,7 @@ class View {
 
   /// The step of the latest sequentially consistent fence that it follows.
   std::size_t last_fence = 0;
-  /// In a systematic run, the most readings of the clock in any chain that it follows.
+  /// In a systematic run of an older token, the most readings of the clock in any chain that it follows.
   std::size_t clock_readings = 0;
 
  private:

@@ -16,6 +16,8 @@ struct Registers {
   std::uintptr_t instruction = 0;
   std::uintptr_t stack_pointer = 0;
   std::array<std::uintptr_t, 6> kept{};  ///< Those that a call keeps: rbx, rbp and r12 to r15.
+
+  bool operator==(const Registers&) const = default;
 };
 Registers registers_of_program();
 

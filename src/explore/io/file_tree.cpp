@@ -186,7 +186,7 @@ Found find_path(int folder, const char* path, bool follows_link) {
     if (file == nullptr || file->node == nullptr || !file->node->is_folder()) return {-ENOTDIR};
     start = file->node;
   }
-  ++execution.outside_readings;
+  note_outside_reading();
   return walk(start, text, follows_link);
 }
 

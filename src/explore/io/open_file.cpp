@@ -59,7 +59,7 @@ void OpenFile::announce(unsigned events) {
   if ((events & (POLLHUP | POLLERR)) != 0) last_change = next_announcement();
   scheduler().touch(cell, /*writes=*/true);
   // A loop that fills or empties a buffer makes progress, although the thread looks the same.
-  ++execution.outside_readings;
+  note_outside_reading();
   note(Change::write);
   wake_those_now_ready();
 }

@@ -98,7 +98,7 @@ long list_folder(RealFile& file, const Call& call) {
     name.copy(entry.d_name, name.size());
     std::memcpy(call.get<char*>(1) + std::exchange(used, used + size), &entry, size);
   }
-  ++execution.outside_readings;
+  note_outside_reading();
   return static_cast<long>(used);
 }
 
@@ -242,7 +242,7 @@ void RealFile::reopen() {
 }
 
 long RealFile::read(Transfer& transfer) {
-  ++execution.outside_readings;
+  note_outside_reading();
   if (is_random_device(node))
     return static_cast<long>(
         transfer.fill(random_bytes(std::min<std::size_t>(transfer.left(), 1 << 20))));

@@ -9,237 +9,84 @@
 #include "explore/execution/steps.hpp"
 #include "explore/memory/heap.hpp"
 #include "explore/memory/machine_code.hpp"
+#include "explore/memory/older_tokens.hpp"
 #include "explore/memory/races.hpp"
 #include "explore/memory/shadow.hpp"
-#include "explore/memory/total_order.hpp"
+#include "explore/memory/staleness.hpp"
+#include "explore/memory/vain_rounds.hpp"
 
 namespace lockstep::explore {
 namespace {
 
-/// The numbers that the compiler passes are those of `__ATOMIC_*`, perhaps with flags above them.
-class Order {
- public:
-  Order(int number) : number_(number & 0xFF) {}
-  [[nodiscard]] bool acquires() const {
-    return number_ != __ATOMIC_RELAXED && number_ != __ATOMIC_RELEASE;
-  }
-  [[nodiscard]] bool releases() const {
-    return number_ == __ATOMIC_RELEASE || number_ == __ATOMIC_ACQ_REL || is_seq_cst();
-  }
-  [[nodiscard]] bool is_seq_cst() const { return number_ == __ATOMIC_SEQ_CST; }
-  [[nodiscard]] const char* name() const {
-    constexpr std::array names{"relaxed", "consume", "acquire", "release", "acq_rel", "seq_cst"};
-    return names[static_cast<std::size_t>(std::min(number_, __ATOMIC_SEQ_CST))];
-  }
-
- private:
-  int number_;
-};
-
-struct Store {
-  Value value = 0;
-  View released;
-  std::vector<std::uint32_t> seen_at;  ///< By thread: when it first wrote or read this, or 0.
-  std::size_t seq_cst_step = 0;        ///< The first at which such an operation wrote or read it.
-  Instant made_at{};
-  std::size_t made_in = 0;  ///< The step, as the kernel counts.
-  std::size_t number = 0;   ///< Among the stores to its place.
-  ThreadId writer = 0;
-  std::uint32_t runs_of_prebuilt_code = 0;  ///< Before it, if stale loads are doubted.
-  Order order = __ATOMIC_RELEASE;
-  std::size_t shown_as = no_step;
-
-  void note_seen(const Thread& thread, bool is_seq_cst) {
-    if (seen_at.size() <= thread.id) seen_at.resize(thread.id + 1);
-    if (seen_at[thread.id] == 0) seen_at[thread.id] = thread.view.time_of(thread.id);
-    if (is_seq_cst && seq_cst_step == 0) seq_cst_step = execution.steps;
-  }
-
-  [[nodiscard]] bool is_seen_by(const View& view) const {
-    for (std::size_t thread = 0; thread < seen_at.size(); ++thread) {
-      if (seen_at[thread] != 0 && view.sees(thread, seen_at[thread])) return true;
-    }
-    return seq_cst_step != 0 && seq_cst_step < view.last_fence;
-  }
-};
-
-class Location : public Object {
- public:
-  static constexpr std::size_t most_kept = 6;
-
-  /// Atomics of different sizes that share bytes keep no history. They all take their steps on one
-  /// of them, whose `all_released` orders every write before every later acquire.
-  Location* mixed_with = nullptr;
-  View all_released;
-
-  void reset() {
-    Object::reset();
-    count_ = size_ = 0;
-    mixed_with = nullptr;
-  }
-
-  [[nodiscard]] std::size_t size() const { return size_; }
-  Object& to_step_on() { return mixed_with != nullptr ? *mixed_with : *this; }
-
-  /// Call after the step. It starts afresh if the atomic's life has ended, or if memory holds what
-  /// no atomic stored, as after code that is not instrumented.
-  void agree_with(const volatile void* address, std::size_t size, Value in_memory) {
-    const std::uintptr_t first = number_of(address);
-    Word& word = word_at(first);
-    if ((word.atomics & (1U << (first % 8))) == 0) {
-      count_ = size_ = 0;
-      mixed_with = nullptr;
-    }
-    if (size != size_) find_overlaps(first, size);
-    word.atomics |= static_cast<std::uint8_t>(1U << (first % 8));
-    if (mixed_with == nullptr && count_ != 0 && at(0).value == in_memory) return;
-    if (mixed_with == nullptr && count_ != 0) see_all_stores();  // It may have been a release.
-    count_ = 0;
-    Store& only = add(in_memory);
-    only.released.clear();
-    only.made_in = 0;
-    if (mixed_with != nullptr) only.released.join(mixed_with->all_released);
-  }
-
-  /// 0 is the newest.
-  Store& at(std::size_t age) { return stores_[(count_ - 1 - age) % stores_.size()]; }
-  [[nodiscard]] std::size_t kept() const { return std::min(count_, stores_.size()); }
-
-  /// The caller fills in `released`.
-  Store& add(Value value) {
-    ++count_;
-    Store& store = at(0);
-    store.value = value;
-    store.seen_at.clear();
-    store.seq_cst_step = 0;
-    store.made_at = scheduler().now();
-    store.made_in = scheduler().steps();
-    store.number = ++stores_made_;
-    store.writer = execution.self->id;
-    store.order = __ATOMIC_RELEASE;
-    store.shown_as = no_step;
-    return store;
-  }
-
- private:
-  void mix_with(Location& other) {
-    if (mixed_with == nullptr) mixed_with = other.mixed_with;
-    if (mixed_with == nullptr) {
-      mixed_with = &other;
-      other.all_released.clear();
-    }
-    if (other.count_ != 0) mixed_with->all_released.join(other.at(0).released);
-    other.mixed_with = mixed_with;
-    scheduler().touch(mixed_with->cell, /*writes=*/true);
-  }
-
-  [[gnu::noinline]] void find_overlaps(std::uintptr_t first, std::size_t size) {
-    constexpr std::size_t widest = 16;
-    for (std::uintptr_t start = first - (first % widest); start < first + size; ++start) {
-      if ((word_at(start).atomics & (1U << (start % 8))) == 0) continue;
-      auto& other = object_at<Location>(reinterpret_cast<const void*>(start));
-      if (other.size_ != 0 && start + other.size_ > first) mix_with(other);
-    }
-    size_ = std::max(size_, size);
-  }
-
-  std::size_t size_ = 0;
-  std::array<Store, most_kept> stores_;
-  std::size_t stores_made_ = 0;
-  std::size_t count_ = 0;
-};
-
-struct Fences {
-  View seq_cst;
-  kernel::Cell cell;
-};
-Fences& fences() { return of_execution<Fences>(); }
-
-bool has_rare_reorderings() {
-  return execution.options->weak_memory && execution.options->has_rare_reorderings;
+bool has_log() {
+  return execution.threads > 1 && (execution.options->weak_memory || scheduler().is_systematic());
 }
 
-bool has_doubts() { return (execution.options->precautions & doubts_stale_loads) != 0; }
-
-void add_to_total_order(Location& location, const Store& store, Order order, bool writes) {
-  if (order.is_seq_cst() && has_rare_reorderings())
-    of_execution<TotalOrder>().add({&location, store.number, writes});
+/// For a fence, or a reading that is never stale and acquires nothing.
+void log_newest(Location* location, Use use) {
+  auto& log = of_execution<AccessLog>();
+  log.forget_if_long();
+  log.add(location, location != nullptr ? rank_of(location->at(0)) + above_for_load : 0, use);
 }
 
-/// Whether a sequentially consistent load may miss the store of this age.
-bool total_order_lets_miss(Location& location, std::size_t age) {
-  const Store& store = location.at(age);
-  if (store.is_seen_by(fences().seq_cst)) return false;
-  if (store.seq_cst_step == 0) return true;
-  // C++ allows more. But then libstdc++ 12's `std::latch` would lose wake-ups that it loses on no
-  // processor, so such a store is missed only by a thread that has read a later one of its writer.
-  // A store that was only read in that way is missed by a sampler that runs the load earlier.
-  const auto& heard = execution.self->heard_from;
-  const bool could_differ = store.order.is_seq_cst()
-                                ? store.writer < heard.size() && heard[store.writer] > store.made_in
-                                : scheduler().is_systematic();
-  return has_rare_reorderings() && could_differ &&
-         of_execution<TotalOrder>().may_come_first({&location, location.at(age + 1).number, false},
-                                                   store.seq_cst_step);
+/// Where the steps on an atomic are taken.
+Object& to_step_on(Location& own, std::uintptr_t address) {
+  if ((execution.options->precautions & steps_on_blocks) == 0) return own.leader();
+  struct Block : Object {};
+  return object_at<Block>(reinterpret_cast<const void*>(address - (address % Location::block_bytes)));
 }
 
-/// The age of the store that a load reads.
-std::size_t pick_age(Location& location, Order order) {
-  std::array<std::size_t, Location::most_kept> replaced_in{};
-  std::size_t missed = 0;
-  for (; missed + 1 < location.kept(); ++missed) {
-    const Store& store = location.at(missed);
-    // A store must become visible in finite time, and any sleep is taken to be long enough.
-    if (store.is_seen_by(execution.self->view) || store.made_at < scheduler().now()) break;
-    if (order.is_seq_cst() && !total_order_lets_miss(location, missed)) break;
-    if (has_doubts() && store.runs_of_prebuilt_code != runs_of_prebuilt_code()) {
-      execution.left_out_stale_load = true;
-      break;
-    }
-    replaced_in[missed] = store.made_in;
-  }
-  const std::size_t age = scheduler().pick_older({replaced_in.data(), missed});
-  if (age != 0 && has_prebuilt_code()) execution.has_doubtful_load = true;
-  if (age != 0 && order.is_seq_cst())
-    of_execution<TotalOrder>().note_missed(&location, location.at(age - 1).number);
-  return age;
-}
-
-void read_from(Store& store, Order order) {
+/// Logs an access that makes or reads the store of this age, and acquires what it reads.
+void begin_access(Location& location, std::size_t age, Use use, MemoryOrder order) {
   Thread& self = *execution.self;
-  if (!store.order.releases() || !order.acquires()) {
-    if (self.heard_from.size() <= store.writer) self.heard_from.resize(store.writer + 1);
-    self.heard_from[store.writer] = std::max(self.heard_from[store.writer], store.made_in);
+  AccessLog* const log = has_log() ? &of_execution<AccessLog>() : nullptr;
+  if (log != nullptr) {
+    Store& store = location.at(age);
+    if (age == 0) log->forget_if_long();
+    log->add(&location, rank_of(store) + (use.writes ? 0 : above_for_load), use).releases =
+        use.writes && order.releases();
+    if (!use.is_seq_cst) log->last_weak = log->last();
+    if (use.writes) store.logged_as = log->last();
+    if (age != 0) log->note_stale(location.at(age - 1));
   }
-  store.note_seen(self, order.is_seq_cst());
-  (order.acquires() ? self.view : self.for_acquire_fence).join(store.released);
+  if (!use.reads) return;
+  Store& source = location.at(use.writes ? age + 1 : age);
+  if (!execution.options->has_newest_rules) note_use_for_older_token(source, order, /*reads=*/true);
+  source.note_seen(self);
+  const bool has_grown = (order.acquires() ? self.view : self.for_acquire_fence).join(source.released);
+  if (log != nullptr && order.acquires() && has_grown) log->note_acquired();
 }
 
-/// An update continues the release sequence of the store that it replaces.
-void write_to(Location& location, Value value, Order order, bool is_update) {
+/// For the running thread's store of this age.
+void end_write(Location& location, std::size_t age, bool is_update, MemoryOrder order) {
   Thread& self = *execution.self;
-  const Store& previous = location.at(0);
-  if (previous.value != value) {
-    note(Change::write);
-    scheduler().note_change(location.to_step_on().cell);
-  }
-  if (scheduler().is_systematic()) {
-    for (const Value held : {previous.value, previous.value >> 64U, value, value >> 64U})
-      note_in_atomic(static_cast<std::uint64_t>(held));
-  }
-  Store& store = location.add(value);
+  Store& store = location.at(age);
+  if (!execution.options->has_newest_rules) note_use_for_older_token(store, order, /*reads=*/false);
+  if ((execution.options->precautions & doubts_stale_loads) != 0)
+    store.runs_of_prebuilt_code = begin_to_watch_prebuilt_code();
+  store.note_seen(self);
   store.order = order;
-  if (has_doubts()) store.runs_of_prebuilt_code = begin_to_watch_prebuilt_code();
+  store.is_update = is_update || location.is_mixed();
   store.released = order.releases() ? self.view : self.at_release_fence;
-  if (is_update) store.released.join(previous.released);
-  store.note_seen(self, order.is_seq_cst());
-  add_to_total_order(location, store, order, /*writes=*/true);
-  if (location.mixed_with != nullptr) location.mixed_with->all_released.join(store.released);
+  // An update continues the release sequence of the store that it replaces.
+  if (store.is_update) store.released.join(location.at(age + 1).released);
   if (order.releases()) tick(self);
+  location.forget_some_stores();
+  if (scheduler().is_systematic()) location.cell.may_hold = location.replaceable_values();
+}
+
+void note_replaced(Value before, Value after, Object& object) {
+  if (before != after) {
+    note(Change::write);
+    scheduler().note_change(object.cell);
+  }
+  if (!scheduler().is_systematic()) return;
+  for (const Value held : {before, before >> 64U, after, after >> 64U})
+    note_in_atomic(static_cast<std::uint64_t>(held));
 }
 
 /// Returns the step's place in the story.
-std::size_t show_atomic(std::string text, const volatile void* address, Order order,
+std::size_t show_atomic(std::string text, const volatile void* address, MemoryOrder order,
                         std::size_t read_from, bool is_stale = false) {
   Step step = step_here(std::move(text), {address, "atomic"});
   step.cause = read_from;
@@ -282,106 +129,189 @@ T swap_for_real(const volatile T* address, const Change& change) {
   }
 }
 
+
+/// One operation of the running thread on an atomic.
 template <class T>
-T load(const volatile T* address, Order order) {
+class Operation {
+ public:
+  /// One that `is_exact` runs on the processor, or in the system, and so finds the newest value.
+  explicit Operation(const volatile T* address, bool is_exact = false)
+      : address_(const_cast<volatile T*>(address)), is_exact_(is_exact) {}
+
+  T load(MemoryOrder order) {
+    const bool is_spinning = take_step(Op::load);
+    const Use use{.reads = true, .is_seq_cst = order.is_seq_cst()};
+    const std::size_t age = is_spinning ? 0 : pick([use](const Store&) { return use; }, use.is_seq_cst);
+    begin_access(*location_, age, use, order);
+    check_access(address_, sizeof(T), is_atomic);
+    const T value = value_of(location_->at(age));
+    if (execution.story != nullptr) {
+      const bool is_stale = value != *address_;
+      show_atomic("load @: " + text_of(value) + (is_stale ? ", STALE" : ""), address_, order,
+                  location_->at(age).shown_as, is_stale);
+    }
+    return value;
+  }
+
+  void store(T value, MemoryOrder order) {
+    take_step(Op::store);
+    const Use use{.writes = true, .is_seq_cst = order.is_seq_cst()};
+    const std::size_t age =
+        may_write_early() ? pick([use](const Store&) { return use; }, use.is_seq_cst) : 0;
+    write(value, age, use, order);
+  }
+
+  /// `change` gives the new value, or nothing for a compare-and-swap that fails. Returns the old one.
+  template <class Change>
+  T update(MemoryOrder order, MemoryOrder if_it_fails, const Change& change,
+           std::uint32_t expects = 0, bool is_weak = false) {
+    if (is_weak) end_round();
+    const bool is_spinning = take_step(Op::update, expects);
+    const bool was_declared = scheduler().is_systematic() && is_on_weak_memory() &&
+                              (expects == 0 || (expects & own_.cell.may_hold) != 0);
+    // Standard libraries wake a futex's sleepers only if a load after such an update shows some.
+    // RC11 would lose that wake-up, though no processor does.
+    const bool orders_waking = location_->has_had_sleeper && order.releases();
+    const Use swapping{true, true, order.is_seq_cst() || orders_waking};
+    const Use failing{true, false, if_it_fails.is_seq_cst(), was_declared};
+    const auto use_after = [&](const Store& store) { return change(value_of(store)) ? swapping : failing; };
+    const bool may_be_stale = !is_spinning && !is_exact_ && execution.options->has_newest_rules;
+    const std::size_t age = may_be_stale ? pick(std::cref(use_after), swapping.is_seq_cst && failing.is_seq_cst) : 0;
+    const T before = value_of(location_->at(age));
+    std::optional<T> after = change(before);
+    if (after && is_weak && scheduler().pick_seldom()) {
+      after.reset();
+      show("the next swap FAILS FOR NO REASON");
+      begin_round();
+    }
+    has_written_ = after.has_value();
+    if (after && expects != 0 && is_on_weak_memory() && !was_declared)
+      scheduler().remark(kernel::Remark::wrote_undeclared);
+    after ? write(*after, age, swapping, order) : fail_to_swap(age, failing, if_it_fails);
+    return before;
+  }
+
+  [[nodiscard]] bool has_written() const { return has_written_; }
+
+ private:
+  [[nodiscard]] bool is_on_weak_memory() const {
+    return scheduler().is_systematic() && !is_exact_ && execution.options->has_newest_rules &&
+           (execution.options->precautions & steps_on_blocks) == 0;
+  }
+  [[nodiscard]] bool may_write_early() const {
+    return execution.options->has_newest_rules && !location_->is_mixed();
+  }
+
+  void agree() { location_ = &own_.agree_with(number_of(address_), sizeof(T), *address_); }
+
+  /// Returns whether the thread spins. It then gets the newest value, or it might never see the one
+  /// that it waits for. An exhaustive search has its own rule for that.
+  bool take_step(Op op, std::uint32_t expects = 0) {
+    if (is_on_weak_memory()) {
+      agree();  // So that the search knows whether a swap would write.
+      scheduler().set_intent({.is_on_weak_memory = true, .expects = expects});
+    }
+    Object& object = to_step_on(own_, number_of(address_));
+    const bool is_spinning = op == Op::store ? (step(op, object), false) : step_to_read(op, object);
+    if (op == Op::store) check_access(address_, sizeof(T), is_atomic | is_write);
+    agree();
+    return is_spinning && !(scheduler().is_systematic() && execution.options->has_newest_rules);
+  }
+
+  std::size_t pick(const auto& use_after, bool is_seq_cst) {
+    return may_miss_a_store(*location_) ? pick_age(*location_, use_after, is_seq_cst) : 0;
+  }
+
+  [[nodiscard]] T value_of(const Store& store) const {
+    return static_cast<T>(location_->is_mixed() ? store.value >> first_bit() : store.value);
+  }
+  [[nodiscard]] unsigned first_bit() const { return location_->first_bit_of(number_of(address_)); }
+
+  void write(T value, std::size_t age, Use use, MemoryOrder order) {
+    const T before = value_of(location_->at(age));
+    const std::size_t cause = location_->at(age).shown_as;
+    const Value whole = location_->is_mixed()
+                            ? location_->at(age).value ^ (Value{static_cast<T>(before ^ value)} << first_bit())
+                            : value;
+    Store& store = location_->add(whole, age);
+    begin_access(*location_, age, use, order);
+    if (use.reads) check_access(address_, sizeof(T), is_atomic | is_write);
+    note_replaced(before, value, to_step_on(own_, number_of(address_)));
+    if (execution.story != nullptr) {
+      const std::string text =
+          use.reads ? "update @: " + text_of(before) + " -> " + text_of(value) : "store @: " + text_of(value);
+      store.shown_as = show_atomic(text + (age != 0 ? ", BEFORE the store of " + text_of<T>(*address_) : ""),
+                                   address_, order, use.reads ? cause : no_step, age != 0);
+    }
+    end_write(*location_, age, use.reads, order);
+    if (age == 0) *address_ = value;
+  }
+
+  void fail_to_swap(std::size_t age, Use use, MemoryOrder order) {
+    begin_access(*location_, age, use, order);
+    if (use.was_declared_to_write && has_log() && !stands_for_failed_swap())
+      scheduler().remark(kernel::Remark::repeats_an_execution);
+    check_access(address_, sizeof(T), is_atomic);
+    if (execution.story == nullptr) return;
+    const Store& source = location_->at(age);
+    const bool is_stale = value_of(source) != *address_;
+    show_atomic("swap fails, @: " + text_of(value_of(source)) + (is_stale ? ", STALE" : ""), address_,
+                order, source.shown_as, is_stale);
+  }
+
+  const InMode in_runtime_;
+  volatile T* const address_;
+  const bool is_exact_;
+  Location& own_ = object_at<Location>(address_);
+  Location* location_ = nullptr;  ///< The one that keeps its stores.
+  bool has_written_ = false;
+};
+
+template <class T>
+T load(const volatile T* address, MemoryOrder order) {
   if (!is_scheduled()) return swap_for_real<T>(address, [](T) { return std::optional<T>(); });
-  const InMode in_runtime;
-  auto& location = object_at<Location>(address);
-  const bool is_spinning = step_to_read(Op::load, location.to_step_on());
-  location.agree_with(address, sizeof(T), *address);
-  // A thread that spins gets the newest value, or it might never see the one that it waits for.
-  const std::size_t age =
-      execution.options->weak_memory && !is_spinning ? pick_age(location, order) : 0;
-  Store& store = location.at(age);
-  read_from(store, order);
-  add_to_total_order(location, store, order, /*writes=*/false);
-  check_access(address, sizeof(T), is_atomic);
-  const auto value = static_cast<T>(store.value);
-  if (execution.story != nullptr) {
-    const bool is_stale = value != *address;
-    show_atomic("load @: " + text_of(value) + (is_stale ? ", STALE" : ""), address, order,
-                store.shown_as, is_stale);
-  }
-  return value;
+  return Operation<T>(address).load(order);
 }
 
 template <class T>
-void store(volatile T* address, T value, Order order) {
-  if (is_scheduled()) {
-    const InMode in_runtime;
-    auto& location = object_at<Location>(address);
-    step(Op::store, location.to_step_on());
-    check_access(address, sizeof(T), is_atomic | is_write);
-    location.agree_with(address, sizeof(T), *address);
-    write_to(location, value, order, /*is_update=*/false);
-    if (execution.story != nullptr)
-      location.at(0).shown_as = show_atomic("store @: " + text_of(value), address, order, no_step);
-    *address = value;
-  } else {
-    swap_for_real<T>(address, [=](T) { return std::optional(value); });
-  }
+void store(volatile T* address, T value, MemoryOrder order) {
+  if (is_scheduled()) return Operation<T>(address).store(value, order);
+  swap_for_real<T>(address, [=](T) { return std::optional(value); });
 }
 
-/// `change` gives the new value, or nothing for a compare-and-swap that fails. Returns the old one.
 template <class T, class Change>
-T update(volatile T* address, Order order, Order if_it_fails, const Change& change) {
+T update(volatile T* address, MemoryOrder order, const Change& change, bool is_exact = false) {
   if (!is_scheduled()) return swap_for_real<T>(address, change);
-  const InMode in_runtime;
-  auto& location = object_at<Location>(address);
-  step_to_read(Op::update, location.to_step_on());
-  const T before = *address;
-  const std::optional<T> after = change(before);
-  location.agree_with(address, sizeof(T), before);
-  const std::size_t cause = location.at(0).shown_as;
-  read_from(location.at(0), after ? order : if_it_fails);
-  if (!after) add_to_total_order(location, location.at(0), if_it_fails, /*writes=*/false);
-  check_access(address, sizeof(T), after ? is_atomic | is_write : unsigned{is_atomic});
-  if (after) {
-    write_to(location, *after, order, /*is_update=*/true);
-    *address = *after;
-  }
-  if (execution.story != nullptr && after) {
-    location.at(0).shown_as = show_atomic("update @: " + text_of(before) + " -> " + text_of(*after),
-                                          address, order, cause);
-  } else if (execution.story != nullptr) {
-    show_atomic("swap fails, @: " + text_of(before), address, if_it_fails, cause);
-  }
-  return before;
+  return Operation<T>(address, is_exact).update(order, order, change);
 }
 
 /// Like the standard's, it leaves the value that it saw in `expected`.
 template <class T>
-bool try_to_swap(volatile T* address, T& expected, T desired, Order order, Order if_it_fails,
-                 bool is_weak) {
-  const bool may_fail = is_weak && is_scheduled() && has_rare_reorderings();
-  bool swaps = false;
-  const T seen = update(address, order, if_it_fails, [&](T now) {
-    swaps = now == expected;
-    if (swaps && may_fail && scheduler().pick_seldom()) {
-      swaps = false;
-      show("the next swap FAILS FOR NO REASON");
-    }
-    return swaps ? std::optional(desired) : std::nullopt;
-  });
-  if (!swaps) expected = seen;
-  return swaps;
+bool try_to_swap(volatile T* address, T& expected, T desired, MemoryOrder order,
+                 MemoryOrder if_it_fails, bool is_weak) {
+  const T wanted = expected;
+  const auto change = [=](T now) { return now == wanted ? std::optional(desired) : std::nullopt; };
+  if (!is_scheduled()) return (expected = swap_for_real<T>(address, change)) == wanted;
+  Operation<T> operation(address);
+  const bool may_fail =
+      is_weak && execution.options->weak_memory && execution.options->has_rare_reorderings;
+  const T seen = operation.update(order, if_it_fails, change, bit_for(wanted), may_fail);
+  if (!operation.has_written()) expected = seen;
+  return operation.has_written();
 }
 
-void fence(Order order, bool is_shown = true) {
+void fence(MemoryOrder order, bool is_shown = true) {
   if (!is_scheduled()) return __atomic_thread_fence(__ATOMIC_SEQ_CST);
   const InMode in_runtime;
-  if (order.is_seq_cst()) {
-    // It limits what each later sequentially consistent load may miss.
-    if (execution.options->weak_memory) scheduler().set_reach(kernel::Reach::everything);
-    step(Op::update, fences().cell);
-    of_execution<TotalOrder>().reset();
-  }
+  struct Fences : kernel::Cell {};
+  // The order in which fences run decides nothing, so they do not conflict.
+  if (order.is_seq_cst()) step(Op::load, of_execution<Fences>());
   Thread& self = *execution.self;
   if (order.acquires()) self.view.join(self.for_acquire_fence);
   if (order.is_seq_cst()) {
-    self.view.join(fences().seq_cst, /*only_visibility=*/true);
     self.view.last_fence = execution.steps;
-    fences().seq_cst.join(self.view);
+    if (!execution.options->has_newest_rules) note_fence_for_older_token();
+    if (has_log()) log_newest(nullptr, {.is_seq_cst = true});
   }
   if (order.releases()) {
     self.at_release_fence = self.view;
@@ -396,10 +326,11 @@ void expect_update(const LockedUpdate& locked) {
   auto* const address = static_cast<volatile T*>(locked.address);
   fence(__ATOMIC_RELEASE, /*is_shown=*/false);
   ++execution.self->ignored_scopes;
-  *address = update(address, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST, [&](T now) {
+  const auto change = [&](T now) {
     const std::optional<Value> after = locked.change(now);
     return after ? std::optional(static_cast<T>(*after)) : std::nullopt;
-  });
+  };
+  *address = update(address, __ATOMIC_SEQ_CST, change, /*is_exact=*/true);
   --execution.self->ignored_scopes;
   fence(__ATOMIC_ACQUIRE, /*is_shown=*/false);
 }
@@ -421,7 +352,7 @@ void full_fence() { fence(__ATOMIC_SEQ_CST); }
 void see_all_stores() {
   if (execution.watch != nullptr && execution.watch->is_past_earlier)
     execution.watch->saw_unseen_order = true;
-  if (!execution.options->sees_libraries) return;
+  if (!execution.options->has_newest_rules) return;
   for (Thread* thread : threads_of(this_process())) {
     if (thread == execution.self) continue;
     execution.self->view.join(thread->view, /*only_visibility=*/true);
@@ -432,8 +363,7 @@ void see_all_stores() {
 std::uint32_t update_futex(std::uint32_t* word,
                            const std::function<std::uint32_t(std::uint32_t)>& change) {
   const InMode as_program(Mode::program);
-  return update(word, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST,
-                [&](std::uint32_t now) { return std::optional(change(now)); });
+  return update(word, __ATOMIC_SEQ_CST, [&](std::uint32_t now) { return std::optional(change(now)); }, /*is_exact=*/true);
 }
 
 Object& object_of_futex(const std::uint32_t* word) {
@@ -441,17 +371,21 @@ Object& object_of_futex(const std::uint32_t* word) {
   // A thread may wake the sleepers of a word that has been unmapped, so this must not read it.
   const std::uintptr_t first = number_of(word);
   if (first % 8 == 4 && (word_at(first).atomics & 0x11U) == 0x01)
-    if (auto& whole = object_at<Location>(word - 1); whole.size() == 8) return whole.to_step_on();
-  return location.to_step_on();
+    if (auto& whole = object_at<Location>(word - 1); whole.size() == 8) return to_step_on(whole, first);
+  return to_step_on(location, first);
 }
 
 std::uint32_t read_futex(const std::uint32_t* word) {
-  auto& location = object_at<Location>(word);
-  location.agree_with(word, sizeof *word, *word);
-  location.at(0).note_seen(*execution.self, /*is_seq_cst=*/false);
+  Location& location = object_at<Location>(word).agree_with(number_of(word), sizeof *word, *word);
+  location.has_had_sleeper = true;
+  location.at(0).note_seen(*execution.self);
   // Linux orders this reading after all that the thread has done.
-  add_to_total_order(location, location.at(0), __ATOMIC_SEQ_CST, /*writes=*/false);
+  if (has_log()) log_newest(&location, {.reads = true, .is_seq_cst = true});
   return *word;
+}
+
+Object& object_of_atomic(const void* address) {
+  return to_step_on(object_at<Location>(address), number_of(address));
 }
 
 void store_release(std::uint8_t* flag, std::uint8_t value) { store(flag, value, __ATOMIC_RELEASE); }
@@ -469,7 +403,7 @@ namespace ours = lockstep::explore;
 #define LOCKSTEP_UPDATE(bits, T, name, result)                          \
   T __tsan_atomic##bits##_##name(volatile T* at, T value, int order) {  \
     LOCKSTEP_NOTE_CALLER();                                             \
-    return ours::update(at, order, order, [=]([[maybe_unused]] T now) { \
+    return ours::update(at, order, [=]([[maybe_unused]] T now) { \
       return std::optional(static_cast<T>(result));                     \
     });                                                                 \
   }
@@ -493,6 +427,7 @@ namespace ours = lockstep::explore;
   T __tsan_atomic##bits##_compare_exchange_val(volatile T* at, T expected, T desired, int order, \
                                                int failure) {                                    \
     LOCKSTEP_NOTE_CALLER();                                                                      \
+    if (ours::is_scheduled()) ours::execution.met |= ours::met_clang_swap; \
     ours::try_to_swap(at, expected, desired, order, failure, false);                             \
     return expected;                                                                             \
   }                                                                                              \

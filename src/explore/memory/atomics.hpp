@@ -1,6 +1,4 @@
-// Atomics and fences. Each location keeps its recent stores, and a load may return any of them that
-// C++ allows. Stores take effect in the order that they are run; docs/explore.md says what that
-// leaves out.
+// Atomics and fences, under RC11. docs/explore-model.md says what that allows.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +8,8 @@
 
 namespace lockstep::explore {
 
+/// What steps on the atomic at this address are taken on.
+Object& object_of_atomic(const void* address);
 /// What steps on a futex word are taken on: the same as for the atomic that holds it.
 Object& object_of_futex(const std::uint32_t* word);
 /// What the system does with that word: it reads the newest value.

@@ -16,6 +16,9 @@
 namespace lockstep::explore {
 namespace {
 
+/// It stands for state that the library keeps to itself.
+constinit const char seed_of_random = 0;
+
 /// The upper half of a register that holds an `int` means nothing.
 long low(long argument) { return static_cast<int>(argument); }
 long pointer_at(long address) { return *reinterpret_cast<const long*>(address); }
@@ -37,9 +40,10 @@ void write_status(const Buffers& use, long to, long result) {
 
 /// `to` is null unless the text goes to a buffer, which has room for `most` bytes.
 template <class Print>
-int print(const void* caller, char* to, std::size_t most, const char* format, va_list arguments,
+int print(const void* caller, FILE* stream, char* to, std::size_t most, const char* format, va_list arguments,
           const Print& call) {
   if (!checks_calls_from(caller)) return call();
+  Buffers::take_turn_on(stream);
   va_list copy;
   va_copy(copy, arguments);
   Buffers(caller).read_format(format, copy);
@@ -51,9 +55,10 @@ int print(const void* caller, char* to, std::size_t most, const char* format, va
 }
 
 template <class Scan>
-int scan(const void* caller, const char* text, const char* format, va_list arguments,
+int scan(const void* caller, FILE* stream, const char* text, const char* format, va_list arguments,
          const Scan& call) {
   if (!checks_calls_from(caller)) return call();
+  Buffers::take_turn_on(stream);
   Buffers(caller).read_text(as_argument(text));
   va_list copy;
   va_copy(copy, arguments);
@@ -167,11 +172,31 @@ LOCKSTEP_AFTER(strtok_r, use.write(c, 8), use.read_text(b), use.read_text(result
 
 // Streams and times.
 LOCKSTEP_BEFORE(puts, use.read_text(a))
-LOCKSTEP_BEFORE(fputs, use.read_text(a))
-LOCKSTEP_BEFORE(fwrite, use.read(a, b* c))
-LOCKSTEP_AFTER(fread, use.write(a, result* b))
-LOCKSTEP_AFTER(fgets, use.write_text(result))
-LOCKSTEP_AFTER(getline, use.write(a, 8), use.write(result > 0 ? pointer_at(a) : 0, result + 1))
+LOCKSTEP_BEFORE(fputs, use.take_turn_on(b), use.read_text(a))
+LOCKSTEP_BEFORE(fwrite, use.take_turn_on(d), use.read(a, b* c))
+LOCKSTEP_BOTH(fread, use.take_turn_on(d), use.write(a, result* b))
+LOCKSTEP_BOTH(fgets, use.take_turn_on(c), use.write_text(result))
+LOCKSTEP_BOTH(getline, use.take_turn_on(c), (use.write(a, 8), use.write(result > 0 ? pointer_at(a) : 0, result + 1)))
+LOCKSTEP_BEFORE(getdelim, use.take_turn_on(d))
+LOCKSTEP_BEFORE(fputc, use.take_turn_on(b))
+LOCKSTEP_BEFORE(putc, use.take_turn_on(b))
+LOCKSTEP_BEFORE(ungetc, use.take_turn_on(b))
+LOCKSTEP_BEFORE(fgetc, use.take_turn_on(a))
+LOCKSTEP_BEFORE(getc, use.take_turn_on(a))
+LOCKSTEP_BEFORE(getchar, use.take_turn_on(stdin))
+LOCKSTEP_BEFORE(fflush, use.take_turn_on(a))
+LOCKSTEP_BEFORE(fseek, use.take_turn_on(a))
+LOCKSTEP_BEFORE(fseeko, use.take_turn_on(a))
+LOCKSTEP_BEFORE(ftell, use.take_turn_on(a))
+LOCKSTEP_BEFORE(ftello, use.take_turn_on(a))
+LOCKSTEP_BEFORE(rewind, use.take_turn_on(a))
+LOCKSTEP_BEFORE(feof, use.take_turn_on(a))
+LOCKSTEP_BEFORE(ferror, use.take_turn_on(a))
+LOCKSTEP_BEFORE(fclose, use.take_turn_on(a))
+LOCKSTEP_BEFORE(rand, use.take_turn_on(&seed_of_random))
+LOCKSTEP_BEFORE(srand, use.take_turn_on(&seed_of_random))
+LOCKSTEP_BEFORE(random, use.take_turn_on(&seed_of_random))
+LOCKSTEP_BEFORE(srandom, use.take_turn_on(&seed_of_random))
 LOCKSTEP_BEFORE(fopen, use.read_text(a))
 LOCKSTEP_BEFORE(fopen64, use.read_text(a))
 LOCKSTEP_BEFORE(localtime_r, use.read(a, 8), use.write(b, sizeof(tm)))
@@ -220,24 +245,24 @@ LOCKSTEP_BEFORE(unlink, use.read_text(a))
 LOCKSTEP_BEFORE(mkdir, use.read_text(a))
 LOCKSTEP_BEFORE(rename, use.read_text(a), use.read_text(b))
 
-LOCKSTEP_FORMATTED(printf, vprintf, (), (), print, nullptr, 0)
-LOCKSTEP_FORMATTED(fprintf, vfprintf, (FILE * stream, ), (stream, ), print, nullptr, 0)
-LOCKSTEP_FORMATTED(dprintf, vdprintf, (int file, ), (file, ), print, nullptr, 0)
-LOCKSTEP_FORMATTED(asprintf, vasprintf, (char** to, ), (to, ), print, nullptr, 0)
-LOCKSTEP_FORMATTED(sprintf, vsprintf, (char* to, ), (to, ), print, to, SIZE_MAX)
-LOCKSTEP_FORMATTED(snprintf, vsnprintf, (char* to, std::size_t most, ), (to, most, ), print, to,
+LOCKSTEP_FORMATTED(printf, vprintf, (), (), print, nullptr, nullptr, 0)
+LOCKSTEP_FORMATTED(fprintf, vfprintf, (FILE * stream, ), (stream, ), print, stream, nullptr, 0)
+LOCKSTEP_FORMATTED(dprintf, vdprintf, (int file, ), (file, ), print, nullptr, nullptr, 0)
+LOCKSTEP_FORMATTED(asprintf, vasprintf, (char** to, ), (to, ), print, nullptr, nullptr, 0)
+LOCKSTEP_FORMATTED(sprintf, vsprintf, (char* to, ), (to, ), print, nullptr, to, SIZE_MAX)
+LOCKSTEP_FORMATTED(snprintf, vsnprintf, (char* to, std::size_t most, ), (to, most, ), print, nullptr, to,
                    most)
-LOCKSTEP_FORMATTED(__printf_chk, __vprintf_chk, (int flag, ), (flag, ), print, nullptr, 0)
+LOCKSTEP_FORMATTED(__printf_chk, __vprintf_chk, (int flag, ), (flag, ), print, nullptr, nullptr, 0)
 LOCKSTEP_FORMATTED(__fprintf_chk, __vfprintf_chk, (FILE * stream, int flag, ), (stream, flag, ),
-                   print, nullptr, 0)
+                   print, stream, nullptr, 0)
 LOCKSTEP_FORMATTED(__sprintf_chk, __vsprintf_chk, (char* to, int flag, std::size_t room, ),
-                   (to, flag, room, ), print, to, room)
+                   (to, flag, room, ), print, nullptr, to, room)
 LOCKSTEP_FORMATTED(__snprintf_chk, __vsnprintf_chk,
                    (char* to, std::size_t most, int flag, std::size_t room, ),
-                   (to, most, flag, room, ), print, to, most)
-LOCKSTEP_FORMATTED(__isoc99_scanf, __isoc99_vscanf, (), (), scan, nullptr)
-LOCKSTEP_FORMATTED(__isoc99_fscanf, __isoc99_vfscanf, (FILE * stream, ), (stream, ), scan, nullptr)
-LOCKSTEP_FORMATTED(__isoc99_sscanf, __isoc99_vsscanf, (const char* text, ), (text, ), scan, text)
+                   (to, most, flag, room, ), print, nullptr, to, most)
+LOCKSTEP_FORMATTED(__isoc99_scanf, __isoc99_vscanf, (), (), scan, stdin, nullptr)
+LOCKSTEP_FORMATTED(__isoc99_fscanf, __isoc99_vfscanf, (FILE * stream, ), (stream, ), scan, stream, nullptr)
+LOCKSTEP_FORMATTED(__isoc99_sscanf, __isoc99_vsscanf, (const char* text, ), (text, ), scan, nullptr, text)
 }
 // NOLINTEND(bugprone-macro-parentheses, bugprone-reserved-identifier,
 // readability-identifier-naming, modernize-avoid-variadic-functions,

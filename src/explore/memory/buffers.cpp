@@ -2,9 +2,11 @@
 
 #include <cctype>
 #include <climits>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
+#include "explore/execution/steps.hpp"
 #include "explore/host/real_call.hpp"
 
 namespace lockstep::explore {
@@ -33,6 +35,16 @@ long take_number(const char*& at) {
 }
 
 }  // namespace
+
+void Buffers::take_turn_on(const void* state) {
+  // The program cannot read back what it prints.
+  if (!scheduler().is_systematic() || state == nullptr || state == stdout || state == stderr) return;
+  struct LibraryState : Object {};
+  const InMode in_runtime;
+  step_for_order(Op::update, object_at<LibraryState>(state).cell);
+  ++execution.self->changes;
+  scheduler().note_change();
+}
 
 long Buffers::size_of_text(long at, long most) {
   if (at == 0) return 0;

@@ -12,7 +12,7 @@ namespace lockstep::explore {
 
 /// Not for our own calls, nor for those of the libraries whose locks we do not see.
 inline bool checks_calls_from(const void* caller) {
-  if (mode != Mode::program || !execution.options->sees_libraries) return false;
+  if (mode != Mode::program || !execution.options->has_newest_rules) return false;
   const Module* module = module_at(number_of(caller));
   return module == nullptr || (!module->is_system && module != &runtime_module());
 }
@@ -38,6 +38,11 @@ class Buffers {
   void use_message(long message, long bytes, unsigned kind) const;
   /// An address or option, with the size that the call has written beside it.
   void write_sized(long at, long size_at, long room) const;
+
+  /// For a call that the library makes under a lock of its own, on a stream or other state of its own.
+  /// An exhaustive search must try two such calls in both orders.
+  static void take_turn_on(const void* state);
+  void take_turn_on(long state) const { take_turn_on(reinterpret_cast<const void*>(state)); }
 
   void read_format(const char* format, va_list arguments) const;
   void write_scanned(const char* format, va_list arguments, int assigned) const;

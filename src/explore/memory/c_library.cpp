@@ -34,6 +34,7 @@ void library_access(const volatile void* address, std::size_t size, unsigned kin
                                   const void* caller) {
   const Module* module = module_at(number_of(caller));
   if ((module == nullptr || !module->is_instrumented) && !checks_calls_from(caller)) return;
+  if (execution.options->has_newest_rules) InMode(), step_if_racing(to, SIZE_MAX, is_write, caller);
   library_access(from, size, plain_read, caller);
   library_access(to, size, is_write, caller);
 }

@@ -100,7 +100,12 @@ struct OwnHeap {
 
   Heap heap{0};
   Reuse reuse = Reuse::undecided;
+  // A bit for each size of block, of those that it has freed and allocated beside other threads.
+  std::uint64_t freed_sizes = 0;
+  std::uint64_t allocated_sizes = 0;
 };
+
+std::uint64_t bit_of_size(std::size_t size) { return std::bit_ceil(std::max(size, unit)); }
 
 /// What a process has done with the program's heap.
 struct OwnBlocks {
@@ -173,6 +178,10 @@ OwnHeap* own_heap() {
 std::byte* allocate_own(std::size_t size, std::size_t alignment) {
   OwnHeap* const own = own_heap();
   if (own == nullptr || size > OwnHeap::bytes / 4) return nullptr;
+  if (living_threads() > 1) own->allocated_sizes |= bit_of_size(size);
+  if (living_threads() > 1 && (own->freed_sizes & bit_of_size(size)) != 0)
+    execution.met |= met_own_freed_block;
+  if ((execution.options->precautions & reuses_blocks) != 0) own->reuse = Reuse::at_once;
   if (own->reuse == Reuse::undecided && own->heap.list_for(size) != nullptr)
     own->reuse = scheduler().pick(2) == 0 ? Reuse::late : Reuse::at_once;
   if (own->reuse == Reuse::late) own->heap.list_for(size) = nullptr;
@@ -212,6 +221,7 @@ void* allocate(std::size_t size, std::size_t alignment, const void* from = nullp
   // Otherwise a read of memory that was never written would see what an earlier run left there.
   std::memset(block, 0xBE,
               execution.options->report_leaks ? size : std::min<std::size_t>(size, 1 << 16));
+  note_allocated(number_of(block), size, from);
   if (execution.story != nullptr || execution.options->report_leaks) {
     auto& blocks = of_execution<Blocks>();
     blocks.by_address[number_of(block)] = {size, ++blocks.allocations};
@@ -231,6 +241,7 @@ void deallocate(void* block, const void* caller) {
   if (block == nullptr || ours.holds(block) || mode != Mode::program) return;
   const InMode in_runtime;
   constexpr unsigned kind = is_write | is_free;
+  if (execution.options->has_newest_rules) step_if_racing(block, SIZE_MAX, kind, caller);
   if (const std::uint32_t earlier = freed_by(number_of(block))) {
     fail_after({{.kind = kind, .ordinal = earlier}, {.kind = kind}, number_of(block)},
                use_after_free, "memory is freed twice");
@@ -247,8 +258,12 @@ void deallocate(void* block, const void* caller) {
   mark_freed(block, ordinal);
   if (block < top_at_start) blocks.has_freed_early_block = true;
 
-  if (OwnHeap* own = own_heap(); own != nullptr && blocks.in_atomics.contains(number_of(block)))
-    return own->heap.keep_for_reuse(block);
+  if (OwnHeap* own = own_heap()) {
+    if (living_threads() > 1) own->freed_sizes |= bit_of_size(header_of(block).size);
+    if ((execution.options->precautions & reuses_blocks) != 0 ||
+        blocks.in_atomics.contains(number_of(block)))
+      return own->heap.keep_for_reuse(block);
+  }
   if (blocks.reuse == Reuse::undecided && !scheduler().is_systematic())
     blocks.reuse = scheduler().pick(2) == 0 ? Reuse::late : Reuse::at_once;
   if (blocks.reuse == Reuse::at_once) return programs.keep_for_reuse(block);
@@ -295,6 +310,16 @@ void note_in_atomic(std::uint64_t value) {
   // A lock-free structure may keep a tag in the top or the bottom bits.
   const std::uintptr_t address = value & ((std::uint64_t{1} << 48U) - unit);
   if (address - heap_base < heap_bytes) of_execution<Blocks>().in_atomics.insert(address);
+}
+
+bool could_get_others_blocks() {
+  const auto& heaps = of_execution<Blocks>().own_heaps;
+  return std::ranges::any_of(heaps, [&](const OwnHeap& one) {
+    // The main thread allocates the state of each thread that it starts, and that thread frees it.
+    return &one != heaps.data() && std::ranges::any_of(heaps, [&](const OwnHeap& other) {
+      return &one != &other && (one.allocated_sizes & other.freed_sizes) != 0;
+    });
+  });
 }
 
 Bytes heap_in_use() {

@@ -22,7 +22,8 @@ constexpr std::uint8_t lock_prefix = 0xF0;
 
 struct Trap {
   const Instruction* instruction;
-  /// The C++ library's are counts of references, whose order among other steps changes nothing.
+  /// Except for its exchanges, the C++ library's are counts of references, whose order among other
+  /// steps changes nothing.
   bool is_step;
 };
 
@@ -58,9 +59,7 @@ void allow(const std::vector<Bytes>& code, int protection) {
 }
 
 bool is_watched(const Module& module) {
-  // A debugger would stop at each of the C++ library's, and the schedule is the same without them.
-  static const bool is_debugged = is_under_debugger();
-  return module.is_cpp_library() ? !is_debugged : !module.is_system && !module.serves_only_us;
+  return module.is_cpp_library() || (!module.is_system && !module.serves_only_us);
 }
 
 void write_traps(const Module& module, bool only_pauses) {
@@ -71,9 +70,13 @@ void write_traps(const Module& module, bool only_pauses) {
   for (const Instruction& instruction : known->second) {
     if (instruction.kind == Instruction::Kind::pause ? !machine_code->traps_pauses : only_pauses)
       continue;
+    const bool is_step = !module.is_cpp_library() || instruction.kind == Instruction::Kind::exchange;
+    // A debugger would stop at each, and the schedule is the same without them.
+    static const bool is_debugged = is_under_debugger();
+    if (is_debugged && !is_step) continue;
     const std::span bytes(reinterpret_cast<std::uint8_t*>(module.base + instruction.offset),
                           instruction.bytes.size());
-    machine_code->traps[number_of(bytes.data())] = {&instruction, !module.is_cpp_library()};
+    machine_code->traps[number_of(bytes.data())] = {&instruction, is_step};
     // Another prefix may come first.
     if (instruction.kind == Instruction::Kind::locked)
       std::iter_swap(bytes.begin(), std::ranges::find(bytes, lock_prefix));
@@ -121,7 +124,7 @@ void on_invalid_instruction(int signal, siginfo_t* cause, void* context) {
     return machine_code->on_real_fault.sa_sigaction(signal, cause, context);
   const Trap trap = found->second;
   const int error = errno;
-  if (mode == Mode::program && execution.options->sees_libraries) take_step_of(trap, registers);
+  if (mode == Mode::program && execution.options->has_newest_rules) take_step_of(trap, registers);
   errno = error;
   const Instruction& instruction = *trap.instruction;
   if (instruction.kind == Instruction::Kind::exchange) perform_exchange(instruction, registers);

@@ -31,11 +31,16 @@ class PlainWrites {
     }
   }
 
+  [[nodiscard]] bool have_changed_elsewhere() const {
+    return has_unknown_ || std::ranges::any_of(elsewhere_, [](const Write& write) {
+             return write.value() != write.before;
+           });
+  }
+
   /// Whether the step has changed what other threads can see. Ends the step.
   bool have_changed(std::uint64_t place, bool unlocks) {
-    bool changed = has_unknown_ || std::ranges::any_of(elsewhere_, [](const Write& write) {
-                     return write.value() != write.before;
-                   });
+    bool changed = have_changed_elsewhere();
+    if (changed) ++execution.self->changes;
     if (unlocks && !on_own_stack_.empty()) changed = stack_differs_from_last_time(place) || changed;
     begin_step();
     return changed;
@@ -80,12 +85,15 @@ class PlainWrites {
 std::uint64_t place_of_step(const kernel::Context& thread) {
   const std::uint64_t place = hash_of_callers() + execution.self->caller;
   if (!scheduler().is_systematic()) return place;
+  if (execution.stops_at_place == kernel::place_of(place, thread.op)) fail(unfinished, "");
   const bool unlocks = thread.op == Op::update && thread.cell->owner == thread.id;
   if (of_execution<PlainWrites>().have_changed(place, unlocks)) scheduler().note_change();
   return place;
 }
 
 std::uint64_t state_of_thread() { return hash_of_thread() + execution.outside_readings; }
+
+bool step_has_changed_memory() { return of_execution<PlainWrites>().have_changed_elsewhere(); }
 
 void note_plain_write(std::uintptr_t address, std::size_t size) {
   if (address - heap_base < shadow_base - heap_base || !descriptor_marked_at(address))

@@ -12,6 +12,8 @@ namespace lockstep::explore {
 std::uint64_t place_of_step(const kernel::Context& thread);
 std::uint64_t state_of_thread();
 
+/// By a plain write of the step under way, other than to its own stack.
+bool step_has_changed_memory();
 /// Call before each plain write of a systematic run.
 void note_plain_write(std::uintptr_t address, std::size_t size);
 

@@ -2,22 +2,30 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "explore/execution/process.hpp"
 #include "explore/execution/steps.hpp"
+#include "explore/execution/upper_layers.hpp"
 #include "explore/host/address_space.hpp"
 #include "explore/host/modules.hpp"
 #include "explore/memory/annotations.hpp"
+#include "explore/memory/atomics.hpp"
 #include "explore/memory/frames.hpp"
 #include "explore/memory/heap.hpp"
 #include "explore/memory/places.hpp"
 #include "explore/memory/progress.hpp"
 #include "explore/memory/shadow.hpp"
+#include "explore/memory/vain_rounds.hpp"
 
 namespace lockstep::explore {
 namespace {
 
 constexpr std::uint32_t place_mask = (1U << place_bits) - 1;
+constexpr std::uint64_t all_places = (std::uint64_t{1} << (3 * place_bits)) - 1;
+
+/// As the shadow keeps an allocation. It keeps no free, which clears the words.
+constexpr unsigned kept_allocation = is_write | is_free;
 
 const char* text_of(unsigned kind, std::uintptr_t address) {
   if (descriptor_marked_at(address)) return (kind & is_write) != 0 ? "closes @" : "uses @";
@@ -90,15 +98,55 @@ void reach_earlier_access(Watch& watch) {
                                            : "two threads use the same memory at the same time");
 }
 
-[[gnu::noinline]] void suspect_word(const Word& word, std::size_t slot, std::uint64_t key,
+[[gnu::noinline]] void suspect_word(std::uint64_t past, std::uint32_t place, std::uint64_t key,
                                     unsigned kind, const void* caller,
                                     std::uintptr_t word_address) {
   const InMode in_runtime;
-  const std::uint64_t past = word.keys[slot];
-  const auto place = static_cast<std::uint32_t>(word.places >> (slot * place_bits)) & place_mask;
-  suspect_race({thread_of(past), time_of(past) - execution.start_time, kind_of(past), place},
+  const unsigned its_kind = kind_of(past) == kept_allocation ? is_write | is_allocation : kind_of(past);
+  suspect_race({thread_of(past), time_of(past) - execution.start_time, its_kind, place},
                access_now(kind, caller),
                word_address + static_cast<unsigned>(std::countr_zero(bytes_of(past & key))));
+}
+
+std::uint32_t place_in(const Word& word, std::size_t slot) {
+  return static_cast<std::uint32_t>(word.places >> (slot * place_bits)) & place_mask;
+}
+
+bool is_before_now(std::uint64_t past, std::uint64_t key) {
+  return thread_of(past) == thread_of(key) ||
+         execution.self->view.follows(thread_of(past), time_of(past));
+}
+
+/// Whether all that would race with `past`, which happens before `key`, race with `key` too. A
+/// write to a new block tells more than its allocation does.
+bool is_covered(std::uint64_t past, std::uint64_t key, unsigned kind) {
+  return (bytes_of(past & ~key) == 0 && (kind_of(past) & is_write) <= (kind & is_write) &&
+          (kind_of(past) & is_atomic) >= (kind & is_atomic)) ||
+         (kind_of(past) == kept_allocation && kind == is_write);
+}
+
+/// The keys and places that words had no room for, in a systematic run.
+struct MoreAccesses : std::multimap<const Word*, std::pair<std::uint64_t, std::uint32_t>> {};
+
+[[gnu::noinline]] void keep_oldest_apart(Word& word) {
+  const InMode in_runtime;
+  if (!execution.options->has_newest_rules) return;
+  of_execution<MoreAccesses>().emplace(&word, std::pair(word.keys[0], place_in(word, 0)));
+  word.has_more = 1;
+}
+
+[[gnu::noinline]] void check_more_accesses(Word& word, std::uint64_t key, unsigned kind,
+                                           const void* caller, std::uintptr_t word_address) {
+  const InMode in_runtime;
+  auto& more = of_execution<MoreAccesses>();
+  for (auto [at, end] = more.equal_range(&word); at != end;) {
+    const auto [past, place] = at->second;
+    const bool is_before = is_before_now(past, key);
+    if (!is_before && bytes_of(past & key) != 0 && conflict(kind_of(past), kind))
+      suspect_word(past, place, key, kind, caller, word_address);
+    at = is_before && is_covered(past, key, kind) ? more.erase(at) : std::next(at);
+  }
+  word.has_more = more.contains(&word) ? 1 : 0;
 }
 
 /// Checks the access `key` against those in `word`, and stores it there.
@@ -107,28 +155,29 @@ void reach_earlier_access(Watch& watch) {
   // The newest is last. Most words of a new block have had no access in this run.
   if (time_of(word.keys[2]) <= execution.start_time) {
     word.keys[2] = key;
-    word.places = std::uint64_t{offset_in_module(caller) & place_mask} << (2 * place_bits);
+    word.places = (std::uint64_t{offset_in_module(caller) & place_mask} << (2 * place_bits)) & all_places;
     if (kind == is_write) word.atomics &= static_cast<std::uint8_t>(~key);
     return;
   }
+  if (word.has_more != 0) [[unlikely]]
+    check_more_accesses(word, key, kind, caller, word_address);
   std::size_t free_slot = 0;  // The oldest, if none is free.
 #pragma GCC unroll 3
   for (std::size_t i = 0; i < word.keys.size(); ++i) {
     const std::uint64_t past = word.keys[i];
     if (time_of(past) <= execution.start_time) {
       free_slot = i;
-    } else if (thread_of(past) == thread_of(key) ||
-               execution.self->view.follows(thread_of(past), time_of(past))) {
-      // It is no longer needed if all that would race with it race with this access too.
-      if (bytes_of(past & ~key) != 0 || (kind_of(past) & is_write) > (kind & is_write) ||
-          (kind_of(past) & is_atomic) < (kind & is_atomic))
-        continue;
+    } else if (is_before_now(past, key)) {
+      if (!is_covered(past, key, kind)) continue;
       word.keys[i] = 0;
       free_slot = i;
     } else if (bytes_of(past & key) != 0 && conflict(kind_of(past), kind)) {
-      suspect_word(word, i, key, kind, caller, word_address);
+      suspect_word(past, place_in(word, i), key, kind, caller, word_address);
     }
   }
+  if (execution.writes_skip_fast_path != 0 && free_slot == 0 &&
+      time_of(word.keys[0]) > execution.start_time) [[unlikely]]
+    keep_oldest_apart(word);
   // The later ones move down, so that they stay in order of age.
   if (free_slot == 0) word.keys[0] = word.keys[1];
   if (free_slot <= 1) word.keys[1] = word.keys[2];
@@ -137,7 +186,7 @@ void reach_earlier_access(Watch& watch) {
   const std::uint64_t places = word.places;
   word.places = ((places & unmoved) | ((places >> place_bits) & ~unmoved) |
                  (std::uint64_t{offset_in_module(caller) & place_mask} << (2 * place_bits))) &
-                ((std::uint64_t{1} << 56U) - 1);
+                all_places;
   // Last, since the processor stalls on reading a whole word just after a store to one byte of it.
   if (kind == is_write) word.atomics &= static_cast<std::uint8_t>(~key);
 }
@@ -145,20 +194,15 @@ void reach_earlier_access(Watch& watch) {
 [[gnu::noinline]] void check_plain_access(const void* address, std::size_t size, unsigned kind,
                                           const void* caller) {
   const InMode in_runtime;
-  const auto& places = execution.options->racing_places;
-  const std::uint32_t mask = execution.options->places_are_whole ? ~0U : place_mask;
-  if (!places.empty() && std::ranges::binary_search(places, offset_in_module(caller) & mask)) {
-    struct Variable : Object {};
-    execution.self->caller = number_of(caller);
-    step_to_read(kind == is_write ? Op::store : Op::load, object_at<Variable>(address));
-    if (kind == is_write) note(Change::write);
-    show(kind == is_write ? "write @" : "read @", {address, "variable"},
-         kind == is_write ? Effect::writes : Effect::reads);
-  } else if (execution.accesses_left < 0) {
+  if (!step_if_racing(address, size, kind, caller) && execution.accesses_left < 0) {
     struct PlainMemory : kernel::Cell {};
     show("go on, with no step for a long time");
     step(Op::yield, of_execution<PlainMemory>(), /*work=*/100);
   }
+  // A handler may run between any two accesses.
+  if (execution.has_signals && scheduler().is_systematic() && execution.options->has_newest_rules &&
+      number_of(address) - execution.self->stack_bottom >= execution.self->stack_bytes)
+    may_handle_signals();
   check_access(address, size, kind, caller);
 }
 
@@ -214,6 +258,40 @@ template <std::size_t Size, unsigned Kind>
 
 }  // namespace
 
+bool step_if_racing(const void* address, std::size_t size, unsigned kind, const void* caller) {
+  const Options& options = *execution.options;
+  const std::uint32_t mask = options.places_are_whole ? ~0U : place_mask;
+  if (options.racing_places.empty() ||
+      !std::ranges::binary_search(options.racing_places, offset_in_module(caller) & mask))
+    return false;
+  struct Variable : Object {};
+  execution.self->caller = number_of(caller);
+  const bool writes = (kind & is_write) != 0;
+  // An exhaustive search must see its conflicts with atomics, and with accesses that only overlap.
+  const bool must_conflict = scheduler().is_systematic() && options.has_newest_rules;
+  const auto* word = reinterpret_cast<const void*>(number_of(address) & ~std::uintptr_t{7});
+  if (must_conflict && (size > 8 || (number_of(address) % 8) + size > 8))
+    scheduler().set_reach(kernel::Reach::everything);
+  must_conflict ? step(writes ? Op::store : Op::load, object_at<Variable>(word), object_of_atomic(address))
+                : void(step_to_read(writes ? Op::store : Op::load, object_at<Variable>(address)));
+  if (writes) note(Change::write);
+  if ((kind & is_free) == 0)
+    show(writes ? "write @" : "read @", {address, "variable"}, writes ? Effect::writes : Effect::reads);
+  return true;
+}
+
+void note_allocated(std::uintptr_t address, std::size_t size, const void* caller) {
+  if (execution.writes_skip_fast_path == 0 || !execution.options->has_newest_rules ||
+      execution.threads == 1 || execution.self->ignored_scopes != 0)
+    return;
+  if (execution.watch != nullptr) watch_access(access_now(is_write | is_allocation, caller), address, size);
+  const std::uint64_t key = execution.self->stamp | (std::uint64_t{kept_allocation} << kind_shift) | 0xFFU;
+  // A large block is seldom used to its end, and its shadow is four times as large.
+  constexpr std::size_t most_bytes = std::size_t{64} << 10U;
+  for (std::uintptr_t at = address; at < address + std::min(size, most_bytes); at += 8)
+    check_word(word_at(at), key, is_write, caller, at);
+}
+
 [[gnu::noinline]] void suspect_race(const Access& earlier, const Access& later,
                                     std::uintptr_t address) {
   // A process may have the shadow or the stack of one that has ended.
@@ -222,7 +300,7 @@ template <std::size_t Size, unsigned Kind>
   if (!execution.options->report_races) {
     auto& places = execution.racing_places;
     for (const Access* access : {&earlier, &later}) {
-      if (access->kind <= is_write && access->place != 0 &&
+      if ((access->kind & ~unsigned{is_free}) <= is_write && access->place != 0 &&
           std::ranges::count(places, access->place) == 0)
         places.push_back(access->place);
     }
@@ -264,6 +342,7 @@ void check_access(const volatile void* address, std::size_t size, unsigned kind,
   }
   if (execution.skips_fast_path != 0 && (kind & is_write) != 0) note_write(first, size);
   if (kind == is_write && execution.writes_skip_fast_path != 0) note_plain_write(first, size);
+  if (execution.has_rounds && (kind & is_write) != 0) note_write_in_round(first, size);
   if (execution.self->ignored_scopes > 0) return;
   if (execution.watch != nullptr) watch_access(access_now(kind, caller), first, size);
   // What comes before the start of a second thread can race with nothing, so it is not kept.
@@ -296,6 +375,7 @@ void forget_accesses(std::uintptr_t address, std::size_t size, unsigned kind, co
       Word& word = chunk->word_at(at);
       if (checks && time_of(std::ranges::max(word.keys)) > execution.start_time)
         check_word(word, key, kind, caller, at);
+      if (word.has_more != 0) of_execution<MoreAccesses>().erase(&word);
       word = {};
     }
     at = unit_end;

@@ -14,6 +14,12 @@ void check_access(const volatile void* address, std::size_t size, unsigned kind,
 void forget_accesses(std::uintptr_t address, std::size_t size, unsigned kind,
                      const void* caller = nullptr);
 
+/// In a systematic run, a new block counts as written by the thread that allocates it.
+void note_allocated(std::uintptr_t address, std::size_t size, const void* caller);
+/// With races ignored, an access from a place that has been seen to race is a step. Returns whether
+/// it took one.
+bool step_if_racing(const void* address, std::size_t size, unsigned kind, const void* caller);
+
 /// Call just before the run's `ordinal`-th access of this kind.
 void note_numbered(unsigned kind, std::uint32_t ordinal);
 void suspect_race(const Access& earlier, const Access& later, std::uintptr_t address);

@@ -23,10 +23,12 @@ inline unsigned kind_of(std::uint64_t key) { return (key >> kind_shift) & 7U; }
 inline ThreadId thread_of(std::uint64_t key) { return (key >> 12U) & (most_threads - 1); }
 inline std::uint32_t time_of(std::uint64_t key) { return static_cast<std::uint32_t>(key >> 32U); }
 
-/// Only three accesses are kept, so a race can be missed in a run.
+/// Only three accesses are kept, so a sampled run can miss a race. A systematic one keeps the others
+/// apart.
 struct Word {
   std::array<std::uint64_t, 3> keys;  ///< Oldest first.
-  std::uint64_t places : 56;          ///< `place_bits` for each key.
+  std::uint64_t places : 55;          ///< `place_bits` for each key.
+  std::uint64_t has_more : 1;         ///< In this run or an earlier one.
   std::uint64_t atomics : 8;          ///< A bit for each byte at which a living atomic begins.
 };
 

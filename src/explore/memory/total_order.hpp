@@ -1,48 +1,14 @@
-// The one order of all sequentially consistent operations. It need not be the order in which they
-// run, so such a load may miss a store that has run, if nothing puts the store before it.
+// RC11's rule for sequentially consistent accesses and fences: they have one order. It need not be
+// the order in which they run. The relation is `psc` in "Repairing Sequential Consistency in
+// C/C++11" (Lahav and others, 2017), with C++20's "strongly happens before".
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <vector>
-
-#include "explore/execution/execution.hpp"
+#include "explore/memory/access_log.hpp"
 
 namespace lockstep::explore {
 
-class TotalOrder {
- public:
-  /// An operation on `location`, with the store that it makes or reads. Stores count up.
-  struct Access {
-    const void* location;
-    std::size_t store;
-    bool writes;
-  };
-
-  /// Fixes the order so far. Call at a sequentially consistent fence.
-  void reset();
-  /// Call once the running thread's view includes what `access` acquires.
-  void add(const Access& access);
-  /// Call before `add` for a load that has missed the store `newer`.
-  void note_missed(const void* location, std::size_t newer);
-
-  /// Whether the running thread's `load` can come before every operation on a newer store, the
-  /// first of which was made in the step `since`.
-  [[nodiscard]] bool may_come_first(const Access& load, std::size_t since) const;
-
- private:
-  struct Operation {
-    Access access;
-    ThreadId thread;
-    View view;
-  };
-
-  [[nodiscard]] std::size_t first_from(const void* location, std::size_t store) const;
-
-  std::vector<Operation> operations_;  ///< Those past `count_` are kept for their memory.
-  std::size_t count_ = 0;
-  std::size_t first_step_ = execution.steps;
-  std::size_t first_overtaken_ = SIZE_MAX;
-};
+/// Whether there is still such an order with the last access of `log`. It takes effect before some
+/// that have run, of which `first` is the earliest.
+bool keeps_total_order(const AccessLog& log, std::size_t first);
 
 }  // namespace lockstep::explore

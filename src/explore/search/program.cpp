@@ -118,6 +118,7 @@ kernel::Outcome run_program(const MainCall& entry, kernel::Strategy& strategy,
                              {.max_steps = SIZE_MAX / 4,
                               .stack_bytes = std::size_t{64} << 10U,
                               .polling_moves_clock = false,
+.has_spurious_wakes = execution.options->has_spurious_wakes,
                               .stops_at_failure = true,
                               .record = execution.keeps_schedule,
                               .longest_schedule = execution.keeps_schedule ? SIZE_MAX : 1 << 14,
@@ -127,6 +128,7 @@ kernel::Outcome run_program(const MainCall& entry, kernel::Strategy& strategy,
   mode = Mode::runtime;
   ThreadSlot::leave();
   forget_prebuilt_code();
+  if (strategy.is_systematic && could_get_others_blocks()) execution.met |= met_others_freed_block;
   if (keeps_output()) flush_output();
   if (!sees_system_calls()) drop_output();
   if (execution.story != nullptr) finish_story();

@@ -55,6 +55,7 @@ Counts& Counts::operator+=(const Counts& more) {
   suppressed_races += more.suppressed_races;
   threads_met = threads_met || more.threads_met;
   left_out_stale_load = left_out_stale_load || more.left_out_stale_load;
+  met |= more.met;
   completeness += more.completeness;
   return *this;
 }
@@ -100,14 +101,15 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options,
                           .most_steps = most_steps_,
                           .keeps_schedule = false,
                           .dismissed = more_dismissed ? &*more_dismissed : &dismissed_,
-                          .examined = examined};
+                          .examined = examined,
+.stops_at_place = stops_at_place_};
     kernel::Outcome outcome = run_program(entry_, *make_strategy(), conditions);
     if (outcome.failure && !outcome.is_whole && !is_no_fault(outcome.failure->kind)) {
       conditions.keeps_schedule = true;
       outcome = run_program(entry_, *make_strategy(), conditions);
     }
     const auto& ended = latest_run();
-    const bool is_doubtful = ended.has_doubtful_load && options.sees_libraries && outcome.failure &&
+    const bool is_doubtful = ended.has_doubtful_load && options.has_newest_rules && outcome.failure &&
                              !is_no_fault(outcome.failure->kind);
     const unsigned needed =
         (ended.needed_precautions | (is_doubtful ? unsigned{doubts_stale_loads} : 0U)) &
@@ -118,7 +120,7 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options,
     if (needed != 0 && !is_in_branch_) continue;
     if (needed != 0) outcome.failure.reset();
     noted = {outcome.decisions, outcome.switches,  ended.threads - ended.own_threads,
-             ended.suspects,    ended.threads_met, ended.left_out_stale_load};
+             ended.suspects,    ended.threads_met, ended.left_out_stale_load, ended.met};
     std::ranges::copy(ended.racing_places, std::back_inserter(batch.racing_places));
     options.passed_over = ended.suspects;
     options.keeps_date = ended.read_calendar;
@@ -230,7 +232,8 @@ void Search::learn(const Batch& batch) {
     counts_ += {.switches = one.switches,
                 .most_threads = one.threads,
                 .threads_met = one.threads_met,
-                .left_out_stale_load = one.left_out_stale_load};
+                .left_out_stale_load = one.left_out_stale_load,
+.met = one.met};
   }
 }
 
@@ -286,6 +289,7 @@ FailingRun Search::shrink(const FailingRun& failing) {
 
 Search::Result Search::conclude(const Batch& failed) {
   if (!failed.failing && settings_.is_exhaustive && !failed.finished) {
+    if (!failed.failure.kind.empty()) return {failed.failure};
     return {kernel::Failure{std::string(unfinished),
                             "the search was cut short, so it has not passed\n" +
                                 check::shortfall(counts_.completeness) + '\n'}};
@@ -303,31 +307,6 @@ Search::Result Search::conclude(const Batch& failed) {
   }
   const FailingRun shrunk = shrink(failing);
   return {shrunk.outcome.failure, shrunk};
-}
-
-Batch Search::exhaust() {
-  // The search keeps some tens of bytes for each step of a run.
-  constexpr std::size_t most_steps_in_a_branch = 2'000'000;
-  most_steps_ = settings_.max_steps.value_or(most_steps_in_a_branch);
-  const kernel::Bounds bounds{.preemptions = settings_.preemptions,
-                              .clock = clock_,
-                              .spurious_wakes = 1,
-                              .seldom_picks = options_.faults != 0 ? 2U : 1U,
-                              .is_systematic = true};
-  const std::uint64_t earlier_schedules = counts_.schedules;
-  Batch total;
-  do {
-    has_new_steps_ = false;
-    total = kernel::exhaust<Batch>(*this, plan_, bounds);
-  } while (!total.failing && has_new_steps_ && plan_.shards == 1);
-  if (has_new_steps_ && !total.failing) {
-    throw CannotFinish(
-        "the search met a race, a spin or a stale load that changes its steps, which other shards "
-        "cannot know of. Search without shards");
-  }
-  counts_.schedules = earlier_schedules + total.schedules;
-  counts_.completeness += total.completeness();
-  return total;
 }
 
 Search::Result Search::search(std::optional<kernel::Budget::Seconds> time,
@@ -382,6 +361,7 @@ Search::Result Search::replay(const Token& token, std::optional<kernel::Budget::
         options_ = {.weak_memory = token.options.weak_memory,
                     .date = settings_.options.date,
                     .report_races = token.options.report_races,
+                    .has_spurious_wakes = settings_.options.has_spurious_wakes,
                     .report_leaks = token.options.report_leaks,
                     .faults = token.options.faults};
         clock_ = token.recording.schedule.clock;

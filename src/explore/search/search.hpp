@@ -28,6 +28,7 @@ struct Counts {
   std::uint64_t scenarios = 0;  ///< Of model tests.
   bool threads_met = false;
   bool left_out_stale_load = false;
+  unsigned met = 0;  ///< A bit for each `Met`.
   kernel::Completeness completeness{};  ///< Of an exhaustive search.
 
   Counts& operator+=(const Counts& more);
@@ -42,6 +43,7 @@ struct Batch : kernel::Totals {
     std::uint64_t suspects = 0;
     bool threads_met = false;
     bool left_out_stale_load = false;
+    unsigned met = 0;
   };
   std::vector<Run> runs;
   std::vector<std::uint64_t> unconfirmed;  ///< Keys of suspects.
@@ -94,9 +96,13 @@ class Search final : private kernel::ExhaustibleSubject<Batch> {
   void add(const MakeStrategy& make_strategy, std::uint64_t seed, Batch& batch);
   kernel::Failure stop_of(const kernel::Failure& failure, const MakeStrategy& make_strategy);
   [[nodiscard]] kernel::Program program(const Options& options, std::size_t most_steps) const;
-  Batch exhaust();
   Result conclude(const Batch& failed);
   FailingRun shrink(const FailingRun& failing);
+
+  // In exhaustion.cpp.
+  Batch exhaust();
+  Batch run_pass(const kernel::Bounds& bounds, std::uint64_t& schedules);
+  kernel::Failure failure_for_cut(const kernel::Bounds& bounds, const kernel::Doubts& doubts);
 
   // In scenarios.cpp.
   using Scenario = std::vector<std::uint32_t>;
@@ -117,6 +123,7 @@ class Search final : private kernel::ExhaustibleSubject<Batch> {
   kernel::Clock clock_;
   bool has_new_steps_ = false;
   bool is_in_branch_ = false;
+  std::optional<std::uint32_t> stops_at_place_;
   std::unordered_set<std::uint64_t> dismissed_;
   std::size_t length_ = 0;
   std::size_t most_steps_;

@@ -7,6 +7,7 @@
 
 #include "engine/kernel/token.hpp"
 #include "explore/execution/faults.hpp"
+#include "support/completeness.hpp"
 #include "support/input_error.hpp"
 #include "support/numbers.hpp"
 
@@ -49,7 +50,31 @@ unsigned faults_in(std::string list) {
   return faults;
 }
 
+/// From a list such as "rounds=24, wakes=2".
+void read_bounds(std::string list, kernel::Bounds& bounds) {
+  std::ranges::replace_if(list, [](char c) { return c == ',' || c == '='; }, ' ');
+  std::istringstream words(list);
+  for (std::string name, count; count.clear(), words >> name;) {
+    const auto found = std::ranges::find(check::bound_names, name);
+    if (found == check::bound_names.end())
+      throw InputError(check::unknown("bound", name, {check::bound_names.begin(), check::bound_names.end()}));
+    words >> count;
+    bounds.of(static_cast<kernel::Bound>(found - check::bound_names.begin())) =
+        check::parse_number("the bound " + name, count, 1, 10'000);
+  }
+}
+
 }  // namespace
+
+std::string bounds_text(const kernel::Bounds& bounds) {
+  std::string text;
+  for (const kernel::Bound bound : kernel::all_bounds) {
+    if (bounds.of(bound) == 0 || bounds.of(bound) == SIZE_MAX) continue;
+    text += (text.empty() ? "" : ",") + std::string(check::bound_names[static_cast<std::size_t>(bound)]) +
+            '=' + std::to_string(bounds.of(bound));
+  }
+  return text;
+}
 
 Settings Settings::from_environment(const std::string& program) {
   Settings s;
@@ -66,8 +91,8 @@ Settings Settings::from_environment(const std::string& program) {
   s.has_usual_count = !plan.schedules && !s.time && !s.is_exhaustive;
   if (s.has_usual_count) plan.schedules = 2000;
   if (const std::string bound = variable("LOCKSTEP_PREEMPTIONS"); !bound.empty())
-    s.preemptions = check::parse_preemptions("LOCKSTEP_PREEMPTIONS", bound);
-  if (s.preemptions && !s.is_exhaustive)
+    s.bounds.preemptions = check::parse_preemptions("LOCKSTEP_PREEMPTIONS", bound);
+  if (s.bounds.preemptions && !s.is_exhaustive)
     throw InputError("a bound on preemptions needs the strategy exhaustive");
   if (one_of("LOCKSTEP_CLOCK", {"ordered", "any"}) == 1) s.clock = kernel::Clock::any;
   plan.blend = kernel::blend_for_any_program;
@@ -88,6 +113,12 @@ Settings Settings::from_environment(const std::string& program) {
   s.replay = variable("LOCKSTEP_REPLAY");
   s.suppressions = variable("LOCKSTEP_SUPPRESSIONS");
   s.options.faults = faults_in(check::lower_case(variable("LOCKSTEP_FAULTS")));
+  s.options.has_spurious_wakes = one_of("LOCKSTEP_SPURIOUS_WAKES", {"on", "off"}) == 0;
+  // Each spurious wake-up counts as a preemption.
+  s.bounds.spurious_wakes = s.bounds.preemptions ? SIZE_MAX : 1;
+  s.bounds.seldom_picks = s.options.faults != 0 ? 2 : 1;
+  read_bounds(check::lower_case(variable("LOCKSTEP_BOUNDS")), s.bounds);
+  if (!s.options.has_spurious_wakes) s.bounds.spurious_wakes = 0;
   s.junit = variable("LOCKSTEP_JUNIT");
   s.html = variable("LOCKSTEP_HTML");
   s.failures = variable("LOCKSTEP_FAILURES");

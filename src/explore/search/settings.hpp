@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "engine/kernel/exhaustive/branching.hpp"
 #include "engine/kernel/search/plan.hpp"
 #include "explore/execution/execution.hpp"
 
@@ -16,7 +17,7 @@ struct Settings {
   std::optional<std::size_t> max_steps;
   bool has_usual_count = false;  ///< Neither a count nor a time was given.
   bool is_exhaustive = false;
-  std::optional<std::size_t> preemptions;
+  kernel::Bounds bounds{.is_systematic = true};  ///< For the first pass of such a search.
   kernel::Clock clock = kernel::Clock::ordered;
   Options options;
   bool json = false;
@@ -31,5 +32,8 @@ struct Settings {
   /// Throws `InputError`, naming the variable, if one is bad.
   static Settings from_environment(const std::string& program);
 };
+
+/// As `--bounds` takes them.
+std::string bounds_text(const kernel::Bounds& bounds);
 
 }  // namespace lockstep::explore

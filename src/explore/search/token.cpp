@@ -21,7 +21,7 @@ enum Flag : std::uint16_t {
   has_faults = 32,
   rare_reorderings = 64,
   has_scenario = 128,
-  sees_libraries = 256,
+  has_newest_rules = 256,
   has_date = 512,
   has_precautions = 1024,
 };
@@ -39,7 +39,7 @@ std::string Token::text() const {
           flag(options.passed_over != 0, passes_over_some) | flag(options.faults != 0, has_faults) |
           flag(options.has_rare_reorderings, rare_reorderings) |
           flag(!options.scenario.empty(), has_scenario) |
-          flag(options.sees_libraries, sees_libraries) | flag(options.keeps_date, has_date) |
+          flag(options.has_newest_rules, has_newest_rules) | flag(options.keeps_date, has_date) |
           flag(options.precautions != 0, has_precautions));
   if (options.precautions != 0) out.put(options.precautions);
   if (options.keeps_date) out.put(options.date);
@@ -63,7 +63,7 @@ Token Token::parse(const std::string& text) try {
   const std::uint32_t flags = in.number((2 * has_precautions) - 1);
   token.options = {.weak_memory = (flags & weak_memory) != 0,
                    .has_rare_reorderings = (flags & rare_reorderings) != 0,
-                   .sees_libraries = (flags & sees_libraries) != 0,
+                   .has_newest_rules = (flags & has_newest_rules) != 0,
                    .precautions = (flags & has_precautions) != 0 ? in.number() : 0,
                    .date = (flags & has_date) != 0 ? in.number() : Options().date,
                    .keeps_date = (flags & has_date) != 0,

@@ -51,12 +51,32 @@ std::vector<std::string> warnings_of(const Counts& counts) {
         "stale loads were left out where a prebuilt library had run since the store, since it may "
         "order them unseen. With them, a run failed");
   }
-  if (const std::string on_loops = check::warning_on_loops(counts.completeness); !on_loops.empty())
-    warnings.push_back(on_loops);
   if (!sees_system_calls())
     warnings.emplace_back(
         "this Linux cannot hand us system calls, so those that the C library makes ran unseen");
   return warnings;
+}
+
+/// What an exhaustive search could not see, or was told to leave out.
+std::vector<std::string> unseen_by(const Counts& counts, const Settings& settings) {
+  std::vector<std::string> unseen;
+  const auto add_if = [&](bool holds, const char* text) {
+    if (holds) unseen.emplace_back(text);
+  };
+  const bool is_weak = settings.options.weak_memory;
+  add_if(!settings.options.has_spurious_wakes, "spurious wake-ups, which are switched off");
+  add_if(is_weak && (counts.met & met_clang_swap) != 0,
+         "swaps that fail for no reason, since Clang's instrumentation makes each a strong one");
+  add_if(is_weak && (counts.met & met_mixed_sizes) != 0,
+         "stores to atomics of mixed sizes that take effect in another order than they run");
+  add_if((counts.met & met_others_freed_block) != 0,
+         "a block that one thread frees and another gets at once");
+  add_if(!module_names(false).empty(), "plain loads and stores in the code that is not instrumented");
+  return unseen;
+}
+
+std::string_view memory_model(const Settings& settings) {
+  return settings.options.weak_memory ? "RC11" : "sequential consistency";
 }
 
 void add_finding(Json& json, const Verdict& verdict) {
@@ -85,7 +105,9 @@ class Printer {
     json.update({{"threads", total_.most_threads}, {"switches", total_.switches}});
     json["distinct_schedules"] = total_.distinct_schedules;
     if (is_exhaustive()) check::add_completeness(json, total_.completeness);
-    if (is_exhaustive() && settings_.preemptions) json["preemptions"] = *settings_.preemptions;
+    if (is_exhaustive() && settings_.bounds.preemptions) json["preemptions"] = *settings_.bounds.preemptions;
+    if (is_exhaustive())
+      json.update({{"memory_model", memory_model(settings_)}, {"unseen", unseen_by(total_, settings_)}});
     if (total_.scenarios != 0) json["scenarios"] = total_.scenarios;
     json.update({{"unconfirmed_races", total_.unconfirmed_races},
                  {"suppressed_races", total_.suppressed_races}});
@@ -119,7 +141,7 @@ class Printer {
           (total_.scenarios != 0 ? " of " + counted(total_.scenarios, "scenario") : "") +
               (verdicts_.size() > 1 ? fmt::format(" of {} test cases", verdicts_.size()) : ""),
           counted(total_.steps, "step"), seconds_,
-          is_exhaustive() ? "exhaustive, " + check::bound_text(settings_.preemptions)
+          is_exhaustive() ? "exhaustive, " + check::bound_text(settings_.bounds.preemptions)
                           : fmt::format("seed {}", settings_.plan.seed));
     }
     for (const Verdict& verdict : verdicts_) {
@@ -167,11 +189,14 @@ class Printer {
                         : total_.scenarios != 0   ? "those scenarios'"
                                                   : "its";
     const std::string bound =
-        settings_.preemptions ? " with at most " + check::bound_text(settings_.preemptions) : "";
-    return count == 1 ? fmt::format("The search finished: {} one execution{} does not fail.\n",
+        settings_.bounds.preemptions ? " with at most " + check::bound_text(settings_.bounds.preemptions) : "";
+    std::string text = fmt::format("The memory model is {}, and the clock is {}.\n", memory_model(settings_),
+                                   settings_.clock == kernel::Clock::any ? "any" : "ordered");
+    for (const std::string& unseen : unseen_by(total_, settings_)) text += "Not searched: " + unseen + ".\n";
+    return text + (count == 1 ? fmt::format("The search finished: {} one execution{} does not fail.\n",
                                     whose, bound)
                       : fmt::format("The search finished: none of {} {} executions{} fails.\n",
-                                    whose, count, bound);
+                                    whose, count, bound));
   }
 
   [[nodiscard]] std::string finding(const Verdict& verdict) const {

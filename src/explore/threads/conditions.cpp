@@ -6,6 +6,7 @@
 #include "explore/execution/process.hpp"
 #include "explore/execution/steps.hpp"
 #include "explore/memory/races.hpp"
+#include "explore/memory/vain_rounds.hpp"
 #include "explore/threads/mutexes.hpp"
 #include "explore/threads/threads.hpp"
 #include "explore/threads/time.hpp"
@@ -46,8 +47,7 @@ int wait_on(pthread_cond_t* address, pthread_mutex_t* mutex, Instant deadline) {
   Woken woken{};
   {
     const Waiting waiting("waits for @ to be notified", thing);
-    woken = block(condition.sleepers, {.guard = &condition.cell, .shows_spurious_wakes = true},
-                  deadline);
+    woken = block_or_wake_spuriously(condition.sleepers, {.guard = &condition.cell}, deadline);
   }
   if (woken == Woken::at_deadline) {
     show("time out");

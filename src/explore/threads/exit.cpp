@@ -93,7 +93,7 @@ void end_program(int status, Ending ending) {
   // Threads that were detached, or never joined, may run at any point in this.
   if (ending != Ending::abrupt) {
     destroy_thread_locals();
-    if (!exits.handlers.empty()) step(Op::update, exits.cell);
+    exits.handlers.empty() ? step_for_order(Op::update, exits.cell) : step(Op::update, exits.cell);
     call_handlers(nullptr);
     for (const Module& module : modules()) {
       const InMode as_program(Mode::program);
@@ -167,6 +167,7 @@ int __cxa_atexit(void (*destructor)(void*), void* object, void* module) noexcept
   if (is_native) return LOCKSTEP_ORIGINAL(__cxa_atexit)(destructor, object, module);
   const Mode caller = mode;
   const InMode in_runtime;
+  if (caller == Mode::program) step_for_order(Op::update, of_process<Exits>().cell);
   if (caller == Mode::program) of_process<Exits>().handlers.push_back({destructor, object, module});
   if (caller == Mode::start_up) handlers_at_start().push_back({destructor, object, module});
   return 0;

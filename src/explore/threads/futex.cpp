@@ -9,6 +9,7 @@
 #include "explore/execution/story.hpp"
 #include "explore/memory/atomics.hpp"
 #include "explore/memory/shadow.hpp"
+#include "explore/memory/vain_rounds.hpp"
 #include "explore/threads/threads.hpp"
 #include "explore/threads/time.hpp"
 
@@ -58,7 +59,7 @@ long sleep_on(const std::uint32_t* word, std::uint32_t value, Instant deadline,
     const Waiting waiting(wait.c_str(), {word, "atomic"});
     this_thread().futex_mask = mask;
     const Woken woken =
-        block(futex.sleepers, {&object_of_futex(word).cell, Op::load, true}, deadline);
+        block_or_wake_spuriously(futex.sleepers, {&object_of_futex(word).cell, Op::load}, deadline);
     acquire(futex.released);
     if (woken == Woken::by_restarting_signal && deadline == kernel::never) continue;
     return woken == Woken::normally ? 0 : woken == Woken::at_deadline ? -ETIMEDOUT : -EINTR;

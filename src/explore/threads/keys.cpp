@@ -4,6 +4,7 @@
 
 #include <climits>
 
+#include "explore/execution/steps.hpp"
 #include "explore/threads/threads.hpp"
 
 namespace lockstep::explore {
@@ -21,6 +22,7 @@ std::vector<Key>& keys_at_start() {
 
 struct Keys {
   std::vector<Key> all = keys_at_start();
+  kernel::Cell cell;
 
   void inherit_from(const Keys& parent) { all = parent.all; }
 };
@@ -42,6 +44,7 @@ void destroy_key_values() {
   const auto& keys = of_process<Keys>().all;
   for (int round = 0; round < PTHREAD_DESTRUCTOR_ITERATIONS; ++round) {
     for (pthread_key_t key = 0; key < keys.size(); ++key) {
+      if (pthread_getspecific(key) != nullptr) step_for_order(Op::load, of_process<Keys>().cell);
       void* value = pthread_getspecific(key);
       if (value == nullptr) continue;
       pthread_setspecific(key, nullptr);
@@ -52,8 +55,18 @@ void destroy_key_values() {
 
 }  // namespace lockstep::explore
 
+using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our own
+
+extern "C" int pthread_key_delete(pthread_key_t key) {
+  LOCKSTEP_REPLACES(pthread_key_delete, key);
+  // It decides whether any thread's value is still there, which that thread reads with no step.
+  if (execution.options->has_newest_rules && execution.threads > 1)
+    step_if_systematic(Op::update, of_process<Keys>().cell, lockstep::kernel::Reach::everything);
+  return LOCKSTEP_ORIGINAL(pthread_key_delete)(key);
+}
+
 extern "C" int pthread_key_create(pthread_key_t* key, void (*destructor)(void*)) {
-  using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our own
+  if (mode == Mode::program) InMode(), step_for_order(Op::update, of_process<Keys>().cell);
   const int error = LOCKSTEP_ORIGINAL(pthread_key_create)(key, destructor);
   if (error != 0 || is_native) return error;
   const bool is_in_run = mode == Mode::program;

@@ -144,7 +144,7 @@ std::size_t limit_on(int resource) {
 }
 
 std::string random_bytes(std::size_t size) {
-  ++execution.outside_readings;
+  note_outside_reading();
   std::string bytes(size, '\0');
   for (char& byte : bytes) byte = static_cast<char>(of_execution<RandomNumbers>().random.next());
   return bytes;

@@ -55,7 +55,7 @@ int lock(const volatile void* address, Mutex& mutex, Kind kind, Patience patienc
       (patience.if_late != EBUSY || kind.knows_owner()))
     return EDEADLK;
   // Its making must be ordered before this call, and not only before the call's return.
-  if (execution.options->sees_libraries) check_access(address, 1, is_atomic);
+  if (execution.options->has_newest_rules) check_access(address, 1, is_atomic);
   yield_if_overtaking(mutex, mutex.overtakings);
   const Waiting waiting("waits to lock @", thing, &mutex.cell);
   ++mutex.waiters;

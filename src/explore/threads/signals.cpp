@@ -96,6 +96,8 @@ void send(Process& process, Thread* target, siginfo_t about) {
     all.queued.emplace(std::pair(target, signal), about);
   pending |= bit_of(signal);
   execution.has_signals = true;
+  // So that the handler may run at each plain access.
+  if (scheduler().is_systematic()) execution.skips_fast_path = no_key;
   release(all.sent);
   note(Change::notify);
   if (target != nullptr && takes(*target, signal)) scheduler().interrupt(target->id);

@@ -122,7 +122,7 @@ std::optional<std::size_t> slot_with_known_identity() {
   struct Reuse {
     std::optional<bool> is_chosen;
   };
-  if (execution.self == nullptr || !execution.options->sees_libraries) return std::nullopt;
+  if (execution.self == nullptr || !execution.options->has_newest_rules) return std::nullopt;
   for (const Thread* last : threads_of(this_process()) | std::views::reverse) {
     if (last->joiner != execution.self->id || !last->knows_own_handle || last->slot == 0) continue;
     auto& is_chosen = of_execution<Reuse>().is_chosen;

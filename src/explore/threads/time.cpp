@@ -44,10 +44,11 @@ bool is_processor_time(clockid_t clock) {
 bool is_known(clockid_t clock) { return clock <= CLOCK_BOOTTIME || clock == CLOCK_TAI; }
 
 Instant reading_of(clockid_t clock) {
-  // A systematic run must read the same whatever unrelated threads have done.
+  // In the systematic runs of older tokens, readings took no step, and so had no one order.
   const bool is_systematic = scheduler().is_systematic();
-  const Instant added = time_added_by(is_systematic ? execution.self->view.clock_readings
-                                                    : of_execution<Readings>().count);
+  const Instant added = time_added_by(is_systematic && !execution.options->has_newest_rules
+                                          ? execution.self->view.clock_readings
+                                          : of_execution<Readings>().count);
   if (is_processor_time(clock)) {
     return added + std::chrono::microseconds(is_systematic ? 0 : execution.work) -
            execution.process->parents_processor_time;
@@ -67,7 +68,7 @@ void step_on_clock(std::size_t work_if_spinning) {
 
 /// With the clock `any`, a thread may have been held up for any time before it reads the clock.
 void maybe_be_late() {
-  if (scheduler().clock() != kernel::Clock::any || !execution.options->sees_libraries ||
+  if (scheduler().clock() != kernel::Clock::any || !execution.options->has_newest_rules ||
       execution.threads == 1 || !scheduler().pick_seldom())
     return;
   constexpr std::array<std::pair<Instant, const char*>, 3> delays{
@@ -80,12 +81,15 @@ void maybe_be_late() {
 
 timespec read_clock(clockid_t clock) {
   maybe_be_late();
+  step_for_order(Op::update, of_execution<Readings>().cell);
   ++of_execution<Readings>().count;
   ++execution.self->view.clock_readings;
   ++execution.outside_readings;
+  const Instant reading = reading_of(clock);
   if (execution.self->read_clock_last) step_on_clock(1);
   execution.self->read_clock_last = true;
-  return as_timespec(reading_of(clock));
+  const bool is_ordered = scheduler().is_systematic() && execution.options->has_newest_rules;
+  return as_timespec(execution.self->last_reading = is_ordered ? reading : reading_of(clock));
 }
 
 constexpr std::time_t centuries = std::time_t{200} * 365 * 24 * 3600;

@@ -13,7 +13,8 @@ void Bounded::begin() {
   new_states_.clear();
   spare_ = static_cast<std::uint32_t>(bounds.preemptions.value_or(0));
   spurious_wakes_ = seldom_picks_ = 0;
-  is_pruned_ = false;
+  stale_answers_ = {};
+  has_vain_round_ = is_pruned_ = false;
 }
 
 Bounded::Standing Bounded::standing_of(const Choice& choice, std::size_t index) const {
@@ -48,7 +49,8 @@ std::size_t Bounded::next(const Choice& choice) {
   const Move& usual_one = choice.moves[usual];
   const bool can_stay = usual_one.thread == choice.last && usual_one.wake == Wake::ready;
   if (const Loops& loops = choice.movers[usual]->loops; loops.loop() != Loop::none) {
-    if (!loops.is_certain() && choice.moves.size() > 1) found_.doubts.has_cut_loops = true;
+    if (!loops.is_certain() && choice.moves.size() > 1)
+      found_.doubts.cut(Bound::rounds, choice.movers[usual]->place);
     if (can_stay && loops.loop() == Loop::counting) return usual;
   }
   const bool only_waits =
@@ -92,8 +94,24 @@ std::size_t Bounded::pick(std::size_t options) {
 }
 
 std::size_t Bounded::pick_seldom() {
-  const std::size_t picked = seldom_picks_ < bounds.seldom_picks ? pick(2) : 0;
+  if (seldom_picks_ >= bounds.seldom_picks) {
+    if (!has_vain_round_) found_.doubts.cut(Bound::seldom_picks, Scheduler::current().running().place);
+    return 0;
+  }
+  const std::size_t picked = pick(2);
   seldom_picks_ += picked;
+  return picked;
+}
+
+std::size_t Bounded::pick_allowed(std::size_t options, const IsAllowed& is_allowed) {
+  if (is_pruned_) return 0;
+  affordable_.assign(1, 0);
+  for (std::size_t option = 1; option < options; ++option) {
+    if (is_allowed(option) && stale_answers_.allow_another(bounds.rounds, found_.doubts))
+      affordable_.push_back(option);
+  }
+  const std::size_t picked = affordable_.size() > 1 ? affordable_[pick(affordable_.size())] : 0;
+  if (picked != 0) stale_answers_.add();
   return picked;
 }
 

@@ -29,7 +29,11 @@ class Bounded final : public Branching {
   std::size_t next(const Choice& choice) override;
   std::size_t pick(std::size_t options) override;
   std::size_t pick_seldom() override;
+  std::size_t pick_allowed(std::size_t options, const IsAllowed& is_allowed) override;
   std::size_t pick_at_pause(const Choice& choice) override;
+  void hear(Remark remark) override {
+    has_vain_round_ = has_vain_round_ || remark == Remark::went_round_in_vain;
+  }
   Findings finish() override;
 
   /// About 3 GB. Past it the search goes on, with no new states remembered.
@@ -50,6 +54,8 @@ class Bounded final : public Branching {
   std::uint32_t spare_ = 0;
   std::size_t spurious_wakes_ = 0;
   std::size_t seldom_picks_ = 0;
+  StaleAnswers stale_answers_;
+  bool has_vain_round_ = false;
   bool is_pruned_ = false;
 };
 

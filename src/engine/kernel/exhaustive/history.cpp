@@ -16,7 +16,7 @@ class Overtakings {
     for (Position at = 0; at < run_.path.size(); ++at) {
       if (run_.path_steps[at].has_other_picks || run_.path[at].is == Decision::Is::wake_at_pause)
         turns_.push_back({at, at});
-      if (is_unusual(run_.path[at])) unusual_.push_back(at);
+      if (bound_of(run_.path[at])) unusual_.push_back(at);
     }
     std::ranges::sort(turns_, {}, &Turning::at);
   }
@@ -26,10 +26,16 @@ class Overtakings {
     const Position first = first_new_position(candidate);
     const auto try_at = [&](Position at) {
       const Decision& step = run_.path[at];
+      const Footprint& other = run_.path_steps[at].footprint;
+      Candidate there = candidate;
+      if (candidate.footprint.expects != 0 && !other.reaches_everything) {
+        there.footprint.writes = (candidate.footprint.expects & other.may_hold) != 0;
+        if (!there.footprint.conflicts_with(other)) return;
+      }
       if (step.is == Decision::Is::looping_step && step.number != candidate.decision.number &&
           !needs(candidate, at))
-        doubts.has_cut_loops = true;
-      if (at >= first && may_overtake(candidate, at))
+        doubts.cut(Bound::rounds, step.which);
+      if (at >= first && may_overtake(there, at))
         branches.push_back({at, candidate.decision, candidate.needs});
     };
     const Position end = std::min(candidate.until, static_cast<Position>(run_.path.size()));
@@ -54,19 +60,14 @@ class Overtakings {
   }
 
   [[nodiscard]] bool is_within_bounds(const Branch& branch) const {
-    if (!is_unusual(branch.decision)) return true;
-    const Decision& added = branch.decision;
+    const std::optional<Bound> bound = bound_of(branch.decision);
     const auto is_kept = [&](Position at) {
-      const Decision& decision = run_.path[at];
-      Position step = at;
-      while (run_.path[step].is_pick()) --step;
-      return decision.is_pick() == added.is_pick() && decision.wake == added.wake &&
-             (at < branch.at || run_.order.pasts.has(branch.needs, run_.path[step].number, step));
+      const Position step = run_.step_of(at);
+      return bound_of(run_.path[at]) == bound &&
+             (at < branch.at ||
+              run_.order.clocks.pasts.has(branch.needs, run_.path[step].number, step));
     };
-    const std::size_t most = added.is_pick()               ? bounds_.seldom_picks
-                             : added.wake == Wake::timeout ? bounds_.early_timeouts
-                                                           : bounds_.spurious_wakes;
-    return std::cmp_less(std::ranges::count_if(unusual_, is_kept), most);
+    return !bound || std::cmp_less(std::ranges::count_if(unusual_, is_kept), bounds_.of(*bound));
   }
 
  private:
@@ -77,7 +78,7 @@ class Overtakings {
   };
 
   [[nodiscard]] bool needs(const Candidate& candidate, Position at) const {
-    return at != nowhere && run_.order.pasts.has(candidate.needs, run_.path[at].number, at);
+    return at != nowhere && run_.order.clocks.pasts.has(candidate.needs, run_.path[at].number, at);
   }
 
   /// A run that leaves the default for a step which the candidate does not need has a sibling that
@@ -140,18 +141,27 @@ class Overtakings {
 
 }  // namespace
 
-bool is_unusual(const Decision& decision) {
-  if (decision.is_pick()) return decision.is == Decision::Is::seldom_pick;
+std::optional<Bound> bound_of(const Decision& decision) {
+  if (decision.is == Decision::Is::seldom_pick) return Bound::seldom_picks;
+  if (!decision.is_taken_step()) return std::nullopt;
+  if (decision.wake == Wake::spurious) return Bound::spurious_wakes;
   // A timeout is the default only when no thread is ready.
-  return decision.is_taken_step() && decision.wake != Wake::ready &&
-         (decision.wake == Wake::spurious || decision.is == Decision::Is::overtaking_step);
+  if (decision.wake == Wake::timeout && decision.is == Decision::Is::overtaking_step)
+    return Bound::early_timeouts;
+  return std::nullopt;
 }
 
 std::vector<Branch> History::branches(const Bounds& bounds, Doubts& doubts) const {
   const Overtakings overtakings(*this, bounds);
   std::vector<Branch> all = other_picks;
   for (const Candidate& candidate : candidates) overtakings.add_those_of(candidate, all, doubts);
-  std::erase_if(all, [&](const Branch& branch) { return !overtakings.is_within_bounds(branch); });
+  std::erase_if(all, [&](const Branch& branch) {
+    if (overtakings.is_within_bounds(branch)) return false;
+    if (branch.decision.wake == Wake::timeout)
+      doubts.cut(Bound::early_timeouts, branch.decision.which);
+    return true;
+  });
+  note_cuts(bounds, doubts);
   // Late ones are tried first. Their searches are short, which keeps few runs in memory.
   std::ranges::sort(all, {}, [](const Branch& one) {
     const Decision& made = one.decision;

@@ -55,7 +55,8 @@ bool Reduced::has_work(const Choice& choice, std::size_t index) const {
 }
 
 void Reduced::doubt_if_not_alone() {
-  if (Scheduler::current().threads().size() > 1) run_.doubts.has_cut_loops = true;
+  if (Scheduler::current().threads().size() > 1)
+    run_.doubts.cut(Bound::rounds, run_.history.path[run_.last_step].which);
 }
 
 Position Reduced::add(const Decision& decision, const PathStep& path_step) {
@@ -68,7 +69,8 @@ void Reduced::add_barrier() {
   const Footprint footprint{.reaches_everything =
                                 run_.history.order.knows(Dependency::clock_then_any)};
   run_.last_step = add({.is = Is::barrier, .number = run_.last}, {footprint});
-  run_.history.order.add_step(run_.last_step, run_.last, footprint);
+  run_.history.path_steps.back().past =
+      run_.history.order.add_step(run_.last_step, run_.last, footprint);
   run_.picks_in_step = {};
   run_.resumed = nowhere;
   run_.waiting.reset();
@@ -78,7 +80,7 @@ Candidate Reduced::candidate_of(const Context& thread, Wake wake) {
   Order& order = run_.history.order;
   return {{.is = Is::overtaking_step, .wake = wake, .number = thread.id, .which = thread.place},
           order.footprint_of(thread, wake),
-          order.past_of(thread.id)};
+          order.clocks.past_of(thread.id)};
 }
 
 void Reduced::add_candidates(const Context& thread) {
@@ -100,6 +102,15 @@ void Reduced::add_candidates(const Context& thread) {
   }
 }
 
+void Reduced::end_candidates(ThreadId thread, Position until, Position ends_in) {
+  for (Index& index : run_.threads[thread].candidates) {
+    if (index == nowhere) continue;
+    Candidate& candidate = run_.history.candidates[std::exchange(index, nowhere)];
+    candidate.until = until;
+    candidate.ends_in = ends_in;
+  }
+}
+
 /// Notes the next step of each thread that the latest step has moved, started or woken.
 void Reduced::watch_threads() {
   const Scheduler& scheduler = Scheduler::current();
@@ -114,10 +125,7 @@ void Reduced::watch_threads() {
     const bool is_new = !std::exchange(watched.is_known, true) || thread->id == scheduler.self();
     const bool is_woken = !is_new && was_blocked && !is_blocked;
     if (!is_new && !is_woken) continue;
-    for (Index& index : watched.candidates) {
-      if (index != nowhere)
-        run_.history.candidates[std::exchange(index, nowhere)].until = run_.last_step + 1;
-    }
+    end_candidates(thread->id, run_.last_step + 1, run_.last_step);
     if (thread->status == Status::joining) {
       if (!is_blocked && order.knows(Dependency::end_then_join))
         order.follow_thread(thread->id, thread->joins);
@@ -251,7 +259,8 @@ Reduced::Chosen Reduced::choose_among_waiting(const Choice& choice) {
   const auto is_certain = [&](std::size_t i) { return choice.movers[i]->loops.is_certain(); };
   auto next = std::ranges::find_if(waiting, goes_on);
   if (next == waiting.end() && way_on && time.turns >= waiting.size()) {
-    if (!std::ranges::all_of(waiting, is_certain)) run_.doubts.has_cut_loops = true;
+    if (const auto unsure = std::ranges::find_if_not(waiting, is_certain); unsure != waiting.end())
+      run_.doubts.cut(Bound::rounds, choice.movers[*unsure]->place);
     run_.waiting.reset();
     return {*way_on, Is::step};
   }
@@ -274,9 +283,7 @@ void Reduced::take(const Choice& choice, Chosen chosen) {
                                           .found_first_cell_unowned = is_on_free_cell,
                                           .outer = run_.open,
                                           .earlier = run_.resumed});
-  for (Index& index : run_.threads[thread.id].candidates) {
-    if (index != nowhere) run.candidates[std::exchange(index, nowhere)].until = at;
-  }
+  end_candidates(thread.id, at, at);
   // Nothing is independent of such a step, so only what could be taken in its place overtakes it.
   for (std::size_t i = 0; step.footprint.reaches_everything && i < choice.moves.size(); ++i) {
     const Context& other = *choice.movers[i];
@@ -287,16 +294,15 @@ void Reduced::take(const Choice& choice, Chosen chosen) {
     Candidate& rival = run.candidates.emplace_back(candidate_of(other, wake));
     rival.only_at = at;
     if (other.status == Status::locking) {
-      rival.needs =
-          run.order.pasts.join(rival.needs, run.order.past_of_last_write(rival.footprint.cells[0]));
+      Clocks& clocks = run.order.clocks;
+      rival.needs = clocks.pasts.join(rival.needs, clocks.past_of_last_write(rival.footprint.cells[0]));
     }
   }
-  run.order.add_step(at, thread.id, step.footprint);
+  run.path_steps[at].past = run.order.add_step(at, thread.id, step.footprint);
   if (thread.status == Status::locking)
     run_.locked.push_back({thread.cell, thread.id, Scheduler::current().steps()});
   run_.last = thread.id;
   run_.last_step = at;
-  run_.needs_of_last_step = step.needs;
   run_.picks_in_step = {};
   if (chosen.is == Is::step) run_.resumed = nowhere;
   if (chosen.is == Is::overtaking_step) {
@@ -332,13 +338,20 @@ void Reduced::unlocked(Cell& mutex) {
   std::erase_if(run_.locked, [&](const Locked& one) { return one.mutex == &mutex; });
 }
 
-/// The options from `first` on are worth trying, beside 0.
-std::size_t Reduced::pick_from(Is kind, std::size_t first, std::size_t options) {
+void Reduced::hear(Remark remark) {
+  if (run_.is_closed) return;
+  switch (remark) {
+    case Remark::went_round_in_vain: return run_.history.ends_of_vain_rounds.push_back(run_.last_step);
+    case Remark::repeats_an_execution: run_.is_execution = false; return;
+    case Remark::wrote_undeclared: return diverge();
+  }
+}
+
+std::size_t Reduced::pick_from(Decision pick, std::size_t options, const IsAllowed& is_worth_trying) {
   if (run_.is_closed) return 0;
   History& run = run_.history;
-  Decision pick{.is = kind, .which = run_.picks_in_step[kind == Is::pick ? 0 : 1]++};
   if (const Decision* wanted = dictated()) {
-    if (wanted->is != kind || wanted->which != pick.which) return 0;
+    if (wanted->is != pick.is || wanted->which != pick.which) return 0;
     if (wanted->number >= options) return diverge(), 0;
     add(*wanted, {});
     if (run.path[run_.last_step].is != Is::fixed_step)
@@ -346,39 +359,42 @@ std::size_t Reduced::pick_from(Is kind, std::size_t first, std::size_t options) 
     return wanted->number;
   }
   if (run.path[run_.last_step].is == Is::fixed_step) return 0;
-  for (pick.number = static_cast<std::uint32_t>(first); pick.number < options; ++pick.number)
-    run.other_picks.push_back({static_cast<Position>(run.path.size()), pick});
+  for (pick.number = 1; pick.number < options; ++pick.number) {
+    if (!is_worth_trying || is_worth_trying(pick.number))
+      run.other_picks.push_back({static_cast<Position>(run.path.size()), pick});
+  }
   return 0;
 }
 
-std::size_t Reduced::pick(std::size_t options) { return pick_from(Is::pick, 1, options); }
-std::size_t Reduced::pick_seldom() { return pick_from(Is::seldom_pick, 1, 2); }
+std::size_t Reduced::pick(std::size_t options) {
+  return pick_from({.is = Is::pick, .which = run_.picks_in_step[0]++}, options, {});
+}
 
-/// A load that could have been taken before a store need not also be stale after it.
-std::size_t Reduced::pick_older(std::span<const std::size_t> replaced_in) {
-  if (run_.is_closed) return 0;
-  const History& run = run_.history;
-  const auto comes_before = [&](std::size_t step) {
-    auto at =
-        static_cast<Position>(std::ranges::upper_bound(run.path_steps, step, {}, &PathStep::step) -
-                              run.path_steps.begin() - 1);
-    while (run.path[at].is_pick()) --at;
-    const ThreadId thread = run.path[at].number;
-    return run.order.pasts.has(run_.needs_of_last_step, thread, at) ||
-           run.order.pasts.has(run.order.past_of_last_barrier(), thread, at);
-  };
-  const bool is_looping = run.path[run_.last_step].is == Is::looping_step;
-  const auto first =
-      (is_looping ? replaced_in.end() : std::ranges::find_if(replaced_in, comes_before)) -
-      replaced_in.begin();
-  return pick_from(Is::pick, static_cast<std::size_t>(first) + 1, replaced_in.size() + 1);
+std::size_t Reduced::pick_seldom() {
+  const std::size_t picked = pick_from({.is = Is::seldom_pick, .which = run_.picks_in_step[1]++}, 2, {});
+  History& run = run_.history;
+  if (picked == 0 && !run_.is_closed && !run_.waiting) {
+    run.seldom_chances.push_back({run.path_steps[run_.last_step].past, run.path[run_.last_step].which,
+                                  run_.last_step, static_cast<Position>(run.path.size())});
+  }
+  return picked;
+}
+
+std::size_t Reduced::pick_allowed(std::size_t options, const IsAllowed& is_allowed) {
+  // Whether this pick is asked for may depend on unrelated steps, so it is not counted with others.
+  const std::size_t picked =
+      pick_from({.is = Is::pick, .which = nowhere}, options, [&](std::size_t option) {
+        return is_allowed(option) && run_.stale_answers.allow_another(bounds.rounds, run_.doubts);
+      });
+  if (picked != 0) run_.stale_answers.add();
+  return picked;
 }
 
 Branching::Findings Reduced::finish() {
   if (dictated() != nullptr) diverge();
   History& run = run_.history;
   std::vector<Branch> branches = run.branches(bounds, run_.doubts);
-  return {{std::move(run.path), std::move(run.order.pasts), std::move(branches)},
+  return {{std::move(run.path), std::move(run.order.clocks.pasts), std::move(branches)},
           run_.is_execution && !run_.doubts.has_diverged,
           run_.doubts};
 }

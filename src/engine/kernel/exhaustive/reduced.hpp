@@ -3,7 +3,6 @@
 #include <array>
 #include <cstddef>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "history.hpp"
@@ -22,9 +21,13 @@ class Reduced final : public Branching {
   std::size_t next(const Choice& choice) override;
   std::size_t pick(std::size_t options) override;
   std::size_t pick_seldom() override;
-  std::size_t pick_older(std::span<const std::size_t> replaced_in) override;
+  std::size_t pick_allowed(std::size_t options, const IsAllowed& is_allowed) override;
   std::size_t pick_at_pause(const Choice& choice) override;
   void unlocked(Cell& mutex) override;
+  void hear(Remark remark) override;
+  [[nodiscard]] const FixedOrder* fixed_order() const override {
+    return run_.is_closed ? nullptr : &run_.history.order.fixed;
+  }
   Findings finish() override;
 
  private:
@@ -55,7 +58,6 @@ class Reduced final : public Branching {
     std::vector<Watched> threads;
     ThreadId last = 0;
     Position last_step = 0;
-    Past needs_of_last_step;
     std::array<std::uint32_t, 2> picks_in_step{};
     Index open = nowhere;     ///< The postponement whose overtaking step has yet to come.
     Index resumed = nowhere;  ///< The one whose postponed step comes next.
@@ -64,6 +66,7 @@ class Reduced final : public Branching {
     std::optional<Waiting> waiting;
     bool is_execution = true;
     bool is_closed = false;  ///< The rest of the run adds nothing.
+    StaleAnswers stale_answers;
     Doubts doubts;
   };
 
@@ -81,7 +84,8 @@ class Reduced final : public Branching {
   void take(const Choice& choice, Chosen chosen);
   void add_barrier();
   Position add(const Decision& decision, const PathStep& path_step);
-  std::size_t pick_from(Decision::Is kind, std::size_t first, std::size_t options);
+  std::size_t pick_from(Decision pick, std::size_t options, const IsAllowed& is_worth_trying);
+  void end_candidates(ThreadId thread, Position until, Position ends_in);
   [[nodiscard]] const Decision* dictated() const;
   void diverge();
   void doubt_if_not_alone();

@@ -26,6 +26,11 @@ class Sampler : public Strategy {
     return random.one_in(pick_odds_) ? random.below(options) : 0;
   }
 
+  std::size_t pick_among_many(std::size_t options) final {
+    constexpr std::size_t few = 6;
+    return pick(options <= few || random.one_in(4) ? options : few);
+  }
+
   std::size_t pick_seldom() final {
     if (seldom_odds_ == 0) seldom_odds_ = std::size_t{4} << random.below(4);
     return random.one_in(seldom_odds_) ? 1 : 0;
