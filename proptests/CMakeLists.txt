@@ -97,7 +97,8 @@ function(lockstep_add_explored name program library)
 endfunction()
 
 if(TARGET lockstep_explore)
-  add_executable(explore-subjects explore/bugs.cpp explore/children.cpp explore/choices.cpp explore/facilities.cpp explore/litmus.cpp
+  add_executable(explore-subjects explore/bugs.cpp explore/children.cpp explore/choices.cpp explore/every_execution.cpp
+    explore/facilities.cpp explore/litmus.cpp
     explore/main.cpp explore/memory.cpp explore/process.cpp explore/progress.cpp explore/services.cpp
     explore/linux_rules.cpp explore/unseen_code.cpp)
   target_link_libraries(explore-subjects PRIVATE Boost::headers)
@@ -129,7 +130,7 @@ if(TARGET lockstep_explore)
   target_link_libraries(explored-boost_test PRIVATE Boost::unit_test_framework)
   target_link_libraries(explored-google_test PRIVATE GTest::gtest_main)
   find_package(TBB REQUIRED)
-  add_executable(explored-model-tests ../spec/proof/marks.cpp model_tests/blocks.cpp model_tests/features.cpp model_tests/others.cpp
+  add_executable(explored-model-tests ../spec/proof/marks.cpp model_tests/blocks.cpp model_tests/features.cpp model_tests/others.cpp model_tests/sizes.cpp
     model_tests/queues.cpp model_tests/structures.cpp model_tests/work.cpp)
   lockstep_join_sources(explored-model-tests)
   target_include_directories(explored-model-tests PRIVATE ${PROJECT_SOURCE_DIR})

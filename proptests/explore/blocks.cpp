@@ -11,7 +11,7 @@ namespace {
 namespace detail = lockstep::detail;
 using Platform = detail::NativePlatform;
 
-CORRECT(the_queues_lock) {
+void count_under_the_queues_lock(int threads) {
   detail::NappingMutex mutex;
   int count = 0;
   const auto add_one = [&] {
@@ -19,9 +19,12 @@ CORRECT(the_queues_lock) {
     ++count;
     mutex.unlock();
   };
-  together(add_one, add_one, add_one);
-  assert(count == 3);
+  threads == 2 ? together(add_one, add_one) : together(add_one, add_one, add_one);
+  assert(count == threads);
 }
+CORRECT(the_queues_lock) { count_under_the_queues_lock(2); }
+// Two threads then spin on the clock, and each order of their readings is an execution.
+CORRECT(the_queues_lock_with_three_threads) { count_under_the_queues_lock(3); }
 
 // No interrupt that is meant for an idle worker reaches a task, and a count that is seen comes
 // with the task's writes.

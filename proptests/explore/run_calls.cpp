@@ -139,10 +139,10 @@ int main(int count, char** words) {
       ++mark;
     }
   };
-  {
-    std::vector<std::jthread> threads;
-    for (int thread = 1; thread < count; ++thread) threads.emplace_back(run, thread);
-  }
+  std::vector<std::thread> threads;
+  threads.reserve(seen.size());
+  for (int thread = 1; thread < count; ++thread) threads.emplace_back(run, thread);
+  for (std::thread& thread : threads) thread.join();
   std::string line;
   for (const std::string& results : seen) line += results + '|';
   line += shared.rest();

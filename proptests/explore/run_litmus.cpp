@@ -29,11 +29,12 @@ int main(int count, char** words) {
       if (text[0] == 'F') std::atomic_thread_fence(order);
     }
   };
-  {
-    std::vector<std::jthread> threads;
-    for (int i = 1; i < count; ++i)
-      threads.emplace_back([&, i] { run(words[i], seen[static_cast<std::size_t>(i)]); });
-  }
+  // A `std::jthread` has atomics of its own, which would multiply the executions.
+  std::vector<std::thread> threads;
+  threads.reserve(seen.size());
+  for (int i = 1; i < count; ++i)
+    threads.emplace_back([&, i] { run(words[i], seen[static_cast<std::size_t>(i)]); });
+  for (std::thread& thread : threads) thread.join();
   std::string line;
   for (const std::string& values : seen) line += values;
   for (const auto& place : places) line += std::to_string(place.load());

@@ -41,6 +41,67 @@ TEST(Features, ARelaxedRegisterPasses) {
       .check();
 }
 
+/// Only two calls with the same rare argument lose a count.
+int add_if_rare(Counter& counter, int key) {
+  return key == 12345 ? counter.atomic = counter.atomic + 1 : ++counter.atomic;
+}
+
+TEST(Features, AWrittenScenarioFails) {
+  ModelTest<Counter>()
+      .operation("add", [](auto& counter, int key) { return add_if_rare(counter, key); })
+      .scenario({.before = {{"add", 1}}, .thread_1 = {{"add", 12345}}, .thread_2 = {{"add", 12345}}})
+      .scenarios(0)
+      .check();
+}
+
+TEST(Features, AWrittenCallMustFitAndThenPasses) {
+  ModelTest<Counter> test;
+  test.operation("name", [](auto&, const std::string& name) { return name; }).only_on_thread(1);
+  EXPECT_THROW(test.scenario({.before = {{"other"}}}), std::invalid_argument);
+  EXPECT_THROW(test.scenario({.before = {{"name", 1}}}), std::invalid_argument);
+  EXPECT_THROW(test.scenario({.thread_2 = {{"name", "text"}}}), std::invalid_argument);
+  test.scenario({.thread_1 = {{"name", "text"}}}).scenarios(0).check();
+}
+
+TEST(Features, AnInvariantIsBroken) {
+  struct Pair {
+    std::atomic<int> first, second;
+  };
+  ModelTest<Pair>()
+      .operation("add", [](auto& pair) { ++pair.first, pair.second = pair.second + 1; })
+      .invariant("both are equal", [](const Pair& pair) { return pair.first == pair.second; })
+      .check();
+}
+
+/// It takes three calls at once.
+TEST(Features, EveryScenarioOfThreeCalls) {
+  ModelTest<Counter>()
+      .operation("visit",
+                 [](auto& counter) {
+                   const bool is_crowded = ++counter.atomic > 2;
+                   return --counter.atomic, is_crowded;
+                 })
+      .every_scenario_up_to(3)
+      .scenario({.before = {{"visit"}}})
+      .scenarios(0)
+      .check();
+}
+
+TEST(Features, ACallOnOneThreadCrashesLate) {
+  ModelTest<Counter, std::atomic<int>>()
+      .operation("add",
+                 [](auto& counter) {
+                   if constexpr (requires { counter.plain; }) {
+                     if (++counter.atomic == 23) std::abort();
+                   }
+                 })
+      .check();
+}
+
+TEST(Features, ACallWaitsWithNoCondition) {
+  ModelTest<Counter>().operation("await", [](auto& counter) { counter.atomic.wait(0); }).check();
+}
+
 struct Latch {
   std::mutex mutex;
   std::condition_variable opened;

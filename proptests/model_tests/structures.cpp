@@ -41,7 +41,7 @@ ModelTest<Queue, PlainQueue> queue_test() {
       .operation("pop", [](auto& queue) { return queue.pop(); });
 }
 
-constexpr std::size_t most_pushes = 32;
+constexpr std::size_t most_pushes = 128;
 
 /// An unfinished push hides a finished one behind it.
 template <bool Fixed>

@@ -69,7 +69,7 @@ class Parser {
                     "on (default): a wait may end with no notification")
         ->transform(CLI::IsMember({"on", "off"}, CLI::ignore_case));
     at_->add_option("--bounds", a_.variables["BOUNDS"],
-                    "Where exhaustive begins, such as rounds=24,wakes=2,timeouts=3,faults=2");
+                    "For exhaustive: only executions within these, such as rounds=24,wakes=2,timeouts=3,faults=2");
     at_->add_option("--suppressions", a_.variables["SUPPRESSIONS"],
                     "A file of races to pass over, as ThreadSanitizer takes");
     CLI::Option* replay =

@@ -49,9 +49,9 @@ std::string shortfall(const kernel::Completeness& search) {
 std::string cut_text(kernel::Bound bound, std::size_t most) {
   switch (bound) {
     case kernel::Bound::rounds: return counted(most, "round") + " of a loop beside other threads";
-    case kernel::Bound::spurious_wakes: return counted(most, "spurious wake-up") + " in a run";
-    case kernel::Bound::early_timeouts: return counted(most, "early timeout") + " in a run";
-    default: return counted(most, "fault") + " in a run, counting swaps that fail for no reason";
+    case kernel::Bound::spurious_wakes: return counted(most, "spurious wake-up");
+    case kernel::Bound::early_timeouts: return counted(most, "early timeout");
+    default: return counted(most, "failing call") + (most == 1 ? " or weak swap" : " or weak swaps");
   }
 }
 

@@ -15,7 +15,7 @@ void add_completeness(Json& json, const kernel::Completeness& search);
 std::string shortfall(const kernel::Completeness& search);
 /// For each `kernel::Bound`.
 inline constexpr std::array<std::string_view, 4> bound_names{"rounds", "wakes", "timeouts", "faults"};
-/// Such as "1 spurious wake-up in a run".
+/// Such as "1 spurious wake-up".
 std::string cut_text(kernel::Bound bound, std::size_t most);
 
 /// Such as "2 preemptions" or "no bound on preemptions".

@@ -28,6 +28,8 @@ class ExploreAll : public Explore {
   }
 
   const process::Command all{"--strategy", "exhaustive"};
+  /// For loops that change something in each round, where no search could end without them.
+  const process::Command few_surprises{"--bounds", "wakes=1,faults=1,timeouts=2"};
 };
 
 TEST_F(ExploreAll, RunsEachPublishedExecutionOnce) {
@@ -57,7 +59,7 @@ TEST_F(ExploreAll, MakesEveryChoiceThatASamplerCan) {
     const process::Command clock{"--clock", needs_any ? "any" : "ordered"};
     for (const process::Command& how : {{}, all, all + process::Command{"--preemptions", "1"}}) {
       finds_and_replays(bug, how + clock);
-      passes({bug.name, "fixed"}, how.empty() ? "500" : "100000", how + clock);
+      passes({bug.name, "fixed"}, how.empty() ? "500" : "100000", how + clock + few_surprises);
     }
     if (needs_any) passes({bug.name}, "100000", all);
   }
@@ -99,13 +101,50 @@ TEST_F(ExploreAll, ASearchThatIsCutShortSaysHowFarItWent) {
 }
 
 TEST_F(ExploreAll, NamesWhatItCannotJudge) {
-  // libstdc++ sets this future's flag in code that is not instrumented.
-  const auto hidden = search({"a_promise_is_kept_at_thread_exit", "fixed"}, 3, "1000", all);
+  const auto hidden = search({"a_library_keeps_state_unseen"}, 3, "1000", all);
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "cannot see", hidden["details"].get<std::string>());
-  EXPECT_EQ(search({"a_spin_gives_up_and_sleeps", "fixed"}, 0, "10000", all)["loops_cut"], true);
-  EXPECT_EQ(search({"a_poller_sees_a_passing_value", "fixed"}, 0, "10000", all)["loops_cut"],
-            false);
+  const auto finished = search({"a_poller_sees_a_passing_value", "fixed"}, 0, "10000", all);
+  EXPECT_EQ(finished["memory_model"], "RC11");
+  EXPECT_EQ(finished["unseen"], nlohmann::json::array());
+  EXPECT_EQ(search({"halves_are_stale_behind_a_flag", "fixed"}, 0, "1000",
+                   all + process::Command{"--spurious-wakes", "off"})["unseen"].size(), 2U);
   expect(run({"explore", subjects, "--preemptions", "1"}), 2, {"needs the strategy exhaustive"});
+}
+
+TEST_F(ExploreAll, FindsWhatOnlyWiderBoundsOrMoreConflictsShow) {
+  for (const Subject& bug : subjects_in("every_execution.cpp")) {
+    if (bug.kind.empty()) continue;
+    const process::Command how = bug.name.starts_with("ignored") ? all + process::Command{"--races", "ignore"} : all;
+    finds_and_replays(bug, how);
+    EXPECT_EQ(search({bug.name, "fixed"}, 0, "100000", how)["finished"], true) << bug.name;
+  }
+}
+
+TEST_F(ExploreAll, SamplingHasAllOfTheMemoryModelToo) {
+  for (const Subject& bug : subjects_in("every_execution.cpp")) {
+    if (bug.name.find("stale") == std::string::npos && !bug.name.starts_with("stores")) continue;
+    finds_and_replays(bug);
+    passes({bug.name, "fixed"}, "1000");
+  }
+}
+
+TEST_F(ExploreAll, ABoundThatTookEffectIsInTheVerdictWithItsLine) {
+  for (const auto& [program, bound] : {std::pair{"a_spin_counts_for_ever", "rounds"},
+                                       {"a_wait_counts_its_wake_ups", "wakes"},
+                                       {"a_swap_counts_its_failures", "faults"}}) {
+    const auto cut = search({program}, 3, "100000", all);
+    EXPECT_EQ(cut["finished"], false);
+    EXPECT_EQ(cut["bounds_reached"], nlohmann::json::array({bound}));
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, ", at every_execution.cpp:", cut["message"].get<std::string>());
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, std::string("--bounds ") + bound, cut["details"].get<std::string>());
+  }
+  passes({"a_wait_counts_its_wake_ups"}, "1000", all + process::Command{"--spurious-wakes", "off"});
+  expect(run(process::Command{"explore", subjects, "--bounds", "wakes=2"} + all + process::Command{"--", "a_wait_counts_its_wake_ups"}),
+         0, {"executions with at most 2 spurious wake-ups fails."});
+  const process::Command shard = all + process::Command{"--shard", "1/2"};
+  EXPECT_EQ(search({"a_loop_is_stopped_in_its_sixth_round", "fixed"}, 3, "1000", shard)["loops_cut"], true);
+  passes({"a_loop_is_stopped_in_its_sixth_round", "fixed"}, "1000", shard + process::Command{"--bounds", " Rounds = 12"});
+  expect(run({"explore", subjects, "--bounds", "round=2"}), 2, {"rounds"});
 }
 
 TEST_F(ExploreAll, NoExecutionOfTheReadmesExampleFailsOnceItIsFixed) {
@@ -118,9 +157,11 @@ TEST_F(ExploreAll, TheLibrarysSmallBlocksHoldInEveryExecution) {
   for (const char* block :
        {"the_queues_lock", "the_workers_lock", "the_blocked_callers",
         "a_pool_of_one_with_a_shutdown", "a_future_with_a_waiter_and_a_cancel"}) {
-    const auto result = in("blocks", {block}, 0, all);
+    const auto result = in("blocks", {block}, 0, all + few_surprises);
     EXPECT_TRUE(result["finished"] == true && result["loops_cut"] == false) << block;
   }
+  EXPECT_EQ(in("blocks", {"the_queues_lock_with_three_threads"}, 0,
+               all + process::Command{"--preemptions", "2", "--bounds", "rounds=3,faults=1"})["finished"], true);
 }
 
 TEST_F(ExploreAll, TheQueuesWaitsHoldInEveryExecution) {
@@ -129,11 +170,11 @@ TEST_F(ExploreAll, TheQueuesWaitsHoldInEveryExecution) {
   const std::sregex_iterator first(source.begin(), source.end(), program);
   ASSERT_NE(first, std::sregex_iterator());
   std::for_each(first, {}, [&](const std::smatch& match) {
-    const auto result = in("blocks", {match.format("$1_$2")}, 0, all);
+    const auto result = in("blocks", {match.format("$1_$2")}, 0, all + few_surprises);
     EXPECT_TRUE(result["finished"] == true && result["loops_cut"] == false) << match.str();
   });
   EXPECT_EQ(in("blocks", {"two_tasks_in_the_tuned_queue"}, 0,
-               all + process::Command{"--preemptions", "3"})["finished"],
+               all + few_surprises + process::Command{"--preemptions", "3"})["finished"],
             true);
   for (const char* faulty : {"faulty_wake", "faulty_hand_off", "faulty_timer"})
     EXPECT_EQ(in("blocks", {faulty}, 1, all)["verdict"], "fail");
@@ -196,7 +237,7 @@ TEST_F(FullExploreAll, RunsEachPublishedExecutionOnce) {
 }
 
 TEST_F(FullExploreAll, APoolWithAShortTaskHoldsToThreePreemptions) {
-  const process::Command bounded = all + process::Command{"--preemptions", "3"};
+  const process::Command bounded = all + few_surprises + process::Command{"--preemptions", "3"};
   EXPECT_EQ(in("blocks", {"a_pool_of_one_whose_task_is_short"}, 0, bounded)["finished"], true);
 }
 

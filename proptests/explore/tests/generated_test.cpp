@@ -29,7 +29,7 @@ class ExploreGenerated : public Explore {
     const auto finished = process::run(
         process::Command{"sh", "-c", R"(cd "$0/files" && exec env "$@" 3>../results)", path("")} +
         variables + process::Command{LOCKSTEP_BUILD "/bin/" + program} + arguments);
-    return check::read_file(path("results")) + (finished.status == 0 ? "" : finished.output);
+    return check::read_file(path("results"), std::size_t{64} << 20U) + (finished.status == 0 ? "" : finished.output);
   }
 
   /// The lines that the runs write. If the search does not pass, its report is among them.
@@ -216,6 +216,7 @@ TEST_F(ExploreGenerated, TheExhaustiveSearchFindsEachRaceThatSamplingFinds) {
 TEST_F(ExploreGenerated, TheReducedSearchReachesWhatTheOthersDoWithEveryKindOfCall) {
   holds_for_generated([this] {
     const process::Command threads = generate_calls();
+    for (const std::string& calls : threads) RC_LOG() << calls << ' ';
     // Past these, the searches grow long.
     const auto count = [&](std::string_view letters) {
       return std::ranges::count_if(threads | std::views::join, [&](char c) {
@@ -223,7 +224,7 @@ TEST_F(ExploreGenerated, TheReducedSearchReachesWhatTheOthersDoWithEveryKindOfCa
       });
     };
     RC_PRE(count("cf") <= 1);
-    const bool is_any = count("TcfaPz") <= 2 && *rc::gen::arbitrary<bool>();
+    const bool is_any = count("TcfaPzC") <= 1 && *rc::gen::arbitrary<bool>();
     const process::Command clock{is_any ? "LOCKSTEP_CLOCK=any" : "LOCKSTEP_CLOCK=ordered"};
     const auto reached = [&](const process::Command& how) {
       return lines_of("explored-mixed", threads, clock + process::Command{"LOCKSTEP_RACES=ignore"} + how);

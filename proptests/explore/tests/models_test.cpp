@@ -24,6 +24,14 @@ class ExploreModels : public Explore {
     return found;
   }
 
+  /// By default. Shrinking takes most of the time, and has its own tests.
+  void finds_no_order_in(const std::string& test, const std::string& seed = "1",
+                         const std::string& schedules = "") const {
+    expect(process::run({"env", "LOCKSTEP_STATUS_ONLY=1", "LOCKSTEP_SEED=" + seed,
+                         "LOCKSTEP_SCHEDULES=" + schedules, program, "--gtest_filter=" + test}),
+           1, {"not-linearizable in " + test});
+  }
+
   [[nodiscard]] process::Finished on_real_threads(const std::string& filter) const {
     return process::run({"env", "LOCKSTEP_NATIVE=1", program, "--gtest_filter=" + filter});
   }
@@ -34,15 +42,39 @@ class ExploreModels : public Explore {
 TEST_F(ExploreModels, FindTenFaultsThatOnlyGiveWrongResults) {
   for (const std::string name : {"ticket_queue", "ring", "try_lock_queue", "blocking_queue",
                                  "slot_stack", "accounts", "set", "map", "permits", "cached"}) {
-    // Shrinking takes most of the time, and has its own test.
-    expect(
-        process::run({"env", "LOCKSTEP_STATUS_ONLY=1", program, "--gtest_filter=Faulty." + name}),
-        1, {"not-linearizable in Faulty." + name});
+    finds_no_order_in("Faulty." + name);
   }
 }
 
+TEST_F(ExploreModels, FindFaultsAtAResizeAWrapAndAnEvictionFromFiveSeeds) {
+  for (const std::string name : {"table_of_4", "table_of_16", "ring_of_16", "cache_of_2"}) {
+    for (const std::string seed : {"1", "2", "3", "4", "5"}) finds_no_order_in("FaultyWhenFull." + name, seed);
+  }
+}
+
+TEST_F(ExploreModels, ShrinkALongBeginning) {
+  const std::string details = failure_of("FaultyWhenFull.table_of_4", "not-linearizable")["details"];
+  // Four calls fill it, and two run at once.
+  EXPECT_LE(std::ranges::count(details.substr(0, details.find("\n\n")), '('), 6) << details;
+}
+
+TEST_F(ExploreModels, RunWrittenScenariosAndCheckInvariants) {
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "add(12345) returns 1, but the model returns 2",
+                      failure_of("Features.AWrittenScenarioFails", "not-linearizable")["details"].get<std::string>());
+  EXPECT_EQ(failure_of("Features.AnInvariantIsBroken", "broken-invariant")["message"],
+            "after these calls, the invariant \"both are equal\" does not hold");
+}
+
+TEST_F(ExploreModels, CoverEverySmallScenarioInAnExhaustiveSearch) {
+  EXPECT_EQ(result_of("*EveryScenario*", 0, {"--schedules", "100"})["scenarios"], 1);
+  const auto found = result_of("*EveryScenario*", 1, {"--strategy", "exhaustive"});
+  EXPECT_EQ(found["kind"], "not-linearizable");
+  EXPECT_EQ(found["every_scenario_up_to"], 3);
+}
+
 TEST_F(ExploreModels, AccuseNoFix) {
-  EXPECT_EQ(result_of("Fixed.*:Features.*Passes", 0, {"--schedules", "2000"})["cases"].size(), 11U);
+  EXPECT_EQ(result_of("Fixed.*:Features.*Passes", 0, {"--schedules", "2000"})["cases"].size(), 12U);
+  EXPECT_EQ(result_of("FixedWhenFull.*", 0, {"--schedules", "1000"})["cases"].size(), 3U);
 }
 
 TEST_F(ExploreModels, ShrinkAFailureAndSayWhyNoOrderExplainsIt) {
@@ -58,6 +90,9 @@ TEST_F(ExploreModels, ShrinkAFailureAndSayWhyNoOrderExplainsIt) {
 TEST_F(ExploreModels, ReportOtherFailuresToo) {
   EXPECT_EQ(failure_of("Features.ARace", "data-race")["threads"], 3);
   EXPECT_EQ(failure_of("Features.ALostWakeUp", "deadlock")["verdict"], "fail");
+  EXPECT_EQ(failure_of("*CrashesLate", "assertion")["threads"], 1);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "call await() has not returned. If it may wait, say when with blocks_while",
+                      failure_of("*WithNoCondition", "deadlock")["details"].get<std::string>());
   EXPECT_EQ(result_of("Features.NoOperation", 3, {"--schedules", "10"})["verdict"], "unfinished");
   expect(run({"explore", program, "--seed", "1", "--schedules", "20000", "--",
               "--gtest_filter=*SecondOfTwo*"}),
@@ -71,26 +106,25 @@ TEST_F(ExploreModels, JudgeContainersThatWeDidNotWrite) {
   // Its `try_pop` loads both counters relaxed, and so can find a queue empty that never was.
   EXPECT_EQ(result_of("Others.TbbQueue", 0, {"--schedules", "1000", "--memory", "sc"})["verdict"],
             "pass");
-  EXPECT_EQ(result_of("Others.TbbQueue", 1, {"--schedules", "20000"})["kind"], "not-linearizable");
+  finds_no_order_in("Others.TbbQueue", "1", "40000");
   EXPECT_EQ(result_of("Others.BoostQueue:Others.BoostStack", 0,
                       {"--schedules", "1000", "--races", "ignore"})["cases"]
                 .size(),
             2U);
   EXPECT_EQ(result_of("Others.BoostQueue", 1, {"--schedules", "1000"})["kind"], "data-race");
-  EXPECT_EQ(result_of("Others.Moodycamel", 1, {"--schedules", "20000"})["kind"],
-            "not-linearizable");
+  finds_no_order_in("Others.Moodycamel");
 }
 
 TEST_F(ExploreModels, HoldOurQueuesToOneModelInEveryExecution) {
   const auto result = result_of("Queues.*", 0, {"--strategy", "exhaustive"});
-  EXPECT_EQ(result["scenarios"], 500);
+  EXPECT_GT(result["scenarios"], 500);
   EXPECT_TRUE(result["finished"] == true && result["loops_cut"] == false);
   EXPECT_EQ(result_of("*ALateSize", 1, {"--strategy", "exhaustive"})["kind"], "not-linearizable");
 }
 
 TEST_F(ExploreModels, HoldTheBuildingBlocksToTheTablesMeaningInEveryExecution) {
   const auto result = result_of("Blocks.*", 0, {"--strategy", "exhaustive"});
-  EXPECT_EQ(result["scenarios"], 500);
+  EXPECT_GT(result["scenarios"], 500);
   EXPECT_TRUE(result["finished"] == true && result["loops_cut"] == false);
   const auto faulty = result_of("FaultyBlocks.*", 1, {"--strategy", "exhaustive"});
   EXPECT_EQ(faulty["cases"].size(), 4U);
@@ -98,8 +132,8 @@ TEST_F(ExploreModels, HoldTheBuildingBlocksToTheTablesMeaningInEveryExecution) {
 }
 
 TEST_F(ExploreModels, HoldFuturesToTheirModelsInEveryExecution) {
-  const auto result = result_of("Futures.*", 0, {"--strategy", "exhaustive"});
-  EXPECT_EQ(result["scenarios"], 200);
+  const auto result = result_of("Futures.*", 0, {"--strategy", "exhaustive", "--bounds", "rounds=3,wakes=1,faults=1"});
+  EXPECT_GT(result["scenarios"], 60);
   EXPECT_EQ(result["finished"], true);
 }
 

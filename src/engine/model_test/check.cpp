@@ -8,49 +8,75 @@
 #include <mutex>
 #include <thread>
 
+#include "listing.hpp"
 #include "report.hpp"
 
 namespace lockstep::detail::model_test {
 namespace {
 
-constexpr const char* nothing_to_call =
-    "the model test has no call to make: it has no operation, or each blocks for ever";
-
-bool can_make_a_call(const Subject& subject) {
-  constexpr std::size_t tries = 50;
-  for (std::size_t number = 0; number < tries; ++number) {
-    if (!numbers_of(generate(subject, 0, number)).empty()) return true;
+/// Null if the test can be run.
+const char* what_is_wrong_with(const Subject& subject) {
+  for (const Scenario& scenario : written_scenarios(subject)) {
+    if (call_that_may_block_for_ever(subject, scenario))
+      return "in some order of a written scenario's calls, the model blocks for ever";
   }
-  return false;
+  constexpr std::size_t tries = 50;
+  bool has_call = !subject.written.empty();
+  for (std::size_t number = 0; subject.scenarios != 0 && !has_call && number < tries; ++number)
+    has_call = !numbers_of(generate(subject, 0, 3 * number, nullptr)).empty();
+  return has_call ? nullptr
+                  : "the model test has no call to make: it has no operation or scenario, or each "
+                    "blocks for ever";
 }
 
-void offer_generated(const Subject& subject, const Hooks& hooks, Numbers numbers) {
+struct Finding {
+  Fault fault;
+  std::string report;
+};
+
+std::optional<Finding> judge(const Subject& subject, const History& history, const Invariant* broken) {
+  if (broken != nullptr) return Finding{Fault::broken_invariant, report_of(history, *broken)};
+  const auto dead_end = find_no_order(subject, history);
+  return dead_end ? std::optional(Finding{Fault::no_order, report_of(history, *dead_end)}) : std::nullopt;
+}
+
+void offer_listed(const Subject& subject, const Hooks& hooks, bool with_every_small_one) {
+  if (const char* fault = what_is_wrong_with(subject)) hooks.fail(Fault::cannot_run, fault);
+  for (const Scenario& one : written_scenarios(subject)) hooks.offer(numbers_of(one), Offer::written);
+  if (!with_every_small_one) return;
+  const auto all = every_scenario(subject);
+  if (!all) return hooks.fail(Fault::cannot_run, "every_scenario_up_to asks for more than 100,000");
+  for (const Scenario& one : *all) hooks.offer(numbers_of(one), Offer::usual);
+}
+
+void make_offers(const Subject& subject, const Hooks& hooks, Request request) {
+  const Numbers numbers = request.numbers;
+  if (request.is == Request::Is::list) return offer_listed(subject, hooks, numbers[0] != 0);
+  if (request.is == Request::Is::shrink) {
+    for (const Scenario& one : smaller(subject, scenario_of(subject, numbers).value_or(Scenario())))
+      hooks.offer(numbers_of(one), Offer::usual);
+    return;
+  }
   const std::uint64_t seed = (std::uint64_t{numbers[0]} << 32U) + numbers[1];
-  if (numbers[2] == 0 && !can_make_a_call(subject)) hooks.fail(nothing_to_call);
   for (std::size_t i = 0; i < numbers[3]; ++i)
-    hooks.offer(numbers_of(generate(subject, seed, numbers[2] + i)));
+    hooks.offer(numbers_of(generate(subject, seed, numbers[2] + i, &hooks)), Offer::usual);
 }
 
 void serve_explore(const Subject& subject, const Hooks& hooks) {
-  const auto [request, numbers] = hooks.begin(subject.scenarios);
-  if (request == Request::Is::skip) return;
+  const Request request = hooks.begin({subject.scenarios, subject.calls_in_every_scenario});
+  if (request.is == Request::Is::skip) return;
   hooks.set_scheduling(false);
-  if (request == Request::Is::generate) {
-    offer_generated(subject, hooks, numbers);
+  if (request.is != Request::Is::run) {
+    make_offers(subject, hooks, request);
     hooks.end_offers();
   }
-  const std::optional<Scenario> scenario = scenario_of(subject, numbers);
-  if (request == Request::Is::shrink) {
-    for (const Scenario& one : smaller(subject, scenario.value_or(Scenario())))
-      hooks.offer(numbers_of(one));
-    hooks.end_offers();
-  }
+  const std::optional<Scenario> scenario = scenario_of(subject, request.numbers);
   if (std::optional<History> history = scenario ? prepare(subject, *scenario) : std::nullopt) {
     hooks.set_scheduling(true);
-    run(subject, *history, &hooks);
+    const Invariant* const broken = run(subject, *history, &hooks);
     hooks.set_scheduling(false);
-    if (const auto dead_end = find_no_order(subject, *history))
-      hooks.fail(report_of(*history, *dead_end).c_str());
+    if (const auto finding = judge(subject, *history, broken))
+      hooks.fail(finding->fault, finding->report.c_str());
   }
   hooks.set_scheduling(true);
 }
@@ -62,9 +88,12 @@ class OnRealThreads {
 
   /// The report, or nothing if every run has an order.
   std::optional<std::string> search() {
-    if (!can_make_a_call(subject_)) return nothing_to_call;
+    if (const char* fault = what_is_wrong_with(subject_)) return fault;
+    for (const Scenario& scenario : written_scenarios(subject_)) {
+      if (auto report = find_failure(scenario, 25 * runs_of_each)) return shrunk(scenario, *report);
+    }
     for (std::size_t number = 0; number < subject_.scenarios; ++number) {
-      const Scenario scenario = generate(subject_, seed_, number);
+      const Scenario scenario = generate(subject_, seed_, number, nullptr);
       if (auto report = find_failure(scenario, runs_of_each)) return shrunk(scenario, *report);
     }
     return std::nullopt;
@@ -86,9 +115,8 @@ class OnRealThreads {
       plan_ = plan_of(history);
     }
     for (; runs > 0; --runs) {
-      run(subject_, history, nullptr, ++runs_);
-      if (const auto dead_end = find_no_order(subject_, history))
-        return report_of(history, *dead_end);
+      const Invariant* const broken = run(subject_, history, nullptr, ++runs_);
+      if (const auto finding = judge(subject_, history, broken)) return finding->report;
     }
     return std::nullopt;
   }
@@ -119,7 +147,7 @@ std::optional<std::string> search_on_real_threads(const Subject& subject, std::u
     if (earlier != runs) continue;
     searcher.detach();
     return "these calls have not ended in 20 s, although the model blocks in no order of them:" +
-           search->current_plan() + '\n';
+           search->current_plan() + "\nIf a call may wait, say when with blocks_while.\n";
   }
   searcher.join();
   return report.get();

@@ -13,16 +13,18 @@ namespace {
 class Run {
  public:
   Run(const Subject& subject, History& history, const Hooks* hooks, std::uint64_t seed)
-      : tested_(subject.make_tested()), history_(history), hooks_(hooks), seed_(seed) {}
+      : invariants_(subject.invariants), tested_(subject.make_tested()), history_(history), hooks_(hooks), seed_(seed) {}
 
-  void make_calls() {
+  const Invariant* make_calls() {
     std::vector<std::size_t> parts;
     for (const Record& record : history_) {
       if (record.part != before && record.part != after && record.index == 0)
         parts.push_back(record.part);
     }
     absent_ = parts.size();
+    for (Record& record : history_) record.began = record.ended = 0;
     make_calls_of(before);
+    if (const Invariant* broken = broken_invariant()) return broken;
     std::vector<std::thread> threads;
     threads.reserve(parts.size());
     for (const std::size_t part : parts) {
@@ -32,10 +34,17 @@ class Run {
       });
     }
     for (std::thread& thread : threads) thread.join();
+    if (const Invariant* broken = broken_invariant()) return broken;
     make_calls_of(after);
+    return broken_invariant();
   }
 
  private:
+  [[nodiscard]] const Invariant* broken_invariant() const {
+    const auto found = std::ranges::find_if_not(invariants_, [&](const Invariant& one) { return one.holds(*tested_); });
+    return found != invariants_.end() ? &*found : nullptr;
+  }
+
   /// A thread takes far longer to start than a call does to run.
   void start_together(std::size_t part) {
     constexpr std::size_t spins_between_yields = 2000;
@@ -60,7 +69,7 @@ class Run {
           const auto& one = *static_cast<const Record*>(shown);
           return has_ended ? one.operation->name + ' ' + text_of(one.result) : "call " + one.text();
         },
-        &record, is_end);
+        &record, is_end, bool(record.operation->blocks));
   }
 
   void make_calls_of(std::size_t part) {
@@ -74,6 +83,7 @@ class Run {
     }
   }
 
+  const std::vector<Invariant>& invariants_;
   const std::unique_ptr<Held> tested_;
   History& history_;
   const Hooks* const hooks_;
@@ -98,15 +108,15 @@ std::optional<History> prepare(const Subject& subject, const Scenario& scenario)
   for (std::size_t part = before; part <= after; ++part) {
     for (std::size_t index = 0; const PlannedCall& planned : scenario[part]) {
       const Operation& operation = subject.operations[planned.operation];
-      history.push_back({part, index++, &operation, operation.make_call(planned.arguments)});
+      history.push_back({part, index++, &operation, operation.call_with(planned.arguments)});
       if (!history.back().call) return std::nullopt;
     }
   }
   return history;
 }
 
-void run(const Subject& subject, History& history, const Hooks* hooks, std::uint64_t seed) {
-  Run(subject, history, hooks, seed).make_calls();
+const Invariant* run(const Subject& subject, History& history, const Hooks* hooks, std::uint64_t seed) {
+  return Run(subject, history, hooks, seed).make_calls();
 }
 
 }  // namespace lockstep::detail::model_test

@@ -1,6 +1,7 @@
 #include "orders.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace lockstep::detail::model_test {
 namespace {
@@ -13,6 +14,7 @@ class Prefix {
     for (const Record& record : history) left_.push_back(&record);
     // Calls mostly take effect in the order that they end, so that order is tried first.
     std::ranges::sort(left_, {}, [](const Record* one) { return std::pair(one->ended, one); });
+    calls_before_ = std::ranges::count(history, before, &Record::part);
   }
 
   [[nodiscard]] const std::vector<const Record*>& order() const { return order_; }
@@ -20,13 +22,18 @@ class Prefix {
 
   template <class IsBefore>
   [[nodiscard]] std::vector<const Record*> may_come_next(const IsBefore& is_before) const {
-    const auto is_left = [&](const Record* one) { return std::ranges::count(order_, one) == 0; };
+    // The calls before the threads may be many, and have only one order.
+    if (std::ssize(order_) < calls_before_) return {left_[order_.size()]};
+    const auto is_left = [&](const Record* one) {
+      return std::count(order_.begin() + calls_before_, order_.end(), one) == 0;
+    };
+    const auto rest = left_ | std::views::drop(calls_before_);
     std::vector<const Record*> next;
-    for (const Record* record : left_) {
+    for (const Record* record : rest) {
       const auto is_ahead = [&](const Record* one) {
         return is_before(*one, *record) && is_left(one);
       };
-      if (is_left(record) && std::ranges::none_of(left_, is_ahead)) next.push_back(record);
+      if (is_left(record) && std::ranges::none_of(rest, is_ahead)) next.push_back(record);
     }
     return next;
   }
@@ -56,6 +63,7 @@ class Prefix {
 
   const Subject& subject_;
   std::vector<const Record*> left_, order_;
+  std::ptrdiff_t calls_before_ = 0;
   std::unique_ptr<Held> model_;
 };
 

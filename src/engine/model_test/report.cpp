@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 namespace lockstep::detail::model_test {
 namespace {
@@ -36,6 +37,7 @@ std::string with_result(const Record& record) {
 std::string table_of(const History& history, const Columns& columns) {
   std::map<std::uint32_t, std::pair<std::size_t, std::string>> cells;
   for (const Record& record : history) {
+    if (record.began == 0) continue;  // An invariant was broken first.
     const bool is_interrupted = record.ended != record.began + 1;
     cells[record.began] = {columns.of(record),
                            is_interrupted ? record.text() + " ..." : with_result(record)};
@@ -62,7 +64,11 @@ std::string table_of(const History& history, const Columns& columns) {
 std::string report_of(const History& history, const DeadEnd& dead_end) {
   const Columns columns(history);
   std::string order;
-  for (const Record* record : dead_end.order)
+  // The table has a long beginning already.
+  const std::ptrdiff_t first = std::ranges::count(dead_end.order, before, &Record::part);
+  const bool is_long = first > 6;
+  if (is_long) order = "main's first " + std::to_string(first) + " calls";
+  for (const Record* record : dead_end.order | std::views::drop(is_long ? first : 0))
     order += (order.empty() ? "" : "; ") + with_result(*record);
   std::string text = "no one-at-a-time order of these calls gives their results\n" +
                      table_of(history, columns) + '\n' +
@@ -76,6 +82,11 @@ std::string report_of(const History& history, const DeadEnd& dead_end) {
   if (dead_end.order.size() + dead_end.refusals.size() < history.size())
     text += "  Each other call began after one of those had ended.\n";
   return text;
+}
+
+std::string report_of(const History& history, const Invariant& broken) {
+  return "after these calls, the invariant \"" + broken.name + "\" does not hold\n" +
+         table_of(history, Columns(history));
 }
 
 std::string plan_of(const History& history) {

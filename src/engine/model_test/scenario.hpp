@@ -14,15 +14,15 @@ namespace lockstep::detail::model_test {
 struct PlannedCall {
   std::uint32_t operation = 0;
   ArgumentsKey arguments;
+
+  auto operator<=>(const PlannedCall&) const = default;
 };
 
-/// Parts 1 to 3 are threads, which run at once. The test's own thread runs the first and the last.
-inline constexpr std::size_t before = 0;
-inline constexpr std::size_t after = 4;
 using Scenario = std::array<std::vector<PlannedCall>, after + 1>;
 
-/// Scenarios grow with their number. No one-at-a-time order of one blocks for ever.
-Scenario generate(const Subject& subject, std::uint64_t seed, std::size_t number);
+/// Scenarios grow with their number, and every third may have a long beginning. No one-at-a-time order
+/// of one blocks for ever.
+Scenario generate(const Subject& subject, std::uint64_t seed, std::size_t number, const Hooks* hooks);
 /// Those that are one edit simpler, the largest edit first.
 std::vector<Scenario> smaller(const Subject& subject, const Scenario& scenario);
 

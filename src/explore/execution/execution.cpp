@@ -22,7 +22,7 @@ void fail(std::string_view kind, std::string message) {
   // The status then tells nothing more.
   const bool only_follows_check =
       execution.story != nullptr && !execution.story->failed_check.empty() && execution.is_exiting;
-  if (!only_follows_check && kind != not_linearizable) note_place_of_failure();
+  if (!only_follows_check && !is_of_model_test(kind)) note_place_of_failure();
   if (only_follows_check) message = "a check fails";
   if (execution.story != nullptr && execution.story->stops_debugger)
     stop_in_debugger(/*running_thread_has_failed=*/true);

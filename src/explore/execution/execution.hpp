@@ -9,6 +9,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "engine/model_test/hooks.hpp"
 #include "explore/execution/parts.hpp"
 #include "explore/execution/suspect.hpp"
 
@@ -106,7 +107,7 @@ struct Findings {
   std::size_t ticks = 0;                     ///< Of the watchdog.
   std::optional<Suspect> suspect;            ///< If it failed for one.
   std::vector<std::uint32_t> racing_places;  ///< With races ignored.
-  std::vector<std::size_t> model_tests;      ///< For each that it met, the number of its scenarios.
+  std::vector<detail::model_test::TestSize> model_tests;  ///< Those that it met.
 };
 
 /// Above any that Linux gives out. It is also the main thread's ID, and the others count up from
@@ -151,6 +152,7 @@ struct Execution : Conditions, Findings {
   bool has_reached_main = false;
   bool schedules_atomics = true;  ///< Not while a model test generates calls, or asks its model.
   bool is_exiting = false;        ///< All that is left is its status.
+  bool watches_code = false;  ///< See memory/novelty.hpp.
   bool has_rounds = false;  ///< See memory/vain_rounds.hpp.
   bool has_signals = false;       ///< One has been sent, or a thread has been cancelled.
   kernel::Cell thread_starts;
@@ -195,10 +197,16 @@ inline constexpr std::string_view data_race = "data-race";
 inline constexpr std::string_view use_after_free = "use-after-free";
 inline constexpr std::string_view leak = "leak";
 inline constexpr std::string_view not_linearizable = "not-linearizable";
+inline constexpr std::string_view broken_invariant = "broken-invariant";
 // These three are no fault of the program's.
 inline constexpr std::string_view unsupported = "unsupported";
 inline constexpr std::string_view unfinished = "unfinished";
 inline constexpr std::string_view out_of_time = "out-of-time";
+
+/// Such a failure is at no one place, and its message has the report of the model test.
+inline bool is_of_model_test(std::string_view kind) {
+  return kind == not_linearizable || kind == broken_invariant;
+}
 
 /// Ends the run.
 [[noreturn]] void fail(std::string_view kind, std::string message);

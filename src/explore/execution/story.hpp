@@ -53,6 +53,8 @@ struct Story {
   std::map<ThreadId, Step> waits{};
   std::map<ThreadId, std::size_t> last_of_thread{};  ///< In the end, only of those that still live.
   std::vector<Module> modules{};
+  /// Those of a model test that are under way, and have no `blocks_while`.
+  std::map<ThreadId, std::string> calls_that_should_not_block{};
   std::string failed_check{};  ///< The place of the first.
 
   // While it is gathered.

@@ -9,6 +9,7 @@
 #include "explore/execution/steps.hpp"
 #include "explore/memory/heap.hpp"
 #include "explore/memory/machine_code.hpp"
+#include "explore/memory/novelty.hpp"
 #include "explore/memory/older_tokens.hpp"
 #include "explore/memory/races.hpp"
 #include "explore/memory/shadow.hpp"
@@ -113,6 +114,8 @@ constinit std::mutex widest_atomics;
 /// Outside a run, where a program that runs for real may have threads.
 template <class T, class Change>
 T swap_for_real(const volatile T* address, const Change& change) {
+  if (mode == Mode::program && execution.watches_code)
+    note_reached(reinterpret_cast<const void*>(execution.self->caller), address, change(T{*address}).has_value());
   if constexpr (sizeof(T) <= 8) {
     T before = __atomic_load_n(address, __ATOMIC_SEQ_CST);
     for (std::optional<T> after; (after = change(before));) {

@@ -13,6 +13,7 @@
 #include "explore/memory/atomics.hpp"
 #include "explore/memory/frames.hpp"
 #include "explore/memory/heap.hpp"
+#include "explore/memory/novelty.hpp"
 #include "explore/memory/places.hpp"
 #include "explore/memory/progress.hpp"
 #include "explore/memory/shadow.hpp"
@@ -199,6 +200,7 @@ struct MoreAccesses : std::multimap<const Word*, std::pair<std::uint64_t, std::u
     show("go on, with no step for a long time");
     step(Op::yield, of_execution<PlainMemory>(), /*work=*/100);
   }
+  if (execution.watches_code) note_reached(caller, address, kind == is_write);
   // A handler may run between any two accesses.
   if (execution.has_signals && scheduler().is_systematic() && execution.options->has_newest_rules &&
       number_of(address) - execution.self->stack_bottom >= execution.self->stack_bytes)

@@ -23,6 +23,15 @@ class Details {
     return text;
   }
 
+  [[nodiscard]] std::string hint_on_blocking() const {
+    std::string text;
+    for (const auto& [thread, call] : story_.calls_that_should_not_block) {
+      text += fmt::format("{}'s {} has not returned. If it may wait, say when with blocks_while.\n",
+                          name_of(thread), call);
+    }
+    return text;
+  }
+
   /// Those that go round and round, other than the one that was running.
   std::string spinners() {
     std::string text;
@@ -121,15 +130,15 @@ Report make_report(const kernel::Failure& failure, const Story& story, bool all_
   Report report{failure.message, "", make_table(story, details.names, all_steps)};
   // The kernel goes on to say who waits, without the names that we have.
   const std::size_t line_end = std::min(failure.message.find('\n'), failure.message.size());
-  if (failure.kind == kernel::deadlock || failure.kind == not_linearizable)
+  if (failure.kind == kernel::deadlock || is_of_model_test(failure.kind))
     report.message.erase(line_end);
-  if (failure.kind == not_linearizable) {
+  if (is_of_model_test(failure.kind)) {
     report.details =
         failure.message.substr(std::min(line_end + 1, failure.message.size())) + details.faults();
     return report;
   }
   if (failure.kind == kernel::deadlock || failure.kind == kernel::step_limit)
-    report.details = details.waits();
+    report.details = details.waits() + details.hint_on_blocking();
   if (failure.kind == kernel::step_limit) report.details += details.spinners();
   report.details += details.culprits();
   if (const auto link = failure.kind == data_race ? weak_link(story) : std::nullopt)

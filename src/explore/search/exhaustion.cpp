@@ -15,18 +15,20 @@ using kernel::Bound;
 /// A pass takes many times as long as the one before, so none follows a longer one than this.
 constexpr std::uint64_t most_schedules_before_wider_pass = 20'000;
 
-/// False if a bound that took effect is at its widest.
-bool widen(kernel::Bounds& bounds, const kernel::Doubts& doubts) {
-  constexpr std::size_t most_rounds = 192;
-  constexpr std::size_t most_of_others = 4;
-  kernel::Bounds wider = bounds;
-  for (const Bound bound : kernel::all_bounds) {
-    if (!doubts.cut_by(bound)) continue;
-    std::size_t& most = wider.of(bound);
-    if (most >= (bound == Bound::rounds ? most_rounds : most_of_others)) return false;
-    most += bound == Bound::rounds ? most : 1;
-  }
-  bounds = wider;
+/// Those that took effect, and that the user did not ask for.
+std::vector<Bound> own_cuts(const Batch& pass, const Settings& settings) {
+  std::vector<Bound> cuts;
+  std::ranges::copy_if(kernel::all_bounds, std::back_inserter(cuts), [&](Bound bound) {
+    return pass.doubts.cut_by(bound) && !settings.given_bounds.contains(bound);
+  });
+  return cuts;
+}
+
+/// False if there is nothing to widen, or one is at its widest.
+bool widen(kernel::Bounds& bounds, const std::vector<Bound>& cuts) {
+  const auto is_widest = [&](Bound bound) { return bounds.of(bound) >= (bound == Bound::rounds ? 192 : 4); };
+  if (cuts.empty() || std::ranges::any_of(cuts, is_widest)) return false;
+  for (const Bound bound : cuts) bounds.of(bound) += bound == Bound::rounds ? bounds.rounds : 1;
   return true;
 }
 
@@ -51,23 +53,25 @@ Batch Search::run_pass(const kernel::Bounds& bounds, std::uint64_t& schedules) {
 }
 
 /// Names the first bound that took effect, with the stack of a thread where it did.
-kernel::Failure Search::failure_for_cut(const kernel::Bounds& bounds, const kernel::Doubts& doubts) {
-  const Bound bound =
-      *std::ranges::find_if(kernel::all_bounds, [&](Bound one) { return doubts.cut_by(one).has_value(); });
+kernel::Failure Search::failure_for_cut(const kernel::Bounds& bounds, const Batch& pass) {
+  const std::vector<Bound> cuts = own_cuts(pass, settings_);
+  const Bound bound = cuts.front();
   const Counts counts = counts_;
   std::uint64_t unused = 0;
-  stops_at_place_ = doubts.cut_by(bound);
+  stops_at_place_ = pass.doubts.cut_by(bound);
   const std::string where = run_pass(bounds, unused).failure.message;
   stops_at_place_.reset();
   counts_ = counts;
-  kernel::Bounds wider = bounds;
-  wider.of(bound) *= 2;
+  std::string option;
+  for (const Bound one : kernel::all_bounds) {
+    if (!pass.doubts.cut_by(one)) continue;
+    option += fmt::format("{}{}={}", option.empty() ? "" : ",",
+                          check::bound_names[static_cast<std::size_t>(one)], bounds.of(one));
+  }
   return {std::string(unfinished),
           fmt::format("the search has not passed, since it tried no more than {}{}\n"
-                      "No execution within its bounds fails. To go further, give --bounds {}{}.\n",
-                      check::cut_text(bound, bounds.of(bound)), where.empty() ? "\n" : where,
-                      bounds_text(wider),
-                      bound == Bound::spurious_wakes ? ", or --spurious-wakes off" : "")};
+                      "No execution within its bounds fails. To ask for just those, give --bounds {}.\n",
+                      check::cut_text(bound, bounds.of(bound)), where.empty() ? "\n" : where, option)};
 }
 
 Batch Search::exhaust() {
@@ -81,11 +85,11 @@ Batch Search::exhaust() {
   const auto has_ended_well = [](const Batch& pass) { return pass.finished && !pass.failing; };
   Batch total = run_pass(bounds, schedules);
   // Shards with different bounds would not divide one search.
-  while (has_ended_well(total) && total.doubts.has_cuts() && plan_.shards == 1 &&
-         total.schedules <= most_schedules_before_wider_pass && widen(bounds, total.doubts))
+  while (has_ended_well(total) && plan_.shards == 1 &&
+         total.schedules <= most_schedules_before_wider_pass && widen(bounds, own_cuts(total, settings_)))
     total = run_pass(bounds, schedules);
   // Its runs differ only in their addresses, so they are no new executions.
-  if (has_ended_well(total) && ((counts_.met & met_own_freed_block) != 0 || plan_.shards > 1)) {
+  if (has_ended_well(total) && own_cuts(total, settings_).empty() && ((counts_.met & met_own_freed_block) != 0 || plan_.shards > 1)) {
     const unsigned precautions = std::exchange(options_.precautions, options_.precautions | reuses_blocks);
     Batch with_reuse = run_pass(bounds, schedules);
     options_.precautions = precautions;
@@ -93,8 +97,8 @@ Batch Search::exhaust() {
     with_reuse.doubts |= total.doubts;
     total = std::move(with_reuse);
   }
-  if (has_ended_well(total) && total.doubts.has_cuts()) {
-    total.failure = failure_for_cut(bounds, total.doubts);
+  if (has_ended_well(total) && !own_cuts(total, settings_).empty()) {
+    total.failure = failure_for_cut(bounds, total);
     total.finished = false;
     total.complete_to.reset();
   }

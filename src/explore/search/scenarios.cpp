@@ -10,16 +10,20 @@
 namespace lockstep::explore {
 namespace {
 
+using detail::model_test::TestSize, detail::model_test::Offer;
 using Asking = detail::model_test::Request::Is;
 
 /// Most faults need the right calls more than they need a rare schedule.
 constexpr std::uint64_t schedules_of_each = 40;
+constexpr std::uint64_t schedules_of_written = 1000;
+constexpr std::uint64_t most_schedules_to_shrink = 40'000;
 constexpr std::uint64_t least_schedules_to_shrink = 160;
+constexpr std::size_t most_steps_to_offer = 32'000'000;
 constexpr std::uint32_t scenarios_at_once = 32;
 
 }  // namespace
 
-std::vector<Search::Scenario> Search::ask(Question question, Scenario numbers) const {
+std::vector<Question::Offer> Search::ask(Question question, Scenario numbers) const {
   Options options = options_;
   options.scenario = std::move(numbers);
   options.faults = 0;
@@ -27,10 +31,12 @@ std::vector<Search::Scenario> Search::ask(Question question, Scenario numbers) c
   kernel::Replay usual({{}, {}, kernel::Clock::ordered});
   const kernel::Outcome outcome = run_program(entry_, usual,
                                               {.options = &options,
-                                               .most_steps = SIZE_MAX,
+                                               .most_steps = most_steps_to_offer,
                                                .keeps_schedule = false,
                                                .question = &question});
-  if (outcome.failure)
+  // Its search then reports the failure.
+  const bool has_failing_offer = !question.offers.empty() && question.offers.back().is == Offer::if_run_fails;
+  if (outcome.failure && !has_failing_offer)
     throw CannotFinish("no scenario could be generated: " + outcome.failure->message);
   return std::move(question.offers);
 }
@@ -49,22 +55,38 @@ Batch Search::shrink_scenario(Batch failed) {
   const Counts counts = counts_;
   plan_.budget = budget_.part_of_rest(0.75);
   const std::uint64_t schedules = std::max(least_schedules_to_shrink, 3 * failed.schedules);
+  const auto may_go_on = [&] {
+    return !plan_.budget.spent() && counts_.schedules - counts.schedules < most_schedules_to_shrink;
+  };
+  // After a success it goes on from the same place in the list, since those before it have just failed.
+  std::size_t next = 0;
   for (bool has_shrunk = !failed.token.empty() && !settings_.status_only;
        std::exchange(has_shrunk, false);) {
-    for (Scenario& simpler : ask({Asking::shrink}, Token::parse(failed.token).options.scenario)) {
-      if (plan_.budget.spent()) break;
-      Batch again = search_scenario(std::move(simpler), schedules);
+    auto offers = ask({Asking::shrink}, Token::parse(failed.token).options.scenario);
+    for (std::size_t tried = 0; tried < offers.size() && !has_shrunk && may_go_on(); ++tried) {
+      next %= offers.size();
+      Batch again = search_scenario(std::move(offers[next].scenario), schedules);
       has_shrunk = again.failing && again.repeats && again.failure.kind == failed.failure.kind;
-      if (!has_shrunk) continue;
-      failed = std::move(again);
-      break;
+      has_shrunk ? void(failed = std::move(again)) : void(++next);
     }
   }
   counts_ = counts;
   return failed;
 }
 
-Search::Result Search::search_scenarios(const std::vector<std::size_t>& wanted) {
+std::optional<Search::Result> Search::search_offer(Question::Offer offer, std::uint64_t most_schedules) {
+  const std::uint64_t left = most_schedules - std::min(most_schedules, counts_.schedules);
+  if (!settings_.is_exhaustive && (left == 0 || plan_.budget.spent())) return Result();
+  ++counts_.scenarios;
+  const std::uint64_t usual = offer.is == Offer::written ? schedules_of_written : schedules_of_each;
+  Batch total = search_scenario(std::move(offer.scenario), settings_.is_exhaustive ? left : std::min(left, usual));
+  if (total.failing) return conclude(shrink_scenario(std::move(total)));
+  if (!settings_.is_exhaustive || total.finished) return std::nullopt;
+  counts_.completeness.complete_to.reset();  // The later scenarios have had no run.
+  return conclude(total);
+}
+
+Search::Result Search::search_scenarios(const std::vector<TestSize>& tests) {
   const kernel::Plan whole = std::exchange(plan_, {.seed = plan_.seed,
                                                    .budget = plan_.budget,
                                                    .sampling = plan_.sampling,
@@ -75,26 +97,31 @@ Search::Result Search::search_scenarios(const std::vector<std::size_t>& wanted) 
   const bool has_own_end = settings_.is_exhaustive || settings_.has_usual_count;
   const std::uint64_t most =
       settings_.has_usual_count ? kernel::unlimited : whole.schedules.value_or(kernel::unlimited);
-  const std::uint64_t end = has_own_end ? std::ranges::max(wanted) : UINT32_MAX - scenarios_at_once;
+  std::uint64_t number = 0;
+  const auto search_offers = [&](Asking asking, const Scenario& request) -> std::optional<Result> {
+    for (Question::Offer& offer : ask({asking}, request)) {
+      if (number++ % whole.shards != whole.shard) continue;
+      if (auto result = search_offer(std::move(offer), most)) return result;
+    }
+    return std::nullopt;
+  };
+  if (settings_.is_exhaustive) {
+    counts_.calls_in_every_scenario = std::ranges::min(tests, {}, &TestSize::calls_in_every_scenario).calls_in_every_scenario;
+  }
+  for (std::uint32_t test = 0; test < tests.size(); ++test) {
+    if (auto result = search_offers(Asking::list, {test, settings_.is_exhaustive ? 1U : 0U})) return *result;
+  }
+  const auto end_of = [&](const TestSize& test) -> std::uint64_t {
+    return has_own_end || test.scenarios == 0 ? test.scenarios : UINT32_MAX - scenarios_at_once;
+  };
+  const std::uint64_t end = end_of(std::ranges::max(tests, {}, end_of));
   for (std::uint32_t first = 0; first < end; first += scenarios_at_once) {
-    for (std::uint32_t test = 0; test < wanted.size(); ++test) {
-      const Scenario request{test, static_cast<std::uint32_t>(whole.seed >> 32U),
-                             static_cast<std::uint32_t>(whole.seed), first, scenarios_at_once};
-      for (std::uint64_t number = first; Scenario & scenario : ask({Asking::generate}, request)) {
-        if (has_own_end && number >= wanted[test]) break;
-        if (number++ % whole.shards != whole.shard) continue;
-        const std::uint64_t left = most - std::min(most, counts_.schedules);
-        if (!settings_.is_exhaustive && (left == 0 || plan_.budget.spent())) return {};
-        ++counts_.scenarios;
-        Batch total =
-            search_scenario(std::move(scenario),
-                            settings_.is_exhaustive ? left : std::min(left, schedules_of_each));
-        if (total.failing) return conclude(shrink_scenario(std::move(total)));
-        if (settings_.is_exhaustive && !total.finished) {
-          counts_.completeness.complete_to.reset();  // The later scenarios have had no run.
-          return conclude(total);
-        }
-      }
+    for (std::uint32_t test = 0; test < tests.size(); ++test) {
+      if (first >= end_of(tests[test])) continue;
+      const auto count = static_cast<std::uint32_t>(std::min<std::uint64_t>(scenarios_at_once, end_of(tests[test]) - first));
+      if (auto result = search_offers(Asking::generate, {test, static_cast<std::uint32_t>(whole.seed >> 32U),
+                             static_cast<std::uint32_t>(whole.seed), first, count}))
+        return *result;
     }
   }
   return {};

@@ -51,6 +51,9 @@ Counts& Counts::operator+=(const Counts& more) {
   switches += more.switches;
   most_threads = std::max(most_threads, more.most_threads);
   unconfirmed_races += more.unconfirmed_races;
+  if (more.scenarios != 0) {
+    calls_in_every_scenario = std::min(scenarios != 0 ? calls_in_every_scenario : UINT64_MAX, more.calls_in_every_scenario);
+  }
   scenarios += more.scenarios;
   suppressed_races += more.suppressed_races;
   threads_met = threads_met || more.threads_met;

@@ -26,6 +26,7 @@ struct Counts {
   std::uint64_t unconfirmed_races = 0;
   std::uint64_t suppressed_races = 0;
   std::uint64_t scenarios = 0;  ///< Of model tests.
+  std::uint64_t calls_in_every_scenario = 0;  ///< The least, among model tests.
   bool threads_met = false;
   bool left_out_stale_load = false;
   unsigned met = 0;  ///< A bit for each `Met`.
@@ -102,14 +103,16 @@ class Search final : private kernel::ExhaustibleSubject<Batch> {
   // In exhaustion.cpp.
   Batch exhaust();
   Batch run_pass(const kernel::Bounds& bounds, std::uint64_t& schedules);
-  kernel::Failure failure_for_cut(const kernel::Bounds& bounds, const kernel::Doubts& doubts);
+  kernel::Failure failure_for_cut(const kernel::Bounds& bounds, const Batch& pass);
 
   // In scenarios.cpp.
   using Scenario = std::vector<std::uint32_t>;
-  Result search_scenarios(const std::vector<std::size_t>& wanted);
+  Result search_scenarios(const std::vector<detail::model_test::TestSize>& tests);
+  /// Nothing if the search goes on.
+  std::optional<Result> search_offer(Question::Offer offer, std::uint64_t most_schedules);
   Batch search_scenario(Scenario scenario, std::optional<std::uint64_t> schedules);
   Batch shrink_scenario(Batch failed);
-  [[nodiscard]] std::vector<Scenario> ask(Question question, Scenario numbers) const;
+  [[nodiscard]] std::vector<Question::Offer> ask(Question question, Scenario numbers) const;
 
   const MainCall entry_;
   const std::string test_case_;

@@ -51,7 +51,7 @@ unsigned faults_in(std::string list) {
 }
 
 /// From a list such as "rounds=24, wakes=2".
-void read_bounds(std::string list, kernel::Bounds& bounds) {
+void read_bounds(std::string list, Settings& settings) {
   std::ranges::replace_if(list, [](char c) { return c == ',' || c == '='; }, ' ');
   std::istringstream words(list);
   for (std::string name, count; count.clear(), words >> name;) {
@@ -59,22 +59,14 @@ void read_bounds(std::string list, kernel::Bounds& bounds) {
     if (found == check::bound_names.end())
       throw InputError(check::unknown("bound", name, {check::bound_names.begin(), check::bound_names.end()}));
     words >> count;
-    bounds.of(static_cast<kernel::Bound>(found - check::bound_names.begin())) =
+    const auto bound = static_cast<kernel::Bound>(found - check::bound_names.begin());
+    settings.given_bounds.insert(bound);
+    settings.bounds.of(bound) =
         check::parse_number("the bound " + name, count, 1, 10'000);
   }
 }
 
 }  // namespace
-
-std::string bounds_text(const kernel::Bounds& bounds) {
-  std::string text;
-  for (const kernel::Bound bound : kernel::all_bounds) {
-    if (bounds.of(bound) == 0 || bounds.of(bound) == SIZE_MAX) continue;
-    text += (text.empty() ? "" : ",") + std::string(check::bound_names[static_cast<std::size_t>(bound)]) +
-            '=' + std::to_string(bounds.of(bound));
-  }
-  return text;
-}
 
 Settings Settings::from_environment(const std::string& program) {
   Settings s;
@@ -117,7 +109,7 @@ Settings Settings::from_environment(const std::string& program) {
   // Each spurious wake-up counts as a preemption.
   s.bounds.spurious_wakes = s.bounds.preemptions ? SIZE_MAX : 1;
   s.bounds.seldom_picks = s.options.faults != 0 ? 2 : 1;
-  read_bounds(check::lower_case(variable("LOCKSTEP_BOUNDS")), s.bounds);
+  read_bounds(check::lower_case(variable("LOCKSTEP_BOUNDS")), s);
   if (!s.options.has_spurious_wakes) s.bounds.spurious_wakes = 0;
   s.junit = variable("LOCKSTEP_JUNIT");
   s.html = variable("LOCKSTEP_HTML");

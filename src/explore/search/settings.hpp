@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "engine/kernel/exhaustive/branching.hpp"
@@ -18,6 +19,8 @@ struct Settings {
   bool has_usual_count = false;  ///< Neither a count nor a time was given.
   bool is_exhaustive = false;
   kernel::Bounds bounds{.is_systematic = true};  ///< For the first pass of such a search.
+  /// Those that the user gave. They are part of the question, like a bound on preemptions.
+  std::set<kernel::Bound> given_bounds;
   kernel::Clock clock = kernel::Clock::ordered;
   Options options;
   bool json = false;
@@ -32,8 +35,5 @@ struct Settings {
   /// Throws `InputError`, naming the variable, if one is bad.
   static Settings from_environment(const std::string& program);
 };
-
-/// As `--bounds` takes them.
-std::string bounds_text(const kernel::Bounds& bounds);
 
 }  // namespace lockstep::explore

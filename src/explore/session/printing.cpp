@@ -7,6 +7,7 @@
 
 #include "explore/execution/system_calls.hpp"
 #include "explore/host/streams.hpp"
+#include "explore/memory/machine_code.hpp"
 #include "explore/threads/exit.hpp"
 #include "support/input_error.hpp"
 #include "support/json.hpp"
@@ -71,7 +72,7 @@ std::vector<std::string> unseen_by(const Counts& counts, const Settings& setting
          "stores to atomics of mixed sizes that take effect in another order than they run");
   add_if((counts.met & met_others_freed_block) != 0,
          "a block that one thread frees and another gets at once");
-  add_if(!module_names(false).empty(), "plain loads and stores in the code that is not instrumented");
+  add_if(has_prebuilt_code(), "the plain loads and stores of prebuilt libraries");
   return unseen;
 }
 
@@ -109,6 +110,7 @@ class Printer {
     if (is_exhaustive())
       json.update({{"memory_model", memory_model(settings_)}, {"unseen", unseen_by(total_, settings_)}});
     if (total_.scenarios != 0) json["scenarios"] = total_.scenarios;
+    if (total_.calls_in_every_scenario != 0) json["every_scenario_up_to"] = total_.calls_in_every_scenario;
     json.update({{"unconfirmed_races", total_.unconfirmed_races},
                  {"suppressed_races", total_.suppressed_races}});
     json.update({{"instrumented", module_names(true)}, {"not_instrumented", module_names(false)}});
@@ -188,10 +190,18 @@ class Printer {
     const char* whose = settings_.plan.shards > 1 ? "this shard's"
                         : total_.scenarios != 0   ? "those scenarios'"
                                                   : "its";
-    const std::string bound =
-        settings_.bounds.preemptions ? " with at most " + check::bound_text(settings_.bounds.preemptions) : "";
+    std::vector<std::string> limits;
+    if (settings_.bounds.preemptions) limits.push_back(check::bound_text(settings_.bounds.preemptions));
+    for (const kernel::Bound given : settings_.given_bounds) {
+      if (total_.completeness.doubts.cut_by(given)) limits.push_back(check::cut_text(given, settings_.bounds.of(given)));
+    }
+    const std::string bound = limits.empty() ? "" : fmt::format(" with at most {}", fmt::join(limits, " and "));
     std::string text = fmt::format("The memory model is {}, and the clock is {}.\n", memory_model(settings_),
                                    settings_.clock == kernel::Clock::any ? "any" : "ordered");
+    if (total_.calls_in_every_scenario != 0) {
+      text += fmt::format("The scenarios include every one of up to {}, with two values for an operation's arguments.\n",
+                          counted(total_.calls_in_every_scenario, "call"));
+    }
     for (const std::string& unseen : unseen_by(total_, settings_)) text += "Not searched: " + unseen + ".\n";
     return text + (count == 1 ? fmt::format("The search finished: {} one execution{} does not fail.\n",
                                     whose, bound)

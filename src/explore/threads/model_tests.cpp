@@ -3,13 +3,14 @@
 #include "explore/execution/process.hpp"
 #include "explore/execution/steps.hpp"
 #include "explore/execution/story.hpp"
+#include "explore/memory/novelty.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/threads/threads.hpp"
 
 namespace lockstep::explore {
 namespace {
 
-using detail::model_test::Numbers, detail::model_test::Request;
+using detail::model_test::TestSize, detail::model_test::Offer, detail::model_test::Numbers, detail::model_test::Request;
 
 struct ModelTests {
   kernel::Cell cell;
@@ -17,10 +18,10 @@ struct ModelTests {
   std::uint32_t time = 0;
 };
 
-Request begin_model_test(std::size_t scenarios) {
+Request begin_model_test(TestSize size) {
   const InMode in_runtime;
   auto& met = execution.model_tests;
-  met.push_back(scenarios);
+  met.push_back(size);
   const Numbers numbers = execution.options->scenario;
   if (numbers.empty() || numbers.front() != met.size() - 1) return {};
   // What the test framework has done so far is of no interest.
@@ -35,10 +36,12 @@ Request begin_model_test(std::size_t scenarios) {
           numbers.subspan(1)};
 }
 
-void offer_scenario(Numbers scenario) {
+void offer_scenario(Numbers scenario, Offer is) {
   const InMode in_runtime;
-  auto& offer = execution.question->offers.emplace_back(1, execution.options->scenario.front());
-  offer.insert(offer.end(), scenario.begin(), scenario.end());
+  auto& offers = execution.question->offers;
+  if (!offers.empty() && offers.back().is == Offer::if_run_fails) offers.pop_back();
+  offers.push_back({{execution.options->scenario.front()}, is});
+  offers.back().scenario.insert(offers.back().scenario.end(), scenario.begin(), scenario.end());
 }
 
 void end_offers() {
@@ -46,9 +49,9 @@ void end_offers() {
   scheduler().stop();
 }
 
-void fail_model_test(const char* report) {
+void fail_model_test(detail::model_test::Fault fault, const char* report) {
   mode = Mode::runtime;
-  fail(not_linearizable, report);
+  fail(std::array{not_linearizable, broken_invariant, unfinished}[static_cast<std::size_t>(fault)], report);
 }
 
 void set_scheduling(bool is_on) { execution.schedules_atomics = is_on || living_threads() > 1; }
@@ -68,11 +71,16 @@ std::uint32_t mark_call(bool is_end) {
   return ++tests.time;
 }
 
-void show_call_of_test(std::string (*text)(const void*, bool), const void* call, bool is_end) {
+void show_call_of_test(std::string (*text)(const void*, bool), const void* call, bool is_end, bool may_block) {
   if (execution.story == nullptr) return;
   const InMode in_runtime;
   Step step = step_here(text(call, is_end));
   step.is_call_of_test = true;
+  if (is_end || may_block) {
+    execution.story->calls_that_should_not_block.erase(step.thread);
+  } else {
+    execution.story->calls_that_should_not_block[step.thread] = step.text;
+  }
   add_step(std::move(step));
 }
 
@@ -83,7 +91,7 @@ void show_call_of_test(std::string (*text)(const void*, bool), const void* call,
 extern "C" const lockstep::detail::model_test::Hooks* lockstep_detail_model_hooks() {
   using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our own
   static constexpr lockstep::detail::model_test::Hooks hooks{
-      begin_model_test, offer_scenario, end_offers,       fail_model_test,
+      begin_model_test, offer_scenario, end_offers,       fail_model_test, watch_code, take_novelty,
       set_scheduling,   mark_call,      show_call_of_test};
   return mode == Mode::program ? &hooks : nullptr;
 }

@@ -10,8 +10,13 @@ namespace lockstep::explore {
 
 /// What a run asks of one of its model tests, in place of running a scenario.
 struct Question {
+  struct Offer {
+    std::vector<std::uint32_t> scenario;
+    detail::model_test::Offer is;
+  };
+
   detail::model_test::Request::Is is;
-  std::vector<std::vector<std::uint32_t>> offers{};
+  std::vector<Offer> offers{};
 };
 
 }  // namespace lockstep::explore

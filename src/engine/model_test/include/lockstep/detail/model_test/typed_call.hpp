@@ -63,6 +63,11 @@ class TypedCall final : public Call {
     return std::make_unique<TypedCall>(function, arguments.value());
   }
 
+  static std::unique_ptr<Call> make(const F& function, const std::any& written) {
+    const auto* arguments = std::any_cast<std::tuple<Arguments...>>(&written);
+    return arguments != nullptr ? std::make_unique<TypedCall>(function, *arguments) : nullptr;
+  }
+
   [[nodiscard]] std::string arguments_text() const override {
     return testing::PrintToString(arguments_);
   }

@@ -1,0 +1,115 @@
+#include "beginnings.hpp"
+
+#include <rapidcheck.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "orders.hpp"
+
+namespace lockstep::detail::model_test {
+namespace {
+
+class LongScenario {
+ public:
+  LongScenario(const Subject& subject, std::uint64_t seed, std::size_t number)
+      : subject_(subject), random_(rc::Random::Key{seed, number, 1}) {}
+
+  /// One kind of call may far outnumber the others, so that the object fills or drains.
+  void draw_beginning() {
+    std::vector<std::uint32_t> operations;
+    for (std::uint32_t i = 0; i < subject_.operations.size(); ++i)
+      operations.insert(operations.end(), one_of({1U, 1U, 3U, 12U}), i);
+    size_ = one_of({12U, 100U, 100U});
+    const std::uint32_t seeds = one_of({4U, 32U, 1024U, 1024U});
+    const std::size_t length = std::min<std::size_t>(
+        subject_.calls_before, one_of({24U, 48U, static_cast<unsigned>(subject_.calls_before)}));
+    const std::unique_ptr<Held> model = subject_.make_model();
+    for (std::size_t tries = 0; tries < length; ++tries) {
+      const PlannedCall call{operations[below(operations.size())], {below(seeds), size_}};
+      const Operation& operation = subject_.operations[call.operation];
+      if (operation.blocks && operation.blocks(*model)) continue;
+      made_.push_back(operation.call_with(call.arguments));
+      made_.back()->on_model(*model);
+      calls_.push_back(call);
+    }
+  }
+
+  /// The index of a call, with odds by how much code it is the first to reach.
+  std::optional<std::size_t> draw_novel_call(const Hooks& hooks) {
+    hooks.offer(numbers_of({calls_}), Offer::if_run_fails);
+    std::vector<std::size_t> novelty;
+    const std::unique_ptr<Held> tested = subject_.make_tested();
+    hooks.watch_code(true);
+    for (const auto& call : made_) {
+      call->on_tested(*tested);
+      const std::size_t its = hooks.take_novelty();
+      // Short scenarios have the first calls.
+      novelty.push_back(novelty.size() < 2 ? 0 : std::min<std::size_t>(its, 16));
+    }
+    hooks.watch_code(false);
+    std::partial_sum(novelty.begin(), novelty.end(), novelty.begin());
+    if (novelty.empty() || novelty.back() == 0) return std::nullopt;
+    return std::ranges::upper_bound(novelty, below(novelty.back())) - novelty.begin();
+  }
+
+  std::optional<std::size_t> draw_any_call() {
+    return calls_.empty() ? std::nullopt : std::optional<std::size_t>(below(calls_.size()));
+  }
+
+  /// One thread makes that call, and perhaps the one before it.
+  Scenario with_threads_at(std::size_t index) {
+    const std::size_t own = std::max(subject_.operations[calls_[index].operation].only_thread, 1U);
+    const bool takes_two = index > 0 && subject_.calls > 1 && below(4) == 0 &&
+                           subject_.operations[calls_[index - 1].operation].may_run_in(own);
+    calls_.resize(index + 1);
+    const auto first = calls_.end() - (takes_two ? 2 : 1);
+    Scenario scenario;
+    scenario[before].assign(calls_.begin(), first);
+    scenario[own].assign(first, calls_.end());
+    const std::size_t threads = std::min<std::size_t>(subject_.threads, one_of({2U, 2U, 3U}));
+    for (std::size_t part = before + 1; part <= threads; ++part) {
+      const std::size_t more = part == own ? below(2) : 1 + below(2);
+      add_calls(scenario, part, std::min(more, subject_.calls - scenario[part].size()));
+    }
+    add_calls(scenario, after, 1 + below(4));
+    return scenario;
+  }
+
+  std::uint32_t below(std::size_t bound) { return static_cast<std::uint32_t>(random_.next() % bound); }
+
+ private:
+  unsigned one_of(std::initializer_list<unsigned> values) { return values.begin()[below(values.size())]; }
+
+  /// Most have the arguments of an earlier call, and half of those that of a recent one.
+  void add_calls(Scenario& scenario, std::size_t part, std::size_t count) {
+    for (; count > 0; --count) {
+      const std::uint32_t operation = below(subject_.operations.size());
+      const std::size_t among = below(2) == 0 ? calls_.size() : std::min<std::size_t>(calls_.size(), 4);
+      const ArgumentsKey arguments =
+          below(8) == 0 ? ArgumentsKey{below(1024), size_} : calls_[calls_.size() - 1 - below(among)].arguments;
+      if (subject_.operations[operation].may_run_in(part)) scenario[part].push_back({operation, arguments});
+    }
+  }
+
+  const Subject& subject_;
+  rc::Random random_;
+  std::uint32_t size_ = 0;
+  std::vector<PlannedCall> calls_;
+  std::vector<std::unique_ptr<Call>> made_;
+};
+
+}  // namespace
+
+std::optional<Scenario> generate_long(const Subject& subject, std::uint64_t seed,
+                                      std::size_t number, const Hooks* hooks) {
+  LongScenario scenario(subject, seed, number);
+  scenario.draw_beginning();
+  // What matters may show in no code, as when a count reaches a power of two.
+  const std::optional<std::size_t> index = hooks == nullptr || scenario.below(8) == 0
+                                               ? scenario.draw_any_call()
+                                               : scenario.draw_novel_call(*hooks);
+  return index ? std::optional(scenario.with_threads_at(*index)) : std::nullopt;
+}
+
+}  // namespace lockstep::detail::model_test
