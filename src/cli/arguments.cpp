@@ -11,6 +11,7 @@
 #include "engine/kernel/token.hpp"
 #include "support/input_error.hpp"
 #include "support/numbers.hpp"
+#include "support/text_file.hpp"
 
 namespace lockstep::cli {
 namespace {
@@ -79,6 +80,12 @@ class Parser {
         "--faults{all}", a_.variables["FAULTS"],
         "Let calls fail too. --faults=LIST takes some of short, eintr, reset, thread and memory");
     at_->add_option("--junit", a_.junit, "Write JUnit XML to this file");
+    at_->add_option("--sarif", a_.variables["SARIF"], "Write the findings to this file, in SARIF");
+    at_->add_flag("--keep-going{1}", a_.variables["KEEP_GOING"], "Go on after a finding, and list each once");
+    at_->add_option("--baseline", a_.variables["BASELINE"], "Go on past the findings in this file, and fail only on a new one");
+    at_->add_option("--save-baseline", a_.variables["SAVE_BASELINE"], "Keep going, and add the findings to this file");
+    at_->add_flag("--functions{1}", a_.variables["FUNCTIONS"], "List the functions that ran beside another thread, and those that did not");
+    at_->add_option("--max-memory", a_.variables["MAX_MEMORY"], "In MB, for each job (default 8192)");
     at_->add_flag("--gdb", a_.gdb, "Run under gdb, which stops where the run fails")->needs(replay);
     at_->add_flag("--require-threads{1}", a_.variables["REQUIRE_THREADS"],
                   "Do not pass unless two threads met");
@@ -229,8 +236,12 @@ class Parser {
   CLI::App* at_ = nullptr;
 };
 
+/// A file that cannot be read is taken for one, and `explore` then says what is wrong with it.
 bool is_explore_token(const std::string& word) {
-  return detail::kernel::trimmed(word).starts_with("x1.") || word.ends_with(".token");
+  std::error_code absent;
+  const bool is_file = word.ends_with(".token");
+  if (is_file && !std::filesystem::is_regular_file(word, absent)) return true;
+  return detail::kernel::trimmed(is_file ? check::read_token_file(word) : word).starts_with("x1.");
 }
 
 /// `replay x1.TOKEN PROGRAM` is `explore --replay x1.TOKEN PROGRAM`.

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <span>
 
 #include "cli/commands.hpp"
@@ -181,9 +182,20 @@ int check_scenarios(const Arguments& arguments, std::vector<check::Scenario> sce
 int run_check(const Arguments& arguments) {
   // First, because it may start another program, and a pipe can be read only once.
   use_bug(arguments.bug, "lockstep-bugs", arguments);
-  std::vector<check::Scenario> scenarios(arguments.operands.size());
-  std::ranges::transform(arguments.operands, scenarios.begin(), check::load_scenario);
-  return check_scenarios(arguments, std::move(scenarios));
+  std::vector<check::Scenario> scenarios;
+  std::set<std::string> bugs;
+  for (const std::string& file : arguments.operands) {
+    check::SavedRun run = check::load_scenario_or_run(file);
+    if (run.bug == check::of_a_port) run.bug.clear();
+    fmt::print(stderr, "{}", move_from_retired_entry(run));
+    bugs.insert(run.bug);
+    scenarios.push_back(std::move(run.scenario));
+  }
+  Arguments with_bug = arguments;
+  if (arguments.bug.empty() && bugs.size() > 1)
+    throw check::InputError("these files were not all saved with the same bug. Check each alone, or give --bug");
+  if (arguments.bug.empty() && !bugs.empty()) with_bug.bug = *bugs.begin();
+  return check_scenarios(with_bug, std::move(scenarios));
 }
 
 }  // namespace lockstep::cli

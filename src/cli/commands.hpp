@@ -16,6 +16,9 @@ void measure_bugs(const std::vector<std::string>& names);
 /// `check`, of these scenarios or, if there are none, of generated ones.
 int check_scenarios(const Arguments& arguments, std::vector<check::Scenario> scenarios);
 
+/// Moves a run of an entry that is gone to the entry that replaced it, and says so.
+std::string move_from_retired_entry(check::SavedRun& run);
+
 struct Shown {
   check::Replayed replayed;
   std::string note;  ///< Empty if it is the stored run. Otherwise it says that there was a search.

@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/program.hpp"
 #include "support/input_error.hpp"
+#include "support/text_file.hpp"
 
 namespace lockstep::cli {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 check::SavedRun load(const std::string& operand) {
+  if (operand.ends_with(".token")) return check::from_token(check::read_token_file(operand));
   std::error_code too_long;
   const bool is_file = fs::exists(operand, too_long) || operand.ends_with(".json") ||
                        operand.find('/') != std::string::npos;
@@ -51,7 +53,8 @@ std::optional<check::Replayed> pinned_run_like(const check::SavedRun& run) {
   return pinned.fits() ? std::optional(std::move(pinned)) : std::nullopt;
 }
 
-/// Moves a run of an entry that is gone to the entry that replaced it, and says so.
+}  // namespace
+
 std::string move_from_retired_entry(check::SavedRun& run) {
   if (run.bug.empty()) return "";
   const auto replacement = check::replacement_of(data_folder() / "bugs", run.bug);
@@ -62,8 +65,6 @@ std::string move_from_retired_entry(check::SavedRun& run) {
                           ? ", and no entry replaced it. Its scenario is run with no bug."
                           : ". Its scenario is run with " + run.bug + ", which replaced it."));
 }
-
-}  // namespace
 
 void require_outputs_writable(const Arguments& arguments) {
   require_writable(arguments.save);

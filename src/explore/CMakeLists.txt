@@ -10,7 +10,7 @@ set(in_runs
   host/thread_slots.cpp execution/execution.cpp execution/steps.cpp memory/annotations.cpp memory/atomics.cpp
   memory/frames.cpp memory/heap.cpp memory/places.cpp memory/progress.cpp
   memory/races.cpp memory/shadow.cpp memory/access_log.cpp memory/location.cpp memory/older_tokens.cpp
-  memory/running_order.cpp memory/staleness.cpp memory/total_order.cpp memory/vain_rounds.cpp threads/conditions.cpp threads/futex.cpp
+  memory/resting_atomics.cpp memory/running_order.cpp memory/staleness.cpp memory/total_order.cpp memory/vain_rounds.cpp threads/conditions.cpp threads/futex.cpp
   threads/mutexes.cpp threads/once.cpp threads/semaphores.cpp threads/shared_mutexes.cpp threads/threads.cpp
   threads/time.cpp)
 file(GLOB at_system_calls CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}

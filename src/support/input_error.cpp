@@ -47,6 +47,16 @@ std::string in_quotes(std::string_view text) {
                      text.size() > longest_shown ? "..." : "");
 }
 
+void refuse_token_of_another_tool(std::string_view token, char own) {
+  const auto refuse_if = [&](std::string_view first, std::string_view second, const char* whose) {
+    if (first.front() != own && (token.starts_with(first) || token.starts_with(second)))
+      throw InputError(std::string("that token is of ") + whose);
+  };
+  refuse_if("v1.", "v2.", "a run of the pool's checker, so give it to `replay` with no program");
+  refuse_if("sim1.", "sim2.", "a test that uses lockstep::sim, so run that test with LOCKSTEP_REPLAY set to it");
+  refuse_if("x1.", "x1.", "a run of your own program, so give it to `explore --replay` with the program");
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) {

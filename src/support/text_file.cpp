@@ -1,5 +1,7 @@
 #include "support/text_file.hpp"
 
+#include <algorithm>
+#include <sstream>
 #include <fmt/format.h>
 
 #include <array>
@@ -7,7 +9,9 @@
 #include <fstream>
 #include <system_error>
 
+#include "engine/kernel/token.hpp"
 #include "support/input_error.hpp"
+#include "support/kernel_alias.hpp"
 
 namespace lockstep::check {
 
@@ -34,6 +38,24 @@ std::string read_text_file(const std::filesystem::path& path, std::size_t most_b
     throw InputError(path.string() + ": it is not UTF-8 text; save it as that");
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   return text;
+}
+
+std::string read_token_file(const std::filesystem::path& path) {
+  std::string text = read_text_file(path, /*most_bytes=*/std::size_t{256} << 20U);
+  std::erase_if(text, [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; });
+  return text;
+}
+
+std::vector<Line> lines_with_content(std::string text) {
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  std::vector<Line> lines;
+  std::istringstream stream(text);
+  std::size_t number = 0;
+  for (std::string whole; ++number, std::getline(stream, whole);) {
+    const std::string_view line = kernel::trimmed(whole);
+    if (!line.empty() && !line.starts_with('#')) lines.push_back({number, std::string(line)});
+  }
+  return lines;
 }
 
 void write_file(const std::filesystem::path& path, std::string_view text) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "support/limits.hpp"
 
@@ -15,6 +16,15 @@ std::string read_file(const std::filesystem::path& path,
 /// For a file that a user saved: without its byte-order mark. UTF-16 is refused.
 std::string read_text_file(const std::filesystem::path& path,
                            std::size_t most_bytes = limit::file_bytes);
+/// Without any space or line end, since a mail or an editor may have wrapped it.
+std::string read_token_file(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, std::string_view text);
+
+struct Line {
+  std::size_t number;
+  std::string text;  ///< Without the spaces round it.
+};
+/// Those that are not empty, and do not begin with `#`. Any kind of line end will do.
+std::vector<Line> lines_with_content(std::string text);
 
 }  // namespace lockstep::check

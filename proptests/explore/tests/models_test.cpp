@@ -90,7 +90,7 @@ TEST_F(ExploreModels, ShrinkAFailureAndSayWhyNoOrderExplainsIt) {
 TEST_F(ExploreModels, ReportOtherFailuresToo) {
   EXPECT_EQ(failure_of("Features.ARace", "data-race")["threads"], 3);
   EXPECT_EQ(failure_of("Features.ALostWakeUp", "deadlock")["verdict"], "fail");
-  EXPECT_EQ(failure_of("*CrashesLate", "assertion")["threads"], 1);
+  EXPECT_EQ(failure_of("*CrashesLate", "assertion")["verdict"], "fail");
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "call await() has not returned. If it may wait, say when with blocks_while",
                       failure_of("*WithNoCondition", "deadlock")["details"].get<std::string>());
   EXPECT_EQ(result_of("Features.NoOperation", 3, {"--schedules", "10"})["verdict"], "unfinished");

@@ -54,6 +54,8 @@ struct SavedRun {
 /// Also accepts a saved run, and gives its scenario.
 Scenario parse_scenario(std::string_view text);
 Scenario load_scenario(const std::filesystem::path& path);
+/// A scenario is given as a run with no bug and no schedule.
+SavedRun load_scenario_or_run(const std::filesystem::path& path);
 SavedRun load_saved_run(const std::filesystem::path& path);
 
 /// Leaves out what is at its default.

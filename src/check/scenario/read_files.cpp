@@ -211,15 +211,19 @@ auto load(const std::filesystem::path& path, Parse parse) {
   }
 }
 
-}  // namespace
-
-Scenario parse_scenario(std::string_view text) {
+SavedRun parse_scenario_or_run(std::string_view text) {
   const auto json = parse_json(text);
   const Field top(*json);
-  return top.find("version") ? read_saved_run(top).scenario : ScenarioReader().read(top);
+  return top.find("version") ? read_saved_run(top) : SavedRun{ScenarioReader().read(top), "", {}};
 }
 
+}  // namespace
+
+Scenario parse_scenario(std::string_view text) { return parse_scenario_or_run(text).scenario; }
+
 Scenario load_scenario(const std::filesystem::path& path) { return load(path, parse_scenario); }
+
+SavedRun load_scenario_or_run(const std::filesystem::path& path) { return load(path, parse_scenario_or_run); }
 
 SavedRun load_saved_run(const std::filesystem::path& path) {
   return load(path, [](std::string_view text) { return read_saved_run(Field(*parse_json(text))); });

@@ -150,6 +150,7 @@ std::string to_token(const SavedRun& run) {
 }
 
 SavedRun from_token(std::string_view token) {
+  refuse_token_of_another_tool(kernel::trimmed(token), 'v');
   try {
     return read_run(kernel::trimmed(token));
   } catch (const std::runtime_error& error) {

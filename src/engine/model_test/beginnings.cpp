@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "orders.hpp"
 
@@ -22,15 +23,14 @@ class LongScenario {
       operations.insert(operations.end(), one_of({1U, 1U, 3U, 12U}), i);
     size_ = one_of({12U, 100U, 100U});
     const std::uint32_t seeds = one_of({4U, 32U, 1024U, 1024U});
-    const std::size_t length = std::min<std::size_t>(
-        subject_.calls_before, one_of({24U, 48U, static_cast<unsigned>(subject_.calls_before)}));
-    const std::unique_ptr<Held> model = subject_.make_model();
-    for (std::size_t tries = 0; tries < length; ++tries) {
+    const bool may_block = std::ranges::any_of(subject_.operations, [](const auto& one) { return bool(one.blocks); });
+    const std::unique_ptr<Held> model = may_block ? subject_.make_model() : nullptr;
+    for (std::size_t tries = 0; tries < subject_.calls_before; ++tries) {
       const PlannedCall call{operations[below(operations.size())], {below(seeds), size_}};
       const Operation& operation = subject_.operations[call.operation];
       if (operation.blocks && operation.blocks(*model)) continue;
       made_.push_back(operation.call_with(call.arguments));
-      made_.back()->on_model(*model);
+      if (model) made_.back()->on_model(*model);
       calls_.push_back(call);
     }
   }
@@ -44,8 +44,8 @@ class LongScenario {
     for (const auto& call : made_) {
       call->on_tested(*tested);
       const std::size_t its = hooks.take_novelty();
-      // Short scenarios have the first calls.
-      novelty.push_back(novelty.size() < 2 ? 0 : std::min<std::size_t>(its, 16));
+      // Later calls count for more, since short scenarios have the first ones.
+      novelty.push_back(std::min<std::size_t>(its, 8) * (std::clamp<std::size_t>(novelty.size(), 1, 16) - 1));
     }
     hooks.watch_code(false);
     std::partial_sum(novelty.begin(), novelty.end(), novelty.begin());
@@ -57,8 +57,13 @@ class LongScenario {
     return calls_.empty() ? std::nullopt : std::optional<std::size_t>(below(calls_.size()));
   }
 
-  /// One thread makes that call, and perhaps the one before it.
+  /// One thread makes that call, and perhaps the one before it. Or it makes the last of that kind before
+  /// it, which is the one that wraps a ring or fills a table.
   Scenario with_threads_at(std::size_t index) {
+    const std::uint32_t kind = calls_[index].operation;
+    for (std::size_t earlier = below(2) == 0 ? index : 0; earlier-- > 0;) {
+      if (calls_[earlier].operation == kind) index = std::exchange(earlier, 0);
+    }
     const std::size_t own = std::max(subject_.operations[calls_[index].operation].only_thread, 1U);
     const bool takes_two = index > 0 && subject_.calls > 1 && below(4) == 0 &&
                            subject_.operations[calls_[index - 1].operation].may_run_in(own);
@@ -66,10 +71,15 @@ class LongScenario {
     const auto first = calls_.end() - (takes_two ? 2 : 1);
     Scenario scenario;
     scenario[before].assign(calls_.begin(), first);
+    // Many calls of another kind leave the object empty or full.
+    const std::uint32_t other = below(subject_.operations.size());
+    const std::size_t room = subject_.calls_before - scenario[before].size();
+    if (other != kind && below(2) == 0)
+      scenario[before].insert(scenario[before].end(), std::min({index, room, std::size_t{20}}), {other, calls_.front().arguments});
     scenario[own].assign(first, calls_.end());
     const std::size_t threads = std::min<std::size_t>(subject_.threads, one_of({2U, 2U, 3U}));
     for (std::size_t part = before + 1; part <= threads; ++part) {
-      const std::size_t more = part == own ? below(2) : 1 + below(2);
+      const std::size_t more = part == own ? below(2) : 1 + below(3);
       add_calls(scenario, part, std::min(more, subject_.calls - scenario[part].size()));
     }
     add_calls(scenario, after, 1 + below(4));
@@ -83,12 +93,15 @@ class LongScenario {
 
   /// Most have the arguments of an earlier call, and half of those that of a recent one.
   void add_calls(Scenario& scenario, std::size_t part, std::size_t count) {
-    for (; count > 0; --count) {
-      const std::uint32_t operation = below(subject_.operations.size());
+    std::vector<std::uint32_t> operations;
+    for (std::uint32_t i = 0; i < subject_.operations.size(); ++i) {
+      if (subject_.operations[i].may_run_in(part)) operations.push_back(i);
+    }
+    for (; count > 0 && !operations.empty(); --count) {
       const std::size_t among = below(2) == 0 ? calls_.size() : std::min<std::size_t>(calls_.size(), 4);
       const ArgumentsKey arguments =
           below(8) == 0 ? ArgumentsKey{below(1024), size_} : calls_[calls_.size() - 1 - below(among)].arguments;
-      if (subject_.operations[operation].may_run_in(part)) scenario[part].push_back({operation, arguments});
+      scenario[part].push_back({operations[below(operations.size())], arguments});
     }
   }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
@@ -76,9 +77,20 @@ struct Conditions {
   const std::unordered_set<std::uint64_t>* dismissed = nullptr;
   std::size_t examined = SIZE_MAX;
   std::optional<std::uint32_t> stops_at_place{};  ///< The `kernel::Context::place` of a step.
+  bool notes_code = false;  ///< In `Findings::code_reached`.
   Story* story = nullptr;
   Watch* watch = nullptr;
   Question* question = nullptr;
+};
+
+/// Places of accesses and steps, each with whether another thread was living when one was made there.
+class CodeReached {
+ public:
+  bool& operator[](std::uintptr_t code) {
+    if (!places) places = std::make_unique<std::unordered_map<std::uintptr_t, bool>>();
+    return (*places)[code];
+  }
+  std::unique_ptr<std::unordered_map<std::uintptr_t, bool>> places;
 };
 
 /// What runs have met that limits what a search can claim, or that a search must act on.
@@ -87,6 +99,7 @@ enum Met : std::uint8_t {
   met_mixed_sizes = 2,
   met_own_freed_block = 4,  ///< A thread allocated what a block that it had freed could hold.
   met_others_freed_block = 8,
+  met_given_stack = 16,
 };
 
 /// What is kept of a run when it is over.
@@ -107,6 +120,7 @@ struct Findings {
   std::size_t ticks = 0;                     ///< Of the watchdog.
   std::optional<Suspect> suspect;            ///< If it failed for one.
   std::vector<std::uint32_t> racing_places;  ///< With races ignored.
+  CodeReached code_reached;
   std::vector<detail::model_test::TestSize> model_tests;  ///< Those that it met.
 };
 
@@ -124,6 +138,8 @@ struct Process {
   bool has_ended = false;
   bool was_waited_for = false;
   Instant parents_processor_time{};  ///< At the fork. The child's begins at 0.
+  Instant processor_time{};  ///< Once it has ended, with that of the children that it waited for.
+  Instant childrens_processor_time{};
   View at_end{};                     ///< What its threads had done.
 
   /// The latest thread to use each. A child has null for its parent's other threads.

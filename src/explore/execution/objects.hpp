@@ -50,6 +50,12 @@ class ObjectTable {
     return kept->object;
   }
 
+  /// Nothing may refer to it any more.
+  void erase(std::uintptr_t key) {
+    recent_[key % recent_.size()] = nullptr;
+    all_.erase(key);
+  }
+
   /// For a fork by the running thread. The child's copy of a lock is held if the parent's is, and
   /// then `copy(from, to)` gives it the rest of its state.
   template <class Copy>
@@ -79,11 +85,14 @@ class ObjectTable {
   std::uint32_t run_number_ = 0;
 };
 
+inline std::uintptr_t key_of(const volatile void* address) {
+  const std::uintptr_t at = number_of(address);
+  return is_shared_memory(at) ? first_address_of_shared(at) : at | execution.process_tag;
+}
+
 template <class T>
 T& object_at(const volatile void* address) {
-  const std::uintptr_t at = number_of(address);
-  return ObjectTable<T>::of_this_run().at(is_shared_memory(at) ? first_address_of_shared(at)
-                                                               : at | execution.process_tag);
+  return ObjectTable<T>::of_this_run().at(key_of(address));
 }
 
 }  // namespace lockstep::explore

@@ -83,6 +83,9 @@ void finish_story() {
   }
   std::erase_if(story.last_of_thread,
                 [](const auto& last) { return thread_numbered(last.first).has_ended; });
+  for (const auto& thread : execution.threads_by_id) {
+    if (thread->name != "main") story.names[thread->id] = thread->name;
+  }
   story.modules = list_modules();
 }
 

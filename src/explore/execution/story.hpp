@@ -46,12 +46,17 @@ struct Step {
 struct Story {
   /// Stacks are slow to take, so a long run is told twice. Without this, the first moments get one.
   std::optional<std::set<std::size_t>> moments_with_stacks;
+  std::set<std::uint32_t> lives_with_stacks{};  ///< Blocks whose allocation is to be kept.
   std::size_t steps_in_all = 0;
   bool stops_debugger = false;
 
   std::vector<Step> steps{};
   std::map<ThreadId, Step> waits{};
   std::map<ThreadId, std::size_t> last_of_thread{};  ///< In the end, only of those that still live.
+  std::map<ThreadId, Step> starts{};
+  std::map<ThreadId, std::string> names{};  ///< Those that the program gave.
+  std::map<std::uint32_t, Step> allocations{};
+  std::unordered_set<std::uintptr_t> code_that_writes{};  ///< To other memory than its thread's stack.
   std::vector<Module> modules{};
   /// Those of a model test that are under way, and have no `blocks_while`.
   std::map<ThreadId, std::string> calls_that_should_not_block{};

@@ -84,6 +84,8 @@ struct Thread {
 
   std::uintptr_t stack_bottom = 0;
   std::size_t stack_bytes = 0;
+  std::size_t stack_bytes_asked_for = 0;
+  bool was_given_stack = false;  ///< It runs on one of ours all the same.
   CallFrame* frame = nullptr;        ///< Of the innermost instrumented call.
   std::uintptr_t lowest_in_use = 0;  ///< Of its stack, while it is suspended.
   std::uintptr_t lowest_shared = 0;  ///< No other thread has used its stack below this.

@@ -32,6 +32,8 @@ int real_descriptor(int number);
 void make_descriptor_table();
 /// For a process that ends.
 void close_all_descriptors();
+/// At the end of a sleep. A timer that the thread set before it, for the same time, is due first.
+void fire_own_timers();
 /// `target` is null for a signal to the process.
 void tell_signal_files(Thread* target);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <vector>
 
 namespace lockstep::explore {
@@ -45,6 +46,18 @@ class View {
     last_fence = std::max(last_fence, other.last_fence);
     clock_readings = std::max(clock_readings, other.clock_readings);
     return has_grown;
+  }
+
+  /// In few bytes. Of `last_fence`, only whether it is 0 is kept.
+  [[nodiscard]] std::vector<std::uint32_t> packed() const {
+    std::vector numbers{static_cast<std::uint32_t>((2 * times_.size()) + (last_fence != 0 ? 1 : 0))};
+    for (const Times& times : times_) numbers.insert(numbers.end(), {times.happens_before, times.visible});
+    return numbers;
+  }
+  void unpack(std::input_iterator auto number) {
+    last_fence = *number % 2;
+    times_.resize(*number++ / 2);
+    for (Times& times : times_) times = {*number++, *number++};
   }
 
   void clear() {

@@ -1,5 +1,6 @@
 #include "explore/execution/watchdog.hpp"
 
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <ucontext.h>
 
@@ -8,6 +9,7 @@
 
 #include "explore/execution/story.hpp"
 #include "explore/host/forked.hpp"
+#include "explore/host/real_call.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -15,6 +17,8 @@ namespace {
 constinit const kernel::Budget* volatile time_limit = nullptr;
 constinit bool is_started = false;
 constinit volatile bool is_late = false;
+constinit std::size_t most_megabytes = SIZE_MAX;
+constinit volatile bool is_too_large = false;
 
 /// A `pause` takes most of the time of a loop that has one, so a tick comes at it or just after.
 bool is_at_pause(const ucontext_t& context) {
@@ -31,11 +35,14 @@ void on_tick(int /*signal*/, siginfo_t* /*cause*/, void* context) {
   const InMode in_runtime;
   ++execution.ticks;
   is_late = time_limit != nullptr && time_limit->spent();
+  rusage usage{};
+  real_call(SYS_getrusage, RUSAGE_SELF, &usage);
+  is_too_large = static_cast<std::size_t>(usage.ru_maxrss) / 1024 >= most_megabytes;
   const std::array<std::size_t, 3> progress{execution.number, execution.steps,
                                             static_cast<std::size_t>(execution.accesses_left)};
   stuck_ticks = std::exchange(last_progress, progress) == progress ? stuck_ticks + 1 : 0;
   if (!is_in_program || stuck_ticks == 0) return;
-  end_run_if_out_of_time();
+  end_run_if_past_limits();
   if ((execution.options->precautions & pauses_give_way) == 0 &&
       is_at_pause(*static_cast<ucontext_t*>(context))) {
     execution.needed_precautions |= pauses_give_way;
@@ -71,7 +78,13 @@ TimeLimit::~TimeLimit() {
   is_late = false;
 }
 
-void end_run_if_out_of_time() {
+void limit_memory(std::size_t megabytes) { most_megabytes = megabytes; }
+
+void end_run_if_past_limits() {
+  if (is_too_large) {
+    fail(unfinished, "the search has used more than " + std::to_string(most_megabytes) +
+                         " MB of memory, which --max-memory sets");
+  }
   if (is_late) fail(out_of_time, "the time ran out in the middle of a run");
 }
 

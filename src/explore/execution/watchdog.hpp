@@ -1,4 +1,4 @@
-// Ends a run when the time is up, or when it no longer calls us at all.
+// Ends a run when the time or the memory is used up, or when it no longer calls us at all.
 #pragma once
 
 #include <cstddef>
@@ -21,7 +21,10 @@ class TimeLimit {
   const kernel::Budget* outer_;
 };
 
-void end_run_if_out_of_time();
+/// For this process, and each copy of it.
+void limit_memory(std::size_t megabytes);
+
+void end_run_if_past_limits();
 
 inline constexpr std::size_t ticks_per_second = 20;
 

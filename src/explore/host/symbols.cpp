@@ -213,11 +213,17 @@ bool Frame::is_users() const {
       file.find("/include/lockstep/") != std::string::npos ||
       (file.find("/src/lockstep/") != std::string::npos && file.ends_with(".hpp"));
   // The compiler gives the function that calls a file's static constructors its last line.
-  return !is_systems() && !is_pools && !function.starts_with("_GLOBAL__sub_I");
+  return !is_systems() && !is_pools && !is_wrapper && !function.starts_with("_GLOBAL__sub_I");
 }
 
 std::string Frame::source() const {
   return std::filesystem::path(file).filename().string() + ':' + std::to_string(line);
+}
+
+std::string Frame::path() const {
+  std::error_code gone;
+  const std::string folder = std::filesystem::current_path(gone) / "";
+  return file.starts_with(folder) ? file.substr(folder.size()) : file;
 }
 
 std::vector<Frame> Symbols::frames(const Stack& stack) const {

@@ -16,12 +16,16 @@ struct Frame {
   std::string file;
   std::uint32_t line = 0;
   std::string module;
+  bool is_wrapper = false;  ///< See report/wrappers.hpp.
 
   /// In a library that is installed on the system, or one with no lines.
   [[nodiscard]] bool is_systems() const;
-  /// Not in such a library, nor in our pool.
+  /// Not in such a library, nor in our pool, nor a wrapper.
   [[nodiscard]] bool is_users() const;
+  /// Its file's name and its line.
   [[nodiscard]] std::string source() const;
+  /// From the working folder if it is in that, and otherwise whole.
+  [[nodiscard]] std::string path() const;
 };
 
 class Symbols {

@@ -173,7 +173,7 @@ bool RealFile::make_own(bool to_write) {
     constexpr long most_bytes = 1L << 30U;
     for (long bytes = 0; bytes >= 0; bytes = read_more_input()) {
       if (bytes > most_bytes) refuse("standard input of over 1 GiB");
-      end_run_if_out_of_time();
+      end_run_if_past_limits();
     }
     real_ = open_input();
     owner_ = Owner::run;

@@ -47,6 +47,7 @@ class Timer {
 
   Instant due = kernel::never;
   Instant period{};
+  ThreadId set_by = 0;
   Timers* armed_in = nullptr;  ///< A child may use its parent's timerfd.
 
  private:
@@ -161,6 +162,7 @@ void Timer::set(Instant deadline, Instant interval) {
   auto& timers = of_process<Timers>();
   due = deadline;
   period = interval;
+  set_by = execution.self->id;
   fire_if_due();
   if (armed_in != nullptr) std::erase(armed_in->armed, this);
   armed_in = &timers;
@@ -313,6 +315,17 @@ int with_posix_timer(timer_t id, const Use& use) {
 }
 
 }  // namespace
+
+void fire_own_timers() {
+  const auto& armed = of_process<Timers>().armed;
+  const auto is_own = [](const Timer* one) {
+    return one->set_by == execution.self->id && one->due <= scheduler().now();
+  };
+  if (!execution.options->has_newest_rules || std::ranges::none_of(armed, is_own)) return;
+  step_if_systematic(Op::update, cell_of_descriptors(), kernel::Reach::everything);
+  for (auto own = armed.begin(); (own = std::ranges::find_if(armed, is_own)) != armed.end();) (*own)->fire_if_due();
+  if (execution.has_signals) handle_signals();
+}
 
 Rules timer_rules() {
   return {that_use(Uses::named_objects, {{SYS_timerfd_create, make_timer_file},

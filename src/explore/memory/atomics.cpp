@@ -12,6 +12,7 @@
 #include "explore/memory/novelty.hpp"
 #include "explore/memory/older_tokens.hpp"
 #include "explore/memory/races.hpp"
+#include "explore/memory/resting_atomics.hpp"
 #include "explore/memory/shadow.hpp"
 #include "explore/memory/staleness.hpp"
 #include "explore/memory/vain_rounds.hpp"
@@ -265,7 +266,7 @@ class Operation {
   const InMode in_runtime_;
   volatile T* const address_;
   const bool is_exact_;
-  Location& own_ = object_at<Location>(address_);
+  Location& own_ = location_at(address_);
   Location* location_ = nullptr;  ///< The one that keeps its stores.
   bool has_written_ = false;
 };
@@ -370,16 +371,16 @@ std::uint32_t update_futex(std::uint32_t* word,
 }
 
 Object& object_of_futex(const std::uint32_t* word) {
-  auto& location = object_at<Location>(word);
+  auto& location = location_at(word);
   // A thread may wake the sleepers of a word that has been unmapped, so this must not read it.
   const std::uintptr_t first = number_of(word);
   if (first % 8 == 4 && (word_at(first).atomics & 0x11U) == 0x01)
-    if (auto& whole = object_at<Location>(word - 1); whole.size() == 8) return to_step_on(whole, first);
+    if (auto& whole = location_at(word - 1); whole.size() == 8) return to_step_on(whole, first);
   return to_step_on(location, first);
 }
 
 std::uint32_t read_futex(const std::uint32_t* word) {
-  Location& location = object_at<Location>(word).agree_with(number_of(word), sizeof *word, *word);
+  Location& location = location_at(word).agree_with(number_of(word), sizeof *word, *word);
   location.has_had_sleeper = true;
   location.at(0).note_seen(*execution.self);
   // Linux orders this reading after all that the thread has done.
@@ -388,7 +389,7 @@ std::uint32_t read_futex(const std::uint32_t* word) {
 }
 
 Object& object_of_atomic(const void* address) {
-  return to_step_on(object_at<Location>(address), number_of(address));
+  return to_step_on(location_at(address), number_of(address));
 }
 
 void store_release(std::uint8_t* flag, std::uint8_t value) { store(flag, value, __ATOMIC_RELEASE); }

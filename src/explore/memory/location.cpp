@@ -1,6 +1,7 @@
 #include "explore/memory/location.hpp"
 
 #include "explore/memory/atomics.hpp"
+#include "explore/memory/resting_atomics.hpp"
 #include "explore/memory/shadow.hpp"
 
 namespace lockstep::explore {
@@ -29,11 +30,12 @@ Location& Location::agree_with(std::uintptr_t address, std::size_t size, Value i
   if (is_mixed()) return leader_->agree_in_part(address, size, in_memory), *leader_;
   if (count_ != 0 && at(0).value == in_memory) return *this;
   if (count_ != 0) see_all_stores();  // It may have been a release.
-  start_with(in_memory);
+  start_with(in_memory, size_);
   return *this;
 }
 
-void Location::start_with(Value value) {
+void Location::start_with(Value value, std::size_t size) {
+  size_ = static_cast<std::uint8_t>(size);
   // The numbers go on from its last life, of which the log may still have accesses.
   const std::size_t number = last_logged == not_logged ? 0 : execution.steps;
   count_ = 0;
@@ -103,7 +105,7 @@ std::uint32_t Location::replaceable_values() {
   const bool is_in_block = address + size <= block + block_bytes;
   for (std::uintptr_t start = block; is_in_block && start < address + size; ++start) {
     if ((word_at(start).atomics & (1U << (start % 8))) == 0) continue;
-    auto& other = object_at<Location>(reinterpret_cast<const void*>(start));
+    auto& other = location_at(reinterpret_cast<const void*>(start));
     if (other.size_ != 0 && start + other.size_ > address) mix_with(other, start);
   }
   size_ = std::max(size_, static_cast<std::uint8_t>(size));

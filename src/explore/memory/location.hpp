@@ -72,13 +72,16 @@ class Location : public Object {
     Object::reset();
     begin_life();
     last_logged = not_logged;
-    has_had_stale_access = has_had_sleeper = false;
+    has_had_stale_access = has_had_sleeper = is_awake = false;
     cell.may_hold = ~std::uint32_t{0};
   }
 
   /// Returns the location that keeps its stores. It starts afresh if the atomic's life has ended,
   /// or if memory holds what no atomic stored, as after code that is not instrumented.
   Location& agree_with(std::uintptr_t address, std::size_t size, Value in_memory);
+
+  /// Gives it one store, which releases nothing.
+  void start_with(Value value, std::size_t size);
 
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool is_mixed() const { return leader_ != nullptr; }
@@ -101,13 +104,13 @@ class Location : public Object {
   std::size_t last_logged = not_logged;
   bool has_had_stale_access = false;
   bool has_had_sleeper = false;  ///< On a futex.
+  bool is_awake = false;  ///< See resting_atomics.hpp.
 
  private:
   void begin_life() {
     count_ = size_ = 0;
     leader_ = nullptr;
   }
-  void start_with(Value value);
   void keep_only_newest();
   void find_overlaps(std::uintptr_t address, std::size_t size);
   void mix_with(Location& other, std::uintptr_t its_address);

@@ -56,7 +56,10 @@ class Probe {
   /// Nothing while it goes on.
   std::optional<Finding> follow(const void* object) {
     for (const kernel::Context* thread : scheduler().threads()) {
-      if (scheduler().can_run(*thread)) followed_[thread->id];
+      // A poller holds its lock at each of its steps, though a thread that wants it could have had it.
+      const bool has_lost_lock = thread->status == kernel::Status::locking && thread->cell == object &&
+                                 execution.options->has_newest_rules;
+      if (has_lost_lock || scheduler().can_run(*thread)) followed_[thread->id];
     }
     Followed& self = followed_[execution.self->id];
     if (!self.state) {
@@ -126,7 +129,7 @@ class Probe {
 class Progress {
  public:
   void check(const void* object) {
-    end_run_if_out_of_time();
+    end_run_if_past_limits();
     if (execution.work > execution.most_steps) {
       fail(unfinished,
            "threads were still moving after " + std::to_string(execution.steps - 1) + " steps");

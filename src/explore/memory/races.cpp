@@ -200,10 +200,13 @@ struct MoreAccesses : std::multimap<const Word*, std::pair<std::uint64_t, std::u
     show("go on, with no step for a long time");
     step(Op::yield, of_execution<PlainMemory>(), /*work=*/100);
   }
+  const bool is_on_own_stack = number_of(address) - execution.self->stack_bottom < execution.self->stack_bytes;
+  if (execution.story != nullptr && kind == is_write && !is_on_own_stack)
+    execution.story->code_that_writes.insert(number_of(caller) - 1);
+  if (execution.notes_code) execution.code_reached[number_of(caller) - 1] |= living_threads() > 1;
   if (execution.watches_code) note_reached(caller, address, kind == is_write);
   // A handler may run between any two accesses.
-  if (execution.has_signals && scheduler().is_systematic() && execution.options->has_newest_rules &&
-      number_of(address) - execution.self->stack_bottom >= execution.self->stack_bytes)
+  if (execution.has_signals && scheduler().is_systematic() && execution.options->has_newest_rules && !is_on_own_stack)
     may_handle_signals();
   check_access(address, size, kind, caller);
 }

@@ -140,8 +140,13 @@ Story tell_with_stacks(const std::function<void(Story&)>& tell) {
   };
   for (const std::size_t i : order) want(first.steps[i]);
   for (const auto& [thread, wait] : first.waits) want(wait);
-  if (!lacks_one) return first;
-  first = {.moments_with_stacks = std::move(wanted)};
+  std::set<std::uint32_t> lives;
+  for (const Step& step : first.steps) {
+    if (step.is_culprit && step.thing.life != 0) lives.insert(step.thing.life);
+  }
+  if (!lacks_one && lives.empty()) return first;
+  first = {.moments_with_stacks = lacks_one ? std::optional(std::move(wanted)) : std::nullopt,
+           .lives_with_stacks = std::move(lives)};
   tell(first);
   return first;
 }

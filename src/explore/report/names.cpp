@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <fstream>
+
+#include "engine/kernel/token.hpp"
 #include "explore/host/address_space.hpp"
 #include "explore/io/descriptors.hpp"
 
@@ -37,11 +40,45 @@ std::string short_name(const std::string& function) {
   return name.starts_with("::") ? name.substr(2) : name;
 }
 
-Names::Names(const Story& story) : symbols(story.modules) {
+std::string name_with_file(const Frame& frame) {
+  const std::size_t lambda = std::min(frame.function.find("::{lambda"), frame.function.find("::$_"));
+  const std::string name = lambda != std::string::npos && short_name(frame.function) == "a lambda"
+                               ? "a lambda in " + short_name(frame.function.substr(0, lambda))
+                               : short_name(frame.function);
+  return name + " (" + frame.file.substr(frame.file.rfind('/') + 1) + ')';
+}
+
+std::string text_of(const Frame& frame) {
+  const std::string function = frame.function.empty() ? "?" : short_name(frame.function);
+  return frame.line != 0 ? fmt::format("at {}:{}, in {}", frame.path(), frame.line, function)
+                         : fmt::format("in {}, of {}", function, frame.module);
+}
+
+std::string SourceLines::at(const Frame& frame) {
+  const auto [entry, is_new] = by_file_.try_emplace(frame.file);
+  std::ifstream file(is_new ? frame.file : "");
+  for (std::string line; std::getline(file, line);) entry->second.push_back(line);
+  if (frame.line == 0 || frame.line > entry->second.size()) return "";
+  const std::string& line = entry->second[frame.line - 1];
+  return std::string(kernel::trimmed(std::string_view(line).substr(0, line.find("//"))));
+}
+
+Names::Names(const Story& story) : story_(story), symbols_(story.modules), wrappers_(story, symbols_) {
   for (const Step& step : story.steps) {
     if (step.thing.kind != "memory")
       kinds_[{step.thing.address, step.thing.life}] = step.thing.kind;
   }
+}
+
+std::string Names::name_of_thread(ThreadId thread) const {
+  const auto given = story_.names.find(thread);
+  return name_of(thread) + (given != story_.names.end() ? " (" + given->second + ')' : "");
+}
+
+std::vector<Frame> Names::frames_of(const Step& step) const {
+  std::vector<Frame> frames = symbols_.frames(step.stack);
+  wrappers_.mark(frames);
+  return frames;
 }
 
 std::string Names::text_of(const Step& step) {
@@ -60,7 +97,7 @@ std::string Names::name_of_thing(Thing thing) {
   if (thing.kind == "variable") thing.kind = "memory";
   std::string& name = names_[{place, thing.kind}];
   if (!name.empty()) return name;
-  const auto variable = symbols.variable_at(number_of(thing.address));
+  const auto variable = symbols_.variable_at(number_of(thing.address));
   if (!variable) return name = fmt::format("{} {}", thing.kind, ++numbered_[thing.kind]);
   // Without its namespace, or the function that it is static in, unless another has that name.
   const std::size_t scope = variable->name.rfind("::");

@@ -15,10 +15,18 @@ class Details {
   explicit Details(const Story& story) : names(story), story_(story) {}
 
   std::string waits() {
+    std::vector<const Step*> waits;
+    for (const auto& [thread, wait] : story_.waits) waits.push_back(&wait);
+    // Among many threads, those that wait for a lock are the likeliest to be at fault.
+    if (waits.size() > 3) std::ranges::stable_partition(waits, [](const Step* one) { return one->other.has_value(); });
     std::string text;
-    for (const auto& [thread, wait] : story_.waits) {
+    std::size_t joins = 0;
+    for (const Step* const one : waits) {
+      const Step& wait = *one;
+      const bool is_join = wait.text.ends_with(" to end");
       const std::string holder = wait.other ? ", which " + name_of(*wait.other) + " holds" : "";
-      text += describe(wait) + holder + '\n' + stack_of(wait);
+      text += with_stack(describe(wait) + holder, wait, stacks.size() == joins && !is_join ? Place::first : Place::last);
+      joins += is_join ? 1 : 0;
     }
     return text;
   }
@@ -38,7 +46,7 @@ class Details {
     for (const auto& [thread, index] : story_.last_of_thread) {
       const Step& last = story_.steps[index];
       if (!last.is_culprit && !story_.waits.contains(thread))
-        text += name_of(thread) + '\n' + stack_of(last);
+        text += with_stack(names.name_of_thread(thread), last);
     }
     return text;
   }
@@ -47,8 +55,7 @@ class Details {
     std::string text;
     for (const Step& step : story_.steps) {
       if (!step.is_culprit) continue;
-      text += (step.thing.address != nullptr ? describe(step) : name_of(step.thread)) + '\n' +
-              stack_of(step);
+      text += with_stack(step.thing.address != nullptr ? describe(step) : names.name_of_thread(step.thread), step, Place::first);
     }
     return text;
   }
@@ -56,7 +63,7 @@ class Details {
   std::string faults() {
     std::string text;
     for (const Step& step : story_.steps) {
-      if (step.is_fault) text += name_of(step.thread) + ", " + step.text + '\n' + stack_of(step);
+      if (step.is_fault) text += with_stack(names.name_of_thread(step.thread) + ", " + step.text, step);
     }
     return text;
   }
@@ -65,8 +72,8 @@ class Details {
     std::string text = "These steps lead from one to the other, and are too weak to order them:\n";
     for (const std::size_t index : {link.from, link.to}) {
       const Step& step = story_.steps[index];
-      text += fmt::format("{}: {}{}{}\n{}", name_of(step.thread), names.text_of(step),
-                          step.order.empty() ? "" : ", ", step.order, stack_of(step));
+      text += with_stack(fmt::format("{}: {}{}{}", names.name_of_thread(step.thread), names.text_of(step),
+                          step.order.empty() ? "" : ", ", step.order), step);
     }
     return text;
   }
@@ -76,28 +83,64 @@ class Details {
     const auto last =
         std::ranges::find_if(story_.steps.rbegin(), story_.steps.rend(), &Step::is_culprit);
     if (last == story_.steps.rend()) return "";
-    const std::vector<Frame> frames = names.symbols.frames(last->stack);
+    const std::vector<Frame> frames = names.frames_of(*last);
     auto found = std::ranges::find_if(frames, &Frame::is_users);
     if (found == frames.end()) found = std::ranges::find_if_not(frames, &Frame::is_systems);
     return found != frames.end() ? ", at " + found->source() : "";
   }
 
+  /// Where the memory at fault was allocated, and each thread that has been named was started.
+  std::string origins(bool with_memory) {
+    std::string text;
+    std::set<std::uint32_t> lives;
+    for (const Step& step : story_.steps) {
+      const auto allocation = story_.allocations.find(step.thing.life);
+      if (!with_memory || !step.is_culprit || allocation == story_.allocations.end() || !lives.insert(step.thing.life).second) continue;
+      text += with_stack(names.name_of_thing(step.thing) + " is in a block that " +
+                             names.name_of_thread(allocation->second.thread) + " allocated", allocation->second);
+    }
+    for (const ThreadId thread : std::set(named_)) {
+      const auto start = story_.starts.find(thread);
+      if (start == story_.starts.end()) continue;
+      const std::string what = names.name_of_thread(thread) + " was started by " + name_of(start->second.thread);
+      const std::vector<Frame> frames = names.frames_of(start->second);
+      const auto users = std::ranges::find_if(frames, &Frame::is_users);
+      text += what + (users != frames.end() ? ' ' + text_of(*users) : "") + '\n';
+      add_stack(what, frames, Place::last);
+    }
+    return text;
+  }
+
   Names names;
+  Json stacks = Json::array();
 
  private:
+  enum class Place : std::uint8_t { first, last };
+
   std::string describe(const Step& step) {
-    return name_of(step.thread) + ' ' + names.text_of(step);
+    return names.name_of_thread(step.thread) + ' ' + names.text_of(step);
+  }
+
+  void add_stack(const std::string& what, const std::vector<Frame>& frames, Place place) {
+    Json stack{{"what", what}, {"frames", Json::array()}};
+    for (const Frame& frame : frames) {
+      stack["frames"].push_back({{"function", short_name(frame.function)}, {"file", frame.path()}, {"line", frame.line},
+                                 {"module", frame.module}, {"is_users", frame.is_users()}});
+    }
+    stacks.insert(place == Place::first ? stacks.begin() : stacks.end(), stack);
+  }
+
+  std::string with_stack(const std::string& what, const Step& step, Place place = Place::last) {
+    named_.insert(step.thread);
+    add_stack(what, names.frames_of(step), place);
+    return what + '\n' + stack_of(step);
   }
 
   /// The user's frames, under the one call into a library that they lead to.
   [[nodiscard]] std::string stack_of(const Step& step) const {
     constexpr std::size_t most = 8;
-    const auto line = [](const Frame& frame) {
-      const std::string function = frame.function.empty() ? "?" : short_name(frame.function);
-      return frame.line != 0 ? fmt::format("    at {}, in {}\n", frame.source(), function)
-                             : fmt::format("    in {}, of {}\n", function, frame.module);
-    };
-    const std::vector<Frame> frames = names.symbols.frames(step.stack);
+    const auto line = [](const Frame& frame) { return "    " + text_of(frame) + '\n'; };
+    const std::vector<Frame> frames = names.frames_of(step);
     const auto users = std::ranges::find_if(frames, &Frame::is_users);
     std::string text;
     if (users == frames.end()) {
@@ -121,6 +164,7 @@ class Details {
   }
 
   const Story& story_;
+  std::set<ThreadId> named_;
 };
 
 }  // namespace
@@ -144,6 +188,8 @@ Report make_report(const kernel::Failure& failure, const Story& story, bool all_
   if (const auto link = failure.kind == data_race ? weak_link(story) : std::nullopt)
     report.details += details.weak_order(*link);
   report.details += details.faults();
+  report.details += details.origins(/*with_memory=*/failure.kind != leak);
+  report.stacks = details.stacks;
   report.message +=
       failure.message == "a check fails" ? ", at " + story.failed_check : details.place();
   return report;

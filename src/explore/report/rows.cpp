@@ -1,7 +1,6 @@
 #include "explore/report/names.hpp"
 
 #include <algorithm>
-#include <fstream>
 
 #include "explore/report/causes.hpp"
 #include "support/text.hpp"
@@ -51,11 +50,11 @@ class Table {
       } else {
         const Frame& frame = group->frame;
         trace.rows.push_back(
-            {thread, text_of(*group), frame.file, frame.line, true, {line_of(frame)}});
+            {thread, text_of(*group), frame.file, frame.line, true, {line_of(frame)}, whole_stack_of(steps_[group->first])});
         ++group;
       }
       while (trace.threads.size() <= thread)
-        trace.threads.push_back(name_of(static_cast<ThreadId>(trace.threads.size())));
+        trace.threads.push_back(names_.name_of_thread(static_cast<ThreadId>(trace.threads.size())));
     }
     return trace;
   }
@@ -70,7 +69,7 @@ class Table {
                 "",
                 "",
                 step.stack.empty() && !step.is_culprit && !step.is_call_of_test};
-    const std::vector<Frame> frames = names_.symbols.frames(step.stack);
+    const std::vector<Frame> frames = names_.frames_of(step);
     const auto users = std::ranges::find_if(frames, [&](const Frame& frame) {
       return all_steps_ ? !frame.is_systems() : frame.is_users();
     });
@@ -156,16 +155,15 @@ class Table {
                                    : call + ", " + check::counted(count, "step");
   }
 
+  [[nodiscard]] std::string whole_stack_of(const Step& step) const {
+    std::string text;
+    for (const Frame& frame : names_.frames_of(step)) text += explore::text_of(frame) + '\n';
+    return text;
+  }
+
   std::string line_of(const Frame& frame) {
     constexpr std::size_t widest = 48;
-    const auto [entry, is_new] = sources_.try_emplace(frame.file);
-    std::ifstream file(is_new ? frame.file : "");
-    for (std::string line; std::getline(file, line);) entry->second.push_back(line);
-    if (frame.line == 0 || frame.line > entry->second.size()) return "";
-    std::string line = entry->second[frame.line - 1];
-    line.erase(0, line.find_first_not_of(" \t"));
-    line.erase(std::min(line.find("//"), line.size()));
-    line.erase(line.find_last_not_of(" \t\r") + 1);
+    const std::string line = sources_.at(frame);
     return line.size() > widest ? line.substr(0, line.rfind(' ', widest)).substr(0, widest) + " ..."
                                 : line;
   }
@@ -174,7 +172,7 @@ class Table {
   Names& names_;
   const bool all_steps_;
   std::vector<Group> groups_;
-  std::map<std::string, std::vector<std::string>> sources_;
+  SourceLines sources_;
 };
 
 }  // namespace

@@ -104,7 +104,7 @@ void prepare_process() {
 kernel::Outcome run_program(const MainCall& entry, kernel::Strategy& strategy,
                             const Conditions& conditions) {
   renew_execution(conditions);
-  if (execution.watch != nullptr || !execution.options->report_races)
+  if (execution.watch != nullptr || execution.story != nullptr || execution.notes_code || !execution.options->report_races)
     execution.skips_fast_path = no_key;
   if (strategy.is_systematic) execution.writes_skip_fast_path = no_key;
   if (execution.watch != nullptr && (execution.watch->suspect.earlier.kind & is_return) != 0)

@@ -37,7 +37,8 @@ std::vector<Question::Offer> Search::ask(Question question, Scenario numbers) co
   // Its search then reports the failure.
   const bool has_failing_offer = !question.offers.empty() && question.offers.back().is == Offer::if_run_fails;
   if (outcome.failure && !has_failing_offer)
-    throw CannotFinish("no scenario could be generated: " + outcome.failure->message);
+    throw CannotFinish("no scenario could be generated: " + outcome.failure->message +
+(outcome.failure->kind == kernel::deadlock ? "\nIf a call may wait, say when with blocks_while" : ""));
   return std::move(question.offers);
 }
 

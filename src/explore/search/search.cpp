@@ -9,6 +9,7 @@
 #include "explore/host/forked.hpp"
 #include "explore/host/streams.hpp"
 #include "explore/report/causes.hpp"
+#include "explore/report/fingerprint.hpp"
 #include "explore/report/report.hpp"
 
 namespace lockstep::explore {
@@ -24,6 +25,12 @@ bool is_no_fault(const std::string& kind) {
   return kind == unsupported || kind == unfinished || kind == out_of_time;
 }
 
+void note_code(const CodeReached& reached, Batch& batch) {
+  if (!reached.places) return;
+  for (const auto& [code, is_beside_others] : *reached.places)
+    (is_beside_others ? batch.code_beside_others : batch.code_alone).push_back(code);
+}
+
 template <class Archive, class OneBatch>
 void transfer(Archive& archive, OneBatch& batch) {
   archive(batch.schedules);
@@ -35,6 +42,10 @@ void transfer(Archive& archive, OneBatch& batch) {
   archive(batch.pair_notes);
   archive(batch.unconfirmed);
   archive(batch.suppressed);
+  archive(batch.known);
+  archive(batch.fingerprints);
+  archive(batch.code_alone);
+  archive(batch.code_beside_others);
   archive(batch.racing_places);
   archive(batch.precautions);
   archive(batch.failure.kind);
@@ -56,6 +67,7 @@ Counts& Counts::operator+=(const Counts& more) {
   }
   scenarios += more.scenarios;
   suppressed_races += more.suppressed_races;
+  excused_runs += more.excused_runs;
   threads_met = threads_met || more.threads_met;
   left_out_stale_load = left_out_stale_load || more.left_out_stale_load;
   met |= more.met;
@@ -71,12 +83,13 @@ void Batch::append(Batch&& later) {
 }
 
 Search::Search(MainCall entry, std::string test_case, const Settings& settings,
-               const Suppressions& suppressions, const kernel::Budget& budget)
+               const Suppressions& suppressions, const kernel::Budget& budget, Fingerprints known)
     : entry_(std::move(entry)),
       test_case_(std::move(test_case)),
       settings_(settings),
       suppressions_(suppressions),
       budget_(budget),
+      known_(std::move(known)),
       plan_(settings.plan),
       options_(settings.options),
       clock_(settings.clock),
@@ -105,7 +118,8 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options,
                           .keeps_schedule = false,
                           .dismissed = more_dismissed ? &*more_dismissed : &dismissed_,
                           .examined = examined,
-.stops_at_place = stops_at_place_};
+.stops_at_place = stops_at_place_,
+.notes_code = settings_.lists_functions};
     kernel::Outcome outcome = run_program(entry_, *make_strategy(), conditions);
     if (outcome.failure && !outcome.is_whole && !is_no_fault(outcome.failure->kind)) {
       conditions.keeps_schedule = true;
@@ -125,6 +139,7 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options,
     noted = {outcome.decisions, outcome.switches,  ended.threads - ended.own_threads,
              ended.suspects,    ended.threads_met, ended.left_out_stale_load, ended.met};
     std::ranges::copy(ended.racing_places, std::back_inserter(batch.racing_places));
+    note_code(ended.code_reached, batch);
     options.passed_over = ended.suspects;
     options.keeps_date = ended.read_calendar;
     if (!outcome.failure) return {.options = {}, .outcome = std::move(outcome), .suspect = {}};
@@ -133,19 +148,43 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options,
                        std::min(most_steps_, (4 * ended.work) + 20'000)};
     const kernel::Budget no_limit;
     const TimeLimit to_the_end(no_limit);
-    if (!failing.suspect) return failing;
+    if (failing.outcome.failure->kind != data_race) {
+      noted.is_excused = is_excused(failing, batch);
+      if (noted.is_excused) failing.outcome.failure.reset();
+      return failing;
+    }
     const bool is_known = conditions.dismissed->contains(failing.suspect->key);
     const Effort::Is effort = !seed      ? Effort::Is::thorough
                               : is_known ? Effort::Is::another_look
                                          : Effort::Is::first_look;
     failing.evidence = examine(failing, suppressions_, {effort, random.next()});
-    if (!failing.evidence.dismisses()) return failing;
+    if (!failing.evidence.dismisses() && !is_excused(failing, batch)) return failing;
     if (!more_dismissed) more_dismissed = dismissed_;
     more_dismissed->insert(failing.suspect->key);
-    (failing.evidence.is == Evidence::Is::none ? batch.unconfirmed : batch.suppressed)
+    (failing.evidence.is == Evidence::Is::none ? batch.unconfirmed : failing.evidence.dismisses() ? batch.suppressed : batch.known)
         .push_back(failing.suspect->key);
     ++options.passed_over;
   }
+}
+
+bool Search::is_excused(const FailingRun& failing, Batch& batch) const {
+  const kernel::Failure failure = failing.outcome.failure.value_or(kernel::Failure());
+  const bool may_be_suppressed = failure.kind != data_race && suppressions_.may_cover(failure);
+  if (is_no_fault(failure.kind) || (known_.empty() && !may_be_suppressed)) return false;
+  // Only what the failure is about needs a stack.
+  Story story{.moments_with_stacks = std::set<std::size_t>()};
+  kernel::Failure shown;
+  output_of([&] { shown = tell(failing, story).failure.value_or(failure); });
+  if (!story.waits.empty() && failure.kind == kernel::deadlock) {
+    std::set<std::size_t> moments;
+    for (const auto& [thread, wait] : story.waits) moments.insert(wait.moment);
+    tell(failing, story = {.moments_with_stacks = std::move(moments)});
+  }
+  if (may_be_suppressed && suppressions_.cover(failure, story)) return true;
+  std::string fingerprint = fingerprint_of(shown, story, test_case_);
+  if (!known_.contains(fingerprint)) return false;
+  batch.fingerprints.push_back(std::move(fingerprint));
+  return true;
 }
 
 FailingRun Search::judge(const kernel::Schedule& schedule, const Options& options) {
@@ -218,6 +257,10 @@ void Search::learn(const Batch& batch) {
     counts_.unconfirmed_races += dismissed_.insert(key).second ? 1U : 0U;
   for (const std::uint64_t key : batch.suppressed)
     counts_.suppressed_races += dismissed_.insert(key).second ? 1U : 0U;
+  dismissed_.insert(batch.known.begin(), batch.known.end());
+  for (const std::string& fingerprint : batch.fingerprints) known_that_were_met.add(fingerprint);
+  for (const std::uintptr_t code : batch.code_alone) code_reached.try_emplace(code, false);
+  for (const std::uintptr_t code : batch.code_beside_others) code_reached[code] = true;
   auto& places = options_.racing_places;
   for (const std::uint32_t place : batch.racing_places) {
     const auto at = std::ranges::lower_bound(places, place);
@@ -234,6 +277,7 @@ void Search::learn(const Batch& batch) {
     if (seen_.size() < most_told_apart) seen_.insert(one.decisions);
     counts_ += {.switches = one.switches,
                 .most_threads = one.threads,
+.excused_runs = one.is_excused ? 1U : 0U,
                 .threads_met = one.threads_met,
                 .left_out_stale_load = one.left_out_stale_load,
 .met = one.met};
@@ -327,6 +371,12 @@ Search::Result Search::search(std::optional<kernel::Budget::Seconds> time,
       (!first.failing || first.failure.kind == assertion))
     return {.is_skipped = true};
   if (!first.failing && latest_run().is_skipped) return {.is_skipped = true};
+  // No other schedule is needed to fail, so the cause may be one of ours.
+  if (first.failing && first.failure.kind == assertion && (latest_run().met & met_given_stack) != 0) {
+    return {kernel::Failure{std::string(unsupported),
+                            "a thread cannot run on the stack that pthread_attr_setstack gives it, and the program then "
+                            "fails in its first schedule\n" + first.failure.message + '\n'}};
+  }
   if (first.failing) {
     counts_.completeness = first.completeness();
     learn(first);

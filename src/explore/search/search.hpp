@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <unordered_set>
 
 #include "engine/kernel/number_set.hpp"
 #include "engine/kernel/search/exhaust.hpp"
+#include "explore/search/baseline.hpp"
 #include "explore/search/settings.hpp"
 #include "explore/search/token.hpp"
 #include "explore/search/witness.hpp"
@@ -25,6 +27,7 @@ struct Counts {
   std::uint64_t most_threads = 0;
   std::uint64_t unconfirmed_races = 0;
   std::uint64_t suppressed_races = 0;
+  std::uint64_t excused_runs = 0;  ///< That ended at a finding which is suppressed or known.
   std::uint64_t scenarios = 0;  ///< Of model tests.
   std::uint64_t calls_in_every_scenario = 0;  ///< The least, among model tests.
   bool threads_met = false;
@@ -45,10 +48,14 @@ struct Batch : kernel::Totals {
     bool threads_met = false;
     bool left_out_stale_load = false;
     unsigned met = 0;
+    bool is_excused = false;
   };
   std::vector<Run> runs;
   std::vector<std::uint64_t> unconfirmed;  ///< Keys of suspects.
   std::vector<std::uint64_t> suppressed;
+  std::vector<std::uint64_t> known;       ///< Keys of suspects that are known findings.
+  std::vector<std::string> fingerprints;  ///< Of the known findings that its runs met.
+  std::vector<std::uintptr_t> code_alone, code_beside_others;
   std::vector<std::uint32_t> racing_places;
   unsigned precautions = 0;  ///< That its runs needed.
   kernel::Failure failure;
@@ -59,9 +66,9 @@ struct Batch : kernel::Totals {
 
 class Search final : private kernel::ExhaustibleSubject<Batch> {
  public:
-  /// `budget` bounds the whole of it, shrinking too.
+  /// `budget` bounds the whole of it, shrinking too. It goes on past the findings that are `known`.
   Search(MainCall entry, std::string test_case, const Settings& settings,
-         const Suppressions& suppressions, const kernel::Budget& budget);
+         const Suppressions& suppressions, const kernel::Budget& budget, Fingerprints known = {});
 
   struct Result {
     /// If its kind is no fault of the program's, its message says where the run stood.
@@ -80,6 +87,10 @@ class Search final : private kernel::ExhaustibleSubject<Batch> {
 
   [[nodiscard]] Counts counts() const;
 
+  Fingerprints known_that_were_met;
+  /// With `Settings::lists_functions`: as in `CodeReached`.
+  std::map<std::uintptr_t, bool> code_reached;
+
  private:
   using MakeStrategy = std::function<std::shared_ptr<kernel::Strategy>()>;
 
@@ -94,6 +105,8 @@ class Search final : private kernel::ExhaustibleSubject<Batch> {
   FailingRun judge(const MakeStrategy& make_strategy, Options options,
                    std::optional<std::uint64_t> seed, Batch& batch);
   FailingRun judge(const kernel::Schedule& schedule, const Options& options);
+  /// Whether the search goes on past it, since it is suppressed or known.
+  bool is_excused(const FailingRun& failing, Batch& batch) const;
   void add(const MakeStrategy& make_strategy, std::uint64_t seed, Batch& batch);
   kernel::Failure stop_of(const kernel::Failure& failure, const MakeStrategy& make_strategy);
   [[nodiscard]] kernel::Program program(const Options& options, std::size_t most_steps) const;
@@ -119,6 +132,7 @@ class Search final : private kernel::ExhaustibleSubject<Batch> {
   const Settings& settings_;
   const Suppressions& suppressions_;
   const kernel::Budget& budget_;
+  const Fingerprints known_;
   kernel::Plan plan_;
 
   // What finished runs have told later ones.

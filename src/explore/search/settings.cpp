@@ -111,6 +111,13 @@ Settings Settings::from_environment(const std::string& program) {
   s.bounds.seldom_picks = s.options.faults != 0 ? 2 : 1;
   read_bounds(check::lower_case(variable("LOCKSTEP_BOUNDS")), s);
   if (!s.options.has_spurious_wakes) s.bounds.spurious_wakes = 0;
+  s.baseline = variable("LOCKSTEP_BASELINE");
+  s.saved_baseline = variable("LOCKSTEP_SAVE_BASELINE");
+  s.keeps_going = one_of("LOCKSTEP_KEEP_GOING", {"0", "1"}) == 1 || !s.saved_baseline.empty();
+  s.status_only = s.status_only && !s.keeps_going;
+  s.lists_functions = one_of("LOCKSTEP_FUNCTIONS", {"0", "1"}) == 1;
+  s.most_megabytes = number("LOCKSTEP_MAX_MEMORY", 1, std::uint64_t{1} << 30U).value_or(8192);
+  s.sarif = variable("LOCKSTEP_SARIF");
   s.junit = variable("LOCKSTEP_JUNIT");
   s.html = variable("LOCKSTEP_HTML");
   s.failures = variable("LOCKSTEP_FAILURES");

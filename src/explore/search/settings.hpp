@@ -28,7 +28,10 @@ struct Settings {
   bool requires_threads = false;
   bool then_runs = false;    ///< The program runs once for real, after a pass.
   bool status_only = false;  ///< A failure is neither shrunk nor shown.
-  std::string replay, suppressions, html, junit, failures;
+  bool keeps_going = false;
+  bool lists_functions = false;
+  std::size_t most_megabytes = 0;
+  std::string replay, suppressions, baseline, saved_baseline, html, junit, sarif, failures;
   /// What comes before a token, and after it, to replay it.
   std::string before_token, after_token;
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-#include <sstream>
+#include <ranges>
 
 #include "engine/kernel/token.hpp"
 #include "explore/host/symbols.hpp"
@@ -49,6 +49,13 @@ std::string as_glob(std::string_view pattern) {
   return is_at_end ? glob : glob + '*';
 }
 
+/// Empty if no suppression is about it. The types `thread` and `signal` are about what we never report.
+std::string_view type_for(const kernel::Failure& failure) {
+  const bool is_of_lock = failure.message.ends_with("a mutex that it does not hold") ||
+                          failure.message.ends_with("that has been destroyed");
+  return failure.kind == data_race ? "race" : failure.kind == kernel::deadlock ? "deadlock" : is_of_lock ? "mutex" : "";
+}
+
 }  // namespace
 
 Suppressions::Suppressions(const std::string& file) {
@@ -83,14 +90,8 @@ void Suppressions::add_from_options(const std::string& options) {
 void Suppressions::add(const std::string& text, const std::string& source) {
   const std::vector<std::string_view> types{"race",   "race_top", "called_from_lib", "mutex",
                                             "thread", "signal",   "deadlock"};
-  std::string plain = text;
-  if (plain.find('\n') == std::string::npos) std::ranges::replace(plain, '\r', '\n');
-  std::istringstream lines(plain);
-  std::size_t number = 0;
-  for (std::string whole; std::getline(lines, whole);) {
-    ++number;
-    const std::string_view line = kernel::trimmed(whole);
-    if (line.empty() || line.starts_with('#')) continue;
+  for (const auto& [number, whole] : check::lines_with_content(text)) {
+    const std::string_view line = whole;
     const std::size_t colon = std::min(line.find(':'), line.size());
     const std::string type = check::lower_case(kernel::trimmed(line.substr(0, colon)));
     const std::string_view pattern = kernel::trimmed(line.substr(std::min(colon + 1, line.size())));
@@ -106,7 +107,11 @@ void Suppressions::add(const std::string& text, const std::string& source) {
   }
 }
 
-bool Suppressions::cover(const Story& story) const {
+bool Suppressions::may_cover(const kernel::Failure& failure) const {
+  return std::ranges::count(lines_, type_for(failure), &Line::type) != 0;
+}
+
+bool Suppressions::cover(const kernel::Failure& failure, const Story& story) const {
   const auto matches = [&](std::string_view type, const std::string& text) {
     return !text.empty() && std::ranges::any_of(lines_, [&](const Line& line) {
       return line.type == type && fnmatch(line.pattern.c_str(), text.c_str(), 0) == 0;
@@ -117,16 +122,17 @@ bool Suppressions::cover(const Story& story) const {
            matches(type, frame.module);
   };
   const Symbols symbols(story.modules);
-  return std::ranges::any_of(story.steps, [&](const Step& step) {
-    if (!step.is_culprit) return false;
+  const std::string_view type = type_for(failure);
+  const auto is_covered = [&](const Step& step) {
     const auto variable = symbols.variable_at(number_of(step.thing.address));
     const std::vector<Frame> frames = symbols.frames(step.stack);
-    return (variable && matches("race", variable->name)) ||
-           std::ranges::any_of(frames,
-                               [&](const Frame& one) { return matches_frame("race", one); }) ||
-           (!frames.empty() && (matches_frame("race_top", frames.front()) ||
+    return (variable && matches(type, variable->name)) ||
+           std::ranges::any_of(frames, [&](const Frame& one) { return matches_frame(type, one); }) ||
+           (type == "race" && !frames.empty() && (matches_frame("race_top", frames.front()) ||
                                 matches("called_from_lib", frames.front().module)));
-  });
+  };
+  if (type == "deadlock") return std::ranges::any_of(story.waits | std::views::values, is_covered);
+  return std::ranges::any_of(story.steps, [&](const Step& step) { return step.is_culprit && is_covered(step); });
 }
 
 }  // namespace lockstep::explore

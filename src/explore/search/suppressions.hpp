@@ -15,7 +15,9 @@ class Suppressions {
   explicit Suppressions(const std::string& file);
 
   /// Whether one matches either access of the race that the story ends in.
-  [[nodiscard]] bool cover(const Story& story) const;
+  [[nodiscard]] bool cover(const kernel::Failure& failure, const Story& story) const;
+  /// Whether there is any of its type.
+  [[nodiscard]] bool may_cover(const kernel::Failure& failure) const;
 
  private:
   struct Line {

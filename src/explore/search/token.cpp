@@ -55,6 +55,7 @@ std::string Token::text() const {
 }
 
 Token Token::parse(const std::string& text) try {
+  check::refuse_token_of_another_tool(text, 'x');
   if (!text.starts_with(token_prefix)) throw kernel::TokenError(R"(it does not begin with "x1.")");
   kernel::TokenReader in(text, token_prefix.size());
   Token token;
@@ -89,8 +90,7 @@ Token Token::load(const std::string& given) {
   const bool is_file = std::filesystem::exists(given, too_long) || given.ends_with(".token") ||
                        given.find('/') != std::string::npos;
   if (!is_file) return parse(given);
-  std::string text = check::read_text_file(given, /*most_bytes=*/std::size_t{256} << 20U);
-  std::erase_if(text, [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; });
+  const std::string text = check::read_token_file(given);
   try {
     return parse(text);
   } catch (const check::InputError& error) {

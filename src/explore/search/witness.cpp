@@ -91,7 +91,7 @@ Evidence examine(const FailingRun& failing, const Suppressions& suppressions, Ef
     return {};
   Story story;
   const Evidence evidence = find_evidence(failing, *failing.suspect, effort, story);
-  return !evidence.dismisses() && suppressions.cover(story) ? Evidence{Evidence::Is::suppressed}
+  return !evidence.dismisses() && suppressions.cover(*failing.outcome.failure, story) ? Evidence{Evidence::Is::suppressed}
                                                             : evidence;
 }
 

@@ -4,10 +4,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "explore/execution/system_calls.hpp"
 #include "explore/host/streams.hpp"
 #include "explore/memory/machine_code.hpp"
+#include "explore/session/sarif.hpp"
 #include "explore/threads/exit.hpp"
 #include "support/input_error.hpp"
 #include "support/json.hpp"
@@ -80,21 +82,50 @@ std::string_view memory_model(const Settings& settings) {
   return settings.options.weak_memory ? "RC11" : "sequential consistency";
 }
 
-void add_finding(Json& json, const Verdict& verdict) {
-  if (verdict.kind.empty()) return;
-  json.update({{"kind", verdict.kind}, {"message", verdict.message}});
-  if (verdict.is == Is::fail) json.update({{"replay", verdict.replay}, {"token", verdict.token}});
-  json.update({{"details", verdict.details}, {"output", verdict.output}});
+void add_finding(Json& json, const Finding& finding) {
+  if (finding.kind.empty()) return;
+  json.update({{"kind", finding.kind}, {"message", finding.message}});
+  if (!finding.token.empty()) json.update({{"replay", finding.replay}, {"token", finding.token}});
+  if (!finding.fingerprint.empty())
+    json.update({{"fingerprint", finding.fingerprint}, {"stacks", finding.stacks_as_json()}});
+  json.update({{"details", finding.details}, {"output", finding.output}});
+}
+
+bool is_failure(const Finding& finding) {
+  return !finding.kind.empty() && finding.kind != unsupported && finding.kind != unfinished;
+}
+
+/// One schedule shows little more than a real run does.
+bool ran_only_once(const Verdict& verdict, const Settings& settings) {
+  return verdict.is == Is::pass && verdict.counts.schedules == 1 && verdict.counts.most_threads > 1 &&
+         !settings.is_exhaustive && settings.replay.empty();
 }
 
 class Printer {
  public:
-  Printer(const std::vector<Verdict>& verdicts, double seconds, const Settings& settings)
+  Printer(const std::vector<Verdict>& verdicts, double seconds, const Settings& settings, const Fingerprints& baseline)
       : worst(*std::ranges::max_element(verdicts, {}, &Verdict::is)),
         verdicts_(verdicts),
         seconds_(seconds),
         settings_(settings) {
-    for (const Verdict& verdict : verdicts) total_ += verdict.counts;
+    Fingerprints listed;
+    Fingerprints met;
+    for (const Verdict& verdict : verdicts) {
+      total_ += verdict.counts;
+      ran_only_once_ += ran_only_once(verdict, settings) ? 1U : 0U;
+      std::vector<Finding> own{verdict};
+      std::ranges::copy(verdict.later_findings, std::back_inserter(own));
+      for (const Finding& one : own) {
+        const bool is_new = one.fingerprint.empty() || listed.add(one.fingerprint);
+        if (is_failure(one) && is_new) failures.push_back(one);
+        if (!one.kind.empty() && (is_new || !settings.keeps_going)) shown_.push_back(one);
+      }
+      for (const std::string& known : verdict.known_findings) met.add(known);
+      alone_.insert(verdict.functions_alone.begin(), verdict.functions_alone.end());
+      beside_others_.insert(verdict.functions_beside_others.begin(), verdict.functions_beside_others.end());
+    }
+    std::erase_if(alone_, [&](const std::string& name) { return beside_others_.contains(name); });
+    for (const std::string& entry : baseline.all()) (met.contains(entry) ? known : not_met_).push_back(entry);
   }
 
   [[nodiscard]] std::string json() const {
@@ -114,9 +145,18 @@ class Printer {
     json.update({{"unconfirmed_races", total_.unconfirmed_races},
                  {"suppressed_races", total_.suppressed_races}});
     json.update({{"instrumented", module_names(true)}, {"not_instrumented", module_names(false)}});
-    json["warnings"] = worst.is == Is::pass ? warnings_of(total_) : std::vector<std::string>();
+    json["warnings"] = worst.is == Is::pass ? warnings() : std::vector<std::string>();
     add_finding(json, worst);
     if (!worst.kind.empty() && has_cases()) json["test"] = worst.test_case;
+    json["findings"] = Json::array();
+    for (const Finding& failure : failures) {
+      Json& one = json["findings"].emplace_back(Json::object());
+      add_finding(one, failure);
+      if (has_cases()) one["test"] = failure.test_case;
+    }
+    if (!settings_.baseline.empty()) json.update({{"known_findings", known}, {"baseline_not_met", not_met_}});
+    if (settings_.lists_functions)
+      json["functions"] = {{"beside_another_thread", beside_others_}, {"only_alone", alone_}};
     if (!has_cases()) return json_text(json) + '\n';
     Json cases = Json::array();
     for (const Verdict& verdict : verdicts_) {
@@ -146,9 +186,9 @@ class Printer {
           is_exhaustive() ? "exhaustive, " + check::bound_text(settings_.bounds.preemptions)
                           : fmt::format("seed {}", settings_.plan.seed));
     }
-    for (const Verdict& verdict : verdicts_) {
-      if (!verdict.kind.empty()) text += (verdicts_.size() > 1 ? "\n" : "") + finding(verdict);
-    }
+    for (const Finding& one : shown_)
+      text += (verdicts_.size() > 1 || shown_.size() > 1 ? "\n" : "") + finding(one);
+    text += lists();
     if (verdicts_.size() > 1 || worst.is == Is::skipped) text += '\n' + summary() + '\n';
     if (worst.is == Is::skipped) text += "No test case ran, so the search has not passed.\n";
     return worst.is == Is::pass ? text + grounds() + conclusion() : text;
@@ -176,8 +216,40 @@ class Printer {
   [[nodiscard]] bool skips_itself() const { return worst.is == Is::skipped && !has_cases(); }
 
   const Verdict& worst;
+  std::vector<Finding> failures;   ///< Each once.
+  std::vector<std::string> known;  ///< The entries of the baseline that were met.
 
  private:
+  [[nodiscard]] std::vector<std::string> warnings() const {
+    std::vector<std::string> all = warnings_of(total_);
+    if (ran_only_once_ != 0) {
+      all.push_back((has_cases() ? counted(ran_only_once_, "test case") : "the program") +
+                    " got only one schedule, which is a run and no search");
+    }
+    if (total_.excused_runs != 0) {
+      all.push_back(counted(total_.excused_runs, "schedule") +
+                    " ended early, at a finding that is known or suppressed");
+    }
+    return all;
+  }
+
+  [[nodiscard]] std::string lists() const {
+    std::string text;
+    const auto add = [&](const char* heading, const auto& lines) {
+      if (!lines.empty()) text += fmt::format("\n{}:\n    {}\n", heading, fmt::join(lines, "\n    "));
+    };
+    std::vector<std::string> fingerprints;
+    for (const Finding& failure : failures) {
+      if (settings_.keeps_going || !settings_.baseline.empty()) fingerprints.push_back(failure.fingerprint);
+    }
+    add(settings_.baseline.empty() ? "Findings" : "New findings", fingerprints);
+    add("Known findings", known);
+    add("In the baseline, and not met in this search", not_met_);
+    add("Functions that ran beside another thread", beside_others_);
+    add("Functions that only ran alone", alone_);
+    return text + (text.empty() || worst.is != Is::pass || verdicts_.size() > 1 ? "" : "\n");
+  }
+
   [[nodiscard]] bool has_cases() const { return !worst.test_case.empty(); }
 
   [[nodiscard]] bool is_exhaustive() const {
@@ -185,7 +257,11 @@ class Printer {
   }
 
   [[nodiscard]] std::string conclusion() const {
-    if (!is_exhaustive()) return "No failure in the schedules sampled.\n";
+    const bool has_excuses = !known.empty() || total_.excused_runs != 0;
+    if (!is_exhaustive()) {
+      return fmt::format("No {}failure in the {}.\n", has_excuses ? "new " : "",
+                         ran_only_once_ == verdicts_.size() && !has_cases() ? "one schedule that was run" : "schedules sampled");
+    }
     const std::uint64_t count = total_.completeness.executions;
     const char* whose = settings_.plan.shards > 1 ? "this shard's"
                         : total_.scenarios != 0   ? "those scenarios'"
@@ -203,13 +279,13 @@ class Printer {
                           counted(total_.calls_in_every_scenario, "call"));
     }
     for (const std::string& unseen : unseen_by(total_, settings_)) text += "Not searched: " + unseen + ".\n";
-    return text + (count == 1 ? fmt::format("The search finished: {} one execution{} does not fail.\n",
-                                    whose, bound)
-                      : fmt::format("The search finished: none of {} {} executions{} fails.\n",
-                                    whose, count, bound));
+    return text + (count == 1 ? fmt::format("The search finished: {} one execution{} does not fail{}.\n",
+                                    whose, bound, has_excuses ? " in a new way" : "")
+                      : fmt::format("The search finished: none of {} {} executions{} fails{}.\n",
+                                    whose, count, bound, has_excuses ? " in a new way" : ""));
   }
 
-  [[nodiscard]] std::string finding(const Verdict& verdict) const {
+  [[nodiscard]] std::string finding(const Finding& verdict) const {
     std::string text = verdict.headline() + '\n';
     for (const std::string& part :
          {verdict.details, verdict.table,
@@ -229,7 +305,7 @@ class Printer {
     for (const Verdict& verdict : verdicts_) {
       const auto index = static_cast<std::size_t>(verdict.is);
       ++counts[index];
-      text += fmt::format("{} {}", marks[index], verdict.test_case);
+      text += fmt::format("{} {}", ran_only_once(verdict, settings_) ? "[ RAN ONCE ]" : marks[index], verdict.test_case);
       if (verdict.is == Is::pass)
         text += fmt::format(", in {}{}", counted(verdict.counts.schedules, "schedule"),
                             verdict.counts.most_threads > 1 ? "" : " of one thread");
@@ -253,7 +329,7 @@ class Printer {
         others.empty() ? "" : fmt::format(" Not instrumented: {}.", fmt::join(others, ", ")));
     if (total_.suppressed_races != 0)
       text += fmt::format("Suppressed races: {}.\n", total_.suppressed_races);
-    for (const std::string& warning : warnings_of(total_)) text += "Warning: " + warning + ".\n";
+    for (const std::string& warning : warnings()) text += "Warning: " + warning + ".\n";
     return text;
   }
 
@@ -261,31 +337,49 @@ class Printer {
   const double seconds_;
   const Settings& settings_;
   Counts total_;
+  std::vector<Finding> shown_;
+  std::vector<std::string> not_met_;
+  std::set<std::string> alone_, beside_others_;
+  std::size_t ran_only_once_ = 0;
 };
 
-/// The JUnit file is still written, because CI collects one from each shard.
+/// The files are still written, because CI collects them from each shard.
 int print_empty_shard(double seconds, const Settings& settings) {
   const bool has_junit =
       settings.junit.empty() ||
       try_to_write(settings.junit, check::junit_xml(modules().front().name(), {}, seconds));
+  const bool has_sarif = settings.sarif.empty() || try_to_write(settings.sarif, sarif_of({}, true, settings));
   Json json{{"verdict", word_for(Is::pass)}, {"schedules", 0}, {"cases", Json::array()}};
   print(settings.json ? json_text(json) + '\n' : "No test case falls to this shard or filter.\n");
-  return has_junit ? 0 : 2;
+  return has_junit && has_sarif ? 0 : 2;
 }
 
 }  // namespace
 
-int print_verdicts(const std::vector<Verdict>& verdicts, double seconds, const Settings& settings) {
+int print_verdicts(const std::vector<Verdict>& verdicts, double seconds, const Settings& settings,
+const Fingerprints& baseline) {
   if (verdicts.empty()) return print_empty_shard(seconds, settings);
-  const Printer printer(verdicts, seconds, settings);
+  const Printer printer(verdicts, seconds, settings, baseline);
   const Verdict& worst = printer.worst;
   if (!settings.html.empty() && !worst.page.empty()) try_to_write(settings.html, worst.page);
   const bool has_junit = settings.junit.empty() || try_to_write(settings.junit, printer.junit());
+  const bool is_whole = std::ranges::none_of(verdicts, [](const Verdict& one) {
+    return one.is == Is::unsupported || one.is == Is::unfinished;
+  });
+  const bool has_sarif = settings.sarif.empty() || try_to_write(settings.sarif, sarif_of(printer.failures, is_whole, settings));
   if (worst.is == Is::unsupported && verdicts.size() == 1)
     throw check::InputError(worst.message + '\n' + worst.details);
   print(settings.json ? printer.json() : printer.text());
+  if (!settings.saved_baseline.empty()) {
+    std::vector<BaselineEntry> entries;
+    for (const std::string& known : printer.known) entries.push_back({known, ""});
+    for (const Finding& one : printer.failures) {
+      if (!one.fingerprint.empty()) entries.push_back({one.fingerprint, one.headline()});
+    }
+    add_to_baseline(settings.saved_baseline, entries);
+  }
   return worst.is == Is::fail     ? 1
-         : !has_junit             ? 2
+         : !has_junit || !has_sarif            ? 2
          : worst.is == Is::pass   ? 0
          : printer.skips_itself() ? status_of_skip
                                   : 3;

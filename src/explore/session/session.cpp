@@ -22,7 +22,8 @@ class Session {
       : entry_(entry),
         settings_(std::move(settings)),
         budget_(budget),
-        suppressions_(settings_.suppressions) {
+        suppressions_(settings_.suppressions),
+baseline_(Fingerprints::read(settings_.baseline)) {
     if (framework_ != nullptr && settings_.junit.empty())
       settings_.junit = framework_->junit_file(entry.arguments);
   }
@@ -31,7 +32,7 @@ class Session {
     std::vector<Verdict> verdicts =
         !settings_.replay.empty() ? std::vector{replay()} : search(test_cases());
     if (settings_.requires_threads) require_threads(verdicts);
-    return print_verdicts(verdicts, budget_.used().count(), settings_);
+    return print_verdicts(verdicts, budget_.used().count(), settings_, baseline_);
   }
 
  private:
@@ -61,20 +62,34 @@ class Session {
     }
     Search search(entry, token.test_case, settings_, suppressions_, budget_);
     const Search::Result result = search.replay(token, share_of_time(1));
-    return verdict_of(result, token.test_case, search.counts(), settings_);
+    return verdict_of(result, token.test_case, &search, settings_);
   }
 
   /// A first run may go on past `time`, until `limit`.
   Verdict search_one(const std::string& test_case, Time time, Time limit) {
     if (budget_.spent()) return unfinished_for(test_case, "the time ran out before it began");
     const kernel::Budget budget(limit);
-    Search search(entry_for(test_case), test_case, settings_, suppressions_, budget);
+    Settings settings = settings_;
+    Fingerprints known = baseline_;
     const auto is_skipped = [&](const std::string& output) {
       return framework_->ran_nothing(output);
     };
-    const Search::Result result =
-        test_case.empty() ? search.search(time) : search.search(time, is_skipped);
-    return verdict_of(result, test_case, search.counts(), settings_);
+    const auto search_on = [&] {
+      Search search(entry_for(test_case), test_case, settings, suppressions_, budget, known);
+      const Time left = time ? std::optional(*time - budget.used()) : std::nullopt;
+      const Search::Result result = test_case.empty() ? search.search(left) : search.search(left, is_skipped);
+      return verdict_of(result, test_case, &search, settings);
+    };
+    Verdict verdict = search_on();
+    // Each search ends at a new finding, and the next has what is left of the count and the time.
+    for (Verdict last = verdict; settings.keeps_going && !last.fingerprint.empty() && known.add(last.fingerprint);) {
+      auto& schedules = settings.plan.schedules;
+      if (schedules) *schedules -= std::min(*schedules, last.counts.schedules);
+      if (schedules == 0 || (time && budget.used() >= *time)) break;
+      settings.plan.seed = kernel::scramble(settings.plan.seed + 1);
+      verdict.add(last = search_on());
+    }
+    return verdict;
   }
 
   Verdict search_alone(const std::string& test_case) {
@@ -132,7 +147,7 @@ class Session {
 
   [[nodiscard]] Verdict unfinished_for(const std::string& test_case,
                                        const std::string& reason) const {
-    return verdict_of({kernel::Failure{std::string(unfinished), reason}}, test_case, {}, settings_);
+    return verdict_of({kernel::Failure{std::string(unfinished), reason}}, test_case, nullptr, settings_);
   }
 
   [[nodiscard]] Time share_of_time(std::size_t turns_left) const {
@@ -184,6 +199,7 @@ class Session {
   Settings settings_;
   const kernel::Budget& budget_;
   const Suppressions suppressions_;
+  const Fingerprints baseline_;
   const Framework* const framework_ = framework_of_program();
 };
 

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "explore/execution/watchdog.hpp"
 #include "explore/host/forked.hpp"
 #include "explore/host/input.hpp"
 #include "explore/host/modules.hpp"
@@ -79,6 +80,7 @@ int search(const MainCall& entry, const Settings& settings) try {
   const kernel::Budget budget(settings.time);
   if (has_framework) framework_of_program()->prepare();
   prepare_process();
+  limit_memory(settings.most_megabytes);
   require_instrumentation();
   return run_session(entry, settings, budget);
 } catch (const std::exception& error) {

@@ -8,6 +8,8 @@
 #include "explore/execution/debugger.hpp"
 #include "explore/host/streams.hpp"
 #include "explore/report/causes.hpp"
+#include "explore/report/fingerprint.hpp"
+#include "explore/report/names.hpp"
 #include "explore/report/report.hpp"
 #include "support/input_error.hpp"
 #include "support/page.hpp"
@@ -35,13 +37,15 @@ std::string replay_of(const std::string& token, const std::string& test_case,
 
 void add_report(Verdict& verdict, const FailingRun& failing, const Settings& settings) {
   kernel::Outcome shown;
+  bool is_first = true;
   const Story story = tell_with_stacks([&](Story& to_fill) {
-    to_fill.stops_debugger = !to_fill.moments_with_stacks && is_under_debugger();
+    to_fill.stops_debugger = std::exchange(is_first, false) && is_under_debugger();
     verdict.output = output_of([&] { shown = tell(failing, to_fill); });
   });
-  const Report report =
-      make_report(shown.failure.value_or(kernel::Failure{verdict.kind, verdict.message}), story,
-                  settings.all_steps);
+  const auto failure = shown.failure.value_or(kernel::Failure{verdict.kind, verdict.message});
+  const Report report = make_report(failure, story, settings.all_steps);
+  verdict.fingerprint = fingerprint_of(failure, story, verdict.test_case);
+  verdict.stacks = json_text(report.stacks);
   verdict.message = report.message;
   verdict.details = report.details;
   verdict.table = report.trace.text(report.trace.rows, SIZE_MAX);
@@ -66,7 +70,27 @@ void add_report(Verdict& verdict, const FailingRun& failing, const Settings& set
                verdict.page);
 }
 
+void add_functions(Verdict& verdict, const Search& search) {
+  const Symbols symbols(modules());
+  std::set<std::string> alone;
+  std::set<std::string> beside_others;
+  for (const auto& [code, is_beside_others] : search.code_reached) {
+    for (const Frame& frame : symbols.frames({code})) {
+      if (frame.is_users()) (is_beside_others ? beside_others : alone).insert(name_with_file(frame));
+    }
+  }
+  verdict.functions_alone.assign(alone.begin(), alone.end());
+  verdict.functions_beside_others.assign(beside_others.begin(), beside_others.end());
+}
+
 }  // namespace
+
+void Verdict::add(const Verdict& later) {
+  counts += later.counts;
+  if (later.is > Is::pass) later_findings.push_back(later);
+  for (const auto list : {&Verdict::known_findings, &Verdict::functions_alone, &Verdict::functions_beside_others})
+    std::ranges::copy(later.*list, std::back_inserter(this->*list));
+}
 
 bool try_to_write(const std::string& path, const std::string& text) try {
   check::write_file(path, text);
@@ -76,18 +100,21 @@ bool try_to_write(const std::string& path, const std::string& text) try {
   return false;
 }
 
-std::string Verdict::headline() const {
+std::string Finding::headline() const {
   return fmt::format("{}{}{}: {}.", kind, test_case.empty() ? "" : " in ", test_case, message);
 }
 
-std::string Verdict::command(const Settings& settings) const {
+std::string Finding::command(const Settings& settings) const {
   return settings.before_token + check::shell_words({replay}) + ' ' + settings.after_token;
 }
 
-Verdict verdict_of(const Search::Result& result, const std::string& test_case, const Counts& counts,
+Verdict verdict_of(const Search::Result& result, const std::string& test_case, const Search* search,
                    const Settings& settings) {
-  if (result.is_skipped) return {test_case, Verdict::Is::skipped};
-  Verdict verdict{test_case, Verdict::Is::pass, counts, result.searched_again};
+  if (result.is_skipped) return {{test_case}, Verdict::Is::skipped};
+  const Counts counts = search != nullptr ? search->counts() : Counts();
+  Verdict verdict{{test_case}, Verdict::Is::pass, counts, result.searched_again};
+  if (search != nullptr) verdict.known_findings = search->known_that_were_met.all();
+  if (search != nullptr && settings.lists_functions) add_functions(verdict, *search);
   if (!result.failure && counts.schedules != 0) return verdict;
   const kernel::Failure failure =
       result.failure.value_or(kernel::Failure{std::string(unfinished), "no schedule was run"});

@@ -240,8 +240,7 @@ int pthread_mutex_consistent(pthread_mutex_t* mutex) {
 
 int pthread_spin_init(pthread_spinlock_t* spin, int is_shared) {
   LOCKSTEP_REPLACES(pthread_spin_init, spin, is_shared);
-  check_access(spin, 1, is_write, __builtin_return_address(0));
-  object_at<SpinLock>(spin).reset();
+  begin_life<SpinLock>(spin);
   return 0;
 }
 int pthread_spin_destroy(pthread_spinlock_t* spin) {

@@ -4,6 +4,7 @@
 
 #include "explore/execution/objects.hpp"
 #include "explore/execution/view.hpp"
+#include "explore/memory/races.hpp"
 
 namespace lockstep::explore {
 
@@ -43,5 +44,12 @@ void inherit_shared_mutexes(const Thread& child);
 
 [[noreturn]] void fail_for_destroyed(const char* kind);
 [[noreturn]] void fail_for_stray_unlock();
+
+/// For a function that initialises a lock or the like, after `LOCKSTEP_REPLACES`.
+template <class T>
+void begin_life(const volatile void* address) {
+  check_access(address, 1, is_write, reinterpret_cast<const void*>(execution.self->caller));
+  object_at<T>(address).reset();
+}
 
 }  // namespace lockstep::explore

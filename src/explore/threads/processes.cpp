@@ -70,6 +70,7 @@ void finish_process(Process& process) {
   close_all_descriptors();
   release(process.at_end);
   process.has_ended = true;
+  process.processor_time = processor_time() + process.childrens_processor_time;
   for (Process& other : all_processes()) {
     if (other.parent == &process) other.parent = nullptr;
   }
@@ -94,6 +95,7 @@ long take_child(pid_t wanted, int options, Process*& child) {
     if (ended != wanted_children.end()) {
       child = &*ended;
       child->was_waited_for = (options & WNOWAIT) == 0;
+      if (child->was_waited_for) this_process().childrens_processor_time += child->processor_time;
       acquire(child->at_end);
       show("see the end of a child process");
       return 0;
@@ -109,7 +111,7 @@ long await_child(const Call& call) {
   const long error = take_child(call.get<pid_t>(0), call.get<int>(2) & WNOHANG, child);
   if (child == nullptr) return error;
   if (auto* status = call.get<int*>(1)) *status = child->status.value_or(0);
-  if (auto* usage = call.get<rusage*>(3)) *usage = {};
+  if (auto* usage = call.get<rusage*>(3)) *usage = usage_for(child->processor_time);
   return child->id;
 }
 

@@ -10,6 +10,7 @@
 #include "explore/execution/steps.hpp"
 #include "explore/memory/races.hpp"
 #include "explore/memory/shadow.hpp"
+#include "explore/threads/mutexes.hpp"
 #include "explore/threads/time.hpp"
 
 namespace lockstep::explore {
@@ -79,8 +80,7 @@ extern "C" {
 
 int sem_init(sem_t* semaphore, int is_shared, unsigned permits) {
   LOCKSTEP_REPLACES(sem_init, semaphore, is_shared, permits);
-  check_access(semaphore, 1, is_write, __builtin_return_address(0));
-  object_at<Semaphore>(semaphore).reset();
+  begin_life<Semaphore>(semaphore);
   return LOCKSTEP_ORIGINAL(sem_init)(semaphore, is_shared, permits);
 }
 int sem_destroy(sem_t* semaphore) {
@@ -130,8 +130,7 @@ int sem_getvalue(sem_t* address, int* permits) {
 int pthread_barrier_init(pthread_barrier_t* barrier, const pthread_barrierattr_t* attributes,
                          unsigned size) {
   LOCKSTEP_REPLACES(pthread_barrier_init, barrier, attributes, size);
-  check_access(barrier, 1, is_write, __builtin_return_address(0));
-  object_at<Barrier>(barrier).reset();
+  begin_life<Barrier>(barrier);
   return LOCKSTEP_ORIGINAL(pthread_barrier_init)(barrier, attributes, size);
 }
 int pthread_barrier_wait(pthread_barrier_t* address) {

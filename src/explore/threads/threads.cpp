@@ -38,6 +38,7 @@ struct Request {
   bool is_joinable = true;
   std::size_t stack_bytes = usual_stack_bytes;
   std::optional<std::uint64_t> blocked_signals{};
+  bool has_stack = false;
 };
 
 /// What holds for every run.
@@ -68,6 +69,11 @@ Request request_of(const pthread_attr_t* attributes, void* (*body)(void*), void*
   pthread_attr_getdetachstate(attributes, &state);
   request.is_joinable = state == PTHREAD_CREATE_JOINABLE;
   pthread_attr_getstacksize(attributes, &request.stack_bytes);
+  // The C library keeps the stack's top, and gives that less the size.
+  void* bottom = nullptr;
+  std::size_t size = 0;
+  pthread_attr_getstack(attributes, &bottom, &size);
+  request.has_stack = number_of(bottom) + size != 0;
   if (sigset_t mask; pthread_attr_getsigmask_np(attributes, &mask) == 0)
     request.blocked_signals = mask.__val[0];
   return request;
@@ -170,6 +176,9 @@ Thread& add_thread(const Request& request) {
   begin_frames(thread, ThreadSlot::at(thread.slot)
                            .prepare(stack_for(request.stack_bytes), execution.children.empty()));
   thread.blocked_signals = request.blocked_signals.value_or(thread.blocked_signals);
+  thread.stack_bytes_asked_for = request.stack_bytes;
+  thread.was_given_stack = request.has_stack;
+  if (request.has_stack) execution.met |= met_given_stack;
   thread.body = request.body;
   thread.argument = request.argument;
   thread.is_joinable = request.is_joinable;
@@ -199,6 +208,7 @@ void launch(Thread& thread, const char* text, JumpTarget* fork = nullptr) {
   if (execution.story == nullptr) return;
   Step start = step_here(text + name_of(thread.id));
   start.other = thread.id;
+  (execution.story->starts[thread.id] = start).stack = current_stack();
   add_step(std::move(start));
 }
 
@@ -289,6 +299,7 @@ Thread& copy_thread_to(Process& child, JumpTarget& fork) {
   child.id = thread.system_id;
   thread.stack_bottom = parent.stack_bottom;
   thread.stack_bytes = parent.stack_bytes;
+  thread.stack_bytes_asked_for = parent.stack_bytes_asked_for;
   thread.frame = parent.frame;
   thread.lowest_shared = parent.lowest_shared;
   thread.ignored_scopes = parent.ignored_scopes;
@@ -416,11 +427,13 @@ int pthread_getattr_np(pthread_t handle, pthread_attr_t* attributes) {
   LOCKSTEP_REPLACES(pthread_getattr_np, handle, attributes);
   const Thread* thread = thread_with(handle);
   if (thread == nullptr) return ESRCH;
+  if (thread->was_given_stack) refuse("pthread_getattr_np of a thread that was given a stack");
   pthread_attr_init(attributes);
   pthread_attr_setdetachstate(
       attributes, thread->is_joinable ? PTHREAD_CREATE_JOINABLE : PTHREAD_CREATE_DETACHED);
-  return pthread_attr_setstack(attributes, reinterpret_cast<void*>(thread->stack_bottom),
-                               thread->stack_bytes);
+  // The room that we add lies below. A program that scans its stack up from where it stands needs only the top.
+  const std::size_t bytes = thread->stack_bytes_asked_for;
+  return pthread_attr_setstack(attributes, reinterpret_cast<void*>(thread->stack_bottom + thread->stack_bytes - bytes), bytes);
 }
 
 int pthread_setname_np(pthread_t handle, const char* name) {

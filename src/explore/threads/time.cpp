@@ -12,6 +12,7 @@
 #include "explore/execution/rules.hpp"
 #include "explore/execution/steps.hpp"
 #include "explore/execution/story.hpp"
+#include "explore/execution/upper_layers.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -106,7 +107,7 @@ long sleep_until(Instant deadline, timespec* left) {
   Woken woken = happens(Fault::interruption) ? Woken::by_signal : Woken::normally;
   for (end_if_cancelled(); woken == Woken::normally; end_if_cancelled())
     woken = block(of_execution<NeverWoken>(), {}, deadline);
-  if (woken == Woken::at_deadline) return 0;
+  if (woken == Woken::at_deadline) return fire_own_timers(), 0;
   if (left != nullptr) *left = as_timespec(std::max(deadline - scheduler().now(), Instant::zero()));
   return -EINTR;
 }
@@ -155,14 +156,14 @@ long get_seconds(const Call& call) {
 }
 
 long get_usage(const Call& call) {
-  rusage& usage = *call.get<rusage*>(1) = {};
-  usage.ru_utime = as_timeval(read_clock(CLOCK_PROCESS_CPUTIME_ID));
+  const Instant own = length_of(read_clock(CLOCK_PROCESS_CPUTIME_ID));
+  *call.get<rusage*>(1) = usage_for(call.get<int>(0) == RUSAGE_CHILDREN ? execution.process->childrens_processor_time : own);
   return 0;
 }
 
 long get_ticks(const Call& call) {
   const auto ticks = [](clockid_t clock) { return length_of(read_clock(clock)) / 10ms; };
-  if (auto* used = call.get<tms*>(0)) *used = {ticks(CLOCK_PROCESS_CPUTIME_ID), 0, 0, 0};
+  if (auto* used = call.get<tms*>(0)) *used = {ticks(CLOCK_PROCESS_CPUTIME_ID), 0, execution.process->childrens_processor_time / 10ms, 0};
   return ticks(CLOCK_MONOTONIC);
 }
 
@@ -174,6 +175,12 @@ long yield(const Call& /*call*/) {
 }  // namespace
 
 timespec as_timespec(Instant length) { return {length / 1s, (length % 1s).count()}; }
+
+rusage usage_for(Instant time) {
+  rusage usage{};
+  usage.ru_utime = as_timeval(as_timespec(time));
+  return usage;
+}
 
 Instant processor_time() { return reading_of(CLOCK_PROCESS_CPUTIME_ID); }
 

@@ -1,6 +1,8 @@
 // Clocks and sleeps, on the kernel's ordered clock.
 #pragma once
 
+#include <sys/resource.h>
+
 #include <ctime>
 
 #include "explore/execution/execution.hpp"
@@ -12,6 +14,7 @@ Instant deadline_at(clockid_t clock, const timespec* time);
 Instant deadline_after(const timespec* length);
 
 timespec as_timespec(Instant length);
+rusage usage_for(Instant time);
 // These are no readings of the program's, so they take no time.
 timespec time_of_day();
 Instant processor_time();
