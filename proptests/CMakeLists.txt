@@ -167,7 +167,8 @@ if(TARGET lockstep_explore)
   set_target_properties(explored-library-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF EXCLUDE_FROM_ALL ON)
   lockstep_add_tests(explore-tests SLOW -Full* FULL Full* LINKS lockstep_check lockstep_process
     SOURCES explore/tests/generated_test.cpp explore/tests/outside_test.cpp explore/tests/reports_test.cpp explore/tests/services_test.cpp
-      explore/tests/explore_test.cpp explore/tests/verdicts_test.cpp explore/tests/exhaustive_test.cpp explore/tests/models_test.cpp)
+      explore/tests/explore_test.cpp explore/tests/verdicts_test.cpp explore/tests/exhaustive_test.cpp explore/tests/models_test.cpp
+      explore/tests/gating_test.cpp)
   add_dependencies(explore-tests lockstep-cli native-calls ${explored})
   add_test(NAME Explored.builds COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/repository/packaging/builds.sh ${PROJECT_BINARY_DIR})
   set_tests_properties(Explored.builds PROPERTIES ${properties})

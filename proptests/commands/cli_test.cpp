@@ -6,6 +6,26 @@ namespace lockstep::tests {
 namespace {
 
 using Cli = Command;
+TEST_F(Cli, CheckKeepsTheBugOfASavedFailure) {
+  const std::string saved = path("saved.json");
+  expect(run({"check", "--bug", "no-minimum-one", "--seed", "1", "--save", saved}), 1, {});
+  expect(run({"check", saved, "--seed", "1", "--schedules", "20000"}), 1, {"v2.no-minimum-one."});
+  expect(run({"check", saved, "spec/scenarios/back-out.json"}), 2,
+         {"not all saved with the same bug"});
+}
+
+TEST_F(Cli, ATokenOfAnyToolOpensOrIsSentToItsTool) {
+  const std::string token = json({"check", "--bug", "no-minimum-one", "--seed", "1"}, 1)["replay"];
+  const std::string in_file =
+      file(token.substr(0, 9) + "\r\n" + token.substr(9) + '\n', "pool.token");
+  expect(run({"replay", in_file}), 1, {token});
+  expect(run({"explore", "docs/examples/explore/cache.cpp", "--replay", in_file}), 2,
+         {"the pool's checker"});
+  const std::string of_sim = "sim2.YSTt150820381c641f341f0800OJDKb0427t";
+  for (const std::string& given : {of_sim, file(of_sim, "sim.token")})
+    expect(run({"replay", given}), 2, {"LOCKSTEP_REPLAY"});
+}
+
 using FullCompilers = Command;
 
 const process::Command find_back_out{"check", "--bug",       "jdk-back-out", "--seed",

@@ -26,7 +26,8 @@ BUG(stores_take_effect_in_another_order, "assertion") {
   std::atomic<int> x;
   std::atomic<int> y;
   const auto order = fixed ? memory_order_seq_cst : memory_order_release;
-  together([&] { x.store(1, order), y.store(2, order); }, [&] { y.store(1, order), x.store(2, order); });
+  together([&] { x.store(1, order), y.store(2, order); },
+           [&] { y.store(1, order), x.store(2, order); });
   assert(x + y != 2);
 }
 
@@ -51,8 +52,11 @@ BUG(a_swap_fails_on_a_stale_value, "assertion") {
   std::atomic<int> slot;
   Flag armed{fixed};
   int expected = 1;
-  together([&] { slot.store(1, memory_order_relaxed), armed.raise(); },
-           [&] { assert(!armed.is_up() || slot.compare_exchange_strong(expected, 2, memory_order_relaxed)); });
+  together(
+      [&] { slot.store(1, memory_order_relaxed), armed.raise(); },
+      [&] {
+        assert(!armed.is_up() || slot.compare_exchange_strong(expected, 2, memory_order_relaxed));
+      });
 }
 
 BUG(a_value_is_stale_in_ten_tries, "assertion") {
@@ -100,7 +104,8 @@ BUG(three_waits_all_end_for_no_reason, "assertion") {
 BUG(a_weak_swap_fails_twice, "assertion") {
   std::atomic<int> word;
   int expected = 0;
-  const bool has_swapped = word.compare_exchange_weak(expected, 1) || word.compare_exchange_weak(expected, 1);
+  const bool has_swapped =
+      word.compare_exchange_weak(expected, 1) || word.compare_exchange_weak(expected, 1);
   assert(fixed || has_swapped);
 }
 
@@ -126,7 +131,8 @@ BUG(two_threads_print_to_one_stream, "assertion") {
 
 BUG(exit_handlers_are_added_at_once, "assertion") {
   static bool has_run = fixed;
-  together([] { std::atexit([] { assert(has_run); }); }, [] { std::atexit([] { has_run = true; }); });
+  together([] { std::atexit([] { assert(has_run); }); },
+           [] { std::atexit([] { has_run = true; }); });
 }
 
 BUG(a_key_is_deleted_before_its_destructor_runs, "assertion") {
@@ -145,7 +151,8 @@ BUG(a_value_at_thread_exit_is_late, "assertion") {
   const std::future<int> future = promise.get_future();
   std::atomic<bool> is_set;
   std::thread thread([&] { promise.set_value_at_thread_exit(1), is_set = true; });
-  if (is_set) assert(fixed || future.wait_for(std::chrono::seconds(0)) == std::future_status::ready);
+  if (is_set)
+    assert(fixed || future.wait_for(std::chrono::seconds(0)) == std::future_status::ready);
   thread.join();
 }
 
@@ -188,7 +195,8 @@ BUG(a_new_block_has_the_old_address, "assertion") {
     const auto second = look();
     assert(fixed || first.first != second.first || first.second == second.second);
   };
-  together(compare, [&] { std::scoped_lock{mutex}, current.reset(), current = std::make_unique<int>(2); });
+  together(compare,
+           [&] { std::scoped_lock{mutex}, current.reset(), current = std::make_unique<int>(2); });
 }
 
 BUG(ignored_race_with_a_free, "use-after-free") {
@@ -238,7 +246,8 @@ CORRECT(a_swap_counts_its_failures) {
 CORRECT(a_library_keeps_state_unseen) {
   std::atomic<int> turns;
   std::atomic<int> other;
-  together([&] { ++turns, is_first_call(); }, [&] { other = 1, is_first_call() ? other = 2 : ++other, ++turns; });
+  together([&] { ++turns, is_first_call(); },
+           [&] { other = 1, is_first_call() ? other = 2 : ++other, ++turns; });
 }
 
 }  // namespace

@@ -10,13 +10,16 @@
 #include <semaphore.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <ctime>
 #include <filesystem>
 
 #include "subjects.hpp"
@@ -208,6 +211,46 @@ CORRECT(a_futex_changes_one_word_and_wakes_on_another) {
       [&] {
         while (ready != 3) syscall(SYS_futex, &ready, FUTEX_WAIT_PRIVATE, 0, nullptr);
       });
+}
+
+CORRECT(a_timer_that_was_set_first_fires_before_the_sleep_ends) {
+  static std::atomic<int> signals;
+  std::signal(SIGALRM, [](int) { ++signals; });
+  alarm(2);
+  sleep(2);
+  assert(signals == 1);
+}
+
+CORRECT(a_thread_is_told_the_size_of_stack_that_it_asked_for) {
+  constexpr std::size_t wanted = std::size_t{64} << 10U;
+  const auto look = [](void*) -> void* {
+    pthread_attr_t own;
+    void* bottom = nullptr;
+    std::size_t size = 0;
+    pthread_getattr_np(pthread_self(), &own);
+    pthread_attr_getstack(&own, &bottom, &size);
+    assert(size == wanted &&
+           reinterpret_cast<char*>(&own) - static_cast<char*>(bottom) < long{wanted});
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, wanted);
+  pthread_t thread{};
+  pthread_create(&thread, &attributes, look, nullptr);
+  pthread_join(thread, nullptr);
+}
+
+CORRECT(a_parent_gets_the_processor_time_of_its_child) {
+  if (fork() == 0) {
+    while (std::clock() < CLOCKS_PER_SEC / 1000) {
+    }
+    _exit(0);
+  }
+  rusage usage{};
+  wait(nullptr);
+  getrusage(RUSAGE_CHILDREN, &usage);
+  assert(usage.ru_utime.tv_usec >= 1000);
 }
 
 }  // namespace

@@ -19,11 +19,13 @@ true_findings='["size_approx", "clone async", "signal_multiple_loops"]'
 search() {
   { lockstep explore --json --seed 1 --schedules "$2" --time "$3" "${@:4}" 2>/dev/null || true; } |
     jq -c --arg name "$1" '(.cases // [.])[] |
-      {test: (.test // $name), verdict: (.verdict // "unsupported"), threads, kind, message: (.message // .error)}'
+      {test: (.test // $name), verdict: (.verdict // "unsupported"), threads, kind, message: (.message // .error),
+        first_screen: (.details // "" | split("\n")[:20] | join("\n"))}'
 }
 
 # Each project has three functions. `build_` builds it, and `search_` searches its threaded cases.
-# `plant_` names a file, a change to it for sed, and the search that must then fail.
+# `plant_` names a file, a change to it for sed, the search that must then fail, and perhaps the function
+# that the report's first screen must name.
 
 build_libuv() {
   cmake -B build -G Ninja -DLIBUV_BUILD_TESTS=ON -DLIBUV_BUILD_BENCH=OFF -DCMAKE_C_FLAGS=-O1
@@ -108,6 +110,44 @@ plant_atomic_queue() {
   plant include/atomic_queue/defs.h 's/R = std::memory_order_release/R = std::memory_order_relaxed/' stress_AtomicQueue2
 }
 
+build_nng() {
+  cmake -B explored -G Ninja
+  cmake --build explored
+}
+search_nng() {
+  local test
+  # A comment in that function says that its checks race.
+  echo 'race:nni_aio_begin' >suppressions
+  # Left out are scripts, and tests that need the internet.
+  ctest --test-dir explored --show-only=json-v1 -R "${1:-.}" -E 'nngcat|resolver|httpclient|inproc_(lat|thr)' |
+    jq -r '.tests[].command[0]' | while read -r test; do
+    search "${test##*/}" 3 5s --suppressions suppressions "$test" </dev/null
+  done
+}
+plant_nng() {
+  plant src/sp/protocol/pair0/pair.c '/^pair0_send_sched(/,/^}/{/nni_mtx_/d}' pair0_test pair0_send_sched
+}
+
+build_libevent() {
+  cmake -B explored -G Ninja -DEVENT__DISABLE_OPENSSL=ON -DEVENT__LIBRARY_TYPE=STATIC
+  cmake --build explored
+}
+search_libevent() {
+  local name
+  # Threads that assign events all set this flag, with no lock.
+  echo 'race:event_debug_mode_too_late' >suppressions
+  for name in ${1:-basic forking conditions_simple no_events}; do
+    search "$name" 3 30s --suppressions suppressions explored/bin/regress -- "thread/$name"
+  done
+}
+plant_libevent() {
+  plant event.c '/^evthread_notify_drain_eventfd(/,/^}/{/EVBASE_RELEASE_LOCK/d}' basic evthread_notify_drain_eventfd
+}
+
+build_pigz() { make CC="$CC"; }
+search_pigz() { search pigz 20 30s ./pigz -- -c -b 32 -p 3 pigz.c; }
+plant_pigz() { plant pigz.c '/^local void drop_space(/,/^}/{/possess(pool->have)/d}' pigz drop_space; }
+
 plant() (
   cp "$1" original
   # shellcheck disable=SC2064 # The name is fixed now.
@@ -115,13 +155,14 @@ plant() (
   sed -i "$2" "$1"
   if cmp -s original "$1"; then exit 1; fi
   "build_$project" >>build.log 2>&1
-  "search_$project" "$3" | jq -rse 'map(select(.verdict == "fail"))[0].kind'
+  "search_$project" "$3" | jq -rse --arg guilty "${4:-}" \
+    'map(select(.verdict == "fail" and (.first_screen | contains($guilty))))[0].kind'
 )
 
 declare -A packages=([libuv]='bookworm libuv1' [leveldb]='bookworm leveldb' [spdlog]='bookworm spdlog'
   [zstd]='bookworm libzstd' [httplib]='bookworm cpp-httplib' [readerwriterqueue]='bookworm readerwriterqueue'
-  [atomic_queue]='trixie libatomic-queue')
-(($#)) || set -- libuv leveldb spdlog zstd httplib readerwriterqueue atomic_queue
+  [atomic_queue]='trixie libatomic-queue' [nng]='bookworm nng' [libevent]='bookworm libevent' [pigz]='trixie pigz')
+(($#)) || set -- libuv leveldb spdlog zstd httplib readerwriterqueue atomic_queue nng libevent pigz
 
 echo '| Project | Threaded cases | Pass | True finding | No verdict | Planted bug, found as |'
 echo '|---|--:|--:|--:|--:|---|'

@@ -57,8 +57,16 @@ class Shared {
       case 'K': return std::atexit(mark % 2 == 0 ? tell<'e'> : tell<'o'>);
       case 'A': return std::lock_guard(mutex_), bytes_[0] = 1;
       case 'B': return std::lock_guard(mutex_), bytes_[1];
-      case '0': case '1': case '2': case '3': case '4': return bytes_[static_cast<std::size_t>(letter - '0')] = 1;
-      case '5': case '6': case '7': case '8': case '9': return bytes_[static_cast<std::size_t>(letter - '5')];
+      case '0':
+      case '1':
+      case '2':
+      case '3':
+      case '4': return bytes_[static_cast<std::size_t>(letter - '0')] = 1;
+      case '5':
+      case '6':
+      case '7':
+      case '8':
+      case '9': return bytes_[static_cast<std::size_t>(letter - '5')];
       default: return std::this_thread::sleep_for(patience), 0;
     }
   }

@@ -49,7 +49,8 @@ int add_if_rare(Counter& counter, int key) {
 TEST(Features, AWrittenScenarioFails) {
   ModelTest<Counter>()
       .operation("add", [](auto& counter, int key) { return add_if_rare(counter, key); })
-      .scenario({.before = {{"add", 1}}, .thread_1 = {{"add", 12345}}, .thread_2 = {{"add", 12345}}})
+      .scenario(
+          {.before = {{"add", 1}}, .thread_1 = {{"add", 12345}}, .thread_2 = {{"add", 12345}}})
       .scenarios(0)
       .check();
 }

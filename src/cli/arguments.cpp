@@ -70,7 +70,8 @@ class Parser {
                     "on (default): a wait may end with no notification")
         ->transform(CLI::IsMember({"on", "off"}, CLI::ignore_case));
     at_->add_option("--bounds", a_.variables["BOUNDS"],
-                    "For exhaustive: only executions within these, such as rounds=24,wakes=2,timeouts=3,faults=2");
+                    "For exhaustive: only executions within these, such as "
+                    "rounds=24,wakes=2,timeouts=3,faults=2");
     at_->add_option("--suppressions", a_.variables["SUPPRESSIONS"],
                     "A file of races to pass over, as ThreadSanitizer takes");
     CLI::Option* replay =
@@ -81,11 +82,16 @@ class Parser {
         "Let calls fail too. --faults=LIST takes some of short, eintr, reset, thread and memory");
     at_->add_option("--junit", a_.junit, "Write JUnit XML to this file");
     at_->add_option("--sarif", a_.variables["SARIF"], "Write the findings to this file, in SARIF");
-    at_->add_flag("--keep-going{1}", a_.variables["KEEP_GOING"], "Go on after a finding, and list each once");
-    at_->add_option("--baseline", a_.variables["BASELINE"], "Go on past the findings in this file, and fail only on a new one");
-    at_->add_option("--save-baseline", a_.variables["SAVE_BASELINE"], "Keep going, and add the findings to this file");
-    at_->add_flag("--functions{1}", a_.variables["FUNCTIONS"], "List the functions that ran beside another thread, and those that did not");
-    at_->add_option("--max-memory", a_.variables["MAX_MEMORY"], "In MB, for each job (default 8192)");
+    at_->add_flag("--keep-going{1}", a_.variables["KEEP_GOING"],
+                  "Go on after a finding, and list each once");
+    at_->add_option("--baseline", a_.variables["BASELINE"],
+                    "Go on past the findings in this file, and fail only on a new one");
+    at_->add_option("--save-baseline", a_.variables["SAVE_BASELINE"],
+                    "Keep going, and add the findings to this file");
+    at_->add_flag("--functions{1}", a_.variables["FUNCTIONS"],
+                  "List the functions that ran beside another thread, and those that did not");
+    at_->add_option("--max-memory", a_.variables["MAX_MEMORY"],
+                    "In MB, for each job (default 8192)");
     at_->add_flag("--gdb", a_.gdb, "Run under gdb, which stops where the run fails")->needs(replay);
     at_->add_flag("--require-threads{1}", a_.variables["REQUIRE_THREADS"],
                   "Do not pass unless two threads met");

@@ -193,7 +193,8 @@ int run_check(const Arguments& arguments) {
   }
   Arguments with_bug = arguments;
   if (arguments.bug.empty() && bugs.size() > 1)
-    throw check::InputError("these files were not all saved with the same bug. Check each alone, or give --bug");
+    throw check::InputError(
+        "these files were not all saved with the same bug. Check each alone, or give --bug");
   if (arguments.bug.empty() && !bugs.empty()) with_bug.bug = *bugs.begin();
   return check_scenarios(with_bug, std::move(scenarios));
 }

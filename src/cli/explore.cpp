@@ -152,12 +152,14 @@ void require_runtime(const std::string& program) {
 
 int run_explore(const Arguments& arguments) {
   const auto& variables = arguments.variables;
-  const Command outputs{arguments.html, arguments.junit, variables.at("SARIF"), variables.at("SAVE_BASELINE")};
+  const Command outputs{arguments.html, arguments.junit, variables.at("SARIF"),
+                        variables.at("SAVE_BASELINE")};
   std::ranges::for_each(outputs, require_writable);
   for (const std::string& operand : arguments.operands) {
     if (!fs::is_regular_file(operand)) throw InputError(operand + ": there is no such file");
     std::error_code absent;
-    if (std::ranges::any_of(outputs, [&](const std::string& one) { return fs::equivalent(operand, one, absent); }))
+    if (std::ranges::any_of(
+            outputs, [&](const std::string& one) { return fs::equivalent(operand, one, absent); }))
       throw InputError(operand + " is an input, and would be overwritten");
   }
   const process::ScratchFolder scratch;

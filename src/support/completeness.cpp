@@ -51,7 +51,8 @@ std::string cut_text(kernel::Bound bound, std::size_t most) {
     case kernel::Bound::rounds: return counted(most, "round") + " of a loop beside other threads";
     case kernel::Bound::spurious_wakes: return counted(most, "spurious wake-up");
     case kernel::Bound::early_timeouts: return counted(most, "early timeout");
-    default: return counted(most, "failing call") + (most == 1 ? " or weak swap" : " or weak swaps");
+    default:
+      return counted(most, "failing call") + (most == 1 ? " or weak swap" : " or weak swaps");
   }
 }
 

@@ -14,7 +14,8 @@ void add_completeness(Json& json, const kernel::Completeness& search);
 /// Whole sentences, on a search that did not finish.
 std::string shortfall(const kernel::Completeness& search);
 /// For each `kernel::Bound`.
-inline constexpr std::array<std::string_view, 4> bound_names{"rounds", "wakes", "timeouts", "faults"};
+inline constexpr std::array<std::string_view, 4> bound_names{"rounds", "wakes", "timeouts",
+                                                             "faults"};
 /// Such as "1 spurious wake-up".
 std::string cut_text(kernel::Bound bound, std::size_t most);
 

@@ -53,8 +53,10 @@ void refuse_token_of_another_tool(std::string_view token, char own) {
       throw InputError(std::string("that token is of ") + whose);
   };
   refuse_if("v1.", "v2.", "a run of the pool's checker, so give it to `replay` with no program");
-  refuse_if("sim1.", "sim2.", "a test that uses lockstep::sim, so run that test with LOCKSTEP_REPLAY set to it");
-  refuse_if("x1.", "x1.", "a run of your own program, so give it to `explore --replay` with the program");
+  refuse_if("sim1.", "sim2.",
+            "a test that uses lockstep::sim, so run that test with LOCKSTEP_REPLAY set to it");
+  refuse_if("x1.", "x1.",
+            "a run of your own program, so give it to `explore --replay` with the program");
 }
 
 std::string lower_case(std::string_view text) {

@@ -17,7 +17,8 @@ class InputError : public std::runtime_error {
 std::string unknown(std::string_view what, std::string_view word,
                     const std::vector<std::string_view>& known);
 
-/// Throws if `token` is of another tool than the one whose tokens begin with `own`, and says where it goes.
+/// Throws if `token` is of another tool than the one whose tokens begin with `own`, and says where
+/// it goes.
 void refuse_token_of_another_tool(std::string_view token, char own);
 
 /// In quotes, escaped and cut to a length that suits a message.

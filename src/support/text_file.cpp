@@ -1,8 +1,8 @@
 #include "support/text_file.hpp"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <sstream>
-#include <fmt/format.h>
 
 #include <array>
 #include <cerrno>

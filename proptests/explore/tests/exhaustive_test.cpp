@@ -61,7 +61,7 @@ TEST_F(ExploreAll, MakesEveryChoiceThatASamplerCan) {
       finds_and_replays(bug, how + clock);
       passes({bug.name, "fixed"}, how.empty() ? "500" : "100000", how + clock + few_surprises);
     }
-    if (needs_any) passes({bug.name}, "100000", all);
+    if (needs_any) passes({bug.name}, "100000", all + few_surprises);
   }
   for (const std::string fault : {"short", "eintr", "reset", "thread", "memory"})
     EXPECT_EQ(search({"fault_" + fault}, 1, "10000",
@@ -107,14 +107,17 @@ TEST_F(ExploreAll, NamesWhatItCannotJudge) {
   EXPECT_EQ(finished["memory_model"], "RC11");
   EXPECT_EQ(finished["unseen"], nlohmann::json::array());
   EXPECT_EQ(search({"halves_are_stale_behind_a_flag", "fixed"}, 0, "1000",
-                   all + process::Command{"--spurious-wakes", "off"})["unseen"].size(), 2U);
+                   all + process::Command{"--spurious-wakes", "off"})["unseen"]
+                .size(),
+            2U);
   expect(run({"explore", subjects, "--preemptions", "1"}), 2, {"needs the strategy exhaustive"});
 }
 
 TEST_F(ExploreAll, FindsWhatOnlyWiderBoundsOrMoreConflictsShow) {
   for (const Subject& bug : subjects_in("every_execution.cpp")) {
     if (bug.kind.empty()) continue;
-    const process::Command how = bug.name.starts_with("ignored") ? all + process::Command{"--races", "ignore"} : all;
+    const process::Command how =
+        bug.name.starts_with("ignored") ? all + process::Command{"--races", "ignore"} : all;
     finds_and_replays(bug, how);
     EXPECT_EQ(search({bug.name, "fixed"}, 0, "100000", how)["finished"], true) << bug.name;
   }
@@ -135,15 +138,21 @@ TEST_F(ExploreAll, ABoundThatTookEffectIsInTheVerdictWithItsLine) {
     const auto cut = search({program}, 3, "100000", all);
     EXPECT_EQ(cut["finished"], false);
     EXPECT_EQ(cut["bounds_reached"], nlohmann::json::array({bound}));
-    EXPECT_PRED_FORMAT2(testing::IsSubstring, ", at every_execution.cpp:", cut["message"].get<std::string>());
-    EXPECT_PRED_FORMAT2(testing::IsSubstring, std::string("--bounds ") + bound, cut["details"].get<std::string>());
+    EXPECT_PRED_FORMAT2(testing::IsSubstring,
+                        ", at every_execution.cpp:", cut["message"].get<std::string>());
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, std::string("--bounds ") + bound,
+                        cut["details"].get<std::string>());
   }
   passes({"a_wait_counts_its_wake_ups"}, "1000", all + process::Command{"--spurious-wakes", "off"});
-  expect(run(process::Command{"explore", subjects, "--bounds", "wakes=2"} + all + process::Command{"--", "a_wait_counts_its_wake_ups"}),
+  expect(run(process::Command{"explore", subjects, "--bounds", "wakes=2"} + all +
+             process::Command{"--", "a_wait_counts_its_wake_ups"}),
          0, {"executions with at most 2 spurious wake-ups fails."});
   const process::Command shard = all + process::Command{"--shard", "1/2"};
-  EXPECT_EQ(search({"a_loop_is_stopped_in_its_sixth_round", "fixed"}, 3, "1000", shard)["loops_cut"], true);
-  passes({"a_loop_is_stopped_in_its_sixth_round", "fixed"}, "1000", shard + process::Command{"--bounds", " Rounds = 12"});
+  EXPECT_EQ(
+      search({"a_loop_is_stopped_in_its_sixth_round", "fixed"}, 3, "1000", shard)["loops_cut"],
+      true);
+  passes({"a_loop_is_stopped_in_its_sixth_round", "fixed"}, "1000",
+         shard + process::Command{"--bounds", " Rounds = 12"});
   expect(run({"explore", subjects, "--bounds", "round=2"}), 2, {"rounds"});
 }
 
@@ -160,8 +169,10 @@ TEST_F(ExploreAll, TheLibrarysSmallBlocksHoldInEveryExecution) {
     const auto result = in("blocks", {block}, 0, all + few_surprises);
     EXPECT_TRUE(result["finished"] == true && result["loops_cut"] == false) << block;
   }
-  EXPECT_EQ(in("blocks", {"the_queues_lock_with_three_threads"}, 0,
-               all + process::Command{"--preemptions", "2", "--bounds", "rounds=3,faults=1"})["finished"], true);
+  EXPECT_EQ(
+      in("blocks", {"the_queues_lock_with_three_threads"}, 0,
+         all + process::Command{"--preemptions", "2", "--bounds", "rounds=3,faults=1"})["finished"],
+      true);
 }
 
 TEST_F(ExploreAll, TheQueuesWaitsHoldInEveryExecution) {

@@ -29,7 +29,8 @@ class ExploreGenerated : public Explore {
     const auto finished = process::run(
         process::Command{"sh", "-c", R"(cd "$0/files" && exec env "$@" 3>../results)", path("")} +
         variables + process::Command{LOCKSTEP_BUILD "/bin/" + program} + arguments);
-    return check::read_file(path("results"), std::size_t{64} << 20U) + (finished.status == 0 ? "" : finished.output);
+    return check::read_file(path("results"), std::size_t{64} << 20U) +
+           (finished.status == 0 ? "" : finished.output);
   }
 
   /// The lines that the runs write. If the search does not pass, its report is among them.
@@ -48,7 +49,8 @@ class ExploreGenerated : public Explore {
   /// The JSON of an exhaustive search, with the runs' lines as `outcomes`.
   [[nodiscard]] nlohmann::json search_of(const litmus::Program& program) const {
     const auto finished = process::run(
-        process::Command{"sh", "-c", R"(exec env "$@" 3>"$0")", path("results"), "LOCKSTEP_JSON=1"} +
+        process::Command{"sh", "-c", R"(exec env "$@" 3>"$0")", path("results"),
+                         "LOCKSTEP_JSON=1"} +
         exhaustive + process::Command{LOCKSTEP_BUILD "/bin/explored-litmus"} + threads_of(program));
     auto result = nlohmann::json::parse(finished.output);
     std::istringstream lines(check::read_file(path("results")));
@@ -189,8 +191,8 @@ TEST_F(ExploreGenerated, SequentiallyConsistentDataBehindARelaxedFlagMayBeStale)
 
 /// For explore/run_calls.cpp. Each program takes calls from two groups that can meet.
 process::Command generate_calls() {
-  const auto group =
-      rc::gen::element<std::string>("lsLS", "mtcn", "TLS", "rwS", "fks", "pa", "o", "WP", "zls", "Cm", "Fl", "Rs", "vV", "Kl");
+  const auto group = rc::gen::element<std::string>("lsLS", "mtcn", "TLS", "rwS", "fks", "pa", "o",
+                                                   "WP", "zls", "Cm", "Fl", "Rs", "vV", "Kl");
   const std::string letters = *group + *group;
   process::Command threads(*rc::gen::element(2U, 3U));
   for (std::size_t i = 0; i < 4; ++i) threads[i % threads.size()] += *rc::gen::elementOf(letters);
@@ -201,8 +203,10 @@ process::Command generate_calls() {
 TEST_F(ExploreGenerated, TheExhaustiveSearchFindsEachRaceThatSamplingFinds) {
   std::size_t races = 0;
   holds_for_generated([&] {
-    const auto writes = rc::gen::container<std::string>(5, rc::gen::elementOf(std::string("01234A")));
-    const process::Command threads{*writes + 'S', {*rc::gen::elementOf(std::string("56789B")), 'S'}};
+    const auto writes =
+        rc::gen::container<std::string>(5, rc::gen::elementOf(std::string("01234A")));
+    const process::Command threads{*writes + 'S',
+                                   {*rc::gen::elementOf(std::string("56789B")), 'S'}};
     const auto has_race = [&](const process::Command& how) {
       return results_of("explored-mixed", threads, how).find("data-race") != std::string::npos;
     };
@@ -227,7 +231,8 @@ TEST_F(ExploreGenerated, TheReducedSearchReachesWhatTheOthersDoWithEveryKindOfCa
     const bool is_any = count("TcfaPzC") <= 1 && *rc::gen::arbitrary<bool>();
     const process::Command clock{is_any ? "LOCKSTEP_CLOCK=any" : "LOCKSTEP_CLOCK=ordered"};
     const auto reached = [&](const process::Command& how) {
-      return lines_of("explored-mixed", threads, clock + process::Command{"LOCKSTEP_RACES=ignore"} + how);
+      return lines_of("explored-mixed", threads,
+                      clock + process::Command{"LOCKSTEP_RACES=ignore"} + how);
     };
     const std::set<std::string> reduced = reached(exhaustive);
     RC_ASSERT(without(reached(sampled), reduced) == std::set<std::string>());

@@ -164,7 +164,8 @@ class Executions {
     };
     const auto at_one_place = [&](const auto& holds) {
       return where([&](std::size_t a, std::size_t b) {
-        return a != b && ops_[a].kind != 'F' && ops_[b].kind != 'F' && ops_[a].place == ops_[b].place && holds(a, b);
+        return a != b && ops_[a].kind != 'F' && ops_[b].kind != 'F' &&
+               ops_[a].place == ops_[b].place && holds(a, b);
       });
     };
     const Relation same = only([](const Operation&) { return true; });

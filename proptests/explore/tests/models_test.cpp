@@ -48,19 +48,22 @@ TEST_F(ExploreModels, FindTenFaultsThatOnlyGiveWrongResults) {
 
 TEST_F(ExploreModels, FindFaultsAtAResizeAWrapAndAnEvictionFromFiveSeeds) {
   for (const std::string name : {"table_of_4", "table_of_16", "ring_of_16", "cache_of_2"}) {
-    for (const std::string seed : {"1", "2", "3", "4", "5"}) finds_no_order_in("FaultyWhenFull." + name, seed);
+    for (const std::string seed : {"1", "2", "3", "4", "5"})
+      finds_no_order_in("FaultyWhenFull." + name, seed);
   }
 }
 
 TEST_F(ExploreModels, ShrinkALongBeginning) {
-  const std::string details = failure_of("FaultyWhenFull.table_of_4", "not-linearizable")["details"];
+  const std::string details =
+      failure_of("FaultyWhenFull.table_of_4", "not-linearizable")["details"];
   // Four calls fill it, and two run at once.
   EXPECT_LE(std::ranges::count(details.substr(0, details.find("\n\n")), '('), 6) << details;
 }
 
 TEST_F(ExploreModels, RunWrittenScenariosAndCheckInvariants) {
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "add(12345) returns 1, but the model returns 2",
-                      failure_of("Features.AWrittenScenarioFails", "not-linearizable")["details"].get<std::string>());
+                      failure_of("Features.AWrittenScenarioFails", "not-linearizable")["details"]
+                          .get<std::string>());
   EXPECT_EQ(failure_of("Features.AnInvariantIsBroken", "broken-invariant")["message"],
             "after these calls, the invariant \"both are equal\" does not hold");
 }
@@ -91,7 +94,8 @@ TEST_F(ExploreModels, ReportOtherFailuresToo) {
   EXPECT_EQ(failure_of("Features.ARace", "data-race")["threads"], 3);
   EXPECT_EQ(failure_of("Features.ALostWakeUp", "deadlock")["verdict"], "fail");
   EXPECT_EQ(failure_of("*CrashesLate", "assertion")["verdict"], "fail");
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, "call await() has not returned. If it may wait, say when with blocks_while",
+  EXPECT_PRED_FORMAT2(testing::IsSubstring,
+                      "call await() has not returned. If it may wait, say when with blocks_while",
                       failure_of("*WithNoCondition", "deadlock")["details"].get<std::string>());
   EXPECT_EQ(result_of("Features.NoOperation", 3, {"--schedules", "10"})["verdict"], "unfinished");
   expect(run({"explore", program, "--seed", "1", "--schedules", "20000", "--",
@@ -128,11 +132,13 @@ TEST_F(ExploreModels, HoldTheBuildingBlocksToTheTablesMeaningInEveryExecution) {
   EXPECT_TRUE(result["finished"] == true && result["loops_cut"] == false);
   const auto faulty = result_of("FaultyBlocks.*", 1, {"--strategy", "exhaustive"});
   EXPECT_EQ(faulty["cases"].size(), 4U);
-  for (const auto& one : faulty["cases"]) EXPECT_EQ(one["kind"], "not-linearizable") << one["test"];
+  for (const auto& one : faulty["cases"])
+    EXPECT_EQ(one.value("kind", ""), "not-linearizable") << one;
 }
 
 TEST_F(ExploreModels, HoldFuturesToTheirModelsInEveryExecution) {
-  const auto result = result_of("Futures.*", 0, {"--strategy", "exhaustive", "--bounds", "rounds=3,wakes=1,faults=1"});
+  const auto result = result_of(
+      "Futures.*", 0, {"--strategy", "exhaustive", "--bounds", "rounds=3,wakes=1,faults=1"});
   EXPECT_GT(result["scenarios"], 60);
   EXPECT_EQ(result["finished"], true);
 }

@@ -223,7 +223,9 @@ Scenario parse_scenario(std::string_view text) { return parse_scenario_or_run(te
 
 Scenario load_scenario(const std::filesystem::path& path) { return load(path, parse_scenario); }
 
-SavedRun load_scenario_or_run(const std::filesystem::path& path) { return load(path, parse_scenario_or_run); }
+SavedRun load_scenario_or_run(const std::filesystem::path& path) {
+  return load(path, parse_scenario_or_run);
+}
 
 SavedRun load_saved_run(const std::filesystem::path& path) {
   return load(path, [](std::string_view text) { return read_saved_run(Field(*parse_json(text))); });

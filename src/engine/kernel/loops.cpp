@@ -38,7 +38,8 @@ void Loops::arrive(std::uint32_t place, const Cell* cell, bool locks, std::size_
                                : has_locked_              ? unseen_locked_rounds_before_counting
                                                           : unseen_rounds_before_counting;
     if (visit->rounds >= enough) loop_ = Loop::counting;
-    visit->begins_round = is_certain_ || visit->rounds >= rounds_in_full + counting_rounds_before_waiting;
+    visit->begins_round =
+        is_certain_ || visit->rounds >= rounds_in_full + counting_rounds_before_waiting;
     if (visit->begins_round) loop_ = Loop::waiting;
   }
   if (visit->begins_round) {

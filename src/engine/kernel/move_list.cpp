@@ -79,7 +79,8 @@ Context& MoveList::make(std::size_t index, const Context& last) {
   Context& next = *movers_[index];
   next.woken_by = moves_[index].wake;
   if (next.woken_by == Wake::spurious && !is_systematic_) ++spurious_wakes_;
-  if (next.woken_by == Wake::timeout && moves_[choice_.preferred].wake == Wake::ready && !is_systematic_)
+  if (next.woken_by == Wake::timeout && moves_[choice_.preferred].wake == Wake::ready &&
+      !is_systematic_)
     ++early_timeouts_;
   streak_ = &next == &last && !must_yield(last) ? streak_ + 1 : 0;
   own_move_ = next.woken_by == Wake::ready && !choice_.yielded ? index : no_move;

@@ -189,7 +189,8 @@ void Scheduler::stop() {
   if (thread.is_in_wait || thread.op == Op::join || thread.op == Op::rest)
     return thread.loops.restart();
   thread.loops.arrive(thread.place, thread.op == Op::yield ? nullptr : thread.cell,
-                      thread.op == Op::lock, steps_, changes_, setup_.state_of_thread, strategy_->rounds_in_full);
+                      thread.op == Op::lock, steps_, changes_, setup_.state_of_thread,
+                      strategy_->rounds_in_full);
 }
 
 [[gnu::noinline]] void Scheduler::begin_systematic_step() {
@@ -218,8 +219,7 @@ Context* Scheduler::choose_next() {
 }
 
 [[gnu::noinline]] Context* Scheduler::choose_from_new_list() {
-  if (moves_.list_after_yield(*current_) || moves_.list(*current_) ||
-      wakes_at_pause() ||
+  if (moves_.list_after_yield(*current_) || moves_.list(*current_) || wakes_at_pause() ||
       (clock() == Clock::ordered && move_clock(/*is_at_pause=*/true) && moves_.list(*current_)))
     return make_move(failed() ? moves_.choice().preferred : ask_strategy());
   recorder_.skip_step();

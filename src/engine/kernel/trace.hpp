@@ -18,7 +18,7 @@ struct Row {
   std::uint32_t line;
   bool major;                      ///< Whether the digest shows this row.
   std::vector<std::string> state;  ///< The value of each of the trace's columns, after the step.
-  std::string stack{};  ///< For the page, if the client has it.
+  std::string stack{};             ///< For the page, if the client has it.
 
   /// `executor.hpp:12`, with no folder, so that it is the same on every machine.
   [[nodiscard]] std::string source() const;

@@ -7,8 +7,8 @@
 
 namespace lockstep::detail::model_test {
 
-/// Makes a long list of calls on one thread, and starts the threads at a call that reaches new code.
-/// Nothing if none does. With no `hooks` it sees no code, and starts them anywhere.
+/// Makes a long list of calls on one thread, and starts the threads at a call that reaches new
+/// code. Nothing if none does. With no `hooks` it sees no code, and starts them anywhere.
 std::optional<Scenario> generate_long(const Subject& subject, std::uint64_t seed,
                                       std::size_t number, const Hooks* hooks);
 

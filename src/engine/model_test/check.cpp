@@ -23,7 +23,7 @@ const char* what_is_wrong_with(const Subject& subject) {
   constexpr std::size_t tries = 50;
   bool has_call = !subject.written.empty();
   for (std::size_t number = 0; subject.scenarios != 0 && !has_call && number < tries; ++number)
-    has_call = !numbers_of(generate(subject, 0, 3 * number, nullptr)).empty();
+    has_call = !numbers_of(generate(subject, 0, 2 * number, nullptr)).empty();
   return has_call ? nullptr
                   : "the model test has no call to make: it has no operation or scenario, or each "
                     "blocks for ever";
@@ -34,15 +34,18 @@ struct Finding {
   std::string report;
 };
 
-std::optional<Finding> judge(const Subject& subject, const History& history, const Invariant* broken) {
+std::optional<Finding> judge(const Subject& subject, const History& history,
+                             const Invariant* broken) {
   if (broken != nullptr) return Finding{Fault::broken_invariant, report_of(history, *broken)};
   const auto dead_end = find_no_order(subject, history);
-  return dead_end ? std::optional(Finding{Fault::no_order, report_of(history, *dead_end)}) : std::nullopt;
+  return dead_end ? std::optional(Finding{Fault::no_order, report_of(history, *dead_end)})
+                  : std::nullopt;
 }
 
 void offer_listed(const Subject& subject, const Hooks& hooks, bool with_every_small_one) {
   if (const char* fault = what_is_wrong_with(subject)) hooks.fail(Fault::cannot_run, fault);
-  for (const Scenario& one : written_scenarios(subject)) hooks.offer(numbers_of(one), Offer::written);
+  for (const Scenario& one : written_scenarios(subject))
+    hooks.offer(numbers_of(one), Offer::written);
   if (!with_every_small_one) return;
   const auto all = every_scenario(subject);
   if (!all) return hooks.fail(Fault::cannot_run, "every_scenario_up_to asks for more than 100,000");

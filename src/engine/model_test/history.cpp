@@ -13,7 +13,11 @@ namespace {
 class Run {
  public:
   Run(const Subject& subject, History& history, const Hooks* hooks, std::uint64_t seed)
-      : invariants_(subject.invariants), tested_(subject.make_tested()), history_(history), hooks_(hooks), seed_(seed) {}
+      : invariants_(subject.invariants),
+        tested_(subject.make_tested()),
+        history_(history),
+        hooks_(hooks),
+        seed_(seed) {}
 
   const Invariant* make_calls() {
     std::vector<std::size_t> parts;
@@ -41,7 +45,8 @@ class Run {
 
  private:
   [[nodiscard]] const Invariant* broken_invariant() const {
-    const auto found = std::ranges::find_if_not(invariants_, [&](const Invariant& one) { return one.holds(*tested_); });
+    const auto found = std::ranges::find_if_not(
+        invariants_, [&](const Invariant& one) { return one.holds(*tested_); });
     return found != invariants_.end() ? &*found : nullptr;
   }
 
@@ -115,7 +120,8 @@ std::optional<History> prepare(const Subject& subject, const Scenario& scenario)
   return history;
 }
 
-const Invariant* run(const Subject& subject, History& history, const Hooks* hooks, std::uint64_t seed) {
+const Invariant* run(const Subject& subject, History& history, const Hooks* hooks,
+                     std::uint64_t seed) {
   return Run(subject, history, hooks, seed).make_calls();
 }
 

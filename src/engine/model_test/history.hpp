@@ -35,6 +35,7 @@ std::optional<History> prepare(const Subject& subject, const Scenario& scenario)
 
 /// Makes the calls on a new object. On real threads, where `hooks` is null, `seed` varies the
 /// timing. It stops if an invariant is broken, and returns that one.
-const Invariant* run(const Subject& subject, History& history, const Hooks* hooks, std::uint64_t seed = 0);
+const Invariant* run(const Subject& subject, History& history, const Hooks* hooks,
+                     std::uint64_t seed = 0);
 
 }  // namespace lockstep::detail::model_test

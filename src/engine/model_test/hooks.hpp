@@ -54,7 +54,7 @@ struct Hooks {
   std::uint32_t (*mark)(bool is_end);
   /// In the run that is shown, adds a row. `text` is called outside the program, and takes no step.
   void (*show)(std::string (*text)(const void* call, bool is_end), const void* call, bool is_end,
-bool may_block);
+               bool may_block);
 };
 
 }  // namespace lockstep::detail::model_test

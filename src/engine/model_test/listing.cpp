@@ -51,7 +51,8 @@ class Combinations {
   /// One thread alone is the same as none, and threads that may make the same calls can be swapped.
   [[nodiscard]] bool is_worth_running() const {
     const auto threads = std::span(scenario_).subspan(before + 1, after - 1);
-    const auto busy = std::ranges::count_if(threads, [](const auto& calls) { return !calls.empty(); });
+    const auto busy =
+        std::ranges::count_if(threads, [](const auto& calls) { return !calls.empty(); });
     const bool are_alike = std::ranges::all_of(
         subject_.operations, [](const Operation& one) { return one.only_thread == 0; });
     return (busy > 1 || (busy == 0 && scenario_[after].empty())) &&

@@ -46,19 +46,24 @@ Scenario draw_scenario(const Subject& subject, int size) {
                                   ? from_to<std::size_t>(0, grown(3) + 1)
                               : part <= threads ? from_to<std::size_t>(1, grown(subject.calls))
                                                 : 0;
-    scenario[part] = draw_calls(subject, operations, part, part == before ? std::min(count, subject.calls_before) : count, size_of_arguments);
+    scenario[part] = draw_calls(subject, operations, part,
+                                part == before ? std::min(count, subject.calls_before) : count,
+                                size_of_arguments);
   }
   return scenario;
 }
 
 }  // namespace
 
-Scenario generate(const Subject& subject, std::uint64_t seed, std::size_t number, const Hooks* hooks) {
+Scenario generate(const Subject& subject, std::uint64_t seed, std::size_t number,
+                  const Hooks* hooks) {
   const int size = static_cast<int>(number % (rc::kNominalSize + 1));
   const rc::Gen<Scenario> scenarios = rc::gen::exec([&] { return draw_scenario(subject, size); });
-  const bool is_long = number % 3 == 2 && subject.calls_before > most_in_short_beginning && !subject.operations.empty();
+  const bool is_long = number % 2 == 1 && subject.calls_before > most_in_short_beginning &&
+                       !subject.operations.empty();
   const auto long_one = is_long ? generate_long(subject, seed, number, hooks) : std::nullopt;
-  Scenario scenario = long_one ? *long_one : scenarios(rc::Random(rc::Random::Key{seed, number}), size).value();
+  Scenario scenario =
+      long_one ? *long_one : scenarios(rc::Random(rc::Random::Key{seed, number}), size).value();
   while (const auto stuck = call_that_may_block_for_ever(subject, scenario)) {
     auto& calls = scenario[stuck->part];
     calls.erase(calls.begin() + static_cast<std::ptrdiff_t>(stuck->index));

@@ -20,9 +20,10 @@ struct PlannedCall {
 
 using Scenario = std::array<std::vector<PlannedCall>, after + 1>;
 
-/// Scenarios grow with their number, and every third may have a long beginning. No one-at-a-time order
-/// of one blocks for ever.
-Scenario generate(const Subject& subject, std::uint64_t seed, std::size_t number, const Hooks* hooks);
+/// Scenarios grow with their number, and every second may have a long beginning. No one-at-a-time
+/// order of one blocks for ever.
+Scenario generate(const Subject& subject, std::uint64_t seed, std::size_t number,
+                  const Hooks* hooks);
 /// Those that are one edit simpler, the largest edit first.
 std::vector<Scenario> smaller(const Subject& subject, const Scenario& scenario);
 

@@ -77,13 +77,14 @@ struct Conditions {
   const std::unordered_set<std::uint64_t>* dismissed = nullptr;
   std::size_t examined = SIZE_MAX;
   std::optional<std::uint32_t> stops_at_place{};  ///< The `kernel::Context::place` of a step.
-  bool notes_code = false;  ///< In `Findings::code_reached`.
+  bool notes_code = false;                        ///< In `Findings::code_reached`.
   Story* story = nullptr;
   Watch* watch = nullptr;
   Question* question = nullptr;
 };
 
-/// Places of accesses and steps, each with whether another thread was living when one was made there.
+/// Places of accesses and steps, each with whether another thread was living when one was made
+/// there.
 class CodeReached {
  public:
   bool& operator[](std::uintptr_t code) {
@@ -140,7 +141,7 @@ struct Process {
   Instant parents_processor_time{};  ///< At the fork. The child's begins at 0.
   Instant processor_time{};  ///< Once it has ended, with that of the children that it waited for.
   Instant childrens_processor_time{};
-  View at_end{};                     ///< What its threads had done.
+  View at_end{};  ///< What its threads had done.
 
   /// The latest thread to use each. A child has null for its parent's other threads.
   std::vector<Thread*> in_slot{};
@@ -168,8 +169,8 @@ struct Execution : Conditions, Findings {
   bool has_reached_main = false;
   bool schedules_atomics = true;  ///< Not while a model test generates calls, or asks its model.
   bool is_exiting = false;        ///< All that is left is its status.
-  bool watches_code = false;  ///< See memory/novelty.hpp.
-  bool has_rounds = false;  ///< See memory/vain_rounds.hpp.
+  bool watches_code = false;      ///< See memory/novelty.hpp.
+  bool has_rounds = false;        ///< See memory/vain_rounds.hpp.
   bool has_signals = false;       ///< One has been sent, or a thread has been cancelled.
   kernel::Cell thread_starts;
   /// Calls that use descriptors, the address space or signal handlers take their steps on this.

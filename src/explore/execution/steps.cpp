@@ -49,7 +49,8 @@ void resume(Thread& thread, const void* object, std::size_t work) {
   if (thread.is_killed) [[unlikely]]
     leave_thread();
   ++execution.steps;
-  if (execution.notes_code) [[unlikely]] execution.code_reached[thread.caller - 1] |= living_threads() > 1;
+  if (execution.notes_code) [[unlikely]]
+    execution.code_reached[thread.caller - 1] |= living_threads() > 1;
   execution.accesses_left = most_accesses_in_a_step;
   execution.work += work;
   if (execution.work >= execution.work_at_next_check) check_progress(object);

@@ -80,6 +80,8 @@ void finish_story() {
   Story& story = *execution.story;
   for (auto& [thread, wait] : story.waits) {
     if (const kernel::Cell* lock = story.awaited_locks[thread]) wait.other = lock->owner;
+    const auto locked = story.last_write.find(wait.thing.address);
+    if (wait.other && locked != story.last_write.end()) wait.cause = locked->second;
   }
   std::erase_if(story.last_of_thread,
                 [](const auto& last) { return thread_numbered(last.first).has_ended; });

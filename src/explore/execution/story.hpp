@@ -56,7 +56,8 @@ struct Story {
   std::map<ThreadId, Step> starts{};
   std::map<ThreadId, std::string> names{};  ///< Those that the program gave.
   std::map<std::uint32_t, Step> allocations{};
-  std::unordered_set<std::uintptr_t> code_that_writes{};  ///< To other memory than its thread's stack.
+  std::unordered_set<std::uintptr_t>
+      code_that_writes{};  ///< To other memory than its thread's stack.
   std::vector<Module> modules{};
   /// Those of a model test that are under way, and have no `blocks_while`.
   std::map<ThreadId, std::string> calls_that_should_not_block{};

@@ -70,8 +70,8 @@ struct Thread {
   pid_t system_id = 0;
   std::size_t slot = 0;
   View view;
-  View at_release_fence;   ///< What its relaxed stores release.
-  View for_acquire_fence;  ///< What its relaxed loads have read, for a later fence to acquire.
+  View at_release_fence;    ///< What its relaxed stores release.
+  View for_acquire_fence;   ///< What its relaxed loads have read, for a later fence to acquire.
   std::uint64_t stamp = 0;  ///< Its ID and time, as memory/shadow.hpp keeps them.
   int ignored_scopes = 0;   ///< In which annotations say not to check its accesses.
 
@@ -79,13 +79,13 @@ struct Thread {
   std::size_t rereads = 0;    ///< In that time.
   std::size_t changes = 0;    ///< That others could see, and readings of files and random numbers.
   bool read_clock_last = false;
-  Instant last_reading{};  ///< Of a clock.
+  Instant last_reading{};     ///< Of a clock.
   std::uintptr_t caller = 0;  ///< Where the program last called us.
 
   std::uintptr_t stack_bottom = 0;
   std::size_t stack_bytes = 0;
   std::size_t stack_bytes_asked_for = 0;
-  bool was_given_stack = false;  ///< It runs on one of ours all the same.
+  bool was_given_stack = false;      ///< It runs on one of ours all the same.
   CallFrame* frame = nullptr;        ///< Of the innermost instrumented call.
   std::uintptr_t lowest_in_use = 0;  ///< Of its stack, while it is suspended.
   std::uintptr_t lowest_shared = 0;  ///< No other thread has used its stack below this.

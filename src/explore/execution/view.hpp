@@ -50,8 +50,10 @@ class View {
 
   /// In few bytes. Of `last_fence`, only whether it is 0 is kept.
   [[nodiscard]] std::vector<std::uint32_t> packed() const {
-    std::vector numbers{static_cast<std::uint32_t>((2 * times_.size()) + (last_fence != 0 ? 1 : 0))};
-    for (const Times& times : times_) numbers.insert(numbers.end(), {times.happens_before, times.visible});
+    std::vector numbers{
+        static_cast<std::uint32_t>((2 * times_.size()) + (last_fence != 0 ? 1 : 0))};
+    for (const Times& times : times_)
+      numbers.insert(numbers.end(), {times.happens_before, times.visible});
     return numbers;
   }
   void unpack(std::input_iterator auto number) {
@@ -67,7 +69,8 @@ class View {
 
   /// The step of the latest sequentially consistent fence that it follows.
   std::size_t last_fence = 0;
-  /// In a systematic run of an older token, the most readings of the clock in any chain that it follows.
+  /// In a systematic run of an older token, the most readings of the clock in any chain that it
+  /// follows.
   std::size_t clock_readings = 0;
 
  private:

@@ -323,7 +323,8 @@ void fire_own_timers() {
   };
   if (!execution.options->has_newest_rules || std::ranges::none_of(armed, is_own)) return;
   step_if_systematic(Op::update, cell_of_descriptors(), kernel::Reach::everything);
-  for (auto own = armed.begin(); (own = std::ranges::find_if(armed, is_own)) != armed.end();) (*own)->fire_if_due();
+  for (auto own = armed.begin(); (own = std::ranges::find_if(armed, is_own)) != armed.end();)
+    (*own)->fire_if_due();
   if (execution.has_signals) handle_signals();
 }
 

@@ -35,7 +35,8 @@ void log_newest(Location* location, Use use) {
 Object& to_step_on(Location& own, std::uintptr_t address) {
   if ((execution.options->precautions & steps_on_blocks) == 0) return own.leader();
   struct Block : Object {};
-  return object_at<Block>(reinterpret_cast<const void*>(address - (address % Location::block_bytes)));
+  return object_at<Block>(
+      reinterpret_cast<const void*>(address - (address % Location::block_bytes)));
 }
 
 /// Logs an access that makes or reads the store of this age, and acquires what it reads.
@@ -55,7 +56,8 @@ void begin_access(Location& location, std::size_t age, Use use, MemoryOrder orde
   Store& source = location.at(use.writes ? age + 1 : age);
   if (!execution.options->has_newest_rules) note_use_for_older_token(source, order, /*reads=*/true);
   source.note_seen(self);
-  const bool has_grown = (order.acquires() ? self.view : self.for_acquire_fence).join(source.released);
+  const bool has_grown =
+      (order.acquires() ? self.view : self.for_acquire_fence).join(source.released);
   if (log != nullptr && order.acquires() && has_grown) log->note_acquired();
 }
 
@@ -116,7 +118,8 @@ constinit std::mutex widest_atomics;
 template <class T, class Change>
 T swap_for_real(const volatile T* address, const Change& change) {
   if (mode == Mode::program && execution.watches_code)
-    note_reached(reinterpret_cast<const void*>(execution.self->caller), address, change(T{*address}).has_value());
+    note_reached(reinterpret_cast<const void*>(execution.self->caller), address,
+                 change(T{*address}).has_value());
   if constexpr (sizeof(T) <= 8) {
     T before = __atomic_load_n(address, __ATOMIC_SEQ_CST);
     for (std::optional<T> after; (after = change(before));) {
@@ -133,7 +136,6 @@ T swap_for_real(const volatile T* address, const Change& change) {
   }
 }
 
-
 /// One operation of the running thread on an atomic.
 template <class T>
 class Operation {
@@ -145,7 +147,8 @@ class Operation {
   T load(MemoryOrder order) {
     const bool is_spinning = take_step(Op::load);
     const Use use{.reads = true, .is_seq_cst = order.is_seq_cst()};
-    const std::size_t age = is_spinning ? 0 : pick([use](const Store&) { return use; }, use.is_seq_cst);
+    const std::size_t age =
+        is_spinning ? 0 : pick([use](const Store&) { return use; }, use.is_seq_cst);
     begin_access(*location_, age, use, order);
     check_access(address_, sizeof(T), is_atomic);
     const T value = value_of(location_->at(age));
@@ -165,7 +168,8 @@ class Operation {
     write(value, age, use, order);
   }
 
-  /// `change` gives the new value, or nothing for a compare-and-swap that fails. Returns the old one.
+  /// `change` gives the new value, or nothing for a compare-and-swap that fails. Returns the old
+  /// one.
   template <class Change>
   T update(MemoryOrder order, MemoryOrder if_it_fails, const Change& change,
            std::uint32_t expects = 0, bool is_weak = false) {
@@ -178,9 +182,12 @@ class Operation {
     const bool orders_waking = location_->has_had_sleeper && order.releases();
     const Use swapping{true, true, order.is_seq_cst() || orders_waking};
     const Use failing{true, false, if_it_fails.is_seq_cst(), was_declared};
-    const auto use_after = [&](const Store& store) { return change(value_of(store)) ? swapping : failing; };
+    const auto use_after = [&](const Store& store) {
+      return change(value_of(store)) ? swapping : failing;
+    };
     const bool may_be_stale = !is_spinning && !is_exact_ && execution.options->has_newest_rules;
-    const std::size_t age = may_be_stale ? pick(std::cref(use_after), swapping.is_seq_cst && failing.is_seq_cst) : 0;
+    const std::size_t age =
+        may_be_stale ? pick(std::cref(use_after), swapping.is_seq_cst && failing.is_seq_cst) : 0;
     const T before = value_of(location_->at(age));
     std::optional<T> after = change(before);
     if (after && is_weak && scheduler().pick_seldom()) {
@@ -234,18 +241,20 @@ class Operation {
   void write(T value, std::size_t age, Use use, MemoryOrder order) {
     const T before = value_of(location_->at(age));
     const std::size_t cause = location_->at(age).shown_as;
-    const Value whole = location_->is_mixed()
-                            ? location_->at(age).value ^ (Value{static_cast<T>(before ^ value)} << first_bit())
-                            : value;
+    const Value whole =
+        location_->is_mixed()
+            ? location_->at(age).value ^ (Value{static_cast<T>(before ^ value)} << first_bit())
+            : value;
     Store& store = location_->add(whole, age);
     begin_access(*location_, age, use, order);
     if (use.reads) check_access(address_, sizeof(T), is_atomic | is_write);
     note_replaced(before, value, to_step_on(own_, number_of(address_)));
     if (execution.story != nullptr) {
-      const std::string text =
-          use.reads ? "update @: " + text_of(before) + " -> " + text_of(value) : "store @: " + text_of(value);
-      store.shown_as = show_atomic(text + (age != 0 ? ", BEFORE the store of " + text_of<T>(*address_) : ""),
-                                   address_, order, use.reads ? cause : no_step, age != 0);
+      const std::string text = use.reads ? "update @: " + text_of(before) + " -> " + text_of(value)
+                                         : "store @: " + text_of(value);
+      store.shown_as =
+          show_atomic(text + (age != 0 ? ", BEFORE the store of " + text_of<T>(*address_) : ""),
+                      address_, order, use.reads ? cause : no_step, age != 0);
     }
     end_write(*location_, age, use.reads, order);
     if (age == 0) *address_ = value;
@@ -259,8 +268,8 @@ class Operation {
     if (execution.story == nullptr) return;
     const Store& source = location_->at(age);
     const bool is_stale = value_of(source) != *address_;
-    show_atomic("swap fails, @: " + text_of(value_of(source)) + (is_stale ? ", STALE" : ""), address_,
-                order, source.shown_as, is_stale);
+    show_atomic("swap fails, @: " + text_of(value_of(source)) + (is_stale ? ", STALE" : ""),
+                address_, order, source.shown_as, is_stale);
   }
 
   const InMode in_runtime_;
@@ -367,7 +376,9 @@ void see_all_stores() {
 std::uint32_t update_futex(std::uint32_t* word,
                            const std::function<std::uint32_t(std::uint32_t)>& change) {
   const InMode as_program(Mode::program);
-  return update(word, __ATOMIC_SEQ_CST, [&](std::uint32_t now) { return std::optional(change(now)); }, /*is_exact=*/true);
+  return update(
+      word, __ATOMIC_SEQ_CST, [&](std::uint32_t now) { return std::optional(change(now)); },
+      /*is_exact=*/true);
 }
 
 Object& object_of_futex(const std::uint32_t* word) {
@@ -404,12 +415,11 @@ void store_release(std::uint64_t* flag, std::uint64_t value) {
 // readability-identifier-naming)
 namespace ours = lockstep::explore;
 
-#define LOCKSTEP_UPDATE(bits, T, name, result)                          \
-  T __tsan_atomic##bits##_##name(volatile T* at, T value, int order) {  \
-    LOCKSTEP_NOTE_CALLER();                                             \
-    return ours::update(at, order, [=]([[maybe_unused]] T now) { \
-      return std::optional(static_cast<T>(result));                     \
-    });                                                                 \
+#define LOCKSTEP_UPDATE(bits, T, name, result)                                                     \
+  T __tsan_atomic##bits##_##name(volatile T* at, T value, int order) {                             \
+    LOCKSTEP_NOTE_CALLER();                                                                        \
+    return ours::update(                                                                           \
+        at, order, [=]([[maybe_unused]] T now) { return std::optional(static_cast<T>(result)); }); \
   }
 
 #define LOCKSTEP_SWAP(bits, T, strength, is_weak)                                               \
@@ -431,7 +441,7 @@ namespace ours = lockstep::explore;
   T __tsan_atomic##bits##_compare_exchange_val(volatile T* at, T expected, T desired, int order, \
                                                int failure) {                                    \
     LOCKSTEP_NOTE_CALLER();                                                                      \
-    if (ours::is_scheduled()) ours::execution.met |= ours::met_clang_swap; \
+    if (ours::is_scheduled()) ours::execution.met |= ours::met_clang_swap;                       \
     ours::try_to_swap(at, expected, desired, order, failure, false);                             \
     return expected;                                                                             \
   }                                                                                              \

@@ -40,8 +40,8 @@ void write_status(const Buffers& use, long to, long result) {
 
 /// `to` is null unless the text goes to a buffer, which has room for `most` bytes.
 template <class Print>
-int print(const void* caller, FILE* stream, char* to, std::size_t most, const char* format, va_list arguments,
-          const Print& call) {
+int print(const void* caller, FILE* stream, char* to, std::size_t most, const char* format,
+          va_list arguments, const Print& call) {
   if (!checks_calls_from(caller)) return call();
   Buffers::take_turn_on(stream);
   va_list copy;
@@ -176,7 +176,8 @@ LOCKSTEP_BEFORE(fputs, use.take_turn_on(b), use.read_text(a))
 LOCKSTEP_BEFORE(fwrite, use.take_turn_on(d), use.read(a, b* c))
 LOCKSTEP_BOTH(fread, use.take_turn_on(d), use.write(a, result* b))
 LOCKSTEP_BOTH(fgets, use.take_turn_on(c), use.write_text(result))
-LOCKSTEP_BOTH(getline, use.take_turn_on(c), (use.write(a, 8), use.write(result > 0 ? pointer_at(a) : 0, result + 1)))
+LOCKSTEP_BOTH(getline, use.take_turn_on(c),
+              (use.write(a, 8), use.write(result > 0 ? pointer_at(a) : 0, result + 1)))
 LOCKSTEP_BEFORE(getdelim, use.take_turn_on(d))
 LOCKSTEP_BEFORE(fputc, use.take_turn_on(b))
 LOCKSTEP_BEFORE(putc, use.take_turn_on(b))
@@ -250,8 +251,8 @@ LOCKSTEP_FORMATTED(fprintf, vfprintf, (FILE * stream, ), (stream, ), print, stre
 LOCKSTEP_FORMATTED(dprintf, vdprintf, (int file, ), (file, ), print, nullptr, nullptr, 0)
 LOCKSTEP_FORMATTED(asprintf, vasprintf, (char** to, ), (to, ), print, nullptr, nullptr, 0)
 LOCKSTEP_FORMATTED(sprintf, vsprintf, (char* to, ), (to, ), print, nullptr, to, SIZE_MAX)
-LOCKSTEP_FORMATTED(snprintf, vsnprintf, (char* to, std::size_t most, ), (to, most, ), print, nullptr, to,
-                   most)
+LOCKSTEP_FORMATTED(snprintf, vsnprintf, (char* to, std::size_t most, ), (to, most, ), print,
+                   nullptr, to, most)
 LOCKSTEP_FORMATTED(__printf_chk, __vprintf_chk, (int flag, ), (flag, ), print, nullptr, nullptr, 0)
 LOCKSTEP_FORMATTED(__fprintf_chk, __vfprintf_chk, (FILE * stream, int flag, ), (stream, flag, ),
                    print, stream, nullptr, 0)
@@ -261,8 +262,10 @@ LOCKSTEP_FORMATTED(__snprintf_chk, __vsnprintf_chk,
                    (char* to, std::size_t most, int flag, std::size_t room, ),
                    (to, most, flag, room, ), print, nullptr, to, most)
 LOCKSTEP_FORMATTED(__isoc99_scanf, __isoc99_vscanf, (), (), scan, stdin, nullptr)
-LOCKSTEP_FORMATTED(__isoc99_fscanf, __isoc99_vfscanf, (FILE * stream, ), (stream, ), scan, stream, nullptr)
-LOCKSTEP_FORMATTED(__isoc99_sscanf, __isoc99_vsscanf, (const char* text, ), (text, ), scan, nullptr, text)
+LOCKSTEP_FORMATTED(__isoc99_fscanf, __isoc99_vfscanf, (FILE * stream, ), (stream, ), scan, stream,
+                   nullptr)
+LOCKSTEP_FORMATTED(__isoc99_sscanf, __isoc99_vsscanf, (const char* text, ), (text, ), scan, nullptr,
+                   text)
 }
 // NOLINTEND(bugprone-macro-parentheses, bugprone-reserved-identifier,
 // readability-identifier-naming, modernize-avoid-variadic-functions,

@@ -38,7 +38,8 @@ long take_number(const char*& at) {
 
 void Buffers::take_turn_on(const void* state) {
   // The program cannot read back what it prints.
-  if (!scheduler().is_systematic() || state == nullptr || state == stdout || state == stderr) return;
+  if (!scheduler().is_systematic() || state == nullptr || state == stdout || state == stderr)
+    return;
   struct LibraryState : Object {};
   const InMode in_runtime;
   step_for_order(Op::update, object_at<LibraryState>(state).cell);

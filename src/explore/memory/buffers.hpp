@@ -39,8 +39,8 @@ class Buffers {
   /// An address or option, with the size that the call has written beside it.
   void write_sized(long at, long size_at, long room) const;
 
-  /// For a call that the library makes under a lock of its own, on a stream or other state of its own.
-  /// An exhaustive search must try two such calls in both orders.
+  /// For a call that the library makes under a lock of its own, on a stream or other state of its
+  /// own. An exhaustive search must try two such calls in both orders.
   static void take_turn_on(const void* state);
   void take_turn_on(long state) const { take_turn_on(reinterpret_cast<const void*>(state)); }
 

@@ -225,8 +225,10 @@ void* allocate(std::size_t size, std::size_t alignment, const void* from = nullp
   if (execution.story != nullptr || execution.options->report_leaks) {
     auto& blocks = of_execution<Blocks>();
     blocks.by_address[number_of(block)] = {size, ++blocks.allocations};
-    if (execution.story != nullptr && execution.story->lives_with_stacks.contains(blocks.allocations))
-      execution.story->allocations[blocks.allocations] = {.thread = execution.self->id, .text = "", .thing = {}, .stack = current_stack()};
+    if (execution.story != nullptr &&
+        execution.story->lives_with_stacks.contains(blocks.allocations))
+      execution.story->allocations[blocks.allocations] = {
+          .thread = execution.self->id, .text = "", .thing = {}, .stack = current_stack()};
     note_numbered(is_allocation, blocks.allocations);
   }
   return block;

@@ -13,11 +13,12 @@ struct Process;
 /// Returns the part that is in use, which each run begins with.
 Bytes mark_heap();
 Bytes heap_in_use();
-/// Call for what an atomic is given in a systematic run. A block whose address has been in one may be
-/// used again at once in any pass of the search, by the thread that frees it.
+/// Call for what an atomic is given in a systematic run. A block whose address has been in one may
+/// be used again at once in any pass of the search, by the thread that frees it.
 void note_in_atomic(std::uint64_t value);
 
-/// Whether, in this systematic run, a thread has allocated a block of a size that another has freed.
+/// Whether, in this systematic run, a thread has allocated a block of a size that another has
+/// freed.
 bool could_get_others_blocks();
 
 /// Gives `owner` a copy of the running process's heap, whose contents go to `image`.

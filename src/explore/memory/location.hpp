@@ -104,7 +104,7 @@ class Location : public Object {
   std::size_t last_logged = not_logged;
   bool has_had_stale_access = false;
   bool has_had_sleeper = false;  ///< On a futex.
-  bool is_awake = false;  ///< See resting_atomics.hpp.
+  bool is_awake = false;         ///< See resting_atomics.hpp.
 
  private:
   void begin_life() {

@@ -70,7 +70,8 @@ void write_traps(const Module& module, bool only_pauses) {
   for (const Instruction& instruction : known->second) {
     if (instruction.kind == Instruction::Kind::pause ? !machine_code->traps_pauses : only_pauses)
       continue;
-    const bool is_step = !module.is_cpp_library() || instruction.kind == Instruction::Kind::exchange;
+    const bool is_step =
+        !module.is_cpp_library() || instruction.kind == Instruction::Kind::exchange;
     // A debugger would stop at each, and the schedule is the same without them.
     static const bool is_debugged = is_under_debugger();
     if (is_debugged && !is_step) continue;

@@ -29,7 +29,8 @@ void note_reached(const void* code, const volatile void* address, bool writes) {
   // Without optimisation, every atomic and container has its accesses in the same few functions.
   const std::uint64_t place = kernel::mix(hash_of_callers(), number_of(code));
   // A ring that wraps reaches no new code, but one place writes to an address for the second time.
-  const bool is_on_stack = number_of(address) - execution.self->stack_bottom < execution.self->stack_bytes;
+  const bool is_on_stack =
+      number_of(address) - execution.self->stack_bottom < execution.self->stack_bytes;
   const bool writes_again = writes && !is_on_stack &&
                             !reached.writes.insert(kernel::mix(place, number_of(address))).second;
   if (reached.places.insert(place + (writes_again ? 1 : 0)).second)

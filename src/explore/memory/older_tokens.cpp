@@ -15,7 +15,8 @@ struct OlderRules {
 };
 
 bool was_seen_by(const Store& store, const View& view) {
-  return store.is_seen_by(view) || (store.seq_cst_step != 0 && store.seq_cst_step < view.last_fence);
+  return store.is_seen_by(view) ||
+         (store.seq_cst_step != 0 && store.seq_cst_step < view.last_fence);
 }
 
 bool seq_cst_load_may_miss(Location& location, std::size_t age) {

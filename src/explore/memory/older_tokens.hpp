@@ -1,5 +1,5 @@
-// The stale loads of tokens in format 3 and before, whose picks count only these. Stores took effect
-// as they ran, and so did sequentially consistent fences.
+// The stale loads of tokens in format 3 and before, whose picks count only these. Stores took
+// effect as they ran, and so did sequentially consistent fences.
 #pragma once
 
 #include "explore/memory/location.hpp"

@@ -56,9 +56,10 @@ class Probe {
   /// Nothing while it goes on.
   std::optional<Finding> follow(const void* object) {
     for (const kernel::Context* thread : scheduler().threads()) {
-      // A poller holds its lock at each of its steps, though a thread that wants it could have had it.
-      const bool has_lost_lock = thread->status == kernel::Status::locking && thread->cell == object &&
-                                 execution.options->has_newest_rules;
+      // A poller holds its lock at each of its steps, though a thread that wants it could have had
+      // it.
+      const bool has_lost_lock = thread->status == kernel::Status::locking &&
+                                 thread->cell == object && execution.options->has_newest_rules;
       if (has_lost_lock || scheduler().can_run(*thread)) followed_[thread->id];
     }
     Followed& self = followed_[execution.self->id];

@@ -103,7 +103,8 @@ void reach_earlier_access(Watch& watch) {
                                     unsigned kind, const void* caller,
                                     std::uintptr_t word_address) {
   const InMode in_runtime;
-  const unsigned its_kind = kind_of(past) == kept_allocation ? is_write | is_allocation : kind_of(past);
+  const unsigned its_kind =
+      kind_of(past) == kept_allocation ? is_write | is_allocation : kind_of(past);
   suspect_race({thread_of(past), time_of(past) - execution.start_time, its_kind, place},
                access_now(kind, caller),
                word_address + static_cast<unsigned>(std::countr_zero(bytes_of(past & key))));
@@ -156,7 +157,8 @@ struct MoreAccesses : std::multimap<const Word*, std::pair<std::uint64_t, std::u
   // The newest is last. Most words of a new block have had no access in this run.
   if (time_of(word.keys[2]) <= execution.start_time) {
     word.keys[2] = key;
-    word.places = (std::uint64_t{offset_in_module(caller) & place_mask} << (2 * place_bits)) & all_places;
+    word.places =
+        (std::uint64_t{offset_in_module(caller) & place_mask} << (2 * place_bits)) & all_places;
     if (kind == is_write) word.atomics &= static_cast<std::uint8_t>(~key);
     return;
   }
@@ -200,13 +202,15 @@ struct MoreAccesses : std::multimap<const Word*, std::pair<std::uint64_t, std::u
     show("go on, with no step for a long time");
     step(Op::yield, of_execution<PlainMemory>(), /*work=*/100);
   }
-  const bool is_on_own_stack = number_of(address) - execution.self->stack_bottom < execution.self->stack_bytes;
+  const bool is_on_own_stack =
+      number_of(address) - execution.self->stack_bottom < execution.self->stack_bytes;
   if (execution.story != nullptr && kind == is_write && !is_on_own_stack)
     execution.story->code_that_writes.insert(number_of(caller) - 1);
   if (execution.notes_code) execution.code_reached[number_of(caller) - 1] |= living_threads() > 1;
   if (execution.watches_code) note_reached(caller, address, kind == is_write);
   // A handler may run between any two accesses.
-  if (execution.has_signals && scheduler().is_systematic() && execution.options->has_newest_rules && !is_on_own_stack)
+  if (execution.has_signals && scheduler().is_systematic() && execution.options->has_newest_rules &&
+      !is_on_own_stack)
     may_handle_signals();
   check_access(address, size, kind, caller);
 }
@@ -277,11 +281,13 @@ bool step_if_racing(const void* address, std::size_t size, unsigned kind, const 
   const auto* word = reinterpret_cast<const void*>(number_of(address) & ~std::uintptr_t{7});
   if (must_conflict && (size > 8 || (number_of(address) % 8) + size > 8))
     scheduler().set_reach(kernel::Reach::everything);
-  must_conflict ? step(writes ? Op::store : Op::load, object_at<Variable>(word), object_of_atomic(address))
-                : void(step_to_read(writes ? Op::store : Op::load, object_at<Variable>(address)));
+  must_conflict
+      ? step(writes ? Op::store : Op::load, object_at<Variable>(word), object_of_atomic(address))
+      : void(step_to_read(writes ? Op::store : Op::load, object_at<Variable>(address)));
   if (writes) note(Change::write);
   if ((kind & is_free) == 0)
-    show(writes ? "write @" : "read @", {address, "variable"}, writes ? Effect::writes : Effect::reads);
+    show(writes ? "write @" : "read @", {address, "variable"},
+         writes ? Effect::writes : Effect::reads);
   return true;
 }
 
@@ -289,8 +295,10 @@ void note_allocated(std::uintptr_t address, std::size_t size, const void* caller
   if (execution.writes_skip_fast_path == 0 || !execution.options->has_newest_rules ||
       execution.threads == 1 || execution.self->ignored_scopes != 0)
     return;
-  if (execution.watch != nullptr) watch_access(access_now(is_write | is_allocation, caller), address, size);
-  const std::uint64_t key = execution.self->stamp | (std::uint64_t{kept_allocation} << kind_shift) | 0xFFU;
+  if (execution.watch != nullptr)
+    watch_access(access_now(is_write | is_allocation, caller), address, size);
+  const std::uint64_t key =
+      execution.self->stamp | (std::uint64_t{kept_allocation} << kind_shift) | 0xFFU;
   // A large block is seldom used to its end, and its shadow is four times as large.
   constexpr std::size_t most_bytes = std::size_t{64} << 10U;
   for (std::uintptr_t at = address; at < address + std::min(size, most_bytes); at += 8)

@@ -30,10 +30,12 @@ bool is_in_use(std::uintptr_t key, std::uintptr_t woken) {
 
 bool may_rest(Location& location) {
   const auto is_user = [&](const kernel::Context* thread) {
-    return thread->cell == &location.cell || (thread->is_in_wait && thread->wait.guard == &location.cell);
+    return thread->cell == &location.cell ||
+           (thread->is_in_wait && thread->wait.guard == &location.cell);
   };
   return location.last_logged < of_execution<AccessLog>().first() && !location.is_mixed() &&
-         location.size() <= sizeof(Resting::value) && std::ranges::none_of(scheduler().threads(), is_user);
+         location.size() <= sizeof(Resting::value) &&
+         std::ranges::none_of(scheduler().threads(), is_user);
 }
 
 void lay_to_rest(Location& location, std::uintptr_t key, Atomics& all) {
@@ -63,7 +65,8 @@ void wake_location(Location& location, const volatile void* address) {
     location.start_with(found->second.value, found->second.size);
     location.at(0).released.unpack(all.views.begin() + found->second.view);
   }
-  // Two are looked at for each that is added, so the list shrinks again after a time when none could rest.
+  // Two are looked at for each that is added, so the list shrinks again after a time when none
+  // could rest.
   for (int tries = 0; tries < 2 && all.awake.size() > most_awake; ++tries) {
     const std::uintptr_t oldest = all.awake.front();
     all.awake.pop_front();

@@ -1,5 +1,5 @@
-// A sampled run keeps the stores of only the atomics that it has used lately. Of each other, it keeps
-// what its newest store releases.
+// A sampled run keeps the stores of only the atomics that it has used lately. Of each other, it
+// keeps what its newest store releases.
 #pragma once
 
 #include "explore/memory/location.hpp"

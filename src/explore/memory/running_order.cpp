@@ -52,7 +52,9 @@ bool closes_a_cycle(const AccessLog& log, std::size_t first) {
   const Logged& last = log.at(log.last());
   return all_lead_to_last(
       log, first, [&](const Logged& other) { return other.writes && other.rank > last.rank; },
-      [&](const Logged& earlier, const Logged& later) { return log.happens_before(earlier, later); },
+      [&](const Logged& earlier, const Logged& later) {
+        return log.happens_before(earlier, later);
+      },
       [&](const Logged& earlier, const Logged& later) {
         return (earlier.writes || later.writes) && (&later != &last || earlier.rank < last.rank);
       },
@@ -64,7 +66,8 @@ bool is_chosen_order(const AccessLog& log, std::size_t first, const kernel::Fixe
   return all_lead_to_last(
       log, first,
       [&](const Logged& other) { return (other.writes || last.writes) && other.rank > last.rank; },
-      fixed_edges(fixed), [&](const Logged& earlier, const Logged& later) {
+      fixed_edges(fixed),
+      [&](const Logged& earlier, const Logged& later) {
         return reads_from(earlier, later) ||
                ((earlier.writes || later.writes) &&
                 is_decided_first(earlier.rank < later.rank ? earlier : later, last));

@@ -1,10 +1,10 @@
 // Whether an access that takes effect before others could not simply have run before them.
 //
 // Two accesses to one location, of which one writes, have an edge of coherence. If those edges and
-// the fixed order of steps have no cycle, the execution can run in its order of coherence. Otherwise
-// some edges must run backwards. So that each execution is run once, that is decided for each edge
-// in turn, by the thread of its source and then by that thread's order: an edge runs backwards just
-// if the edges before it already lead from its target to its source.
+// the fixed order of steps have no cycle, the execution can run in its order of coherence.
+// Otherwise some edges must run backwards. So that each execution is run once, that is decided for
+// each edge in turn, by the thread of its source and then by that thread's order: an edge runs
+// backwards just if the edges before it already lead from its target to its source.
 #pragma once
 
 #include "engine/kernel/exhaustive/clocks.hpp"

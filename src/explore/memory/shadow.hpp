@@ -23,8 +23,8 @@ inline unsigned kind_of(std::uint64_t key) { return (key >> kind_shift) & 7U; }
 inline ThreadId thread_of(std::uint64_t key) { return (key >> 12U) & (most_threads - 1); }
 inline std::uint32_t time_of(std::uint64_t key) { return static_cast<std::uint32_t>(key >> 32U); }
 
-/// Only three accesses are kept, so a sampled run can miss a race. A systematic one keeps the others
-/// apart.
+/// Only three accesses are kept, so a sampled run can miss a race. A systematic one keeps the
+/// others apart.
 struct Word {
   std::array<std::uint64_t, 3> keys;  ///< Oldest first.
   std::uint64_t places : 55;          ///< `place_bits` for each key.

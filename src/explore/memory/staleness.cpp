@@ -11,7 +11,8 @@ namespace {
 /// The places that one access may take.
 class Places {
  public:
-  Places(Location& location, const UseAfter& use_after) : location_(location), use_after_(use_after) {}
+  Places(Location& location, const UseAfter& use_after)
+      : location_(location), use_after_(use_after) {}
 
   bool is_allowed(std::size_t age) {
     const Use use = use_after_(location_.at(age));
@@ -38,9 +39,10 @@ class Places {
     const bool is_possible = is_needed && (!needs_total_order || keeps_total_order(log_, first)) &&
                              (!use.was_declared_to_write || stands_for_failed_swap());
     log_.remove_last();
-    // An exhaustive search asks for each age in turn. What does not lead to this one leads to no older.
-    is_in_vain_ = fixed != nullptr && !is_needed && !location_.has_had_stale_access && is_weak_load &&
-                  !needs_cycle;
+    // An exhaustive search asks for each age in turn. What does not lead to this one leads to no
+    // older.
+    is_in_vain_ = fixed != nullptr && !is_needed && !location_.has_had_stale_access &&
+                  is_weak_load && !needs_cycle;
     return is_possible;
   }
 

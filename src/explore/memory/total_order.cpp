@@ -53,7 +53,8 @@ class Successors {
       return log_.follows(view, one.thread, one.time + (one.releases ? 1 : 0));
     });
   }
-  [[nodiscard]] bool follows_any(const Firsts& firsts, const Logged& entry, std::uint32_t view) const {
+  [[nodiscard]] bool follows_any(const Firsts& firsts, const Logged& entry,
+                                 std::uint32_t view) const {
     return any_before(firsts, entry,
                       [&](const Logged& one) { return log_.follows(view, one.thread, one.time); });
   }
@@ -76,8 +77,9 @@ class Successors {
       if (is_coherent_after && (marks_of(*source) & follows_fence) != 0) marks |= orders_fences;
     }
     if (follows_at_location) marks |= orders_fences;
-    if (access.is_seq_cst && (follows_at_location || follows_successor(access, access.view_before) ||
-                              follows_any(fences_, access, access.view_before)))
+    if (access.is_seq_cst &&
+        (follows_at_location || follows_successor(access, access.view_before) ||
+         follows_any(fences_, access, access.view_before)))
       marks |= is_ordered | is_source;
     return marks;
   }
@@ -97,10 +99,12 @@ class Successors {
     return added != 0;
   }
 
-  /// One that its thread's earlier source at the location covers is left out, to keep the list short.
+  /// One that its thread's earlier source at the location covers is left out, to keep the list
+  /// short.
   void add_source(const Logged& entry) {
     const auto covers = [&](const Logged* other) {
-      return other->location == entry.location && other->thread == entry.thread && other <= &entry &&
+      return other->location == entry.location && other->thread == entry.thread &&
+             other <= &entry &&
              (marks_of(*other) & follows_fence) >= (marks_of(entry) & follows_fence);
     };
     if (std::ranges::none_of(sources_, covers)) sources_.push_back(&entry);
@@ -112,8 +116,10 @@ class Successors {
     for (bool has_spread = true; std::exchange(has_spread, false);) {
       for (std::size_t index = first_; index <= log_.last(); ++index) {
         const Logged& entry = log_.at(index);
-        const bool is_new = mark(index, entry.is_fence() ? marks_of_fence(entry) : marks_of_access(entry));
-        has_spread = has_spread || (is_new && !entry.is_fence() && entry.location->has_had_stale_access);
+        const bool is_new =
+            mark(index, entry.is_fence() ? marks_of_fence(entry) : marks_of_access(entry));
+        has_spread =
+            has_spread || (is_new && !entry.is_fence() && entry.location->has_had_stale_access);
       }
     }
   }

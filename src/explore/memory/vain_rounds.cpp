@@ -75,7 +75,8 @@ void note_write_in_round(std::uintptr_t address, std::size_t size) {
     for (std::uintptr_t at = address - (address % 8); at < address + size; at += 8) {
       const std::size_t word = (at - round.registers.stack_pointer) / 8;
       if (word >= round.writers.size()) break;
-      round.writers[word] |= thread == execution.self->id ? Round::own_thread : Round::another_thread;
+      round.writers[word] |=
+          thread == execution.self->id ? Round::own_thread : Round::another_thread;
     }
   }
 }

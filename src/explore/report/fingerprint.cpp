@@ -14,9 +14,10 @@ namespace {
 /// Its innermost functions. A wait is told by several, since the first are often wrappers.
 std::string site_of(const Symbols& symbols, const Step& step, std::size_t depth) {
   std::vector<Frame> frames = symbols.frames(step.stack);
-  std::erase_if(frames, std::ranges::any_of(frames, &Frame::is_users)
-                            ? +[](const Frame& one) { return !one.is_users(); }
-                            : +[](const Frame& one) { return one.line == 0; });
+  std::erase_if(
+      frames, std::ranges::any_of(frames, &Frame::is_users)
+                  ? +[](const Frame& one) { return !one.is_users(); }
+                  : +[](const Frame& one) { return one.line == 0; });
   std::string site;
   for (const Frame& frame : std::span(frames).first(std::min(depth, frames.size())))
     site += site.empty() ? name_with_file(frame) : " from " + short_name(frame.function);
@@ -50,11 +51,13 @@ std::string without_numbers(const std::string& message) {
 std::string fingerprint_of(const kernel::Failure& failure, const Story& story,
                            const std::string& test_case) {
   const Symbols symbols(story.modules);
-  const bool is_in_memory = failure.kind == data_race || failure.kind == use_after_free || failure.kind == leak;
+  const bool is_in_memory =
+      failure.kind == data_race || failure.kind == use_after_free || failure.kind == leak;
   std::set<std::string> sites;
-  std::string what = is_in_memory || failure.kind == kernel::deadlock || failure.kind == kernel::step_limit
-                         ? ""
-                         : without_numbers(failure.message);
+  std::string what =
+      is_in_memory || failure.kind == kernel::deadlock || failure.kind == kernel::step_limit
+          ? ""
+          : without_numbers(failure.message);
   if (failure.kind == kernel::deadlock) {
     for (const Step* wait : waits_at_fault(story)) sites.insert(site_of(symbols, *wait, 4));
   }
@@ -70,7 +73,8 @@ std::string fingerprint_of(const kernel::Failure& failure, const Story& story,
   }
   sites.erase("");
   if (sites.empty()) sites.insert(test_case.empty() ? story.modules.front().name() : test_case);
-  return fmt::format("{}: {}{}{}", failure.kind, fmt::join(sites, " and "), what.empty() ? "" : ", ", what);
+  return fmt::format("{}: {}{}{}", failure.kind, fmt::join(sites, " and "),
+                     what.empty() ? "" : ", ", what);
 }
 
 }  // namespace lockstep::explore

@@ -41,7 +41,8 @@ std::string short_name(const std::string& function) {
 }
 
 std::string name_with_file(const Frame& frame) {
-  const std::size_t lambda = std::min(frame.function.find("::{lambda"), frame.function.find("::$_"));
+  const std::size_t lambda =
+      std::min(frame.function.find("::{lambda"), frame.function.find("::$_"));
   const std::string name = lambda != std::string::npos && short_name(frame.function) == "a lambda"
                                ? "a lambda in " + short_name(frame.function.substr(0, lambda))
                                : short_name(frame.function);
@@ -63,7 +64,8 @@ std::string SourceLines::at(const Frame& frame) {
   return std::string(kernel::trimmed(std::string_view(line).substr(0, line.find("//"))));
 }
 
-Names::Names(const Story& story) : story_(story), symbols_(story.modules), wrappers_(story, symbols_) {
+Names::Names(const Story& story)
+    : story_(story), symbols_(story.modules), wrappers_(story, symbols_) {
   for (const Step& step : story.steps) {
     if (step.thing.kind != "memory")
       kinds_[{step.thing.address, step.thing.life}] = step.thing.kind;

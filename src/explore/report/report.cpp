@@ -18,15 +18,24 @@ class Details {
     std::vector<const Step*> waits;
     for (const auto& [thread, wait] : story_.waits) waits.push_back(&wait);
     // Among many threads, those that wait for a lock are the likeliest to be at fault.
-    if (waits.size() > 3) std::ranges::stable_partition(waits, [](const Step* one) { return one->other.has_value(); });
+    if (waits.size() > 3)
+      std::ranges::stable_partition(waits, [](const Step* one) { return one->other.has_value(); });
     std::string text;
     std::size_t joins = 0;
+    std::set<std::size_t> lockings;
     for (const Step* const one : waits) {
       const Step& wait = *one;
       const bool is_join = wait.text.ends_with(" to end");
       const std::string holder = wait.other ? ", which " + name_of(*wait.other) + " holds" : "";
-      text += with_stack(describe(wait) + holder, wait, stacks.size() == joins && !is_join ? Place::first : Place::last);
+      text += with_stack(describe(wait) + holder, wait,
+                         stacks.size() == joins && !is_join ? Place::first : Place::last);
       joins += is_join ? 1 : 0;
+      if (wait.cause == no_step || !lockings.insert(wait.cause).second) continue;
+      const Step& locking = story_.steps[wait.cause];
+      if (!locking.stack.empty())
+        text += with_stack(
+            names.name_of_thread(locking.thread) + " locked " + names.name_of_thing(wait.thing),
+            locking);
     }
     return text;
   }
@@ -55,7 +64,9 @@ class Details {
     std::string text;
     for (const Step& step : story_.steps) {
       if (!step.is_culprit) continue;
-      text += with_stack(step.thing.address != nullptr ? describe(step) : names.name_of_thread(step.thread), step, Place::first);
+      text += with_stack(
+          step.thing.address != nullptr ? describe(step) : names.name_of_thread(step.thread), step,
+          Place::first);
     }
     return text;
   }
@@ -63,7 +74,8 @@ class Details {
   std::string faults() {
     std::string text;
     for (const Step& step : story_.steps) {
-      if (step.is_fault) text += with_stack(names.name_of_thread(step.thread) + ", " + step.text, step);
+      if (step.is_fault)
+        text += with_stack(names.name_of_thread(step.thread) + ", " + step.text, step);
     }
     return text;
   }
@@ -72,8 +84,10 @@ class Details {
     std::string text = "These steps lead from one to the other, and are too weak to order them:\n";
     for (const std::size_t index : {link.from, link.to}) {
       const Step& step = story_.steps[index];
-      text += with_stack(fmt::format("{}: {}{}{}", names.name_of_thread(step.thread), names.text_of(step),
-                          step.order.empty() ? "" : ", ", step.order), step);
+      text +=
+          with_stack(fmt::format("{}: {}{}{}", names.name_of_thread(step.thread),
+                                 names.text_of(step), step.order.empty() ? "" : ", ", step.order),
+                     step);
     }
     return text;
   }
@@ -95,14 +109,18 @@ class Details {
     std::set<std::uint32_t> lives;
     for (const Step& step : story_.steps) {
       const auto allocation = story_.allocations.find(step.thing.life);
-      if (!with_memory || !step.is_culprit || allocation == story_.allocations.end() || !lives.insert(step.thing.life).second) continue;
+      if (!with_memory || !step.is_culprit || allocation == story_.allocations.end() ||
+          !lives.insert(step.thing.life).second)
+        continue;
       text += with_stack(names.name_of_thing(step.thing) + " is in a block that " +
-                             names.name_of_thread(allocation->second.thread) + " allocated", allocation->second);
+                             names.name_of_thread(allocation->second.thread) + " allocated",
+                         allocation->second);
     }
     for (const ThreadId thread : std::set(named_)) {
       const auto start = story_.starts.find(thread);
       if (start == story_.starts.end()) continue;
-      const std::string what = names.name_of_thread(thread) + " was started by " + name_of(start->second.thread);
+      const std::string what =
+          names.name_of_thread(thread) + " was started by " + name_of(start->second.thread);
       const std::vector<Frame> frames = names.frames_of(start->second);
       const auto users = std::ranges::find_if(frames, &Frame::is_users);
       text += what + (users != frames.end() ? ' ' + text_of(*users) : "") + '\n';
@@ -124,8 +142,11 @@ class Details {
   void add_stack(const std::string& what, const std::vector<Frame>& frames, Place place) {
     Json stack{{"what", what}, {"frames", Json::array()}};
     for (const Frame& frame : frames) {
-      stack["frames"].push_back({{"function", short_name(frame.function)}, {"file", frame.path()}, {"line", frame.line},
-                                 {"module", frame.module}, {"is_users", frame.is_users()}});
+      stack["frames"].push_back({{"function", short_name(frame.function)},
+                                 {"file", frame.path()},
+                                 {"line", frame.line},
+                                 {"module", frame.module},
+                                 {"is_users", frame.is_users()}});
     }
     stacks.insert(place == Place::first ? stacks.begin() : stacks.end(), stack);
   }

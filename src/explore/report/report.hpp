@@ -12,7 +12,8 @@ struct Report {
   std::string message;  ///< One line.
   std::string details;  ///< Who waits for what, or the stacks of the accesses at fault.
   kernel::Trace trace;
-  Json stacks = Json::array();  ///< All that `details` speaks of, whole. The first is where it fails.
+  Json stacks =
+      Json::array();  ///< All that `details` speaks of, whole. The first is where it fails.
 };
 
 /// Unless `all_steps`, the steps inside one call to a library share a row, and a long run keeps

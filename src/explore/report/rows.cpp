@@ -49,8 +49,13 @@ class Table {
                               {""}});
       } else {
         const Frame& frame = group->frame;
-        trace.rows.push_back(
-            {thread, text_of(*group), frame.file, frame.line, true, {line_of(frame)}, whole_stack_of(steps_[group->first])});
+        trace.rows.push_back({thread,
+                              text_of(*group),
+                              frame.file,
+                              frame.line,
+                              true,
+                              {line_of(frame)},
+                              whole_stack_of(steps_[group->first])});
         ++group;
       }
       while (trace.threads.size() <= thread)

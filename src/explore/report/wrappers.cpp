@@ -24,10 +24,12 @@ Wrappers::Wrappers(const Story& story, const Symbols& symbols) {
       Seen& seen = all[{frames[i].function, frames[i].file}];
       seen.lines.insert(frames[i].line);
       if (i + 1 < frames.size()) seen.callers.insert(frames[i + 1].source());
-      seen.only_locks = seen.only_locks && step.thing.kind == "mutex" && !step.text.starts_with("unlock");
-      seen.does_more = seen.does_more || (i == 0 && step.is_culprit && step.thing.kind == "memory" &&
-                                          symbols.frames({step.stack.front()}).front().is_users() &&
-                                          step.thing.address != nullptr);
+      seen.only_locks =
+          seen.only_locks && step.thing.kind == "mutex" && !step.text.starts_with("unlock");
+      seen.does_more =
+          seen.does_more || (i == 0 && step.is_culprit && step.thing.kind == "memory" &&
+                             symbols.frames({step.stack.front()}).front().is_users() &&
+                             step.thing.address != nullptr);
     }
   };
   std::ranges::for_each(story.steps, add);
@@ -37,7 +39,8 @@ Wrappers::Wrappers(const Story& story, const Symbols& symbols) {
     if (!frames.empty()) all[{frames.front().function, frames.front().file}].does_more = true;
   }
   for (const auto& [function, seen] : all) {
-    if (!seen.does_more && seen.lines.size() <= (seen.only_locks ? 2 : 1)) passing_on_.insert(function);
+    if (!seen.does_more && seen.lines.size() <= (seen.only_locks ? 2 : 1))
+      passing_on_.insert(function);
     if (seen.callers.size() > 1) with_several_callers_.insert(function);
   }
 }

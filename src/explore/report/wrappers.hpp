@@ -11,9 +11,9 @@
 
 namespace lockstep::explore {
 
-/// A function passes a call on if, in the whole story, it takes its steps at one line, and it writes
-/// no shared memory. One that picks between two ways to lock does too. Functions that do so in a row
-/// are wrappers, as far as the outermost that is called from more than one line.
+/// A function passes a call on if, in the whole story, it takes its steps at one line, and it
+/// writes no shared memory. One that picks between two ways to lock does too. Functions that do so
+/// in a row are wrappers, as far as the outermost that is called from more than one line.
 class Wrappers {
  public:
   Wrappers(const Story& story, const Symbols& symbols);

@@ -25,17 +25,20 @@ std::string key_of(const std::string& fingerprint) {
 }  // namespace
 
 Fingerprints Fingerprints::read(const std::string& path) {
-  const std::vector<std::string_view> kinds{assertion,      kernel::uncaught, kernel::crash,    kernel::deadlock,
-                                            kernel::step_limit, data_race,    use_after_free,   leak,
-                                            not_linearizable, broken_invariant};
+  const std::vector<std::string_view> kinds{
+      assertion, kernel::uncaught, kernel::crash, kernel::deadlock, kernel::step_limit,
+      data_race, use_after_free,   leak,          not_linearizable, broken_invariant};
   Fingerprints all;
-  for (const auto& [number, line] : check::lines_with_content(path.empty() ? "" : check::read_text_file(path))) {
+  for (const auto& [number, line] :
+       check::lines_with_content(path.empty() ? "" : check::read_text_file(path))) {
     const std::size_t colon = std::min(line.find(':'), line.size());
     const std::string kind = key_of(line.substr(0, colon));
     if (std::ranges::count(kinds, kind) == 0)
-      throw check::InputError(fmt::format("{}:{}: {}", path, number, check::unknown("kind of finding", kind, kinds)));
+      throw check::InputError(
+          fmt::format("{}:{}: {}", path, number, check::unknown("kind of finding", kind, kinds)));
     if (colon + 1 >= line.size())
-      throw check::InputError(fmt::format("{}:{}: the rest of a fingerprint must follow \"{}:\"", path, number, kind));
+      throw check::InputError(
+          fmt::format("{}:{}: the rest of a fingerprint must follow \"{}:\"", path, number, kind));
     all.add(line);
   }
   return all;
@@ -59,13 +62,16 @@ std::vector<std::string> Fingerprints::all() const {
 void add_to_baseline(const std::string& path, const std::vector<BaselineEntry>& entries) {
   // The lock lasts until the process ends, which is soon.
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-  if (file < 0 || flock(file, LOCK_EX) != 0) throw check::InputError(path + ": it cannot be written");
+  if (file < 0 || flock(file, LOCK_EX) != 0)
+    throw check::InputError(path + ": it cannot be written");
   Fingerprints known = Fingerprints::read(path);
-  std::string text = std::filesystem::is_empty(path)
-                         ? "# Known findings, for `lockstep explore --baseline`. Delete a line once it is fixed.\n"
-                         : "";
+  std::string text =
+      std::filesystem::is_empty(path)
+          ? "# Known findings, for `lockstep explore --baseline`. Delete a line once it is fixed.\n"
+          : "";
   for (const auto& [fingerprint, comment] : entries) {
-    if (known.add(fingerprint)) text += '\n' + (comment.empty() ? "" : "# " + comment + '\n') + fingerprint + '\n';
+    if (known.add(fingerprint))
+      text += '\n' + (comment.empty() ? "" : "# " + comment + '\n') + fingerprint + '\n';
   }
   if (!(std::ofstream(path, std::ios::app) << text << std::flush))
     throw check::InputError(path + ": it cannot be written");

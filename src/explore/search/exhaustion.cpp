@@ -26,7 +26,9 @@ std::vector<Bound> own_cuts(const Batch& pass, const Settings& settings) {
 
 /// False if there is nothing to widen, or one is at its widest.
 bool widen(kernel::Bounds& bounds, const std::vector<Bound>& cuts) {
-  const auto is_widest = [&](Bound bound) { return bounds.of(bound) >= (bound == Bound::rounds ? 192 : 4); };
+  const auto is_widest = [&](Bound bound) {
+    return bounds.of(bound) >= (bound == Bound::rounds ? 192 : 4);
+  };
   if (cuts.empty() || std::ranges::any_of(cuts, is_widest)) return false;
   for (const Bound bound : cuts) bounds.of(bound) += bound == Bound::rounds ? bounds.rounds : 1;
   return true;
@@ -69,9 +71,10 @@ kernel::Failure Search::failure_for_cut(const kernel::Bounds& bounds, const Batc
                           check::bound_names[static_cast<std::size_t>(one)], bounds.of(one));
   }
   return {std::string(unfinished),
-          fmt::format("the search has not passed, since it tried no more than {}{}\n"
-                      "No execution within its bounds fails. To ask for just those, give --bounds {}.\n",
-                      check::cut_text(bound, bounds.of(bound)), where.empty() ? "\n" : where, option)};
+          fmt::format(
+              "the search has not passed, since it tried no more than {}{}\n"
+              "No execution within its bounds fails. To ask for just those, give --bounds {}.\n",
+              check::cut_text(bound, bounds.of(bound)), where.empty() ? "\n" : where, option)};
 }
 
 Batch Search::exhaust() {
@@ -86,11 +89,14 @@ Batch Search::exhaust() {
   Batch total = run_pass(bounds, schedules);
   // Shards with different bounds would not divide one search.
   while (has_ended_well(total) && plan_.shards == 1 &&
-         total.schedules <= most_schedules_before_wider_pass && widen(bounds, own_cuts(total, settings_)))
+         total.schedules <= most_schedules_before_wider_pass &&
+         widen(bounds, own_cuts(total, settings_)))
     total = run_pass(bounds, schedules);
   // Its runs differ only in their addresses, so they are no new executions.
-  if (has_ended_well(total) && own_cuts(total, settings_).empty() && ((counts_.met & met_own_freed_block) != 0 || plan_.shards > 1)) {
-    const unsigned precautions = std::exchange(options_.precautions, options_.precautions | reuses_blocks);
+  if (has_ended_well(total) && own_cuts(total, settings_).empty() &&
+      ((counts_.met & met_own_freed_block) != 0 || plan_.shards > 1)) {
+    const unsigned precautions =
+        std::exchange(options_.precautions, options_.precautions | reuses_blocks);
     Batch with_reuse = run_pass(bounds, schedules);
     options_.precautions = precautions;
     with_reuse.executions = total.executions;

@@ -104,7 +104,8 @@ void prepare_process() {
 kernel::Outcome run_program(const MainCall& entry, kernel::Strategy& strategy,
                             const Conditions& conditions) {
   renew_execution(conditions);
-  if (execution.watch != nullptr || execution.story != nullptr || execution.notes_code || !execution.options->report_races)
+  if (execution.watch != nullptr || execution.story != nullptr || execution.notes_code ||
+      !execution.options->report_races)
     execution.skips_fast_path = no_key;
   if (strategy.is_systematic) execution.writes_skip_fast_path = no_key;
   if (execution.watch != nullptr && (execution.watch->suspect.earlier.kind & is_return) != 0)
@@ -118,7 +119,7 @@ kernel::Outcome run_program(const MainCall& entry, kernel::Strategy& strategy,
                              {.max_steps = SIZE_MAX / 4,
                               .stack_bytes = std::size_t{64} << 10U,
                               .polling_moves_clock = false,
-.has_spurious_wakes = execution.options->has_spurious_wakes,
+                              .has_spurious_wakes = execution.options->has_spurious_wakes,
                               .stops_at_failure = true,
                               .record = execution.keeps_schedule,
                               .longest_schedule = execution.keeps_schedule ? SIZE_MAX : 1 << 14,

@@ -35,10 +35,13 @@ std::vector<Question::Offer> Search::ask(Question question, Scenario numbers) co
                                                .keeps_schedule = false,
                                                .question = &question});
   // Its search then reports the failure.
-  const bool has_failing_offer = !question.offers.empty() && question.offers.back().is == Offer::if_run_fails;
+  const bool has_failing_offer =
+      !question.offers.empty() && question.offers.back().is == Offer::if_run_fails;
   if (outcome.failure && !has_failing_offer)
     throw CannotFinish("no scenario could be generated: " + outcome.failure->message +
-(outcome.failure->kind == kernel::deadlock ? "\nIf a call may wait, say when with blocks_while" : ""));
+                       (outcome.failure->kind == kernel::deadlock
+                            ? "\nIf a call may wait, say when with blocks_while"
+                            : ""));
   return std::move(question.offers);
 }
 
@@ -59,7 +62,8 @@ Batch Search::shrink_scenario(Batch failed) {
   const auto may_go_on = [&] {
     return !plan_.budget.spent() && counts_.schedules - counts.schedules < most_schedules_to_shrink;
   };
-  // After a success it goes on from the same place in the list, since those before it have just failed.
+  // After a success it goes on from the same place in the list, since those before it have just
+  // failed.
   std::size_t next = 0;
   for (bool has_shrunk = !failed.token.empty() && !settings_.status_only;
        std::exchange(has_shrunk, false);) {
@@ -75,12 +79,14 @@ Batch Search::shrink_scenario(Batch failed) {
   return failed;
 }
 
-std::optional<Search::Result> Search::search_offer(Question::Offer offer, std::uint64_t most_schedules) {
+std::optional<Search::Result> Search::search_offer(Question::Offer offer,
+                                                   std::uint64_t most_schedules) {
   const std::uint64_t left = most_schedules - std::min(most_schedules, counts_.schedules);
   if (!settings_.is_exhaustive && (left == 0 || plan_.budget.spent())) return Result();
   ++counts_.scenarios;
   const std::uint64_t usual = offer.is == Offer::written ? schedules_of_written : schedules_of_each;
-  Batch total = search_scenario(std::move(offer.scenario), settings_.is_exhaustive ? left : std::min(left, usual));
+  Batch total = search_scenario(std::move(offer.scenario),
+                                settings_.is_exhaustive ? left : std::min(left, usual));
   if (total.failing) return conclude(shrink_scenario(std::move(total)));
   if (!settings_.is_exhaustive || total.finished) return std::nullopt;
   counts_.completeness.complete_to.reset();  // The later scenarios have had no run.
@@ -107,10 +113,12 @@ Search::Result Search::search_scenarios(const std::vector<TestSize>& tests) {
     return std::nullopt;
   };
   if (settings_.is_exhaustive) {
-    counts_.calls_in_every_scenario = std::ranges::min(tests, {}, &TestSize::calls_in_every_scenario).calls_in_every_scenario;
+    counts_.calls_in_every_scenario =
+        std::ranges::min(tests, {}, &TestSize::calls_in_every_scenario).calls_in_every_scenario;
   }
   for (std::uint32_t test = 0; test < tests.size(); ++test) {
-    if (auto result = search_offers(Asking::list, {test, settings_.is_exhaustive ? 1U : 0U})) return *result;
+    if (auto result = search_offers(Asking::list, {test, settings_.is_exhaustive ? 1U : 0U}))
+      return *result;
   }
   const auto end_of = [&](const TestSize& test) -> std::uint64_t {
     return has_own_end || test.scenarios == 0 ? test.scenarios : UINT32_MAX - scenarios_at_once;
@@ -119,9 +127,11 @@ Search::Result Search::search_scenarios(const std::vector<TestSize>& tests) {
   for (std::uint32_t first = 0; first < end; first += scenarios_at_once) {
     for (std::uint32_t test = 0; test < tests.size(); ++test) {
       if (first >= end_of(tests[test])) continue;
-      const auto count = static_cast<std::uint32_t>(std::min<std::uint64_t>(scenarios_at_once, end_of(tests[test]) - first));
-      if (auto result = search_offers(Asking::generate, {test, static_cast<std::uint32_t>(whole.seed >> 32U),
-                             static_cast<std::uint32_t>(whole.seed), first, count}))
+      const auto count = static_cast<std::uint32_t>(
+          std::min<std::uint64_t>(scenarios_at_once, end_of(tests[test]) - first));
+      if (auto result = search_offers(Asking::generate,
+                                      {test, static_cast<std::uint32_t>(whole.seed >> 32U),
+                                       static_cast<std::uint32_t>(whole.seed), first, count}))
         return *result;
     }
   }

@@ -63,7 +63,8 @@ Counts& Counts::operator+=(const Counts& more) {
   most_threads = std::max(most_threads, more.most_threads);
   unconfirmed_races += more.unconfirmed_races;
   if (more.scenarios != 0) {
-    calls_in_every_scenario = std::min(scenarios != 0 ? calls_in_every_scenario : UINT64_MAX, more.calls_in_every_scenario);
+    calls_in_every_scenario = std::min(scenarios != 0 ? calls_in_every_scenario : UINT64_MAX,
+                                       more.calls_in_every_scenario);
   }
   scenarios += more.scenarios;
   suppressed_races += more.suppressed_races;
@@ -118,16 +119,16 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options,
                           .keeps_schedule = false,
                           .dismissed = more_dismissed ? &*more_dismissed : &dismissed_,
                           .examined = examined,
-.stops_at_place = stops_at_place_,
-.notes_code = settings_.lists_functions};
+                          .stops_at_place = stops_at_place_,
+                          .notes_code = settings_.lists_functions};
     kernel::Outcome outcome = run_program(entry_, *make_strategy(), conditions);
     if (outcome.failure && !outcome.is_whole && !is_no_fault(outcome.failure->kind)) {
       conditions.keeps_schedule = true;
       outcome = run_program(entry_, *make_strategy(), conditions);
     }
     const auto& ended = latest_run();
-    const bool is_doubtful = ended.has_doubtful_load && options.has_newest_rules && outcome.failure &&
-                             !is_no_fault(outcome.failure->kind);
+    const bool is_doubtful = ended.has_doubtful_load && options.has_newest_rules &&
+                             outcome.failure && !is_no_fault(outcome.failure->kind);
     const unsigned needed =
         (ended.needed_precautions | (is_doubtful ? unsigned{doubts_stale_loads} : 0U)) &
         ~options.precautions;
@@ -137,7 +138,8 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options,
     if (needed != 0 && !is_in_branch_) continue;
     if (needed != 0) outcome.failure.reset();
     noted = {outcome.decisions, outcome.switches,  ended.threads - ended.own_threads,
-             ended.suspects,    ended.threads_met, ended.left_out_stale_load, ended.met};
+             ended.suspects,    ended.threads_met, ended.left_out_stale_load,
+             ended.met};
     std::ranges::copy(ended.racing_places, std::back_inserter(batch.racing_places));
     note_code(ended.code_reached, batch);
     options.passed_over = ended.suspects;
@@ -161,7 +163,9 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options,
     if (!failing.evidence.dismisses() && !is_excused(failing, batch)) return failing;
     if (!more_dismissed) more_dismissed = dismissed_;
     more_dismissed->insert(failing.suspect->key);
-    (failing.evidence.is == Evidence::Is::none ? batch.unconfirmed : failing.evidence.dismisses() ? batch.suppressed : batch.known)
+    (failing.evidence.is == Evidence::Is::none ? batch.unconfirmed
+     : failing.evidence.dismisses()            ? batch.suppressed
+                                               : batch.known)
         .push_back(failing.suspect->key);
     ++options.passed_over;
   }
@@ -277,10 +281,10 @@ void Search::learn(const Batch& batch) {
     if (seen_.size() < most_told_apart) seen_.insert(one.decisions);
     counts_ += {.switches = one.switches,
                 .most_threads = one.threads,
-.excused_runs = one.is_excused ? 1U : 0U,
+                .excused_runs = one.is_excused ? 1U : 0U,
                 .threads_met = one.threads_met,
                 .left_out_stale_load = one.left_out_stale_load,
-.met = one.met};
+                .met = one.met};
   }
 }
 
@@ -372,10 +376,13 @@ Search::Result Search::search(std::optional<kernel::Budget::Seconds> time,
     return {.is_skipped = true};
   if (!first.failing && latest_run().is_skipped) return {.is_skipped = true};
   // No other schedule is needed to fail, so the cause may be one of ours.
-  if (first.failing && first.failure.kind == assertion && (latest_run().met & met_given_stack) != 0) {
+  if (first.failing && first.failure.kind == assertion &&
+      (latest_run().met & met_given_stack) != 0) {
     return {kernel::Failure{std::string(unsupported),
-                            "a thread cannot run on the stack that pthread_attr_setstack gives it, and the program then "
-                            "fails in its first schedule\n" + first.failure.message + '\n'}};
+                            "a thread cannot run on the stack that pthread_attr_setstack gives it, "
+                            "and the program then "
+                            "fails in its first schedule\n" +
+                                first.failure.message + '\n'}};
   }
   if (first.failing) {
     counts_.completeness = first.completeness();

@@ -28,11 +28,11 @@ struct Counts {
   std::uint64_t unconfirmed_races = 0;
   std::uint64_t suppressed_races = 0;
   std::uint64_t excused_runs = 0;  ///< That ended at a finding which is suppressed or known.
-  std::uint64_t scenarios = 0;  ///< Of model tests.
+  std::uint64_t scenarios = 0;     ///< Of model tests.
   std::uint64_t calls_in_every_scenario = 0;  ///< The least, among model tests.
   bool threads_met = false;
   bool left_out_stale_load = false;
-  unsigned met = 0;  ///< A bit for each `Met`.
+  unsigned met = 0;                     ///< A bit for each `Met`.
   kernel::Completeness completeness{};  ///< Of an exhaustive search.
 
   Counts& operator+=(const Counts& more);

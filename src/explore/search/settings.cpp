@@ -57,12 +57,12 @@ void read_bounds(std::string list, Settings& settings) {
   for (std::string name, count; count.clear(), words >> name;) {
     const auto found = std::ranges::find(check::bound_names, name);
     if (found == check::bound_names.end())
-      throw InputError(check::unknown("bound", name, {check::bound_names.begin(), check::bound_names.end()}));
+      throw InputError(
+          check::unknown("bound", name, {check::bound_names.begin(), check::bound_names.end()}));
     words >> count;
     const auto bound = static_cast<kernel::Bound>(found - check::bound_names.begin());
     settings.given_bounds.insert(bound);
-    settings.bounds.of(bound) =
-        check::parse_number("the bound " + name, count, 1, 10'000);
+    settings.bounds.of(bound) = check::parse_number("the bound " + name, count, 1, 10'000);
   }
 }
 

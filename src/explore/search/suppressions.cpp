@@ -49,11 +49,15 @@ std::string as_glob(std::string_view pattern) {
   return is_at_end ? glob : glob + '*';
 }
 
-/// Empty if no suppression is about it. The types `thread` and `signal` are about what we never report.
+/// Empty if no suppression is about it. The types `thread` and `signal` are about what we never
+/// report.
 std::string_view type_for(const kernel::Failure& failure) {
   const bool is_of_lock = failure.message.ends_with("a mutex that it does not hold") ||
                           failure.message.ends_with("that has been destroyed");
-  return failure.kind == data_race ? "race" : failure.kind == kernel::deadlock ? "deadlock" : is_of_lock ? "mutex" : "";
+  return failure.kind == data_race          ? "race"
+         : failure.kind == kernel::deadlock ? "deadlock"
+         : is_of_lock                       ? "mutex"
+                                            : "";
 }
 
 }  // namespace
@@ -127,12 +131,15 @@ bool Suppressions::cover(const kernel::Failure& failure, const Story& story) con
     const auto variable = symbols.variable_at(number_of(step.thing.address));
     const std::vector<Frame> frames = symbols.frames(step.stack);
     return (variable && matches(type, variable->name)) ||
-           std::ranges::any_of(frames, [&](const Frame& one) { return matches_frame(type, one); }) ||
-           (type == "race" && !frames.empty() && (matches_frame("race_top", frames.front()) ||
-                                matches("called_from_lib", frames.front().module)));
+           std::ranges::any_of(frames,
+                               [&](const Frame& one) { return matches_frame(type, one); }) ||
+           (type == "race" && !frames.empty() &&
+            (matches_frame("race_top", frames.front()) ||
+             matches("called_from_lib", frames.front().module)));
   };
   if (type == "deadlock") return std::ranges::any_of(story.waits | std::views::values, is_covered);
-  return std::ranges::any_of(story.steps, [&](const Step& step) { return step.is_culprit && is_covered(step); });
+  return std::ranges::any_of(story.steps,
+                             [&](const Step& step) { return step.is_culprit && is_covered(step); });
 }
 
 }  // namespace lockstep::explore

@@ -91,8 +91,9 @@ Evidence examine(const FailingRun& failing, const Suppressions& suppressions, Ef
     return {};
   Story story;
   const Evidence evidence = find_evidence(failing, *failing.suspect, effort, story);
-  return !evidence.dismisses() && suppressions.cover(*failing.outcome.failure, story) ? Evidence{Evidence::Is::suppressed}
-                                                            : evidence;
+  return !evidence.dismisses() && suppressions.cover(*failing.outcome.failure, story)
+             ? Evidence{Evidence::Is::suppressed}
+             : evidence;
 }
 
 kernel::Outcome tell(const FailingRun& failing, Story& story) {

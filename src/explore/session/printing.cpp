@@ -97,13 +97,14 @@ bool is_failure(const Finding& finding) {
 
 /// One schedule shows little more than a real run does.
 bool ran_only_once(const Verdict& verdict, const Settings& settings) {
-  return verdict.is == Is::pass && verdict.counts.schedules == 1 && verdict.counts.most_threads > 1 &&
-         !settings.is_exhaustive && settings.replay.empty();
+  return verdict.is == Is::pass && verdict.counts.schedules == 1 &&
+         verdict.counts.most_threads > 1 && !settings.is_exhaustive && settings.replay.empty();
 }
 
 class Printer {
  public:
-  Printer(const std::vector<Verdict>& verdicts, double seconds, const Settings& settings, const Fingerprints& baseline)
+  Printer(const std::vector<Verdict>& verdicts, double seconds, const Settings& settings,
+          const Fingerprints& baseline)
       : worst(*std::ranges::max_element(verdicts, {}, &Verdict::is)),
         verdicts_(verdicts),
         seconds_(seconds),
@@ -122,10 +123,12 @@ class Printer {
       }
       for (const std::string& known : verdict.known_findings) met.add(known);
       alone_.insert(verdict.functions_alone.begin(), verdict.functions_alone.end());
-      beside_others_.insert(verdict.functions_beside_others.begin(), verdict.functions_beside_others.end());
+      beside_others_.insert(verdict.functions_beside_others.begin(),
+                            verdict.functions_beside_others.end());
     }
     std::erase_if(alone_, [&](const std::string& name) { return beside_others_.contains(name); });
-    for (const std::string& entry : baseline.all()) (met.contains(entry) ? known : not_met_).push_back(entry);
+    for (const std::string& entry : baseline.all())
+      (met.contains(entry) ? known : not_met_).push_back(entry);
   }
 
   [[nodiscard]] std::string json() const {
@@ -137,11 +140,14 @@ class Printer {
     json.update({{"threads", total_.most_threads}, {"switches", total_.switches}});
     json["distinct_schedules"] = total_.distinct_schedules;
     if (is_exhaustive()) check::add_completeness(json, total_.completeness);
-    if (is_exhaustive() && settings_.bounds.preemptions) json["preemptions"] = *settings_.bounds.preemptions;
+    if (is_exhaustive() && settings_.bounds.preemptions)
+      json["preemptions"] = *settings_.bounds.preemptions;
     if (is_exhaustive())
-      json.update({{"memory_model", memory_model(settings_)}, {"unseen", unseen_by(total_, settings_)}});
+      json.update(
+          {{"memory_model", memory_model(settings_)}, {"unseen", unseen_by(total_, settings_)}});
     if (total_.scenarios != 0) json["scenarios"] = total_.scenarios;
-    if (total_.calls_in_every_scenario != 0) json["every_scenario_up_to"] = total_.calls_in_every_scenario;
+    if (total_.calls_in_every_scenario != 0)
+      json["every_scenario_up_to"] = total_.calls_in_every_scenario;
     json.update({{"unconfirmed_races", total_.unconfirmed_races},
                  {"suppressed_races", total_.suppressed_races}});
     json.update({{"instrumented", module_names(true)}, {"not_instrumented", module_names(false)}});
@@ -154,7 +160,8 @@ class Printer {
       add_finding(one, failure);
       if (has_cases()) one["test"] = failure.test_case;
     }
-    if (!settings_.baseline.empty()) json.update({{"known_findings", known}, {"baseline_not_met", not_met_}});
+    if (!settings_.baseline.empty())
+      json.update({{"known_findings", known}, {"baseline_not_met", not_met_}});
     if (settings_.lists_functions)
       json["functions"] = {{"beside_another_thread", beside_others_}, {"only_alone", alone_}};
     if (!has_cases()) return json_text(json) + '\n';
@@ -236,11 +243,13 @@ class Printer {
   [[nodiscard]] std::string lists() const {
     std::string text;
     const auto add = [&](const char* heading, const auto& lines) {
-      if (!lines.empty()) text += fmt::format("\n{}:\n    {}\n", heading, fmt::join(lines, "\n    "));
+      if (!lines.empty())
+        text += fmt::format("\n{}:\n    {}\n", heading, fmt::join(lines, "\n    "));
     };
     std::vector<std::string> fingerprints;
     for (const Finding& failure : failures) {
-      if (settings_.keeps_going || !settings_.baseline.empty()) fingerprints.push_back(failure.fingerprint);
+      if (settings_.keeps_going || !settings_.baseline.empty())
+        fingerprints.push_back(failure.fingerprint);
     }
     add(settings_.baseline.empty() ? "Findings" : "New findings", fingerprints);
     add("Known findings", known);
@@ -260,29 +269,39 @@ class Printer {
     const bool has_excuses = !known.empty() || total_.excused_runs != 0;
     if (!is_exhaustive()) {
       return fmt::format("No {}failure in the {}.\n", has_excuses ? "new " : "",
-                         ran_only_once_ == verdicts_.size() && !has_cases() ? "one schedule that was run" : "schedules sampled");
+                         ran_only_once_ == verdicts_.size() && !has_cases()
+                             ? "one schedule that was run"
+                             : "schedules sampled");
     }
     const std::uint64_t count = total_.completeness.executions;
     const char* whose = settings_.plan.shards > 1 ? "this shard's"
                         : total_.scenarios != 0   ? "those scenarios'"
                                                   : "its";
     std::vector<std::string> limits;
-    if (settings_.bounds.preemptions) limits.push_back(check::bound_text(settings_.bounds.preemptions));
+    if (settings_.bounds.preemptions)
+      limits.push_back(check::bound_text(settings_.bounds.preemptions));
     for (const kernel::Bound given : settings_.given_bounds) {
-      if (total_.completeness.doubts.cut_by(given)) limits.push_back(check::cut_text(given, settings_.bounds.of(given)));
+      if (total_.completeness.doubts.cut_by(given))
+        limits.push_back(check::cut_text(given, settings_.bounds.of(given)));
     }
-    const std::string bound = limits.empty() ? "" : fmt::format(" with at most {}", fmt::join(limits, " and "));
-    std::string text = fmt::format("The memory model is {}, and the clock is {}.\n", memory_model(settings_),
-                                   settings_.clock == kernel::Clock::any ? "any" : "ordered");
+    const std::string bound =
+        limits.empty() ? "" : fmt::format(" with at most {}", fmt::join(limits, " and "));
+    std::string text =
+        fmt::format("The memory model is {}, and the clock is {}.\n", memory_model(settings_),
+                    settings_.clock == kernel::Clock::any ? "any" : "ordered");
     if (total_.calls_in_every_scenario != 0) {
-      text += fmt::format("The scenarios include every one of up to {}, with two values for an operation's arguments.\n",
-                          counted(total_.calls_in_every_scenario, "call"));
+      text += fmt::format(
+          "The scenarios include every one of up to {}, with two values for an operation's "
+          "arguments.\n",
+          counted(total_.calls_in_every_scenario, "call"));
     }
-    for (const std::string& unseen : unseen_by(total_, settings_)) text += "Not searched: " + unseen + ".\n";
-    return text + (count == 1 ? fmt::format("The search finished: {} one execution{} does not fail{}.\n",
-                                    whose, bound, has_excuses ? " in a new way" : "")
-                      : fmt::format("The search finished: none of {} {} executions{} fails{}.\n",
-                                    whose, count, bound, has_excuses ? " in a new way" : ""));
+    for (const std::string& unseen : unseen_by(total_, settings_))
+      text += "Not searched: " + unseen + ".\n";
+    return text + (count == 1
+                       ? fmt::format("The search finished: {} one execution{} does not fail{}.\n",
+                                     whose, bound, has_excuses ? " in a new way" : "")
+                       : fmt::format("The search finished: none of {} {} executions{} fails{}.\n",
+                                     whose, count, bound, has_excuses ? " in a new way" : ""));
   }
 
   [[nodiscard]] std::string finding(const Finding& verdict) const {
@@ -305,7 +324,9 @@ class Printer {
     for (const Verdict& verdict : verdicts_) {
       const auto index = static_cast<std::size_t>(verdict.is);
       ++counts[index];
-      text += fmt::format("{} {}", ran_only_once(verdict, settings_) ? "[ RAN ONCE ]" : marks[index], verdict.test_case);
+      text +=
+          fmt::format("{} {}", ran_only_once(verdict, settings_) ? "[ RAN ONCE ]" : marks[index],
+                      verdict.test_case);
       if (verdict.is == Is::pass)
         text += fmt::format(", in {}{}", counted(verdict.counts.schedules, "schedule"),
                             verdict.counts.most_threads > 1 ? "" : " of one thread");
@@ -348,7 +369,8 @@ int print_empty_shard(double seconds, const Settings& settings) {
   const bool has_junit =
       settings.junit.empty() ||
       try_to_write(settings.junit, check::junit_xml(modules().front().name(), {}, seconds));
-  const bool has_sarif = settings.sarif.empty() || try_to_write(settings.sarif, sarif_of({}, true, settings));
+  const bool has_sarif =
+      settings.sarif.empty() || try_to_write(settings.sarif, sarif_of({}, true, settings));
   Json json{{"verdict", word_for(Is::pass)}, {"schedules", 0}, {"cases", Json::array()}};
   print(settings.json ? json_text(json) + '\n' : "No test case falls to this shard or filter.\n");
   return has_junit && has_sarif ? 0 : 2;
@@ -357,7 +379,7 @@ int print_empty_shard(double seconds, const Settings& settings) {
 }  // namespace
 
 int print_verdicts(const std::vector<Verdict>& verdicts, double seconds, const Settings& settings,
-const Fingerprints& baseline) {
+                   const Fingerprints& baseline) {
   if (verdicts.empty()) return print_empty_shard(seconds, settings);
   const Printer printer(verdicts, seconds, settings, baseline);
   const Verdict& worst = printer.worst;
@@ -366,7 +388,9 @@ const Fingerprints& baseline) {
   const bool is_whole = std::ranges::none_of(verdicts, [](const Verdict& one) {
     return one.is == Is::unsupported || one.is == Is::unfinished;
   });
-  const bool has_sarif = settings.sarif.empty() || try_to_write(settings.sarif, sarif_of(printer.failures, is_whole, settings));
+  const bool has_sarif =
+      settings.sarif.empty() ||
+      try_to_write(settings.sarif, sarif_of(printer.failures, is_whole, settings));
   if (worst.is == Is::unsupported && verdicts.size() == 1)
     throw check::InputError(worst.message + '\n' + worst.details);
   print(settings.json ? printer.json() : printer.text());
@@ -378,11 +402,11 @@ const Fingerprints& baseline) {
     }
     add_to_baseline(settings.saved_baseline, entries);
   }
-  return worst.is == Is::fail     ? 1
-         : !has_junit || !has_sarif            ? 2
-         : worst.is == Is::pass   ? 0
-         : printer.skips_itself() ? status_of_skip
-                                  : 3;
+  return worst.is == Is::fail       ? 1
+         : !has_junit || !has_sarif ? 2
+         : worst.is == Is::pass     ? 0
+         : printer.skips_itself()   ? status_of_skip
+                                    : 3;
 }
 
 }  // namespace lockstep::explore

@@ -10,6 +10,6 @@ namespace lockstep::explore {
 /// `verdicts` is empty for a shard with no test case.
 /// Returns the exit status. Throws `InputError` if nothing could be explored.
 int print_verdicts(const std::vector<Verdict>& verdicts, double seconds, const Settings& settings,
-const Fingerprints& baseline);
+                   const Fingerprints& baseline);
 
 }  // namespace lockstep::explore

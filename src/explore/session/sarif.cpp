@@ -44,15 +44,18 @@ Json location_of(const Json& frame) {
 Json result_of(const Finding& finding, const Settings& settings) {
   Json result{{"ruleId", finding.kind},
               {"level", "error"},
-              {"message", message_of(finding.headline() + "\n\n" + finding.details + '\n' + finding.command(settings))},
+              {"message", message_of(finding.headline() + "\n\n" + finding.details + '\n' +
+                                     finding.command(settings))},
               {"locations", Json::array()},
               {"stacks", Json::array()}};
-  if (!finding.fingerprint.empty()) result["partialFingerprints"] = {{"lockstep/v1", finding.fingerprint}};
+  if (!finding.fingerprint.empty())
+    result["partialFingerprints"] = {{"lockstep/v1", finding.fingerprint}};
   for (const Json& stack : finding.stacks_as_json()) {
     Json frames = Json::array();
     for (const Json& frame : stack["frames"]) {
       frames.push_back({{"location", location_of(frame)}, {"module", frame["module"]}});
-      if (frame["is_users"] && result["locations"].empty()) result["locations"].push_back(location_of(frame));
+      if (frame["is_users"] && result["locations"].empty())
+        result["locations"].push_back(location_of(frame));
     }
     const Json whole{{"message", message_of(stack["what"])}, {"frames", frames}};
     if (std::ranges::count(result["stacks"], whole) == 0) result["stacks"].push_back(whole);
@@ -62,7 +65,8 @@ Json result_of(const Finding& finding, const Settings& settings) {
 
 }  // namespace
 
-std::string sarif_of(const std::vector<Finding>& findings, bool is_whole, const Settings& settings) {
+std::string sarif_of(const std::vector<Finding>& findings, bool is_whole,
+                     const Settings& settings) {
   Json rules = Json::array();
   Json results = Json::array();
   for (std::set<std::string> kinds; const Finding& finding : findings) {

@@ -23,7 +23,7 @@ class Session {
         settings_(std::move(settings)),
         budget_(budget),
         suppressions_(settings_.suppressions),
-baseline_(Fingerprints::read(settings_.baseline)) {
+        baseline_(Fingerprints::read(settings_.baseline)) {
     if (framework_ != nullptr && settings_.junit.empty())
       settings_.junit = framework_->junit_file(entry.arguments);
   }
@@ -77,12 +77,14 @@ baseline_(Fingerprints::read(settings_.baseline)) {
     const auto search_on = [&] {
       Search search(entry_for(test_case), test_case, settings, suppressions_, budget, known);
       const Time left = time ? std::optional(*time - budget.used()) : std::nullopt;
-      const Search::Result result = test_case.empty() ? search.search(left) : search.search(left, is_skipped);
+      const Search::Result result =
+          test_case.empty() ? search.search(left) : search.search(left, is_skipped);
       return verdict_of(result, test_case, &search, settings);
     };
     Verdict verdict = search_on();
     // Each search ends at a new finding, and the next has what is left of the count and the time.
-    for (Verdict last = verdict; settings.keeps_going && !last.fingerprint.empty() && known.add(last.fingerprint);) {
+    for (Verdict last = verdict;
+         settings.keeps_going && !last.fingerprint.empty() && known.add(last.fingerprint);) {
       auto& schedules = settings.plan.schedules;
       if (schedules) *schedules -= std::min(*schedules, last.counts.schedules);
       if (schedules == 0 || (time && budget.used() >= *time)) break;
@@ -147,7 +149,8 @@ baseline_(Fingerprints::read(settings_.baseline)) {
 
   [[nodiscard]] Verdict unfinished_for(const std::string& test_case,
                                        const std::string& reason) const {
-    return verdict_of({kernel::Failure{std::string(unfinished), reason}}, test_case, nullptr, settings_);
+    return verdict_of({kernel::Failure{std::string(unfinished), reason}}, test_case, nullptr,
+                      settings_);
   }
 
   [[nodiscard]] Time share_of_time(std::size_t turns_left) const {

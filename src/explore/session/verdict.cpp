@@ -76,7 +76,8 @@ void add_functions(Verdict& verdict, const Search& search) {
   std::set<std::string> beside_others;
   for (const auto& [code, is_beside_others] : search.code_reached) {
     for (const Frame& frame : symbols.frames({code})) {
-      if (frame.is_users()) (is_beside_others ? beside_others : alone).insert(name_with_file(frame));
+      if (frame.is_users())
+        (is_beside_others ? beside_others : alone).insert(name_with_file(frame));
     }
   }
   verdict.functions_alone.assign(alone.begin(), alone.end());
@@ -88,7 +89,8 @@ void add_functions(Verdict& verdict, const Search& search) {
 void Verdict::add(const Verdict& later) {
   counts += later.counts;
   if (later.is > Is::pass) later_findings.push_back(later);
-  for (const auto list : {&Verdict::known_findings, &Verdict::functions_alone, &Verdict::functions_beside_others})
+  for (const auto list :
+       {&Verdict::known_findings, &Verdict::functions_alone, &Verdict::functions_beside_others})
     std::ranges::copy(later.*list, std::back_inserter(this->*list));
 }
 

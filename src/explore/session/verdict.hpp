@@ -25,8 +25,8 @@ struct Finding {
 
   template <class Archive>
   void transfer(Archive& archive) {
-    for (std::string* text : {&test_case, &kind, &message, &details, &table, &output, &fingerprint, &stacks,
-                              &token, &replay, &page})
+    for (std::string* text : {&test_case, &kind, &message, &details, &table, &output, &fingerprint,
+                              &stacks, &token, &replay, &page})
       archive(*text);
   }
 };

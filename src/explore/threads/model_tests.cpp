@@ -10,7 +10,8 @@
 namespace lockstep::explore {
 namespace {
 
-using detail::model_test::TestSize, detail::model_test::Offer, detail::model_test::Numbers, detail::model_test::Request;
+using detail::model_test::TestSize, detail::model_test::Offer, detail::model_test::Numbers,
+    detail::model_test::Request;
 
 struct ModelTests {
   kernel::Cell cell;
@@ -51,7 +52,8 @@ void end_offers() {
 
 void fail_model_test(detail::model_test::Fault fault, const char* report) {
   mode = Mode::runtime;
-  fail(std::array{not_linearizable, broken_invariant, unfinished}[static_cast<std::size_t>(fault)], report);
+  fail(std::array{not_linearizable, broken_invariant, unfinished}[static_cast<std::size_t>(fault)],
+       report);
 }
 
 void set_scheduling(bool is_on) { execution.schedules_atomics = is_on || living_threads() > 1; }
@@ -61,6 +63,13 @@ void set_scheduling(bool is_on) { execution.schedules_atomics = is_on || living_
 std::uint32_t mark_call(bool is_end) {
   const InMode in_runtime;
   auto& tests = of_execution<ModelTests>();
+  // The steps of a long beginning would only hide those of the threads from a strategy that counts.
+  constexpr std::uint32_t short_beginning = 8;
+  if (execution.threads == 1 && tests.time >= short_beginning &&
+      execution.options->has_newest_rules) {
+    execution.schedules_atomics = false;
+    return ++tests.time;
+  }
   step(is_end ? Op::store : Op::load, tests.cell);
   if (is_end) {
     release(tests.of_ended_calls);
@@ -71,7 +80,8 @@ std::uint32_t mark_call(bool is_end) {
   return ++tests.time;
 }
 
-void show_call_of_test(std::string (*text)(const void*, bool), const void* call, bool is_end, bool may_block) {
+void show_call_of_test(std::string (*text)(const void*, bool), const void* call, bool is_end,
+                       bool may_block) {
   if (execution.story == nullptr) return;
   const InMode in_runtime;
   Step step = step_here(text(call, is_end));
@@ -91,7 +101,7 @@ void show_call_of_test(std::string (*text)(const void*, bool), const void* call,
 extern "C" const lockstep::detail::model_test::Hooks* lockstep_detail_model_hooks() {
   using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our own
   static constexpr lockstep::detail::model_test::Hooks hooks{
-      begin_model_test, offer_scenario, end_offers,       fail_model_test, watch_code, take_novelty,
-      set_scheduling,   mark_call,      show_call_of_test};
+      begin_model_test, offer_scenario, end_offers, fail_model_test,  watch_code,
+      take_novelty,     set_scheduling, mark_call,  show_call_of_test};
   return mode == Mode::program ? &hooks : nullptr;
 }

@@ -431,9 +431,12 @@ int pthread_getattr_np(pthread_t handle, pthread_attr_t* attributes) {
   pthread_attr_init(attributes);
   pthread_attr_setdetachstate(
       attributes, thread->is_joinable ? PTHREAD_CREATE_JOINABLE : PTHREAD_CREATE_DETACHED);
-  // The room that we add lies below. A program that scans its stack up from where it stands needs only the top.
+  // The room that we add lies below. A program that scans its stack up from where it stands needs
+  // only the top.
   const std::size_t bytes = thread->stack_bytes_asked_for;
-  return pthread_attr_setstack(attributes, reinterpret_cast<void*>(thread->stack_bottom + thread->stack_bytes - bytes), bytes);
+  return pthread_attr_setstack(
+      attributes, reinterpret_cast<void*>(thread->stack_bottom + thread->stack_bytes - bytes),
+      bytes);
 }
 
 int pthread_setname_np(pthread_t handle, const char* name) {

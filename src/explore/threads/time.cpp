@@ -157,13 +157,16 @@ long get_seconds(const Call& call) {
 
 long get_usage(const Call& call) {
   const Instant own = length_of(read_clock(CLOCK_PROCESS_CPUTIME_ID));
-  *call.get<rusage*>(1) = usage_for(call.get<int>(0) == RUSAGE_CHILDREN ? execution.process->childrens_processor_time : own);
+  *call.get<rusage*>(1) = usage_for(
+      call.get<int>(0) == RUSAGE_CHILDREN ? execution.process->childrens_processor_time : own);
   return 0;
 }
 
 long get_ticks(const Call& call) {
   const auto ticks = [](clockid_t clock) { return length_of(read_clock(clock)) / 10ms; };
-  if (auto* used = call.get<tms*>(0)) *used = {ticks(CLOCK_PROCESS_CPUTIME_ID), 0, execution.process->childrens_processor_time / 10ms, 0};
+  if (auto* used = call.get<tms*>(0))
+    *used = {ticks(CLOCK_PROCESS_CPUTIME_ID), 0, execution.process->childrens_processor_time / 10ms,
+             0};
   return ticks(CLOCK_MONOTONIC);
 }
 

@@ -95,7 +95,8 @@ std::size_t Bounded::pick(std::size_t options) {
 
 std::size_t Bounded::pick_seldom() {
   if (seldom_picks_ >= bounds.seldom_picks) {
-    if (!has_vain_round_) found_.doubts.cut(Bound::seldom_picks, Scheduler::current().running().place);
+    if (!has_vain_round_)
+      found_.doubts.cut(Bound::seldom_picks, Scheduler::current().running().place);
     return 0;
   }
   const std::size_t picked = pick(2);

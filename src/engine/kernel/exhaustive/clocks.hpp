@@ -48,8 +48,8 @@ class Clocks {
   Past barrier_;
 };
 
-/// The order of a run's steps without the conflicts between steps on weak memory. Two of those may run
-/// in either order and still make the same execution.
+/// The order of a run's steps without the conflicts between steps on weak memory. Two of those may
+/// run in either order and still make the same execution.
 class FixedOrder {
  public:
   /// Steps are numbered as the scheduler counts them.

@@ -295,7 +295,8 @@ void Reduced::take(const Choice& choice, Chosen chosen) {
     rival.only_at = at;
     if (other.status == Status::locking) {
       Clocks& clocks = run.order.clocks;
-      rival.needs = clocks.pasts.join(rival.needs, clocks.past_of_last_write(rival.footprint.cells[0]));
+      rival.needs =
+          clocks.pasts.join(rival.needs, clocks.past_of_last_write(rival.footprint.cells[0]));
     }
   }
   run.path_steps[at].past = run.order.add_step(at, thread.id, step.footprint);
@@ -341,13 +342,15 @@ void Reduced::unlocked(Cell& mutex) {
 void Reduced::hear(Remark remark) {
   if (run_.is_closed) return;
   switch (remark) {
-    case Remark::went_round_in_vain: return run_.history.ends_of_vain_rounds.push_back(run_.last_step);
+    case Remark::went_round_in_vain:
+      return run_.history.ends_of_vain_rounds.push_back(run_.last_step);
     case Remark::repeats_an_execution: run_.is_execution = false; return;
     case Remark::wrote_undeclared: return diverge();
   }
 }
 
-std::size_t Reduced::pick_from(Decision pick, std::size_t options, const IsAllowed& is_worth_trying) {
+std::size_t Reduced::pick_from(Decision pick, std::size_t options,
+                               const IsAllowed& is_worth_trying) {
   if (run_.is_closed) return 0;
   History& run = run_.history;
   if (const Decision* wanted = dictated()) {
@@ -371,11 +374,13 @@ std::size_t Reduced::pick(std::size_t options) {
 }
 
 std::size_t Reduced::pick_seldom() {
-  const std::size_t picked = pick_from({.is = Is::seldom_pick, .which = run_.picks_in_step[1]++}, 2, {});
+  const std::size_t picked =
+      pick_from({.is = Is::seldom_pick, .which = run_.picks_in_step[1]++}, 2, {});
   History& run = run_.history;
   if (picked == 0 && !run_.is_closed && !run_.waiting) {
-    run.seldom_chances.push_back({run.path_steps[run_.last_step].past, run.path[run_.last_step].which,
-                                  run_.last_step, static_cast<Position>(run.path.size())});
+    run.seldom_chances.push_back({run.path_steps[run_.last_step].past,
+                                  run.path[run_.last_step].which, run_.last_step,
+                                  static_cast<Position>(run.path.size())});
   }
   return picked;
 }

@@ -17,12 +17,13 @@ namespace lockstep {
 
 /// A call in a scenario that is written by hand, such as `{"push", 1}`.
 struct WrittenCall {
-  /// The arguments have the very types that the operation takes. A string literal is a `std::string`.
+  /// The arguments have the very types that the operation takes. A string literal is a
+  /// `std::string`.
   template <class... Arguments>
   WrittenCall(const char* its_operation, Arguments... its_arguments)
       : operation(its_operation),
-        arguments(std::tuple<std::conditional_t<std::is_same_v<Arguments, const char*>, std::string, Arguments>...>(
-            std::move(its_arguments)...)) {}
+        arguments(std::tuple<std::conditional_t<std::is_same_v<Arguments, const char*>, std::string,
+                                                Arguments>...>(std::move(its_arguments)...)) {}
 
   std::string operation;
   std::any arguments;
@@ -59,8 +60,9 @@ class ModelTest {
           return Call::make(function, rc::gen::tuple(generators...), key);
         }
       };
-      subject_.operations.push_back({std::move(name), std::move(make_call),
-[=](const std::any& written) { return Call::make(function, written); }});
+      subject_.operations.push_back(
+          {std::move(name), std::move(make_call),
+           [=](const std::any& written) { return Call::make(function, written); }});
     }(static_cast<Arguments*>(nullptr));
     return *this;
   }
@@ -80,18 +82,18 @@ class ModelTest {
     return *this;
   }
 
-  /// `condition(tested)` must hold whenever no call is under way: before the threads start, once they
-  /// have ended, and after the last call.
+  /// `condition(tested)` must hold whenever no call is under way: before the threads start, once
+  /// they have ended, and after the last call.
   template <class Condition>
   ModelTest& invariant(std::string name, Condition condition) {
     subject_.invariants.push_back({std::move(name), [=](detail::model_test::Held& tested) -> bool {
-      return condition(detail::model_test::value_of<Tested>(tested));
-    }});
+                                     return condition(detail::model_test::value_of<Tested>(tested));
+                                   }});
     return *this;
   }
 
-  /// Runs this one too, before those that are generated. Throws `std::invalid_argument` if a call does
-  /// not fit an operation that has been added.
+  /// Runs this one too, before those that are generated. Throws `std::invalid_argument` if a call
+  /// does not fit an operation that has been added.
   ModelTest& scenario(const WrittenScenario& given) {
     std::vector<detail::model_test::Subject::WrittenCall> calls;
     for (std::size_t part = 0; const auto* each : {&given.before, &given.thread_1, &given.thread_2,
@@ -103,13 +105,14 @@ class ModelTest {
     return *this;
   }
 
-  /// For a class that can take only so many calls. With 4 or fewer, no scenario has a long beginning.
+  /// For a class that can take only so many calls. With 4 or fewer, no scenario has a long
+  /// beginning.
   ModelTest& most_calls_before_threads(std::size_t count) {
     subject_.calls_before = within(count, 1000, "most_calls_before_threads", 0);
     return *this;
   }
-  /// An exhaustive search also has each scenario of so many calls, with two values for the arguments of
-  /// each operation.
+  /// An exhaustive search also has each scenario of so many calls, with two values for the
+  /// arguments of each operation.
   ModelTest& every_scenario_up_to(std::size_t calls) {
     subject_.calls_in_every_scenario = within(calls, 6, "every_scenario_up_to", 0);
     return *this;
@@ -140,19 +143,26 @@ class ModelTest {
     return std::make_unique<detail::model_test::Holder<decltype(make())>>(make);
   }
 
-  static std::size_t within(std::size_t count, std::size_t most, const char* function, std::size_t least = 1) {
+  static std::size_t within(std::size_t count, std::size_t most, const char* function,
+                            std::size_t least = 1) {
     if (count >= least && count <= most) return count;
-    throw std::invalid_argument(function + (" takes a number from " + std::to_string(least) + " to " + std::to_string(most)));
+    throw std::invalid_argument(function + (" takes a number from " + std::to_string(least) +
+                                            " to " + std::to_string(most)));
   }
 
-  detail::model_test::Subject::WrittenCall add_arguments(const WrittenCall& call, std::size_t part) {
+  detail::model_test::Subject::WrittenCall add_arguments(const WrittenCall& call,
+                                                         std::size_t part) {
     auto& operations = subject_.operations;
-    const auto found = std::ranges::find(operations, call.operation, &detail::model_test::Operation::name);
+    const auto found =
+        std::ranges::find(operations, call.operation, &detail::model_test::Operation::name);
     const char* fault = found == operations.end() ? "is no operation that has been added"
-                        : !found->make_written_call(call.arguments) ? "has other types of arguments than its operation"
-                        : !found->may_run_in(part) ? "is not on the thread that only_on_thread gives"
-                                                   : nullptr;
-    if (fault != nullptr) throw std::invalid_argument("the written call of " + call.operation + ' ' + fault);
+                        : !found->make_written_call(call.arguments)
+                            ? "has other types of arguments than its operation"
+                        : !found->may_run_in(part)
+                            ? "is not on the thread that only_on_thread gives"
+                            : nullptr;
+    if (fault != nullptr)
+      throw std::invalid_argument("the written call of " + call.operation + ' ' + fault);
     found->written_arguments.push_back(call.arguments);
     return {part, static_cast<std::uint32_t>(found - operations.begin()),
             static_cast<std::uint32_t>(found->written_arguments.size() - 1)};

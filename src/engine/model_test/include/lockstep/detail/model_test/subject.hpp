@@ -44,8 +44,8 @@ class Call {
   [[nodiscard]] virtual bool are_equal(const Held& of_tested, const Held& of_model) const = 0;
 };
 
-/// Parts 1 to 3 of a scenario are threads, which run at once. The test's own thread runs the first and
-/// the last.
+/// Parts 1 to 3 of a scenario are threads, which run at once. The test's own thread runs the first
+/// and the last.
 inline constexpr std::size_t before = 0;
 inline constexpr std::size_t after = 4;
 
@@ -103,7 +103,7 @@ struct Subject {
   std::size_t calls = 3;  ///< On each thread.
   std::size_t calls_before = 100;
   std::size_t calls_in_every_scenario = 2;
-  std::size_t scenarios = 250;
+  std::size_t scenarios = 400;
 };
 
 /// Fails the current test if the tested class does not behave like the model.
