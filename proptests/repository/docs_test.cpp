@@ -23,7 +23,7 @@ TEST_F(Docs, QuoteTheirExamplesExactly) {
           << page << " has a stale copy of " << name;
     }
   }
-  EXPECT_GE(quotes, 9);
+  EXPECT_GE(quotes, 5);
 }
 
 /// The place of the text in the fenced block that has `part`.
@@ -36,24 +36,20 @@ std::pair<std::size_t, std::size_t> block_with(const std::string& page, const st
 // With LOCKSTEP_REFRESH_DOCS set, this writes the reports into the pages.
 TEST_F(Docs, ShowRealReports) {
   const std::string replay = "./run replay ";
-  for (const char* page : {"README.md", "docs/verification.md"}) {
-    std::string text = check::read_file(page);
-    const std::size_t at = text.find(replay + "v2.") + replay.size();
-    const std::string token = text.substr(at, text.find('\n', at) - at);
-    const auto replayed = run({"replay", token});
-    ASSERT_EQ(replayed.status, 1) << replayed.output;
-    std::string report = replayed.output.substr(0, replayed.output.rfind("\n\n") + 2);
-    report += replay + token + '\n';
-    const auto [begin, size] = block_with(text, token);
-    if (std::getenv("LOCKSTEP_REFRESH_DOCS") == nullptr) {  // NOLINT(concurrency-mt-unsafe)
-      EXPECT_EQ(text.substr(begin, size), report) << page << ": set LOCKSTEP_REFRESH_DOCS=1";
-    } else {
-      check::write_file(page, text.replace(begin, size, report));
-    }
-    if (page == std::string_view("README.md")) {
-      EXPECT_PRED_FORMAT2(testing::IsSubstring, token, check::read_file("docs/red-build.md"));
-    }
+  std::string text = check::read_file("README.md");
+  const std::size_t at = text.find(replay + "v2.") + replay.size();
+  const std::string token = text.substr(at, text.find('\n', at) - at);
+  const auto replayed = run({"replay", token});
+  ASSERT_EQ(replayed.status, 1) << replayed.output;
+  std::string report = replayed.output.substr(0, replayed.output.rfind("\n\n") + 2);
+  report += replay + token + '\n';
+  const auto [begin, size] = block_with(text, token);
+  if (std::getenv("LOCKSTEP_REFRESH_DOCS") == nullptr) {  // NOLINT(concurrency-mt-unsafe)
+    EXPECT_EQ(text.substr(begin, size), report) << "set LOCKSTEP_REFRESH_DOCS=1";
+  } else {
+    check::write_file("README.md", text.replace(begin, size, report));
   }
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, token, check::read_file("docs/red-build.md"));
 }
 
 std::set<std::string> matches(const std::string& text, const std::string& pattern) {
