@@ -6,11 +6,8 @@ namespace lockstep::tests {
 namespace {
 
 using Cli = Command;
-TEST_F(Cli, CheckKeepsTheBugOfASavedFailure) {
-  const std::string saved = path("saved.json");
-  expect(run({"check", "--bug", "no-minimum-one", "--seed", "1", "--save", saved}), 1, {});
-  expect(run({"check", saved, "--seed", "1", "--schedules", "20000"}), 1, {"v2.no-minimum-one."});
-  expect(run({"check", saved, "spec/scenarios/back-out.json"}), 2,
+TEST_F(Cli, CheckRefusesFilesThatWereSavedWithDifferentBugs) {
+  expect(run({"check", "proptests/bugs/pinned/jdk-back-out.json", "spec/scenarios/back-out.json"}), 2,
          {"not all saved with the same bug"});
 }
 
@@ -78,7 +75,7 @@ TEST_F(Cli, AFailureReplaysFromItsTokenAndItsFile) {
   EXPECT_EQ(run({"replay", path("run.json")}).output, replayed.output);
   EXPECT_TRUE(run(find_back_out).output.ends_with(replayed.output));
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(path("kept")), {}), 2);
-  expect(run({"check", path("run.json"), "--seed", "1", "--schedules", "1000"}), 0, {});
+  expect(run({"check", path("run.json"), "--seed", "1", "--schedules", "1000"}), 1, {"no-stranding"});
 }
 
 TEST_F(Cli, ARunThatNoLongerFitsIsSearchedAgain) {

@@ -13,7 +13,7 @@ cd "$bin/../projects"
 export PATH=$bin:$PATH CC=lockstep-cc CXX=lockstep-c++
 
 # Each was read in the project's source. docs/explore-results.md gives the reasons.
-true_findings='["size_approx", "clone async", "signal_multiple_loops"]'
+true_findings='["size_approx", "clone async", "signal_multiple_loops", "pipe"]'
 
 # search NAME SCHEDULES TIME [OPTION...] PROGRAM [-- ARGUMENTS]: one line of JSON for each case.
 search() {
@@ -141,7 +141,7 @@ search_libevent() {
   done
 }
 plant_libevent() {
-  plant event.c '/^evthread_notify_drain_eventfd(/,/^}/{/EVBASE_RELEASE_LOCK/d}' basic evthread_notify_drain_eventfd
+  plant event.c '/^event_add(/,/^}/{/EVBASE_.*_LOCK/d}' basic 'in event_add_nolock_'
 }
 
 build_pigz() { make CC="$CC"; }

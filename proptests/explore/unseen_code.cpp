@@ -180,6 +180,15 @@ BUG(a_text_is_printed_after_it_is_freed, "use-after-free") {
   std::puts(hidden(name));  // NOLINT(clang-analyzer-unix.Malloc): the bug
 }
 
+CORRECT(a_spin_with_no_pause_gives_way) {
+  // Each such spin takes a tenth of a second, so only a run that is asked for by name has one.
+  if (fixed) return;
+  int is_set = 0;
+  std::thread setter([&] { asm volatile("movl $1, %0" : "=m"(is_set)); });
+  asm volatile("1: cmpl $0, %0; je 1b" : : "m"(is_set) : "cc");
+  setter.join();
+}
+
 }  // namespace
 }  // namespace subjects::unseen
 // NOLINTEND(hicpp-no-assembler, readability-non-const-parameter)

@@ -112,7 +112,7 @@ void check_word(bool tidies) {
     test.operation("release_slot",
                    [](auto& word) { word.release_slot(detail::Reason::no_more_work); });
   }
-  test.most_calls_on_a_thread(2).most_threads(2).scenarios(40).check();
+  test.most_calls_on_a_thread(2).most_threads(2).most_calls_before_threads(4).scenarios(40).check();
 }
 
 TEST(Blocks, TheControlWord) { check_word<ControlWord>(/*tidies=*/false); }
@@ -188,7 +188,7 @@ void check_limits() {
       .operation("sizes", [](auto& limits) { return limits.read(); })
       .most_calls_on_a_thread(2)
       .most_threads(2)
-      .scenarios(40)
+      .most_calls_before_threads(4).scenarios(40)
       .check();
 }
 
@@ -267,7 +267,7 @@ void check_worker() {
       .operation("is_interrupted", [](auto& worker) { return worker.is_interrupted(); })
       .most_calls_on_a_thread(2)
       .most_threads(2)
-      .scenarios(40)
+      .most_calls_before_threads(4).scenarios(40)
       .check();
 }
 
@@ -347,7 +347,7 @@ void check_set() {
       .operation("count", [](auto& set) { return set.count(); })
       .most_calls_on_a_thread(2)
       .most_threads(2)
-      .scenarios(40)
+      .most_calls_before_threads(4).scenarios(40)
       .check();
 }
 

@@ -58,6 +58,8 @@ class ExploreGenerated : public Explore {
     return result;
   }
 
+  void compare_litmus_programs(std::size_t count) const;
+
   static process::Command threads_of(const litmus::Program& program) {
     process::Command threads(program.back().thread + 1);
     for (const litmus::Operation& op : program) threads[op.thread] += op.text();
@@ -69,10 +71,10 @@ class ExploreGenerated : public Explore {
 
   /// With a fixed seed and count, and shrinking.
   template <class Property>
-  static void holds_for_generated(Property property, std::size_t times = 1) {
+  static void holds_for_generated(Property property, std::size_t count = cases()) {
     rc::detail::TestParams parameters;
     parameters.seed = 1;
-    parameters.maxSuccess = static_cast<int>(times * cases());
+    parameters.maxSuccess = static_cast<int>(count);
     const auto result = rc::detail::checkTestable(property, rc::detail::TestMetadata(), parameters);
     std::ostringstream text;
     rc::detail::printResultMessage(result, text);
@@ -121,7 +123,7 @@ std::set<std::string> without(std::set<std::string> all, const std::set<std::str
   return all;
 }
 
-TEST_F(ExploreGenerated, LitmusProgramsHaveTheExecutionsOfTheModel) {
+void ExploreGenerated::compare_litmus_programs(std::size_t count) const {
   std::size_t executions = 0;
   std::size_t schedules = 0;
   const auto property = [&] {
@@ -138,11 +140,15 @@ TEST_F(ExploreGenerated, LitmusProgramsHaveTheExecutionsOfTheModel) {
     executions += model.executions;
     schedules += search["schedules"].get<std::size_t>();
   };
-  holds_for_generated(property, 4);
+  holds_for_generated(property, count);
   RecordProperty("executions", std::to_string(executions));
   RecordProperty("schedules", std::to_string(schedules));
   EXPECT_LT(schedules, executions + (executions / 4));
 }
+
+TEST_F(ExploreGenerated, LitmusProgramsHaveTheExecutionsOfTheModel) { compare_litmus_programs(4 * cases()); }
+using FullExploreGenerated = ExploreGenerated;
+TEST_F(FullExploreGenerated, LitmusProgramsHaveTheExecutionsOfTheModel) { compare_litmus_programs(4000); }
 
 TEST_F(ExploreGenerated, SamplingShowsNothingThatTheModelForbidsAndNearlyAllThatItAllows) {
   std::size_t allowed = 0;

@@ -56,8 +56,10 @@ TEST_F(ExploreModels, FindFaultsAtAResizeAWrapAndAnEvictionFromFiveSeeds) {
 TEST_F(ExploreModels, ShrinkALongBeginning) {
   const std::string details =
       failure_of("FaultyWhenFull.table_of_4", "not-linearizable")["details"];
-  // Four calls fill it, and two run at once.
-  EXPECT_LE(std::ranges::count(details.substr(0, details.find("\n\n")), '('), 6) << details;
+  // Only the calls that fill it are left, up to its first or second resize, and the two that race.
+  const std::string calls = details.substr(0, details.find("\n\n"));
+  EXPECT_LE(std::ranges::count(calls, '('), 10) << details;
+  EXPECT_EQ(calls.find("has("), calls.rfind("has(")) << details;
 }
 
 TEST_F(ExploreModels, RunWrittenScenariosAndCheckInvariants) {

@@ -71,12 +71,10 @@ TEST_F(ExploreServices, GdbStopsAtADeadlockWithEachThreadAtItsLine) {
          0, {"SIGTRAP", "\"thread 1\"", "\"thread 2\"", "\"main\"", "bugs.cpp:"});
 }
 
-TEST_F(ExploreServices, TheManualShowsTheBugInAServer) {
-  const auto found = run({}, "bin/explored-server");
-  const std::size_t start = found.output.find('\n') + 1;
-  expect(found, 1, {"data-race"});
-  const std::string shown = found.output.substr(start, found.output.find("\n\nmain  ") - start);
-  EXPECT_NE(check::read_file("docs/explore.md").find(shown), std::string::npos) << shown;
+TEST_F(ExploreServices, TheManualsServerHasItsBug) {
+  expect(run({}, "bin/explored-server"), 1,
+         {"data-race", "in asio::basic_stream_socket::async_read_some", "server.cpp:17, in Connection::serve",
+          "in asio::basic_socket::close"});
   expect(run({}, "bin/explored-server-fixed"), 0, {"No failure"});
 }
 

@@ -44,6 +44,8 @@ TEST_F(ExploreVerdicts, SpinningIsToldFromWorkAndFromLivelock) {
 }
 
 TEST_F(ExploreVerdicts, AssemblyAndTheCLibraryAreSeen) {
+  passes({"a_spin_with_no_pause_gives_way"}, "10");
+
   judges_each_in("unseen_code.cpp", "200");
   EXPECT_GT(search({"a_lock_in_assembly_leaves_no_load_stale"}, 0, "200")["unconfirmed_races"], 0);
 }
@@ -100,7 +102,7 @@ TEST_F(ExploreVerdicts, ARaceNeedsAWitnessAndLibrariesAreModules) {
                       pass["not_instrumented"].dump());
   EXPECT_EQ(pass["instrumented"], nlohmann::json({"explore-hidden-locks", "libearly-library.so"}));
   const std::string details = search({"a_race_inside_a_library"}, 1, "200")["details"];
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, "writes uses\n    at early_library.cpp:", details);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "writes uses\n    at proptests/explore/early_library.cpp:", details);
 }
 
 TEST_F(ExploreVerdicts, WhatIsLearntDoesNotDependOnTheJobs) {

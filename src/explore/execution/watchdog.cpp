@@ -7,6 +7,7 @@
 #include <array>
 #include <csignal>
 
+#include "explore/execution/debugger.hpp"
 #include "explore/execution/story.hpp"
 #include "explore/host/forked.hpp"
 #include "explore/host/real_call.hpp"
@@ -16,6 +17,7 @@ namespace {
 
 constinit const kernel::Budget* volatile time_limit = nullptr;
 constinit bool is_started = false;
+constinit bool is_debugged = false;  ///< A debugger would take the traps for its own.
 constinit volatile bool is_late = false;
 constinit std::size_t most_megabytes = SIZE_MAX;
 constinit volatile bool is_too_large = false;
@@ -50,6 +52,8 @@ void on_tick(int /*signal*/, siginfo_t* /*cause*/, void* context) {
   }
   // A thread that we hold back may have a spin lock that is not instrumented.
   const bool one_is_held = execution.watch != nullptr && execution.watch->is_holding;
+  if (!one_is_held && execution.options->has_newest_rules && execution.threads > 1 && !is_debugged)
+    static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_EFL] |= trap_flag;
   if (stuck_ticks < (one_is_held ? 1 : 5) * ticks_per_second) return;
   fail(unfinished, name_of(execution.self->id) + " has not used shared memory for five seconds");
 }
@@ -58,6 +62,7 @@ void on_tick(int /*signal*/, siginfo_t* /*cause*/, void* context) {
 
 void start_watchdog() {
   if (!std::exchange(is_started, true)) call_in_each_fork(start_watchdog);
+  is_debugged = is_under_debugger();
   struct sigaction action{};
   action.sa_sigaction = on_tick;
   // Not deferred, because the handler may never return to unblock the signal.

@@ -26,6 +26,8 @@ void limit_memory(std::size_t megabytes);
 
 void end_run_if_past_limits();
 
+/// Of the processor. It is set for a thread that no longer calls us; see memory/unseen_spins.hpp.
+inline constexpr long long trap_flag = 0x100;
 inline constexpr std::size_t ticks_per_second = 20;
 
 }  // namespace lockstep::explore

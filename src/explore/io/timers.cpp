@@ -321,8 +321,9 @@ void fire_own_timers() {
   const auto is_own = [](const Timer* one) {
     return one->set_by == execution.self->id && one->due <= scheduler().now();
   };
-  if (!execution.options->has_newest_rules || std::ranges::none_of(armed, is_own)) return;
-  step_if_systematic(Op::update, cell_of_descriptors(), kernel::Reach::everything);
+  if (!execution.options->has_newest_rules) return;
+  if (std::ranges::any_of(armed, is_own))
+    step_if_systematic(Op::update, cell_of_descriptors(), kernel::Reach::everything);
   for (auto own = armed.begin(); (own = std::ranges::find_if(armed, is_own)) != armed.end();)
     (*own)->fire_if_due();
   if (execution.has_signals) handle_signals();

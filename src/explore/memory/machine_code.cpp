@@ -12,6 +12,7 @@
 #include "explore/host/instructions.hpp"
 #include "explore/memory/annotations.hpp"
 #include "explore/memory/atomics.hpp"
+#include "explore/memory/unseen_spins.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -133,7 +134,8 @@ void on_invalid_instruction(int signal, siginfo_t* cause, void* context) {
       instruction.kind == Instruction::Kind::locked ? 1 : std::ssize(instruction.bytes);
 }
 
-void on_breakpoint(int /*signal*/) {
+void on_trap(int /*signal*/, siginfo_t* cause, void* context) {
+  if (cause->si_code == TRAP_TRACE) return after_single_instruction(static_cast<ucontext_t*>(context)->uc_mcontext);
   if (mode != Mode::program) return;
   mode = Mode::runtime;
   fail(kernel::crash, name_of(execution.self->id) + " reaches a breakpoint instruction (SIGTRAP)");
@@ -148,8 +150,7 @@ void watch_machine_code() {
   action.sa_sigaction = on_invalid_instruction;
   action.sa_flags = SA_SIGINFO | SA_NODEFER;
   sigaction(SIGILL, &action, &machine_code->on_real_fault);
-  action.sa_handler = on_breakpoint;
-  action.sa_flags = SA_NODEFER;
+  action.sa_sigaction = on_trap;
   sigaction(SIGTRAP, &action, nullptr);
   std::ranges::for_each(modules(), add_traps);
   machine_code->prebuilt_at_start = machine_code->prebuilt.size();

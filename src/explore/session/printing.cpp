@@ -74,6 +74,7 @@ std::vector<std::string> unseen_by(const Counts& counts, const Settings& setting
          "stores to atomics of mixed sizes that take effect in another order than they run");
   add_if((counts.met & met_others_freed_block) != 0,
          "a block that one thread frees and another gets at once");
+  add_if(counts.excused_runs != 0, "what would have followed a known finding that ended its run");
   add_if(has_prebuilt_code(), "the plain loads and stores of prebuilt libraries");
   return unseen;
 }
