@@ -55,6 +55,10 @@ LOCKSTEP_READS(pread, SYS_pread64, (int file, void* to, std::size_t size, off_t 
 LOCKSTEP_READS(recv, SYS_recvfrom, (int file, void* to, std::size_t size, int flags), to, size,
                flags)
 
+int close(int file) {
+  return has_our_descriptors() ? static_cast<int>(call_as_libc(SYS_close, file)) : LOCKSTEP_ORIGINAL(close)(file);
+}
+
 // Without our descriptors these would wait for real, reach a network or make a process. One
 // signature serves for all, since the arguments are only passed on.
 #define LOCKSTEP_NEEDS_DISPATCH(name)                                                              \

@@ -6,11 +6,12 @@
 #include <sys/epoll.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <climits>
 #include <cstdio>
 #include <ctime>
 
-#include "explore/host/real_call.hpp"
+#include "explore/execution/system_calls.hpp"
 #include "explore/memory/buffers.hpp"
 
 namespace lockstep::explore {
@@ -18,6 +19,15 @@ namespace {
 
 /// It stands for state that the library keeps to itself.
 constinit const char seed_of_random = 0;
+
+/// For a function that is just one system call, and that servers call often. It is then made with no
+/// signal. Otherwise it is negative.
+consteval long system_call_for(std::string_view name) {
+  constexpr std::array<std::pair<std::string_view, long>, 6> calls{{{"accept", SYS_accept}, {"accept4", SYS_accept4}, {"epoll_ctl", SYS_epoll_ctl},
+      {"epoll_wait", SYS_epoll_wait}, {"recvmsg", SYS_recvmsg}, {"sendmsg", SYS_sendmsg}}};
+  const auto* const found = std::ranges::find(calls, name, &std::pair<std::string_view, long>::first);
+  return found != calls.end() ? found->second : -1;
+}
 
 /// The upper half of a register that holds an `int` means nothing.
 long low(long argument) { return static_cast<int>(argument); }
@@ -85,7 +95,8 @@ using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our
     if (!checks_calls_from(caller)) return original(a, b, c, d, e, f);            \
     [[maybe_unused]] long room = 0;                                               \
     if (const Buffers use(caller); true) before;                                  \
-    const long result = original(a, b, c, d, e, f);                               \
+    constexpr long number = system_call_for(#name); \
+    const long result = number >= 0 && sees_system_calls() ? call_as_libc(number, a, b, c, d, e, f) : original(a, b, c, d, e, f);                               \
     if (const Buffers use(caller); true) after;                                   \
     return result;                                                                \
   }
