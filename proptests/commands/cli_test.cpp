@@ -7,8 +7,8 @@ namespace {
 
 using Cli = Command;
 TEST_F(Cli, CheckRefusesFilesThatWereSavedWithDifferentBugs) {
-  expect(run({"check", "proptests/bugs/pinned/jdk-back-out.json", "spec/scenarios/back-out.json"}), 2,
-         {"not all saved with the same bug"});
+  expect(run({"check", "proptests/bugs/pinned/jdk-back-out.json", "spec/scenarios/back-out.json"}),
+         2, {"not all saved with the same bug"});
 }
 
 TEST_F(Cli, ATokenOfAnyToolOpensOrIsSentToItsTool) {
@@ -75,7 +75,8 @@ TEST_F(Cli, AFailureReplaysFromItsTokenAndItsFile) {
   EXPECT_EQ(run({"replay", path("run.json")}).output, replayed.output);
   EXPECT_TRUE(run(find_back_out).output.ends_with(replayed.output));
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(path("kept")), {}), 2);
-  expect(run({"check", path("run.json"), "--seed", "1", "--schedules", "1000"}), 1, {"no-stranding"});
+  expect(run({"check", path("run.json"), "--seed", "1", "--schedules", "1000"}), 1,
+         {"no-stranding"});
 }
 
 TEST_F(Cli, ARunThatNoLongerFitsIsSearchedAgain) {

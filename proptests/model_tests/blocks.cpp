@@ -188,7 +188,8 @@ void check_limits() {
       .operation("sizes", [](auto& limits) { return limits.read(); })
       .most_calls_on_a_thread(2)
       .most_threads(2)
-      .most_calls_before_threads(4).scenarios(40)
+      .most_calls_before_threads(4)
+      .scenarios(40)
       .check();
 }
 
@@ -267,7 +268,8 @@ void check_worker() {
       .operation("is_interrupted", [](auto& worker) { return worker.is_interrupted(); })
       .most_calls_on_a_thread(2)
       .most_threads(2)
-      .most_calls_before_threads(4).scenarios(40)
+      .most_calls_before_threads(4)
+      .scenarios(40)
       .check();
 }
 
@@ -347,7 +349,8 @@ void check_set() {
       .operation("count", [](auto& set) { return set.count(); })
       .most_calls_on_a_thread(2)
       .most_threads(2)
-      .most_calls_before_threads(4).scenarios(40)
+      .most_calls_before_threads(4)
+      .scenarios(40)
       .check();
 }
 

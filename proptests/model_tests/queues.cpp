@@ -31,7 +31,11 @@ struct Adapted {
 
 template <class Queue>
 void check_queue(std::size_t capacity) {
-  task_queue_test<Queue>(capacity).most_calls_on_a_thread(1).most_calls_before_threads(4).scenarios(30).check();
+  task_queue_test<Queue>(capacity)
+      .most_calls_on_a_thread(1)
+      .most_calls_before_threads(4)
+      .scenarios(30)
+      .check();
 }
 
 TEST(Queues, Plain) { check_queue<Adapted<detail::PlainQueue>>(2); }

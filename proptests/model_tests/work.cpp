@@ -74,7 +74,12 @@ ModelTest<Promised, PlainPromise> promise_test() {
 }
 
 TEST(Futures, PromiseAndFuture) {
-  promise_test().most_threads(2).most_calls_on_a_thread(1).most_calls_before_threads(4).scenarios(30).check();
+  promise_test()
+      .most_threads(2)
+      .most_calls_on_a_thread(1)
+      .most_calls_before_threads(4)
+      .scenarios(30)
+      .check();
 }
 
 /// It expects two futures from the start.
@@ -125,7 +130,8 @@ TEST(Futures, CompletionQueue) {
       .blocks_while([](const PlainCompletions& it) { return it.done.empty() && it.completed < 2; })
       .most_threads(2)
       .most_calls_on_a_thread(1)
-      .most_calls_before_threads(4).scenarios(30)
+      .most_calls_before_threads(4)
+      .scenarios(30)
       .check();
 }
 

@@ -146,9 +146,13 @@ void ExploreGenerated::compare_litmus_programs(std::size_t count) const {
   EXPECT_LT(schedules, executions + (executions / 4));
 }
 
-TEST_F(ExploreGenerated, LitmusProgramsHaveTheExecutionsOfTheModel) { compare_litmus_programs(4 * cases()); }
+TEST_F(ExploreGenerated, LitmusProgramsHaveTheExecutionsOfTheModel) {
+  compare_litmus_programs(4 * cases());
+}
 using FullExploreGenerated = ExploreGenerated;
-TEST_F(FullExploreGenerated, LitmusProgramsHaveTheExecutionsOfTheModel) { compare_litmus_programs(4000); }
+TEST_F(FullExploreGenerated, LitmusProgramsHaveTheExecutionsOfTheModel) {
+  compare_litmus_programs(4000);
+}
 
 TEST_F(ExploreGenerated, SamplingShowsNothingThatTheModelForbidsAndNearlyAllThatItAllows) {
   std::size_t allowed = 0;

@@ -44,9 +44,9 @@ TEST_F(ExploreReports, ARaceIsShownSideBySideOrWithItsWeakAtomics) {
 }
 
 TEST_F(ExploreReports, AnObjectHasOneName) {
-  const std::string details =
-      search({"notify_after_the_waiter_has_gone"}, 1, "10000")["details"];
-  EXPECT_TRUE(std::regex_search(details, std::regex(R"( (condition \d)[^]* \1[^]*\n\1 is in a block)")))
+  const std::string details = search({"notify_after_the_waiter_has_gone"}, 1, "10000")["details"];
+  EXPECT_TRUE(
+      std::regex_search(details, std::regex(R"( (condition \d)[^]* \1[^]*\n\1 is in a block)")))
       << details;
 }
 

@@ -73,8 +73,8 @@ TEST_F(ExploreServices, GdbStopsAtADeadlockWithEachThreadAtItsLine) {
 
 TEST_F(ExploreServices, TheManualsServerHasItsBug) {
   expect(run({}, "bin/explored-server"), 1,
-         {"data-race", "in asio::basic_stream_socket::async_read_some", "server.cpp:17, in Connection::serve",
-          "in asio::basic_socket::close"});
+         {"data-race", "in asio::basic_stream_socket::async_read_some",
+          "server.cpp:17, in Connection::serve", "in asio::basic_socket::close"});
   expect(run({}, "bin/explored-server-fixed"), 0, {"No failure"});
 }
 

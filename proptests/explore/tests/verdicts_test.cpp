@@ -102,7 +102,8 @@ TEST_F(ExploreVerdicts, ARaceNeedsAWitnessAndLibrariesAreModules) {
                       pass["not_instrumented"].dump());
   EXPECT_EQ(pass["instrumented"], nlohmann::json({"explore-hidden-locks", "libearly-library.so"}));
   const std::string details = search({"a_race_inside_a_library"}, 1, "200")["details"];
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, "writes uses\n    at proptests/explore/early_library.cpp:", details);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring,
+                      "writes uses\n    at proptests/explore/early_library.cpp:", details);
 }
 
 TEST_F(ExploreVerdicts, WhatIsLearntDoesNotDependOnTheJobs) {
@@ -146,6 +147,13 @@ TEST_F(ExploreVerdicts, ASystemCallIsRefusedByNameWhereverItIsMade) {
       2, {"execve cannot be scheduled", "given.c:3"});
   expect(explore_c("int main(void) {\n  __asm__ volatile(\"syscall\" : : \"a\"(162));\n}"), 2,
          {"sync cannot be scheduled", "given.c:2"});
+}
+
+TEST_F(ExploreVerdicts, FibersThatMayRaceInOneThreadAreRefused) {
+  expect(explore_c(R"(void* __tsan_create_fiber(unsigned);
+void __tsan_switch_to_fiber(void*, unsigned);
+int main(void) { __tsan_switch_to_fiber(__tsan_create_fiber(0), 1); })"),
+         2, {"a switch of fibers that orders nothing", "given.c:3"});
 }
 
 TEST_F(ExploreVerdicts, CsCleanupHandlersRun) {

@@ -56,7 +56,8 @@ LOCKSTEP_READS(recv, SYS_recvfrom, (int file, void* to, std::size_t size, int fl
                flags)
 
 int close(int file) {
-  return has_our_descriptors() ? static_cast<int>(call_as_libc(SYS_close, file)) : LOCKSTEP_ORIGINAL(close)(file);
+  return has_our_descriptors() ? static_cast<int>(call_as_libc(SYS_close, file))
+                               : LOCKSTEP_ORIGINAL(close)(file);
 }
 
 // Without our descriptors these would wait for real, reach a network or make a process. One

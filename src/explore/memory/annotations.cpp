@@ -127,8 +127,13 @@ void* __tsan_get_current_fiber() {
   return current_fiber();
 }
 /// A fiber that goes on in another thread follows what it did in this one.
-void __tsan_switch_to_fiber(void* fiber, unsigned) {
+void __tsan_switch_to_fiber(void* fiber, unsigned flags) {
   if (mode != Mode::program) return;
+  // The fibers of one thread share its clock, so a race between them would pass.
+  if (flags != 0) {
+    const InMode in_runtime;
+    refuse("a switch of fibers that orders nothing");
+  }
   release_at(__tsan_get_current_fiber());
   acquire_at(current_fiber() = fiber);
 }

@@ -20,12 +20,17 @@ namespace {
 /// It stands for state that the library keeps to itself.
 constinit const char seed_of_random = 0;
 
-/// For a function that is just one system call, and that servers call often. It is then made with no
-/// signal. Otherwise it is negative.
+/// For a function that is just one system call, and that servers call often. It is then made with
+/// no signal. Otherwise it is negative.
 consteval long system_call_for(std::string_view name) {
-  constexpr std::array<std::pair<std::string_view, long>, 6> calls{{{"accept", SYS_accept}, {"accept4", SYS_accept4}, {"epoll_ctl", SYS_epoll_ctl},
-      {"epoll_wait", SYS_epoll_wait}, {"recvmsg", SYS_recvmsg}, {"sendmsg", SYS_sendmsg}}};
-  const auto* const found = std::ranges::find(calls, name, &std::pair<std::string_view, long>::first);
+  constexpr std::array<std::pair<std::string_view, long>, 6> calls{{{"accept", SYS_accept},
+                                                                    {"accept4", SYS_accept4},
+                                                                    {"epoll_ctl", SYS_epoll_ctl},
+                                                                    {"epoll_wait", SYS_epoll_wait},
+                                                                    {"recvmsg", SYS_recvmsg},
+                                                                    {"sendmsg", SYS_sendmsg}}};
+  const auto* const found =
+      std::ranges::find(calls, name, &std::pair<std::string_view, long>::first);
   return found != calls.end() ? found->second : -1;
 }
 
@@ -95,8 +100,10 @@ using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our
     if (!checks_calls_from(caller)) return original(a, b, c, d, e, f);            \
     [[maybe_unused]] long room = 0;                                               \
     if (const Buffers use(caller); true) before;                                  \
-    constexpr long number = system_call_for(#name); \
-    const long result = number >= 0 && sees_system_calls() ? call_as_libc(number, a, b, c, d, e, f) : original(a, b, c, d, e, f);                               \
+    constexpr long number = system_call_for(#name);                               \
+    const long result = number >= 0 && sees_system_calls()                        \
+                            ? call_as_libc(number, a, b, c, d, e, f)              \
+                            : original(a, b, c, d, e, f);                         \
     if (const Buffers use(caller); true) after;                                   \
     return result;                                                                \
   }

@@ -135,7 +135,8 @@ void on_invalid_instruction(int signal, siginfo_t* cause, void* context) {
 }
 
 void on_trap(int /*signal*/, siginfo_t* cause, void* context) {
-  if (cause->si_code == TRAP_TRACE) return after_single_instruction(static_cast<ucontext_t*>(context)->uc_mcontext);
+  if (cause->si_code == TRAP_TRACE)
+    return after_single_instruction(static_cast<ucontext_t*>(context)->uc_mcontext);
   if (mode != Mode::program) return;
   mode = Mode::runtime;
   fail(kernel::crash, name_of(execution.self->id) + " reaches a breakpoint instruction (SIGTRAP)");

@@ -121,7 +121,8 @@ std::uint32_t place_in(const Word& word, std::size_t slot) {
 
 /// Whether all that would race with `past`, which happens before `key`, race with `key` too. A
 /// write to a new block tells more than its allocation does.
-[[gnu::always_inline]] inline bool is_covered(std::uint64_t past, std::uint64_t key, unsigned kind) {
+[[gnu::always_inline]] inline bool is_covered(std::uint64_t past, std::uint64_t key,
+                                              unsigned kind) {
   return (bytes_of(past & ~key) == 0 && (kind_of(past) & is_write) <= (kind & is_write) &&
           (kind_of(past) & is_atomic) >= (kind & is_atomic)) ||
          (kind_of(past) == kept_allocation && kind == is_write);

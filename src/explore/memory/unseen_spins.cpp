@@ -17,7 +17,8 @@ void after_single_instruction(mcontext_t& registers) {
     std::size_t step = 0;
   };
   const bool is_in_program =
-      mode == Mode::program && !runtime_module().holds(static_cast<std::uintptr_t>(registers.gregs[REG_RIP]));
+      mode == Mode::program &&
+      !runtime_module().holds(static_cast<std::uintptr_t>(registers.gregs[REG_RIP]));
   if (!is_in_program) return void(registers.gregs[REG_EFL] &= ~trap_flag);
   const InMode in_runtime;
   auto& round = of_execution<Round>();

@@ -83,17 +83,18 @@ std::string_view memory_model(const Settings& settings) {
   return settings.options.weak_memory ? "RC11" : "sequential consistency";
 }
 
+bool is_failure(const Finding& finding) {
+  return !finding.kind.empty() && finding.kind != unsupported && finding.kind != unfinished;
+}
+
 void add_finding(Json& json, const Finding& finding) {
   if (finding.kind.empty()) return;
   json.update({{"kind", finding.kind}, {"message", finding.message}});
-  if (!finding.token.empty()) json.update({{"replay", finding.replay}, {"token", finding.token}});
+  if (is_failure(finding) || !finding.token.empty())
+    json.update({{"replay", finding.replay}, {"token", finding.token}});
   if (!finding.fingerprint.empty())
     json.update({{"fingerprint", finding.fingerprint}, {"stacks", finding.stacks_as_json()}});
   json.update({{"details", finding.details}, {"output", finding.output}});
-}
-
-bool is_failure(const Finding& finding) {
-  return !finding.kind.empty() && finding.kind != unsupported && finding.kind != unfinished;
 }
 
 /// One schedule shows little more than a real run does.

@@ -411,5 +411,7 @@ extern "C" int pthread_sigmask(int how, const sigset_t* given, sigset_t* before)
   using namespace lockstep::explore;  // NOLINT(google-build-using-namespace): our own
   constexpr std::uint64_t of_c_library = bit_of(32) | bit_of(33);
   const std::uint64_t mask = given != nullptr ? given->__val[0] & ~of_c_library : 0;
-  return static_cast<int>(-perform({SYS_rt_sigprocmask, {how, given != nullptr ? as_argument(&mask) : 0, as_argument(before), sizeof mask}}));
+  return static_cast<int>(-perform(
+      {SYS_rt_sigprocmask,
+       {how, given != nullptr ? as_argument(&mask) : 0, as_argument(before), sizeof mask}}));
 }
