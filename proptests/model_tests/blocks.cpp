@@ -112,7 +112,11 @@ void check_word(bool tidies) {
     test.operation("release_slot",
                    [](auto& word) { word.release_slot(detail::Reason::no_more_work); });
   }
-  test.most_calls_on_a_thread(2).most_threads(2).most_calls_before_threads(4).scenarios(40).check();
+  test.most_calls_on_a_thread(2)
+      .most_threads(2)
+      .most_calls_before_threads(4)
+      .scenarios(100)
+      .check();
 }
 
 TEST(Blocks, TheControlWord) { check_word<ControlWord>(/*tidies=*/false); }
@@ -189,7 +193,7 @@ void check_limits() {
       .most_calls_on_a_thread(2)
       .most_threads(2)
       .most_calls_before_threads(4)
-      .scenarios(40)
+      .scenarios(100)
       .check();
 }
 
@@ -269,7 +273,7 @@ void check_worker() {
       .most_calls_on_a_thread(2)
       .most_threads(2)
       .most_calls_before_threads(4)
-      .scenarios(40)
+      .scenarios(100)
       .check();
 }
 
@@ -350,7 +354,7 @@ void check_set() {
       .most_calls_on_a_thread(2)
       .most_threads(2)
       .most_calls_before_threads(4)
-      .scenarios(40)
+      .scenarios(100)
       .check();
 }
 

@@ -34,7 +34,7 @@ void check_queue(std::size_t capacity) {
   task_queue_test<Queue>(capacity)
       .most_calls_on_a_thread(1)
       .most_calls_before_threads(4)
-      .scenarios(30)
+      .scenarios(100)
       .check();
 }
 

@@ -60,7 +60,7 @@ std::string steps_as_html(const Page& page, const std::vector<Row>& rows) {
   const Row* before = rows.data();
   for (const Row& row : rows) {
     text +=
-        fmt::format("<tr data-step=\"{}\" data-stack=\"{}\"><td>{}</td>",
+        fmt::format(R"(<tr data-step="{}" data-stack="{}"><td>{}</td>)",
                     escape_markup(row.source()), escape_markup(row.stack), &row - rows.data() + 1);
     for (const auto lane : lanes) {
       text += lane == row.thread

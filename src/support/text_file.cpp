@@ -1,12 +1,12 @@
 #include "support/text_file.hpp"
 
 #include <fmt/format.h>
-#include <algorithm>
-#include <sstream>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <fstream>
+#include <sstream>
 #include <system_error>
 
 #include "engine/kernel/token.hpp"

@@ -27,8 +27,8 @@ class LockFreeQueue {
   }
 
  private:
-  std::array<int, 32> values_{};
-  std::array<std::atomic<bool>, 32> is_ready_{};
+  std::array<int, 128> values_{};
+  std::array<std::atomic<bool>, 128> is_ready_{};
   std::atomic<std::size_t> head_, tail_;
 };
 

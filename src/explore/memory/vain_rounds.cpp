@@ -2,6 +2,7 @@
 
 #include <map>
 #include <span>
+#include <utility>
 
 #include "explore/execution/execution.hpp"
 #include "explore/host/call_stack.hpp"
@@ -55,7 +56,7 @@ void end_round() {
   for (std::size_t i = 0; i < stack.size(); ++i) {
     // A timed wait leaves its last reading of the clock there.
     if (stack[i] != round.stack[i] && round.writers[i] != Round::another_thread &&
-        stack[i] != static_cast<std::uint64_t>(execution.self->last_reading.count()))
+        std::cmp_not_equal(stack[i], execution.self->last_reading.count()))
       return;
   }
   rounds.erase(own);

@@ -39,7 +39,7 @@ std::vector<const Step*> waits_at_fault(const Story& story) {
 }
 
 std::string without_numbers(const std::string& message) {
-  const std::string line = message.substr(0, message.find('\n'));
+  std::string line = message.substr(0, message.find('\n'));
   if (line.starts_with("assert(") || line.starts_with("the program exits")) return line;
   static const std::regex thread(R"(^(main|thread \d+) )");
   static const std::regex number(R"(\b\d\w*)");

@@ -16,6 +16,7 @@ class Details {
 
   std::string waits() {
     std::vector<const Step*> waits;
+    waits.reserve(story_.waits.size());
     for (const auto& [thread, wait] : story_.waits) waits.push_back(&wait);
     // Among many threads, those that wait for a lock are the likeliest to be at fault.
     if (waits.size() > 3)

@@ -70,8 +70,9 @@ void add_to_baseline(const std::string& path, const std::vector<BaselineEntry>& 
           ? "# Known findings, for `lockstep explore --baseline`. Delete a line once it is fixed.\n"
           : "";
   for (const auto& [fingerprint, comment] : entries) {
-    if (known.add(fingerprint))
-      text += '\n' + (comment.empty() ? "" : "# " + comment + '\n') + fingerprint + '\n';
+    if (!known.add(fingerprint)) continue;
+    text += comment.empty() ? fmt::format("\n{}\n", fingerprint)
+                            : fmt::format("\n# {}\n{}\n", comment, fingerprint);
   }
   if (!(std::ofstream(path, std::ios::app) << text << std::flush))
     throw check::InputError(path + ": it cannot be written");

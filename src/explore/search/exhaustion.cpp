@@ -27,7 +27,7 @@ std::vector<Bound> own_cuts(const Batch& pass, const Settings& settings) {
 /// False if there is nothing to widen, or one is at its widest.
 bool widen(kernel::Bounds& bounds, const std::vector<Bound>& cuts) {
   const auto is_widest = [&](Bound bound) {
-    return bounds.of(bound) >= (bound == Bound::rounds ? 192 : 4);
+    return bounds.of(bound) >= (bound == Bound::rounds ? 192U : 4U);
   };
   if (cuts.empty() || std::ranges::any_of(cuts, is_widest)) return false;
   for (const Bound bound : cuts) bounds.of(bound) += bound == Bound::rounds ? bounds.rounds : 1;

@@ -45,20 +45,23 @@ std::vector<Question::Offer> Search::ask(Question question, Scenario numbers) co
   return std::move(question.offers);
 }
 
-Batch Search::search_scenario(Scenario scenario, std::optional<std::uint64_t> schedules) {
+Batch Search::search_scenario(Scenario scenario, std::optional<std::uint64_t> schedules,
+                              bool is_exhaustive) {
   options_.scenario = std::move(scenario);
   plan_.schedules = schedules;
   plan_.seed = kernel::scramble(plan_.seed + 1);
-  if (settings_.is_exhaustive) return exhaust();
+  if (is_exhaustive) return exhaust();
   auto total = kernel::sample<Batch>(*this, plan_);
   if (total.schedules != 0) length_ = total.steps / total.schedules;
   return total;
 }
 
-Batch Search::shrink_scenario(Batch failed) {
+Batch Search::shrink_scenario(Batch failed, bool is_exhaustive) {
   const Counts counts = counts_;
   plan_.budget = budget_.part_of_rest(0.75);
-  const std::uint64_t schedules = std::max(least_schedules_to_shrink, 3 * failed.schedules);
+  const std::uint64_t schedules = is_exhaustive == settings_.is_exhaustive
+                                      ? std::max(least_schedules_to_shrink, 3 * failed.schedules)
+                                      : least_schedules_to_shrink;
   const auto may_go_on = [&] {
     return !plan_.budget.spent() && counts_.schedules - counts.schedules < most_schedules_to_shrink;
   };
@@ -70,7 +73,7 @@ Batch Search::shrink_scenario(Batch failed) {
     auto offers = ask({Asking::shrink}, Token::parse(failed.token).options.scenario);
     for (std::size_t tried = 0; tried < offers.size() && !has_shrunk && may_go_on(); ++tried) {
       next %= offers.size();
-      Batch again = search_scenario(std::move(offers[next].scenario), schedules);
+      Batch again = search_scenario(std::move(offers[next].scenario), schedules, is_exhaustive);
       has_shrunk = again.failing && again.repeats && again.failure.kind == failed.failure.kind;
       has_shrunk ? void(failed = std::move(again)) : void(++next);
     }
@@ -86,8 +89,14 @@ std::optional<Search::Result> Search::search_offer(Question::Offer offer,
   ++counts_.scenarios;
   const std::uint64_t usual = offer.is == Offer::written ? schedules_of_written : schedules_of_each;
   Batch total = search_scenario(std::move(offer.scenario),
-                                settings_.is_exhaustive ? left : std::min(left, usual));
-  if (total.failing) return conclude(shrink_scenario(std::move(total)));
+                                settings_.is_exhaustive ? left : std::min(left, usual),
+                                settings_.is_exhaustive);
+  if (total.failing) {
+    // Sampling first, since a large scenario takes long to search in full.
+    total = shrink_scenario(std::move(total), /*is_exhaustive=*/false);
+    if (settings_.is_exhaustive) total = shrink_scenario(std::move(total), /*is_exhaustive=*/true);
+    return conclude(std::move(total));
+  }
   if (!settings_.is_exhaustive || total.finished) return std::nullopt;
   counts_.completeness.complete_to.reset();  // The later scenarios have had no run.
   return conclude(total);

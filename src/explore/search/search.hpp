@@ -123,8 +123,9 @@ class Search final : private kernel::ExhaustibleSubject<Batch> {
   Result search_scenarios(const std::vector<detail::model_test::TestSize>& tests);
   /// Nothing if the search goes on.
   std::optional<Result> search_offer(Question::Offer offer, std::uint64_t most_schedules);
-  Batch search_scenario(Scenario scenario, std::optional<std::uint64_t> schedules);
-  Batch shrink_scenario(Batch failed);
+  Batch search_scenario(Scenario scenario, std::optional<std::uint64_t> schedules,
+                        bool is_exhaustive);
+  Batch shrink_scenario(Batch failed, bool is_exhaustive);
   [[nodiscard]] std::vector<Question::Offer> ask(Question question, Scenario numbers) const;
 
   const MainCall entry_;

@@ -398,6 +398,7 @@ int print_verdicts(const std::vector<Verdict>& verdicts, double seconds, const S
   print(settings.json ? printer.json() : printer.text());
   if (!settings.saved_baseline.empty()) {
     std::vector<BaselineEntry> entries;
+    entries.reserve(printer.known.size() + printer.failures.size());
     for (const std::string& known : printer.known) entries.push_back({known, ""});
     for (const Finding& one : printer.failures) {
       if (!one.fingerprint.empty()) entries.push_back({one.fingerprint, one.headline()});
