@@ -47,9 +47,9 @@ need "${basics[@]}" "${testers[@]}" "${clang[@]}" "${provers[@]}" "${ruby[@]}" "
   "${toolchains[@]}" "${linters[@]}"
 need_java
 need_rust
-# This build is one file, and would leave the other processors idle. Its preset makes the sanitizer's
+# This build is a few large files, and would leave the other processors idle. Its preset makes the sanitizer's
 # checks calls, not inline code, which halves the time to compile it.
-build asan library-tests asio-tests &
+build asan library-tests asio-tests contract-tests &
 build tsan library-tests asio-tests pool-stateful-tests lockstep-stress lockstep-stress-bugs
 wait $!
 options+=(-DLOCKSTEP_BUILD_PROOF=ON -DLOCKSTEP_BUILD_BENCH=ON)

@@ -45,7 +45,9 @@ set(library_tests library/destruction_test.cpp library/futures_test.cpp library/
   library/timers_test.cpp library/waits_test.cpp library/pacing_test.cpp
   library/back_pressure_test.cpp library/carried_test.cpp library/two_waiters_test.cpp
   library/promises_test.cpp library/strands_test.cpp library/cancellation_test.cpp)
-set(service_tests library/asio_test.cpp library/contracts_test.cpp library/work_table_test.cpp)
+set(service_tests library/asio_test.cpp library/work_table_test.cpp)
+set(contract_tests library/contracts/coroutines_test.cpp library/contracts/futures_test.cpp
+  library/contracts/groups_test.cpp library/contracts/pools_test.cpp)
 # These cannot be explored. They are bulk runs, cancel a thread, capture standard error or read a real
 # thread's state from /proc.
 string(JOIN : need_real_threads *StillReturning *PurgeRemoves* *ManyCallers* *FreesBlocks*
@@ -57,6 +59,13 @@ lockstep_add_tests(library-tests QUICK * PREFIX "${sanitizer}" LINKS lockstep
 lockstep_add_tests(asio-tests SLOW * PREFIX "${sanitizer}" LINKS lockstep
   SOURCES ${service_tests})
 target_compile_definitions(asio-tests PRIVATE ASIO_HAS_CO_AWAIT)
+if(sanitizer STREQUAL "address-sanitizer.")
+  lockstep_add_tests(contract-tests SLOW * PREFIX "${sanitizer}" LINKS lockstep SOURCES ${contract_tests})
+else()
+  # One build of them is enough. The linter needs this target.
+  lockstep_add_tests(contract-tests LINKS lockstep SOURCES ${contract_tests})
+  set_target_properties(contract-tests PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 if(NOT sanitizer OR sanitizer STREQUAL "thread-sanitizer.")
   lockstep_add_tests(pool-stateful-tests SLOW * CASES 300 PREFIX "${sanitizer}" SOURCES pool/stateful_test.cpp
     LINKS lockstep rapidcheck $<$<NOT:$<BOOL:${sanitizer}>>:lockstep_sim>)
@@ -190,7 +199,7 @@ set_target_properties(mutant-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF EXCLUD
 lockstep_add_tests(sanitized-mutant-tests LINKS lockstep_mutants
   SOURCES library/mutant_main.cpp library/mutant_survey.cpp ${library_tests})
 lockstep_add_tests(sanitized-mutant-service-tests LINKS lockstep_mutants
-  SOURCES library/mutant_main.cpp library/mutant_survey.cpp ${service_tests})
+  SOURCES library/mutant_main.cpp library/mutant_survey.cpp ${service_tests} ${contract_tests})
 foreach(target sanitized-mutant-tests sanitized-mutant-service-tests)
   target_compile_options(${target} PRIVATE -fsanitize=address -DLOCKSTEP_CHAIN_LENGTH=10000 -DASIO_HAS_CO_AWAIT)
   target_link_options(${target} PRIVATE -fsanitize=address)

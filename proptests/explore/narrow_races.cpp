@@ -9,19 +9,12 @@
 #include <lockstep/detail/queue/plain_queue.hpp>
 #include <lockstep/lockstep.hpp>
 
+#include "narrow_races.hpp"
+#include "narrow_races_of_work.hpp"
 #include "pick.hpp"
 
 namespace lockstep {
 namespace {
-
-using namespace std::chrono_literals;
-
-void together(const auto& first, const auto& second) {
-  const std::jthread other(first);
-  second();
-}
-
-void twice(const auto& action) { together(action, action); }
 
 void sleep_for_long() { std::this_thread::sleep_for(1h); }
 
@@ -139,6 +132,7 @@ void purge_meets_execute_in_each_queue() {
       {.core_pool_size = 1, .queue = std::make_shared<PriorityQueue>()});
   purge_meets_execute<BasicThreadPoolExecutor<NativePlatform, detail::PlainQueue<NativePlatform>>>(
       {.core_pool_size = 1});
+  purge_meets_execute<ScheduledThreadPoolExecutor>({.core_pool_size = 1});
 }
 
 void a_lookup_meets_a_new_block() {
@@ -241,7 +235,6 @@ void a_timekeeper_with_a_keep_alive_is_replaced_and_times_out() {
       });
 }
 
-#define RACE(name) std::pair(#name, &(name))
 constexpr std::array races{RACE(a_stop_ends_a_take),
                            RACE(a_stop_ends_a_groups_wait),
                            RACE(an_invoke_any_that_fails_has_released_its_tasks),
@@ -267,8 +260,10 @@ constexpr std::array races{RACE(a_stop_ends_a_take),
 }  // namespace lockstep
 
 int main() {
+  using lockstep::races, lockstep::races_of_work;
+  const std::size_t pick = lockstep::tests::pick_seed() % (races.size() + races_of_work.size());
   const auto [name, race] =
-      lockstep::races.at(lockstep::tests::pick_seed() % lockstep::races.size());
+      pick < races.size() ? races.at(pick) : races_of_work.at(pick - races.size());
   std::puts(name);  // Shown only for a run that fails.
   race();
 }

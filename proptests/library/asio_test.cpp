@@ -43,6 +43,40 @@ TEST(Asio, AContextDestroysNoHandlerWhileAnotherRuns) {
   began.wait();
 }
 
+TEST(Asio, AHandlerThatAnotherPostsAfterAShutdownIsDestroyedAndReported) {
+  Log log;
+  ThreadPoolExecutor pool({.core_pool_size = 1, .error_handler = log.errors()});
+  AsioContext context(pool);
+  asio::post(context, [&] { pool.shutdown(), asio::post(context, log.task("ran")); });
+  pool.await_termination();
+  EXPECT_EQ(log.entries(), Entries{"task rejected: the pool is shut down"});
+}
+
+TEST(Asio, TheErrorHandlerHearsOnceThatNoThreadStarts) {
+  Log log;
+  const auto factory = [](std::uint64_t number) {
+    return number > 10 ? std::optional(ThreadSetup()) : std::nullopt;
+  };
+  ThreadPoolExecutor pool(
+      {.core_pool_size = 1, .thread_factory = factory, .error_handler = log.errors()});
+  Gate ran;
+  AsioContext context(pool);
+  asio::post(context, [&] { ran.open(); });
+  ran.wait();
+  EXPECT_EQ(log.entries().size(), 1U);
+}
+
+TEST(Asio, WhatAHandlerThrowsAfterAHookDidIsReportedToo) {
+  Log log;
+  ThreadPoolExecutor pool({.core_pool_size = 1,
+                           .error_handler = log.errors(),
+                           .before_execute = [](const Task&) { throw std::range_error("hook"); }});
+  AsioContext context(pool);
+  asio::post(context, [] { throw std::range_error("handler"); });
+  finish(pool);
+  EXPECT_EQ(log.entries(), (Entries{"handler", "hook"}));
+}
+
 TEST(Asio, AHandlerRunsThoughItsDecoratorThrows) {
   Log log;
   ThreadPoolExecutor pool({.error_handler = log.errors(), .decorator = [](Task /*task*/) -> Task {

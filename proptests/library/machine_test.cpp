@@ -121,6 +121,23 @@ TEST(Processors, AWorkerHasTheSettingsOfThePoolsMakerAndNotOfItsStarter) {
   EXPECT_EQ(pool.submit(settings).get(), settings());
 }
 
+TEST(Processors, ThreadLocalVariablesDoNotComeOutOfTheStackSize) {
+  static thread_local std::array<volatile char, 32 << 10> large;
+  constexpr std::size_t asked = 64 << 10;
+  ThreadPoolExecutor pool({.core_pool_size = 1, .stack_size = asked});
+  const auto usable = [] {
+    large[0] = 1;
+    pthread_attr_t attributes;
+    void* bottom = nullptr;
+    std::size_t size = 0;
+    pthread_getattr_np(pthread_self(), &attributes);
+    pthread_attr_getstack(&attributes, &bottom, &size);
+    pthread_attr_destroy(&attributes);
+    return static_cast<char*>(__builtin_frame_address(0)) - static_cast<char*>(bottom);
+  };
+  EXPECT_GE(pool.submit(usable).get(), asked - 4096);
+}
+
 TEST(Processors, AQuotaIsTheTightestOnThePathRoundedUp) {
   using Files = std::vector<std::pair<std::string, std::string>>;
   const auto quota = [](const std::string& groups, Files files) {

@@ -66,6 +66,19 @@ TEST(Cost, ATimerTakesAtMost200Bytes) {
   }
 }
 
+TEST(Cost, TimersThatAreGoneTakeNoMemory) {
+  ScheduledThreadPoolExecutor timers({.core_pool_size = 1});
+  const auto first = timers.schedule([] {}, 1h);
+  const std::int64_t before = heap::bytes_in_use;
+  for (int i = 0; i < 100'000; ++i) timers.schedule([] {}, 2h).cancel();
+  EXPECT_LT(heap::bytes_in_use - before, 100'000);
+  std::vector<Future<void>> many(100'000);
+  for (auto& timer : many) timer = timers.schedule([] {}, 2h);
+  for (const auto& timer : std::exchange(many, {})) timer.cancel();
+  first.cancel();
+  EXPECT_LT(heap::bytes_in_use - before, 200'000);
+}
+
 Future<std::int64_t> bytes_after(ThreadPoolExecutor& pool, int rounds) {
   if (rounds == 0) return ready_future(heap::bytes_in_use.load());
   return pool.submit([] {}).and_then(pool,
@@ -263,6 +276,7 @@ TEST(Exhaustion, APeriodicTaskThatCannotBeQueuedAgainIsFailed) {
   busy.release();
   EXPECT_THROW(future.get(), std::bad_alloc);
   EXPECT_EQ(log.entries(), Entries{"first"});
+  EXPECT_TRUE(pool.wait_idle());
 }
 
 TEST(Exhaustion, AFutureThatCouldNotBeAddedIsNotWaitedFor) {

@@ -164,7 +164,7 @@ void sweep(Score& score, std::uint64_t schedules, const cli::Arguments& argument
   give(Check::proof, refused_by_proof, alive, jobs, nullptr);
   give(Check::explored_scenarios, killed_by_explored, "scenarios", alive, (schedules / 20) + 1,
        jobs);
-  give(Check::explored_tests, killed_by_explored, "narrow_races", alive, (schedules / 5) + 1, jobs);
+  give(Check::explored_tests, killed_by_explored, "narrow_races", alive, (schedules / 2) + 1, jobs);
 }
 
 int run_mutants(const cli::Arguments& arguments) {

@@ -1,9 +1,11 @@
 // What the mutated copy of the library calls at each place that has a mutant.
 #pragma once
 
-#include <array>
+#include <sys/mman.h>
+
 #include <cstddef>
 #include <cstdlib>
+#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -18,8 +20,12 @@ inline int active = [] {
   const char* number = std::getenv("LOCKSTEP_MUTANT");  // NOLINT(concurrency-mt-unsafe): never set
   return number != nullptr ? static_cast<int>(std::strtol(number, nullptr, 10)) : none;
 }();
-/// On the heap, since the search of every path allows no change to a static.
-inline auto& would_differ = *new std::array<bool, most_mutants>{};
+/// Shared, so that what a test does in a forked child counts. Not a static, since the search of
+/// every path allows no change to one.
+inline const std::span<bool, most_mutants> would_differ(
+    static_cast<bool*>(mmap(nullptr, most_mutants, PROT_READ | PROT_WRITE,
+                            MAP_SHARED | MAP_ANONYMOUS, -1, 0)),
+    most_mutants);
 
 /// Call only where the mutant would make a difference.
 __attribute__((no_sanitize("thread"))) constexpr bool is_on(int mutant) {
