@@ -174,7 +174,7 @@ TEST(Contracts, ALoopOfAndThenEndsAsItsLastRoundDoes) {
         continue;
       }
       last.set_value(7);
-      EXPECT_EQ(whole.get(), 7);
+      EXPECT_EQ(whole.read(), 7);
       for (const auto& round : rounds) EXPECT_EQ(round.get(), 7);
     }
   }

@@ -95,7 +95,7 @@ std::optional<Search::Result> Search::search_offer(Question::Offer offer,
     // Sampling first, since a large scenario takes long to search in full.
     total = shrink_scenario(std::move(total), /*is_exhaustive=*/false);
     if (settings_.is_exhaustive) total = shrink_scenario(std::move(total), /*is_exhaustive=*/true);
-    return conclude(std::move(total));
+    return conclude(total);
   }
   if (!settings_.is_exhaustive || total.finished) return std::nullopt;
   counts_.completeness.complete_to.reset();  // The later scenarios have had no run.
