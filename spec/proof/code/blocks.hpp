@@ -21,7 +21,7 @@ inline bool either() { return choose(2) == 1; }
 
 // ---- Tasks ----
 
-enum class Whose : std::uint8_t { own = 1, head };
+enum class Whose : std::uint8_t { own = 1, head, failed, others };
 
 inline Task make_task(Whose whose) {
   return {[] {}, {.tag = static_cast<std::uint32_t>(whose)}};
@@ -35,6 +35,12 @@ inline bool is(Whose whose, const Task& task) {
 inline void pass_on(Task& task, Whose whose = Whose::own) {
   require(is(whose, task), "it passes on a task that it does not hold");
   task.reset();
+}
+
+/// The task goes to the queue or to a worker, so this thread no longer answers for its count.
+inline void give_to_pool(Task& task) {
+  require(path->counted-- != 0, "it gives the pool a task that it has not counted");
+  pass_on(task);
 }
 
 struct Thrown {};
@@ -70,11 +76,14 @@ struct AskingPlatform : NativePlatform {
     static void notify_one() { code::refuse("it wakes only one awaiting thread"); }
   };
 
-  static Instant now() { return {}; }
+  static Instant now() { return std::chrono::seconds(10); }
 
   /// For this operation the C++ has an event and no other call.
   static void observe(const Event& event) {
-    if (event.kind == EventKind::worker_wanted) take(Op::worker_wanted, Answer::yes, event.where);
+    if (event.kind != EventKind::worker_wanted) return;
+    require(std::exchange(path->readings.left, code::Left::unread) == code::Left::some,
+            "it wants a worker when none is left to start");
+    take(Op::worker_wanted, Answer::yes, event.where);
   }
 };
 
@@ -257,6 +266,8 @@ struct Worker {
 
   Task begin(Where where = Where::current()) {
     take_own(Op::begin, where);
+    if (first_task) --path->counted;
+    path->owes_on_exit = true;
     return std::exchange(first_task, {});
   }
   void lock(Where where = Where::current()) { take_own(Op::lock_self, where), is_locked = true; }
@@ -308,6 +319,7 @@ struct WorkerSet {
   }
   static void remove(Worker& worker, Where where = Where::current()) {
     take_for(worker, Op::leave_set, where);
+    require(!is(Whose::failed, worker.first_task), "it keeps a task that it has failed");
   }
 
   static void interrupt_idle(Where where = Where::current()) {
@@ -345,7 +357,9 @@ template <class P>
 struct BlockedCallers {
   static void wake_one(Where where = Where::current()) { take(Op::wake_blocked, where); }
   /// The table lets any sleeper wake for no reason.
-  static void wake_all() {}
+  static void wake_all() {
+    if (code::next_operation() == Op::lock_main) ++path->lists_woken;
+  }
 
   class Caller {
    public:
@@ -355,7 +369,10 @@ struct BlockedCallers {
       if (has_slept_) take(Op::pass_on, {});
     }
 
-    static void prepare(Where where = Where::current()) { take(Op::prepare, where); }
+    static void prepare(Where where = Where::current()) {
+      take(Op::prepare, where);
+      path->has_waited_for_room = true;
+    }
 
     bool wait(Instant /*deadline*/, Where where = Where::current()) {
       if (take(Op::allocate, where) == Answer::failed) throw Thrown();
@@ -384,11 +401,13 @@ struct WaitingWorkers {
       if (is_counted_) take(Op::stop_waiting, {});
     }
     [[nodiscard]] bool is_released(Where where = Where::current()) const {
+      require(exists_, "it asks a waiter that it has not made");
       return is_counted_ && take(Op::is_released, where) == Answer::yes;
     }
 
    private:
     bool is_counted_;
+    bool exists_ = true;
   };
 
   static void slot_was_released(Where where = Where::current()) {

@@ -21,6 +21,7 @@ template <>
 void Pool::hand_back(Task& task, std::vector<Task>& drained) {
   take(Op::hand_back_head, {});
   require(is(Whose::head, task), "it hands back a task that it does not hold");
+  --path->counted;
   drained.clear();
   drained.push_back(std::move(task));
 }
@@ -31,14 +32,34 @@ bool Periodic<P, Queue>::run(const std::stop_token& /*outside*/, Due<P>& /*due*/
   code::refuse("a record is run directly");
 }
 
+/// For a task with a period of 3 s that was due at 2 s, and has run until 10 s.
+static void queue_next_run(Pool& pool) {
+  using namespace std::chrono_literals;
+  struct Case {
+    Timeout period;
+    Repeat repeat;
+    Instant due;
+  };
+  const Case taken =
+      std::array<Case, 4>{{{3s, Repeat::fixed_delay, 13s},
+                           {3s, Repeat::fixed_rate, 5s},
+                           {3s, Repeat::fixed_rate_skipping, 11s},
+                           {Timeout::forever(), Repeat::fixed_rate, never}}}[choose(4)];
+  path->next_run_due = taken.due.count();
+  const auto wrapped = std::make_shared<Wrapped>();
+  Periodic<P, Queue>(make_task(Whose::own), pool.shared_from_this(), {2s, own_ticket + 1},
+                     taken.period, taken.repeat, wrapped)
+      .queue_next_run(pool);
+  require(wrapped->ready_at == taken.due, "it misstates when the next run is ready");
+  path->next_run_due = 0;
+}
+
 template <>
 std::exception_ptr Pool::run_and_destroy_task(Worker& worker, Task& task) {
   worker.take_own(Op::run_task, {});
   pass_on(task);
   if (Queue::holds_timers() && take(Op::task_repeats, {}) == Answer::yes) {
-    Periodic<P, Queue>(make_task(Whose::own), shared_from_this(), {.periodic = own_ticket + 1},
-                       Timeout::zero(), Repeat::fixed_delay, {})
-        .queue_next_run(*this);
+    queue_next_run(*this);
     path->ticket = no_ticket;
     take(Op::run_after_execute, {});
   }
@@ -63,10 +84,13 @@ bool throws(const auto& call) { return attempt(call) != nullptr; }
 /// `give` returns whether the pool accepted the task.
 void give_task(const auto& give, bool is_for_handler = false) {
   Task task = make_task(Whose::own);
-  Giver giver(pool());
-  giver.is_for_handler_ = path->must_count_as_waiting = is_for_handler;
   bool accepted = false;
-  throws([&] { accepted = give(giver, task); });
+  throws([&] {
+    Giver giver(pool());
+    giver.is_for_handler_ = path->must_count_as_waiting = is_for_handler;
+    accepted = give(giver, task);
+  });
+  require(path->counted_rejections == (accepted ? 0 : 1), "it miscounts the rejections");
   require(accepted == (path->rejected == 0), "it says otherwise whether the task was accepted");
   require(accepted ? !task : is(Whose::own, task), "it loses a task, or keeps an accepted one");
 }
@@ -94,6 +118,25 @@ void execute() {
 void wait_for_room() {
   give_task([](Giver& giver, Task& task) { return giver.offer(task, Timeout::forever()); },
             /*is_for_handler=*/either());
+  require(path->has_waited_for_room, "it does not wait for room");
+}
+
+void admit() {
+  give_task([](Giver& giver, Task& task) {
+    const bool accepted = giver.admit(task);
+    require(accepted || path->has_read_turns, "it refuses a task with no look at the strands");
+    return accepted;
+  });
+}
+
+void wake_for_stop() {
+  pool().wake_for_stop();
+  require(path->lists_woken == 2, "it leaves blocked callers or those of wait_idle asleep");
+}
+
+/// Its caller counts the task.
+void take_oldest() {
+  if (Giver(pool()).remove_head()) --path->counted;
 }
 
 void execute_all() {
@@ -107,6 +150,7 @@ void execute_all() {
   require(threw == (path->result != 0 && code::watched_result() == "threw"),
           "a batch hides an error");
   if (threw) accepted = giver.accepted_;
+  require(path->counted_rejections == (threw ? 1 : 0), "it miscounts the rejections");
   for (std::size_t i = 0; i < batch.size(); ++i)
     require((i < accepted) == !batch[i], "those that it accepts are not the first so many");
 }
@@ -114,10 +158,11 @@ void execute_all() {
 void work(bool with_task) {
   const auto worker = std::make_shared<Pool::Worker>();
   workers->own = worker.get();
-  if (with_task) worker->first_task = make_task(Whose::own);
+  if (with_task) worker->first_task = make_task(Whose::own), ++path->counted;
   if ((path->must_run_on_start = either())) {
     worker->setup.on_start = [] {
       if (take(Op::on_start_throws, {}) == Answer::no) return;
+      path->owes_report = true;
       if (either()) end_thread();
       throw Thrown();
     };
@@ -185,9 +230,9 @@ std::vector<NamedCall> calls() {
       {"shutdown", [] { Inside(*pool().threads, PoolCall::shutdown), pool().executor.shutdown(); }},
       {"shutdown_now", shutdown_now},
       {"await_termination", await_termination},
-      {"wake_awaiting_threads", [] { pool().wake_for_stop(); }},
+      {"wake_awaiting_threads", wake_for_stop},
       {"take_back", take_back_a_task},
-      {"take_oldest", [] { Giver(pool()).remove_head(); }},
+      {"take_oldest", take_oldest},
       {"prestart", prestart_a_worker},
       {"set_core", setter(PoolCall::set_core, [] { set_sizes(pool(), new_core(), {}); })},
       {"set_max", setter(PoolCall::set_max, [] { set_sizes(pool(), {}, new_max()); })},
@@ -199,7 +244,8 @@ std::vector<NamedCall> calls() {
        setter(PoolCall::allow_core_timeout, [] { allow_core_timeout(pool(), either()); })},
       {"schedule",
        [] {
-         give_task([](Giver& /*giver*/, Task& task) {
+         give_task([](Giver& unused, Task& task) {
+           unused.count_no_refusal();
            bool accepted = true;
            const TaskHandle handle =
                schedule(pool(), task, {}, [&](Giver& /*refused*/) { accepted = false; });
@@ -211,7 +257,7 @@ std::vector<NamedCall> calls() {
        /*needs_timers=*/true},
       {"execute", execute},
       {"worker", [] { work(/*with_task=*/either()); }},
-      {"admit", [] { give_task([](Giver& giver, Task& task) { return giver.admit(task); }); }},
+      {"admit", admit},
       {"execute_all", execute_all},
       {"wait_for_room", wait_for_room},
   };
@@ -236,7 +282,12 @@ Subject subject_for(const NamedCall& call, table::Bits kind) {
     new std::shared_ptr<Pool>(made, [](Pool* /*unowned*/) {});
     P::Mutex::main = &made->executor.main_lock_.raw;
   };
-  return {set_up, call.make, std::as_writable_bytes(std::span(memory.get(), 1))};
+  const auto body = [make = call.make] {
+    make();
+    require(path->counted == 0, "wait_idle would wait for ever for a task that it has counted");
+    require(!path->owes_on_exit, "it does not call on_exit");
+  };
+  return {set_up, body, std::as_writable_bytes(std::span(memory.get(), 1))};
 }
 
 }  // namespace lockstep::proof::code

@@ -88,6 +88,13 @@ Count Count::read(Value value) {
 
 bool Count::is_latest(Value value) const { return readings().all[reading_].latest_of == value; }
 
+bool Count::is_above(const Count& other) const {
+  const bool holds = is(above, other);
+  if (is_latest(Value{}) && other.reading_ == 0 && other.constant_ == 0)
+    readings().left = holds ? Left::some : Left::none;
+  return holds;
+}
+
 bool Count::is(unsigned orders, const Count& other) const {
   if (reading_ == other.reading_) {
     const Order order = constant_ < other.constant_   ? below

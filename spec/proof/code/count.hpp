@@ -13,6 +13,9 @@ namespace lockstep::proof::code {
 /// Ways for two numbers to compare, as bits.
 enum Order : std::uint8_t { below = 1, same = 2, above = 4, any_order = 7 };
 
+/// What a number that is none of the table's was last found to be, against 0.
+enum class Left : std::uint8_t { unread, none, some };
+
 class Count {
  public:
   Count(std::size_t constant = 0) : constant_(constant) {}
@@ -30,7 +33,7 @@ class Count {
   [[nodiscard]] bool is(unsigned orders, const Count& other) const;
 
   friend bool operator<(const Count& a, const Count& b) { return a.is(below, b); }
-  friend bool operator>(const Count& a, const Count& b) { return a.is(above, b); }
+  friend bool operator>(const Count& a, const Count& b) { return a.is_above(b); }
   friend bool operator<=(const Count& a, const Count& b) { return a.is(below | same, b); }
   friend bool operator>=(const Count& a, const Count& b) { return a.is(above | same, b); }
   friend bool operator==(const Count& a, const Count& b) { return a.is(same, b); }
@@ -38,6 +41,8 @@ class Count {
   Count& operator--() { return *this = unknown(); }
 
  private:
+  [[nodiscard]] bool is_above(const Count& other) const;
+
   std::size_t constant_ = 0;
   std::size_t reading_ = 0;  ///< An index into `Readings::all`, or 0 for a constant.
 };
@@ -57,6 +62,7 @@ struct Readings {
   /// itself is how it may compare with 1, and that for an old size is how the new one does.
   std::array<std::uint8_t, old_max + 1> orders{};
   bool minimum_is_zero = false;
+  Left left = Left::unread;  ///< Of the workers that a setter has yet to start.
 
   /// Forgets what has been shown about `value`.
   void forget(table::Value value);

@@ -35,8 +35,14 @@ struct DelayQueue {
   } runs_periodic_after_shutdown;
 
   static Ticket add(Task& task, const Timer& timer, Where where = Where::current()) {
-    if (code::take_any_path_of("add_timer", where) == "threw") throw Thrown();
-    return keep(task, timer.periodic != no_ticket ? timer.periodic : own_ticket);
+    const bool is_next_run = timer.periodic != no_ticket;
+    require(!is_next_run || (timer.has_run && timer.due.count() == path->next_run_due),
+            "it queues the next run for the wrong time, or as a first one");
+    if (code::take_any_path_of("add_timer", where) == "threw") {
+      path->owes_report = is_next_run;
+      throw Thrown();
+    }
+    return keep(task, is_next_run ? timer.periodic : own_ticket);
   }
 
   static std::optional<Ticket> offer(Task& task, Where where = Where::current()) {
@@ -58,7 +64,7 @@ struct DelayQueue {
     if (holds_timers()) return {};
     for (; path->batch_left < tasks.size() && either(); ++path->batch_left) {
       code::take(Op::offer_next, Answer::queued, where);
-      pass_on(tasks[path->batch_left]);
+      give_to_pool(tasks[path->batch_left]);
     }
     code::take(Op::offer_next, Answer::none_left, where);
     return {1, path->batch_left};
@@ -105,7 +111,6 @@ struct DelayQueue {
         op == Op::allocate || op == Op::worker_wanted || op == Op::deadline_came || op == Op::none,
         "it reads the queue's size");
     if (op == Op::allocate) allocate(where);
-    path->has_read_size = op == Op::worker_wanted;
     return 1;
   }
 
@@ -118,9 +123,13 @@ struct DelayQueue {
   static void allocate(Where where) {
     if (code::take(Op::allocate, where) == Answer::failed) throw Thrown();
   }
-  static Ticket keep(Task& task, Ticket ticket) { return pass_on(task), path->ticket = ticket; }
+  static Ticket keep(Task& task, Ticket ticket) {
+    return give_to_pool(task), path->ticket = ticket;
+  }
   static Task if_found(Op op, Whose whose, Where where) {
-    return code::take(op, where) == Answer::found ? make_task(whose) : Task();
+    if (code::take(op, where) != Answer::found) return {};
+    require(++path->counted <= 8, "it takes tasks out and does not count them");
+    return make_task(whose);
   }
 };
 

@@ -1,5 +1,5 @@
 // What `PoolCore` has round the algorithm: threads, the user's code, counters and records. Here the
-// user's code does whatever it may do, and counters do nothing.
+// user's code does whatever it may do, and counters keep only what one call adds.
 #pragma once
 
 #include <unwind.h>
@@ -64,6 +64,8 @@ struct Threads {
         require(call == PoolCall::add_worker_for_timers || call == PoolCall::beyond_capacity,
                 "it makes a call inside another");
         take(call == PoolCall::beyond_capacity ? Op::call_beyond : Op::call_for_timers, where);
+      } else if (call == PoolCall::beyond_capacity) {
+        require(path->has_room_beside_turns, "it goes beyond the capacity with no reason");
       }
       outer_ = code::begin_call(entry->function, entry->has_task);
     }
@@ -82,28 +84,40 @@ struct Threads {
     const bool with_task = call == PoolCall::worker_with_task;
     if (take(with_task ? Op::start_with_task : Op::start_thread, where) == Answer::failed)
       throw_from_start(with_task);
-    if (with_task) pass_on(body.worker_->first_task);
-    require(!body.worker_->first_task, "the new thread has a task that the table does not give it");
+    Task& first_task = body.worker_->first_task;
+    if (with_task) give_to_pool(first_task);
+    require(!first_task, "the new thread has a task that the table does not give it");
+    // The new thread may write there from now on.
+    if (with_task) first_task = make_task(Whose::others);
   }
 };
 
 struct Counter {
   static std::uint64_t load() { return 0; }
-  static std::uint64_t fetch_add(std::uint64_t /*amount*/) { return 0; }
-  static void store(std::uint64_t /*value*/) {}
+  static std::uint64_t fetch_add(std::uint64_t amount) {
+    return path->counted_rejections += amount, 0;
+  }
+  static void store(std::uint64_t /*value*/) { code::refuse("it overwrites a shared counter"); }
 };
 
 template <class P>
 struct TaskCounts {
   Counter rejected;
   BlockedCallers<P> idle_waiters;
-  static void count_offered(std::size_t /*tasks*/ = 1) {}
-  static void count_not_run(std::size_t /*tasks*/ = 1) {}
+  static void count_offered(std::size_t tasks = 1) {
+    require((path->counted += tasks) <= 8, "it counts tasks that it never gives up");
+  }
+  static void count_not_run(std::size_t tasks = 1) {
+    require(path->counted >= tasks, "it counts a task as not run that it does not hold");
+    path->counted -= tasks;
+  }
   /// A thread that the error handler has ended comes here a second time.
   static void task_completed(const auto& /*queue*/, Where where = Where::current()) {
-    if (path->thread_was_ended && code::next_operation() != Op::task_threw) return;
-    path->may_end_in_error_handler = path->task_threw && !path->thread_was_ended;
-    take(Op::task_threw, std::exchange(path->task_threw, false) ? Answer::yes : Answer::no, where);
+    const bool threw = std::exchange(path->task_threw, false);
+    if (!path->thread_was_ended || code::next_operation() == Op::task_threw)
+      take(Op::task_threw, threw ? Answer::yes : Answer::no, where);
+    path->may_end_in_error_handler = threw && !path->thread_was_ended;
+    path->owes_report = threw || path->thread_was_ended;
   }
 };
 
@@ -133,15 +147,23 @@ struct Callbacks {
     require(error != nullptr, "it fails a task with no error");
     const bool is_head = is(Whose::head, task);
     take(is_head ? Op::fail_head : Op::fail_task, where);
+    require(path->counted != 0, "it fails a task that `wait_idle` no longer waits for");
     pass_on(task, is_head ? Whose::head : Whose::own);
+    task = make_task(Whose::failed);
   }
 
   /// The error handler may end its thread, when it hears of a task.
-  static void report(const std::exception_ptr& /*error*/) {
+  static void report(const std::exception_ptr& error) {
+    report_or_abort(error);
     if (std::exchange(path->may_end_in_error_handler, false) && either()) end_thread();
   }
-  static void report_or_abort(const std::exception_ptr& /*error*/) {}
-  static void call_and_report(const std::function<void()>& /*on_exit*/) {}
+  static void report_or_abort(const std::exception_ptr& error) {
+    require(error && std::exchange(path->owes_report, false), "it reports what is no error");
+  }
+  static void call_and_report(const std::function<void()>& /*on_exit*/) {
+    code::reach(Op::none, {});
+    require(std::exchange(path->owes_on_exit, false), "it calls on_exit out of turn");
+  }
   static void call_terminated(Where where = Where::current()) {
     take(Op::run_terminated_hook, where);
   }
@@ -162,7 +184,10 @@ struct Target {
   Counter turns_gone;
   /// A caller who finds the queue full only of strands' turns leaves as if its deadline had come.
   struct {
-    static std::uint64_t load() { return Deadline<P>().has_come() ? 1 : 0; }
+    static std::uint64_t load() {
+      path->has_read_turns = true;
+      return (path->has_room_beside_turns = Deadline<P>().has_come()) ? 1 : 0;
+    }
   } turns_made;
   struct StopList {
     static void stop_all() {

@@ -22,7 +22,8 @@ std::optional<Answer> unasked_answer(Op op) {
     case Op::task_ended_thread: return yes_if(path->thread_was_ended);
     case Op::deadline_came: return yes_if(std::exchange(path->time_is_up, false));
     case Op::on_start_throws: return no_if(!path->must_run_on_start);
-    case Op::worker_wanted: return no_if(std::exchange(path->has_read_size, false));
+    case Op::worker_wanted:
+      return no_if(std::exchange(readings().left, Left::unread) == Left::none);
     case Op::count_as_waiting: return no_if(!path->must_count_as_waiting);
     case Op::reject_task: return ++path->rejected, Answer::done;
     case Op::first_run_ticket: return path->ticket += detail::first_run_only, Answer::done;
@@ -72,6 +73,7 @@ bool has_flag(std::string_view flag) {
 }
 
 void reach(Op op, Where where) {
+  require(!path->owes_report, "it goes on before it has reported an error");
   while (next_operation() != op) {
     const std::optional<Answer> answer = unasked_answer(next_operation());
     if (!answer) {

@@ -39,12 +39,22 @@ struct Path {
   bool thread_was_ended = false;
   bool time_is_up = false;
   /// The C++ owes a call before the table may take one of those operations with the answer `no`.
-  bool must_run_on_start = false, must_count_as_waiting = false, has_read_size = false;
+  bool must_run_on_start = false, must_count_as_waiting = false;
   bool may_end_in_error_handler = false;
   bool has_stopped_subtasks = false;
   std::uint64_t ticket = 0;  ///< The one that names the thread's task.
   std::uint64_t batch_left = 0;
   std::uint64_t rejected = 0;
+
+  // What the table has no operation for, and a user sees all the same.
+  std::size_t counted = 0;  ///< Tasks in this thread's hands that `wait_idle` would wait for.
+  std::size_t counted_rejections = 0;
+  std::size_t lists_woken = 0;
+  bool owes_report = false;  ///< To the error handler, before the next operation.
+  bool owes_on_exit = false;
+  bool has_waited_for_room = false;
+  bool has_read_turns = false, has_room_beside_turns = false;
+  std::int64_t next_run_due = 0;
 };
 
 /// What is written down beside the search. It decides nothing.
