@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The tables of bugs in docs/explore-results.md and docs/strategies.md. Run it from the top of a checkout, after ./run test.
+# The tables of bugs in docs/explore-results.md and src/engine/README.md. Run it from the top of a checkout, after ./run test.
 set -euo pipefail
 subjects=build/release/bin/explore-subjects
 scratch=$(mktemp -d)

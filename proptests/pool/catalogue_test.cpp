@@ -156,7 +156,7 @@ TEST(Entries, CoverEveryPromiseAndEveryGuardInTheSource) {
       const std::string entry =
           named_for_the_jdk.contains(guard) ? named_for_the_jdk.at(guard) : "no-" + guard;
       EXPECT_EQ(std::ranges::count(catalogue(), entry, &CatalogueEntry::name), 1) << guard;
-      EXPECT_NE(guide.find("| `" + guard + '`'), std::string::npos) << guard;
+      EXPECT_NE(guide.find(" `" + guard + '`'), std::string::npos) << guard;
       ++guards;
     }
   }

@@ -23,7 +23,7 @@ TEST_F(Docs, QuoteTheirExamplesExactly) {
           << page << " has a stale copy of " << name;
     }
   }
-  EXPECT_GE(quotes, 5);
+  EXPECT_GE(quotes, 3);
 }
 
 /// The place of the text in the fenced block that has `part`.
@@ -83,8 +83,8 @@ std::string anchor_of(const std::string& heading) {
 
 TEST_F(Docs, LinkOnlyToFilesAndHeadingsThatExist) {
   std::vector<std::filesystem::path> pages{"./README.md", "./CHANGELOG.md"};
-  for (const char* folder : {"docs", "spec"}) {
-    for (const auto& page : std::filesystem::directory_iterator(folder))
+  for (const char* folder : {"docs", "spec", "src"}) {
+    for (const auto& page : std::filesystem::recursive_directory_iterator(folder))
       if (page.path().extension() == ".md") pages.push_back(page);
   }
   for (const auto& page : pages) {

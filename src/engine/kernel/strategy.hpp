@@ -103,7 +103,7 @@ inline constexpr std::array<std::string_view, 7> strategy_names{
     "blend", "random", "pct", "pos", "place", "pairs", "exhaustive"};
 inline constexpr auto sampling_names = std::span(strategy_names).first<6>();
 
-// The shares follow the measurements in docs/strategies.md.
+// The shares follow the measurements in src/engine/README.md.
 inline constexpr std::array blend_for_few_threads{Sampling::random, Sampling::pct, Sampling::pos,
                                                   Sampling::pos};
 inline constexpr std::array blend_for_any_program{

@@ -1,4 +1,4 @@
-// All the state of one run of the program. docs/explore-model.md says how the layers fit together.
+// All the state of one run of the program. src/explore/README.md says how the layers fit together.
 #pragma once
 
 #include <sys/types.h>

@@ -1,5 +1,5 @@
 // One run of the reduced search, with what is needed to find its branches. The method is in
-// docs/exhaustive.md.
+// src/engine/README.md.
 #pragma once
 
 #include <cstddef>
