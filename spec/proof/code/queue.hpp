@@ -111,11 +111,11 @@ struct DelayQueue {
         op == Op::allocate || op == Op::worker_wanted || op == Op::deadline_came || op == Op::none,
         "it reads the queue's size");
     if (op == Op::allocate) allocate(where);
-    return 1;
+    return op == Op::allocate || op == Op::worker_wanted ? 1 : 0;
   }
 
   // The concept asks for these, and no function of the table decides anything by them.
-  static std::size_t size_within_capacity() { return 1; }
+  static std::size_t size_within_capacity() { return 0; }
   static void wake(Waiter& worker);
   static std::vector<Ticket> find_cancelled();
 

@@ -47,6 +47,9 @@ class MoveList {
     return true;
   }
   Context& make(std::size_t index, const Context& last);
+  /// The steps that the running thread has taken in a row.
+  [[nodiscard]] std::size_t streak() const { return streak_; }
+  void set_streak(std::size_t steps) { streak_ = steps; }
 
  private:
   static constexpr std::size_t no_move = ~std::size_t{0};

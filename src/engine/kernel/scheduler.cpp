@@ -159,6 +159,19 @@ void Scheduler::stop() {
   std::abort();  // A fiber that is dropped is never resumed.
 }
 
+Scheduler::Position Scheduler::position() const {
+  return {steps_, changes_, moves_.streak(), clock_, recorder_, current_->events};
+}
+
+void Scheduler::go_on_from(const Position& position) {
+  steps_ = position.steps;
+  changes_ = position.changes;
+  moves_.set_streak(position.streak);
+  clock_ = position.clock;
+  recorder_ = position.recorder;
+  current_->events = position.events;
+}
+
 // Flattened, since it is the whole of a usual step. What is rare is marked to stay out of line.
 [[gnu::flatten]] void Scheduler::suspend(Status status, Op op, Cell* cell, Where where) {
   const AllocationsMayFail ours(false);

@@ -121,6 +121,17 @@ class Scheduler {
   /// Ends the run now, and drops every thread where it stands.
   [[noreturn]] void stop();
 
+  /// All that a run has done that has had one thread, no fault and no choice of moves.
+  struct Position {
+    std::size_t steps = 0, changes = 0, streak = 0;
+    VirtualClock clock;
+    Recorder recorder;
+    std::array<std::uint32_t, event_kinds> events{};
+  };
+  [[nodiscard]] Position position() const;
+  /// For the only thread of a run that has just begun, whose client has put back its own state.
+  void go_on_from(const Position& position);
+
   std::size_t pick(std::size_t options);
   /// See `Strategy`.
   std::size_t pick_allowed(std::size_t options, const IsAllowed& is_allowed);

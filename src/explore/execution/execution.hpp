@@ -62,8 +62,11 @@ struct Options {
   std::size_t passed_over = 0;    ///< So many suspected races come first, and are not reported.
   /// For a model test: which of the run's it is, and then its own numbers for the calls to make.
   std::vector<std::uint32_t> scenario{};
+
+  bool operator==(const Options&) const = default;
 };
 
+class Prefix;
 struct Question;
 struct Story;
 struct Watch;
@@ -81,6 +84,7 @@ struct Conditions {
   Story* story = nullptr;
   Watch* watch = nullptr;
   Question* question = nullptr;
+  Prefix* prefix = nullptr;  ///< See search/prefix.hpp.
 };
 
 /// Places of accesses and steps, each with whether another thread was living when one was made

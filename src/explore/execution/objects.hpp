@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <unordered_map>
 
 #include "explore/execution/execution.hpp"
@@ -16,6 +17,15 @@ inline std::uintptr_t tag_of(const Process& process) {
   return std::uintptr_t{process.number} << address_bits;
 }
 
+/// What all the tables below have in common.
+struct ObjectTables {
+  /// Each copies one table's objects of this run, and gives what puts them into a later run.
+  std::array<std::function<void()> (*)(), 32> copiers{};
+  std::size_t count = 0;
+  std::size_t erasures = 0;  ///< After one, a pointer in a copy may dangle.
+};
+inline constinit ObjectTables object_tables;
+
 /// Each type has a table of its own, so a mutex never inherits from a dead semaphore at the same
 /// address. `T::reset` makes one as new: here at its first use in a run, and by its owner when the
 /// program's object begins a new life. Only their memory outlives a run, since the same addresses
@@ -28,8 +38,12 @@ class ObjectTable {
     if (table == nullptr || table->run_number_ != execution.number) [[unlikely]] {
       const InMode in_runtime;
       constexpr std::size_t most_kept = 1 << 16;
-      if (table == nullptr || table->all_.size() > most_kept)
-        delete std::exchange(table, new ObjectTable());
+      if (table == nullptr) object_tables.copiers.at(object_tables.count++) = copy;
+      if (table != nullptr && table->all_.size() > most_kept) {
+        delete std::exchange(table, nullptr);
+        ++object_tables.erasures;
+      }
+      if (table == nullptr) table = new ObjectTable();
       table->run_number_ = execution.number;
     }
     return *table;
@@ -44,7 +58,10 @@ class ObjectTable {
     }
     if (std::exchange(kept->run_number, execution.number) != execution.number) {
       // An earlier run may have ended with it locked.
-      if constexpr (std::is_base_of_v<Object, T>) kept->object.cell.owner.reset();
+      if constexpr (std::is_base_of_v<Object, T>) {
+        kept->object.cell.owner.reset();
+        kept->object.reads.clear();
+      }
       kept->object.reset();
     }
     return kept->object;
@@ -54,6 +71,16 @@ class ObjectTable {
   void erase(std::uintptr_t key) {
     recent_[key % recent_.size()] = nullptr;
     all_.erase(key);
+    ++object_tables.erasures;
+  }
+
+  /// Copies of those that this run has used, with their keys.
+  [[nodiscard]] std::vector<std::pair<std::uintptr_t, T>> in_use() const {
+    std::vector<std::pair<std::uintptr_t, T>> objects;
+    for (const auto& [key, kept] : all_) {
+      if (kept.run_number == execution.number) objects.emplace_back(key, kept.object);
+    }
+    return objects;
   }
 
   /// For a fork by the running thread. The child's copy of a lock is held if the parent's is, and
@@ -75,6 +102,12 @@ class ObjectTable {
   }
 
  private:
+  static std::function<void()> copy() {
+    return [objects = of_this_run().in_use()] {
+      for (const auto& [key, object] : objects) of_this_run().at(key) = object;
+    };
+  }
+
   struct Kept {
     T object;
     std::uintptr_t key = 0;

@@ -9,7 +9,7 @@
 
 #include "explore/execution/process.hpp"
 #include "explore/execution/rules.hpp"
-#include "explore/execution/steps.hpp"
+#include "explore/execution/upper_layers.hpp"
 #include "explore/host/forked.hpp"
 
 namespace lockstep::explore {
@@ -38,6 +38,7 @@ void on_system_call(int /*signal*/, siginfo_t* cause, void* context) {
 long perform(const Call& call) {
   const auto index = static_cast<std::size_t>(call.number);
   if (index >= table.size() || table[index].handler == nullptr) refuse(call.name());
+  if (execution.prefix != nullptr) reach_possible_end_of_prefix();
   execution.self->caller = index;
   if (table[index].uses == Uses::process_tables)
     step_if_systematic(Op::update, cell_of_descriptors());

@@ -32,7 +32,7 @@ struct Object {
 
   kernel::Cell cell;
   ThreadId last_user = nobody;
-  std::vector<Reads> reads;  ///< By thread. No stretch is used again, so it needs no clearing.
+  std::vector<Reads> reads;  ///< By thread.
 
   void reset() {
     if (cell.owner) scheduler().set_owner(cell, std::nullopt);

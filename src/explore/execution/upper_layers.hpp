@@ -42,4 +42,9 @@ void tell_signal_files(Thread* target);
 /// The place that a test framework's `output` gives for a failed check. Empty if it tells of none.
 std::string place_of_failed_check(const std::string& output);
 
+// ---- search ----
+
+/// Call before a system call or the start of a thread, if `Conditions::prefix` is set.
+void reach_possible_end_of_prefix();
+
 }  // namespace lockstep::explore

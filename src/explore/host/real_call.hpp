@@ -34,6 +34,33 @@ struct Call {
   [[nodiscard]] std::string name() const;
 };
 
+/// What the calls below have left in Linux. A copy of our memory would not have it.
+struct RealEffects {
+  long open_descriptors = 0;
+  long others = 0;
+  bool operator==(const RealEffects&) const = default;
+
+  void add(long call, long result) {
+    switch (call) {
+      case SYS_open:
+      case SYS_memfd_create: open_descriptors += result >= 0 ? 1 : 0; break;
+      case SYS_close: --open_descriptors; break;
+      // These change nothing, or only a descriptor that the run has opened.
+      case SYS_access:
+      case SYS_fstat:
+      case SYS_getrandom:
+      case SYS_getrusage:
+      case SYS_lseek:
+      case SYS_lstat:
+      case SYS_newfstatat:
+      case SYS_preadv2:
+      case SYS_readlink: break;
+      default: ++others;
+    }
+  }
+};
+inline constinit RealEffects real_effects;
+
 // As in Linux itself, each of these returns a result or a negated `errno`.
 
 inline long real_call(const Call& call) {
@@ -44,6 +71,7 @@ inline long real_call(const Call& call) {
                : "D"(with[0]), "S"(with[1]), "d"(with[2]), "rm"(with[3]), "rm"(with[4]),
                  "rm"(with[5])
                : "rcx", "r8", "r9", "r10", "r11", "memory");
+  real_effects.add(call.number, result);
   return result;
 }
 

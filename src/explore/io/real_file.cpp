@@ -175,6 +175,7 @@ bool RealFile::make_own(bool to_write) {
       if (bytes > most_bytes) refuse("standard input of over 1 GiB");
       end_run_if_past_limits();
     }
+    ++real_effects.others;
     real_ = open_input();
     owner_ = Owner::run;
   }

@@ -83,6 +83,19 @@ class Heap {
 
 constinit Heap programs(heap_base);
 constinit Heap ours(heap_base + heap_bytes);
+/// Has our allocations during a prefix that is to be copied, so that they lie side by side.
+struct PrefixHeap : Heap {
+  using Heap::Heap;
+  std::byte* floor = nullptr;  ///< Below it are blocks that outlived their run, and so stay.
+  std::byte* start = nullptr;  ///< Of the present prefix's, while it is being run.
+  std::ptrdiff_t in_use = 0;   ///< Blocks above the floor.
+
+  void release(void* block) {
+    if (block >= floor) --in_use;
+    if (start != nullptr && block >= start) keep_for_reuse(block);
+  }
+};
+constinit PrefixHeap of_prefixes(heap_base + (3 * heap_bytes));
 constinit std::byte* top_at_start = nullptr;
 /// For each 16 bytes of the program's heap, the free that freed them.
 constinit std::uint32_t* freed = nullptr;
@@ -210,7 +223,9 @@ void* allocate(std::size_t size, std::size_t alignment, const void* from = nullp
   const InMode in_runtime;
   if (caller == Mode::program && execution.options->faults != 0 && allocation_fails(from))
     return errno = ENOMEM, nullptr;
-  Heap& heap = caller == Mode::runtime ? ours : programs;
+  const bool is_in_prefix = caller == Mode::runtime && of_prefixes.start != nullptr;
+  of_prefixes.in_use += is_in_prefix ? 1 : 0;
+  Heap& heap = is_in_prefix ? of_prefixes : caller == Mode::runtime ? ours : programs;
   const std::byte* old_top = heap.top;
   alignment = std::bit_ceil(std::clamp(alignment, unit, 2 * heap_bytes));
   std::byte* block = caller == Mode::program ? allocate_own(size, alignment) : nullptr;
@@ -241,8 +256,9 @@ std::size_t size_of_block(void* block) {
 
 void deallocate(void* block, const void* caller) {
   if (is_native) return ours.holds(block) || programs.holds(block) ? void() : __libc_free(block);
-  if (ours.holds(block)) ours.keep_for_reuse(block);
-  if (block == nullptr || ours.holds(block) || mode != Mode::program) return;
+  if (ours.holds(block)) return ours.keep_for_reuse(block);
+  if (of_prefixes.holds(block)) return of_prefixes.release(block);
+  if (block == nullptr || mode != Mode::program) return;
   const InMode in_runtime;
   constexpr unsigned kind = is_write | is_free;
   if (execution.options->has_newest_rules) step_if_racing(block, SIZE_MAX, kind, caller);
@@ -308,6 +324,37 @@ void take_heap_of(Process& owner) {
   auto& aside = owner.parts.get<BlocksAside>();
   programs = aside.heap;
   blocks = std::move(static_cast<OwnBlocks&>(aside));
+}
+
+void begin_heap_of_prefix() {
+  if (of_prefixes.top == nullptr) {
+    of_prefixes.allocate(0, unit);
+    of_prefixes.floor = of_prefixes.top;
+  }
+  of_prefixes.start = of_prefixes.top;
+  of_prefixes.free_lists = {};
+}
+
+Bytes end_heap_of_prefix() {
+  if (of_prefixes.start == nullptr) return {};
+  return {std::exchange(of_prefixes.start, nullptr), of_prefixes.top};
+}
+
+std::function<void()> copy_heaps(Image& image) {
+  const auto add = [&](Bytes part) { add_to(image, part); };
+  of_execution<Blocks>().for_each_part(add);
+  of_execution<Blocks>().for_each_part_of_frees(add);
+  return [heap = programs, blocks = of_prefixes.in_use] {
+    programs = heap;
+    of_prefixes.in_use += blocks;
+  };
+}
+
+bool has_block_outlived_its_prefix() { return of_prefixes.in_use != 0; }
+
+void forget_heaps_of_prefixes() {
+  if (std::exchange(of_prefixes.in_use, 0) != 0) of_prefixes.floor = of_prefixes.top;
+  of_prefixes.top = of_prefixes.floor;
 }
 
 void note_in_atomic(std::uint64_t value) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 
 #include "explore/host/snapshot.hpp"
@@ -25,6 +26,16 @@ bool could_get_others_blocks();
 void put_heap_aside(Process& owner, Image& image);
 /// Call before that image is put back.
 void take_heap_of(Process& owner);
+
+// For search/prefix.hpp. Our allocations between these two calls are in the bytes that the second
+// gives.
+void begin_heap_of_prefix();
+Bytes end_heap_of_prefix();
+/// Adds the program's heap to `image`. Call what this gives whenever that image is put back.
+std::function<void()> copy_heaps(Image& image);
+/// Call between runs. If so, putting a prefix back would overwrite a block that is in use.
+bool has_block_outlived_its_prefix();
+void forget_heaps_of_prefixes();
 
 /// Which free of the run freed this memory, or 0.
 std::uint32_t freed_by(std::uintptr_t address);

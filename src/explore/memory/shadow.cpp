@@ -47,8 +47,7 @@ void use_shadow(std::size_t number) {
 
 void begin_shadow_run() {
   use_shadow(0);
-  // No run is long enough to use up the other half of the 32 bits.
-  if (latest_time > std::uint32_t{1} << 31U) {
+  if (is_time_used_up()) {
     madvise(reinterpret_cast<void*>(first_chunk), next_chunk - first_chunk, MADV_DONTNEED);
     madvise(reinterpret_cast<void*>(stacks_base), storage_base - stacks_base, MADV_DONTNEED);
     latest_time = 0;

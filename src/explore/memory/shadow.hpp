@@ -66,6 +66,8 @@ inline Word& word_at(std::uintptr_t address) {
 }
 
 inline constinit std::uint32_t latest_time = 0;
+/// Then the next run clears the shadow. No run is long enough to use up the other half of the bits.
+inline bool is_time_used_up() { return latest_time > std::uint32_t{1} << 31U; }
 
 /// Call after a thread's view is passed on, so that its later steps are not part of that.
 inline void tick(Thread& thread) {

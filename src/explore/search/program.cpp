@@ -23,6 +23,7 @@
 #include "explore/memory/places.hpp"
 #include "explore/memory/process_memory.hpp"
 #include "explore/memory/shadow.hpp"
+#include "explore/search/prefix.hpp"
 #include "explore/threads/exit.hpp"
 #include "explore/threads/machine.hpp"
 #include "explore/threads/signals.hpp"
@@ -56,6 +57,13 @@ void copy_arguments(const MainCall& entry) {
   arguments->pointers.push_back(nullptr);
 }
 
+std::vector<Bytes> memory_of_arguments() {
+  std::vector<Bytes> parts{std::as_writable_bytes(std::span(arguments->pointers))};
+  for (std::string& word : arguments->words)
+    parts.push_back(std::as_writable_bytes(std::span(word)));
+  return parts;
+}
+
 /// A stream's lock may belong to a thread that will never run again.
 void flush_output() {
   for (FILE* stream : {stdout, stderr}) {
@@ -72,6 +80,7 @@ Findings& latest() {
 }  // namespace
 
 const Findings& latest_run() { return latest(); }
+void forget_latest_run() { latest() = {}; }
 
 void prepare_process() {
   {
@@ -112,10 +121,18 @@ kernel::Outcome run_program(const MainCall& entry, kernel::Strategy& strategy,
     execution.watched_return = execution.watch->suspect.earlier.ordinal;
   if ((execution.options->precautions & pauses_give_way) != 0) watch_pauses();
   begin_shadow_run();
-  copy_arguments(entry);
+  Prefix* const prefix = conditions.prefix;
+  std::unique_ptr<kernel::Body> main;
+  if (prefix != nullptr && prefix->has_copy()) {
+    main = prefix->put_back();
+  } else {
+    copy_arguments(entry);
+    if (prefix != nullptr) prefix->begin();
+    main = main_thread(program_main);
+  }
   // memory/progress.cpp decides when a run is too long, and when time passes for threads that poll.
   kernel::Outcome outcome =
-      kernel::Scheduler::run(main_thread(program_main), strategy,
+      kernel::Scheduler::run(std::move(main), strategy,
                              {.max_steps = SIZE_MAX / 4,
                               .stack_bytes = std::size_t{64} << 10U,
                               .polling_moves_clock = false,
@@ -128,6 +145,10 @@ kernel::Outcome run_program(const MainCall& entry, kernel::Strategy& strategy,
                               .enter_space = enter_process_of});
   mode = Mode::runtime;
   ThreadSlot::leave();
+  if (prefix != nullptr && prefix->is_to_be_copied()) {
+    if (!outcome.failure) prefix->copy(memory_of_arguments());
+    end_heap_of_prefix();
+  }
   forget_prebuilt_code();
   if (strategy.is_systematic && could_get_others_blocks()) execution.met |= met_others_freed_block;
   if (keeps_output()) flush_output();

@@ -18,5 +18,6 @@ void prepare_process();
 kernel::Outcome run_program(const MainCall& entry, kernel::Strategy& strategy,
                             const Conditions& conditions);
 const Findings& latest_run();
+void forget_latest_run();
 
 }  // namespace lockstep::explore

@@ -11,6 +11,7 @@
 #include "explore/report/causes.hpp"
 #include "explore/report/fingerprint.hpp"
 #include "explore/report/report.hpp"
+#include "explore/search/sampled_run.hpp"
 
 namespace lockstep::explore {
 namespace {
@@ -94,12 +95,31 @@ Search::Search(MainCall entry, std::string test_case, const Settings& settings,
       plan_(settings.plan),
       options_(settings.options),
       clock_(settings.clock),
-      most_steps_(settings.max_steps.value_or(most_steps_of_first_run)) {}
+      most_steps_(settings.max_steps.value_or(most_steps_of_first_run)) {
+  forget_prefixes();
+}
 
 kernel::Program Search::program(const Options& options, std::size_t most_steps) const {
   return [this, options, most_steps](kernel::Strategy& strategy) {
     return run_program(entry_, strategy, {.options = &options, .most_steps = most_steps});
   };
+}
+
+/// A run that fails is repeated if it lacks its prefix or its schedule.
+kernel::Outcome Search::run_once(const MakeStrategy& make_strategy, Conditions conditions) const {
+  const std::shared_ptr<kernel::Strategy> strategy = make_strategy();
+  auto* const sampled = dynamic_cast<SampledRun*>(strategy.get());
+  kernel::Outcome outcome =
+      sampled != nullptr
+          ? sampled->run(entry_, conditions, settings_.skips_prefixes && !conditions.notes_code)
+          : run_program(entry_, *strategy, conditions);
+  if (!outcome.failure || is_no_fault(outcome.failure->kind)) return outcome;
+  // No access in the prefix can be part of a race.
+  const bool lacks_prefix =
+      sampled != nullptr && sampled->has_skipped_prefix() && outcome.failure->kind != data_race;
+  if (outcome.is_whole && !lacks_prefix) return outcome;
+  conditions.keeps_schedule = true;
+  return run_program(entry_, *make_strategy(), conditions);
 }
 
 /// Runs one schedule, again and again if need be, until no suspected race in it is left unexamined.
@@ -114,18 +134,14 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options,
   std::optional<std::unordered_set<std::uint64_t>> more_dismissed;
   Batch::Run& noted = batch.runs.emplace_back();
   for (;;) {
-    Conditions conditions{.options = &options,
-                          .most_steps = most_steps_,
-                          .keeps_schedule = false,
-                          .dismissed = more_dismissed ? &*more_dismissed : &dismissed_,
-                          .examined = examined,
-                          .stops_at_place = stops_at_place_,
-                          .notes_code = settings_.lists_functions};
-    kernel::Outcome outcome = run_program(entry_, *make_strategy(), conditions);
-    if (outcome.failure && !outcome.is_whole && !is_no_fault(outcome.failure->kind)) {
-      conditions.keeps_schedule = true;
-      outcome = run_program(entry_, *make_strategy(), conditions);
-    }
+    const Conditions conditions{.options = &options,
+                                .most_steps = most_steps_,
+                                .keeps_schedule = false,
+                                .dismissed = more_dismissed ? &*more_dismissed : &dismissed_,
+                                .examined = examined,
+                                .stops_at_place = stops_at_place_,
+                                .notes_code = settings_.lists_functions};
+    kernel::Outcome outcome = run_once(make_strategy, conditions);
     const auto& ended = latest_run();
     const bool is_doubtful = ended.has_doubtful_load && options.has_newest_rules &&
                              outcome.failure && !is_no_fault(outcome.failure->kind);
@@ -242,7 +258,8 @@ void Search::add(const MakeStrategy& make_strategy, std::uint64_t seed, Batch& b
 }
 
 void Search::run(const kernel::Sample& sample, Batch& batch) {
-  add([&] { return sample.strategy(length_, clock_); }, sample.seed, batch);
+  add([&] { return std::make_unique<SampledRun>(sample.strategy(length_, clock_), sample.seed); },
+      sample.seed, batch);
 }
 
 void Search::run_branch(kernel::Strategy& strategy, Batch& batch) {

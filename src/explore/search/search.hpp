@@ -101,6 +101,8 @@ class Search final : private kernel::ExhaustibleSubject<Batch> {
   std::vector<Batches> run_jobs(std::size_t jobs, const Job& job) override;
   kernel::SharedCounts& shared_counts() override;
 
+  [[nodiscard]] kernel::Outcome run_once(const MakeStrategy& make_strategy,
+                                         Conditions conditions) const;
   /// With no `seed`, each suspect is examined thoroughly.
   FailingRun judge(const MakeStrategy& make_strategy, Options options,
                    std::optional<std::uint64_t> seed, Batch& batch);

@@ -101,6 +101,7 @@ Settings Settings::from_environment(const std::string& program) {
   s.then_runs = one_of("LOCKSTEP_THEN_RUN", {"0", "1"}) == 1;
   s.all_steps = one_of("LOCKSTEP_ALL_STEPS", {"0", "1"}) == 1;
   s.json = one_of("LOCKSTEP_JSON", {"0", "1"}) == 1;
+  s.skips_prefixes = one_of("LOCKSTEP_SNAPSHOTS", {"1", "0"}) == 0;
   s.status_only = one_of("LOCKSTEP_STATUS_ONLY", {"0", "1"}) == 1;
   s.replay = variable("LOCKSTEP_REPLAY");
   s.suppressions = variable("LOCKSTEP_SUPPRESSIONS");

@@ -29,6 +29,7 @@ struct Settings {
   bool then_runs = false;    ///< The program runs once for real, after a pass.
   bool status_only = false;  ///< A failure is neither shrunk nor shown.
   bool keeps_going = false;
+  bool skips_prefixes = true;  ///< See sampled_run.hpp.
   bool lists_functions = false;
   std::size_t most_megabytes = 0;
   std::string replay, suppressions, baseline, saved_baseline, html, junit, sarif, failures;

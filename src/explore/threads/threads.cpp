@@ -213,6 +213,7 @@ void launch(Thread& thread, const char* text, JumpTarget* fork = nullptr) {
 }
 
 pthread_t start_thread(const Request& request) {
+  if (execution.prefix != nullptr) reach_possible_end_of_prefix();
   execution.schedules_atomics = execution.has_started_thread = true;
   step(Op::start, execution.thread_starts);
   Thread& thread = add_thread(request);
@@ -340,6 +341,10 @@ void prepare_threads() {
 
 std::unique_ptr<kernel::Body> main_thread(void* (*body)(void*)) {
   return body_of(add_thread({body, nullptr, true, start_up().main_stack_bytes}));
+}
+
+std::unique_ptr<kernel::Body> main_thread_from(JumpTarget& place) {
+  return body_of(thread_numbered(0), &place);
 }
 
 void inherit_from_start_up() {

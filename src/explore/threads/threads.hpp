@@ -17,7 +17,9 @@ Thread* thread_with_id(pid_t id);
 void prepare_threads();
 /// Makes the first thread of a run.
 std::unique_ptr<kernel::Body> main_thread(void* (*body)(void*));
-/// Call first on that thread. It starts the threads that libraries asked for before `main`.
+/// For a run that is a copy of another, whose only thread goes on from `place`.
+std::unique_ptr<kernel::Body> main_thread_from(JumpTarget& place);
+/// Call first on a new main thread. It starts the threads that libraries asked for before `main`.
 void inherit_from_start_up();
 
 /// Call when the libraries' constructors have run.
