@@ -109,7 +109,7 @@ if(TARGET lockstep_explore)
   add_executable(explore-subjects explore/bugs.cpp explore/children.cpp explore/choices.cpp explore/every_execution.cpp
     explore/facilities.cpp explore/litmus.cpp
     explore/main.cpp explore/memory.cpp explore/process.cpp explore/progress.cpp explore/services.cpp
-    explore/linux_rules.cpp explore/unseen_code.cpp)
+    explore/linux_rules.cpp explore/prefixes.cpp explore/unseen_code.cpp)
   target_link_libraries(explore-subjects PRIVATE Boost::headers)
   find_package(absl REQUIRED)
   find_package(PkgConfig REQUIRED)
@@ -177,7 +177,7 @@ if(TARGET lockstep_explore)
   lockstep_add_tests(explore-tests SLOW -Full* FULL Full* LINKS lockstep_check lockstep_process
     SOURCES explore/tests/generated_test.cpp explore/tests/outside_test.cpp explore/tests/reports_test.cpp explore/tests/services_test.cpp
       explore/tests/explore_test.cpp explore/tests/verdicts_test.cpp explore/tests/exhaustive_test.cpp explore/tests/models_test.cpp
-      explore/tests/gating_test.cpp)
+      explore/tests/gating_test.cpp explore/tests/prefixes_test.cpp)
   add_dependencies(explore-tests lockstep-cli native-calls ${explored})
   add_test(NAME Explored.builds COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/repository/packaging/builds.sh ${PROJECT_BINARY_DIR})
   set_tests_properties(Explored.builds PROPERTIES ${properties})

@@ -116,6 +116,7 @@ struct Findings {
   std::size_t own_threads = 0;      ///< Those among them that are ours.
   bool threads_met = false;         ///< Two of them have taken steps on one object.
   bool has_started_thread = false;  ///< In any process.
+  bool has_skipped_prefix = false;
   bool read_calendar = false;
   bool is_skipped = false;  ///< By its exit status.
   unsigned needed_precautions = 0;

@@ -48,13 +48,16 @@ struct RealEffects {
       // These change nothing, or only a descriptor that the run has opened.
       case SYS_access:
       case SYS_fstat:
+      case SYS_ftruncate:
       case SYS_getrandom:
       case SYS_getrusage:
       case SYS_lseek:
       case SYS_lstat:
       case SYS_newfstatat:
       case SYS_preadv2:
-      case SYS_readlink: break;
+      case SYS_pwritev2:
+      case SYS_readlink:
+      case SYS_sendfile: break;
       default: ++others;
     }
   }

@@ -83,7 +83,7 @@ void Prefix::copy(const std::vector<Bytes>& more) {
     add_to(rest_, part);
   for (const Bytes part : more) add_to(rest_, part);
   for (const auto& [address, location] : ObjectTable<Location>::of_this_run().in_use())
-    living_atomics_.emplace_back(address, word_at(address).atomics);
+    living_atomics_.emplace_back(address, static_cast<std::uint8_t>(word_at(address).atomics));
   erasures_ = object_tables.erasures;
   for (const auto copier : std::span(object_tables.copiers).first(object_tables.count))
     put_backs_.push_back(copier());
@@ -118,6 +118,7 @@ std::unique_ptr<kernel::Body> Prefix::put_back() {
   static_cast<Conditions&>(execution) = conditions;
   execution.number = number;
   execution.ticks = 0;
+  execution.has_skipped_prefix = true;
   // The prefix's own times are now those of an earlier run, and so come before all that follows.
   Thread& main = thread_numbered(0);
   const std::uint32_t time = time_of(main.stamp) - execution.start_time + start_time;

@@ -137,10 +137,9 @@ kernel::Outcome SampledRun::run(const MainCall& entry, Conditions conditions,
   }
   const auto same = std::ranges::find_if(
       known.copied, [this](const KnownPrefix& one) { return early_.follow(one.picks); });
-  has_skipped_prefix_ = same != known.copied.end();
   // A search of only a few runs would gain nothing.
   constexpr std::size_t least_runs = 2;
-  if (has_skipped_prefix_) {
+  if (same != known.copied.end()) {
     conditions.prefix = &same->prefix;
   } else if (++known.runs > least_runs && known.copies_left != 0 && early_.are_usual()) {
     conditions.prefix = &known.found.emplace_back(early_).prefix;

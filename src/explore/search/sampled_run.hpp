@@ -41,7 +41,6 @@ class SampledRun final : public kernel::Strategy {
 
   /// As `run_program`. With `may_skip_prefix`, a failure may lack what it would say of the prefix.
   kernel::Outcome run(const MainCall& entry, Conditions conditions, bool may_skip_prefix);
-  [[nodiscard]] bool has_skipped_prefix() const { return has_skipped_prefix_; }
 
   std::size_t next(const kernel::Choice& choice) override;
   std::size_t pick(std::size_t options) override;
@@ -53,7 +52,6 @@ class SampledRun final : public kernel::Strategy {
 
   const std::unique_ptr<kernel::Strategy> sampler_;
   EarlyPicks early_;
-  bool has_skipped_prefix_ = false;
 };
 
 /// Call before a search of another program or test case.

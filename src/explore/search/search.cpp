@@ -61,6 +61,7 @@ Counts& Counts::operator+=(const Counts& more) {
   distinct_schedules += more.distinct_schedules;
   steps += more.steps;
   switches += more.switches;
+  from_snapshots += more.from_snapshots;
   most_threads = std::max(most_threads, more.most_threads);
   unconfirmed_races += more.unconfirmed_races;
   if (more.scenarios != 0) {
@@ -115,8 +116,7 @@ kernel::Outcome Search::run_once(const MakeStrategy& make_strategy, Conditions c
           : run_program(entry_, *strategy, conditions);
   if (!outcome.failure || is_no_fault(outcome.failure->kind)) return outcome;
   // No access in the prefix can be part of a race.
-  const bool lacks_prefix =
-      sampled != nullptr && sampled->has_skipped_prefix() && outcome.failure->kind != data_race;
+  const bool lacks_prefix = latest_run().has_skipped_prefix && outcome.failure->kind != data_race;
   if (outcome.is_whole && !lacks_prefix) return outcome;
   conditions.keeps_schedule = true;
   return run_program(entry_, *make_strategy(), conditions);
@@ -153,9 +153,9 @@ FailingRun Search::judge(const MakeStrategy& make_strategy, Options options,
     // An exhaustive search cannot run this branch in another way, and starts again instead.
     if (needed != 0 && !is_in_branch_) continue;
     if (needed != 0) outcome.failure.reset();
-    noted = {outcome.decisions, outcome.switches,  ended.threads - ended.own_threads,
-             ended.suspects,    ended.threads_met, ended.left_out_stale_load,
-             ended.met};
+    noted = {outcome.decisions, outcome.switches,        ended.threads - ended.own_threads,
+             ended.suspects,    ended.threads_met,       ended.left_out_stale_load,
+             ended.met,         ended.has_skipped_prefix};
     std::ranges::copy(ended.racing_places, std::back_inserter(batch.racing_places));
     note_code(ended.code_reached, batch);
     options.passed_over = ended.suspects;
@@ -297,6 +297,7 @@ void Search::learn(const Batch& batch) {
     most_suspects_ = std::max<std::size_t>(most_suspects_, one.suspects);
     if (seen_.size() < most_told_apart) seen_.insert(one.decisions);
     counts_ += {.switches = one.switches,
+                .from_snapshots = one.has_skipped_prefix ? 1U : 0U,
                 .most_threads = one.threads,
                 .excused_runs = one.is_excused ? 1U : 0U,
                 .threads_met = one.threads_met,

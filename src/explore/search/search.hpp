@@ -24,6 +24,7 @@ struct Counts {
   std::uint64_t distinct_schedules = 0;
   std::uint64_t steps = 0;
   std::uint64_t switches = 0;
+  std::uint64_t from_snapshots = 0;  ///< Schedules that skipped their prefix.
   std::uint64_t most_threads = 0;
   std::uint64_t unconfirmed_races = 0;
   std::uint64_t suppressed_races = 0;
@@ -48,6 +49,7 @@ struct Batch : kernel::Totals {
     bool threads_met = false;
     bool left_out_stale_load = false;
     unsigned met = 0;
+    bool has_skipped_prefix = false;
     bool is_excused = false;
   };
   std::vector<Run> runs;

@@ -139,7 +139,9 @@ class Printer {
     json["verdict"] = word_for(is_plain ? worst.is : Is::unfinished);
     json.update({{"schedules", total_.schedules}, {"steps", total_.steps}, {"seconds", seconds_}});
     json.update({{"seed", settings_.plan.seed}, {"searched", worst.searched_again}});
-    json.update({{"threads", total_.most_threads}, {"switches", total_.switches}});
+    json.update({{"threads", total_.most_threads},
+                 {"switches", total_.switches},
+                 {"from_snapshots", total_.from_snapshots}});
     json["distinct_schedules"] = total_.distinct_schedules;
     if (is_exhaustive()) check::add_completeness(json, total_.completeness);
     if (is_exhaustive() && settings_.bounds.preemptions)

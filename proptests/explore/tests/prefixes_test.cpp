@@ -1,0 +1,43 @@
+// Starting runs from a snapshot must change nothing but the time.
+#include "explore_command.hpp"
+
+namespace lockstep::tests {
+namespace {
+
+class ExploreSnapshots : public Explore {
+ protected:
+  /// Gives how many schedules started from a snapshot.
+  [[nodiscard]] int compare(const process::Command& arguments, const std::string& schedules) const {
+    const auto with = [&](const std::string& snapshots) {
+      const process::Command command{"env", "LOCKSTEP_JSON=1", "LOCKSTEP_SNAPSHOTS=" + snapshots,
+                                     "LOCKSTEP_SCHEDULES=" + schedules, subjects};
+      return nlohmann::json::parse(
+          process::run(command + arguments, process::Errors::dropped).output);
+    };
+    auto plain = with("0");
+    auto fast = with("1");
+    EXPECT_EQ(plain["from_snapshots"], 0);
+    for (const char* key :
+         {"verdict", "schedules", "distinct_schedules", "steps", "switches", "kind", "details"})
+      EXPECT_EQ(fast[key], plain[key]) << arguments.front() << ": " << key;
+    return fast["from_snapshots"];
+  }
+};
+
+TEST_F(ExploreSnapshots, KeepAllThatAProgramDidBeforeItsThreads) {
+  judges_each_in("prefixes.cpp", "200");
+  for (const Subject& subject : subjects_in("prefixes.cpp"))
+    EXPECT_GT(compare({subject.name}, subject.kind.empty() ? "200" : "100000"), 0) << subject.name;
+}
+
+TEST_F(ExploreSnapshots, GiveTheSameRunsOfOtherPrograms) {
+  int from_snapshots = 0;
+  for (const char* file : {"bugs.cpp", "facilities.cpp", "memory.cpp", "services.cpp"}) {
+    for (const Subject& subject : subjects_in(file))
+      from_snapshots += compare({subject.name, "fixed"}, "50");
+  }
+  EXPECT_GT(from_snapshots, 1000);
+}
+
+}  // namespace
+}  // namespace lockstep::tests
