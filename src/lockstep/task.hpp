@@ -54,6 +54,7 @@ class Task {
   Task& operator=(const Task&) = delete;
   ~Task() { reset(); }
 
+  /// Whether it has a callable. One that was moved from has none.
   explicit operator bool() const noexcept {
     return operations_ != nullptr && operations_->run != nullptr;
   }
@@ -70,6 +71,7 @@ class Task {
     if (operations != nullptr && operations->destroy != nullptr) operations->destroy(bytes_.data());
   }
 
+  /// As they were given. An empty task keeps them.
   [[nodiscard]] std::int32_t priority() const noexcept { return options_.priority; }
   [[nodiscard]] std::uint32_t tag() const noexcept { return options_.tag; }
 

@@ -223,10 +223,12 @@ class BasicThreadPoolExecutor {
   void set_keep_alive_time(Timeout keep_alive) {
     detail::set_keep_alive(*Call(hold(), PoolCall::set_keep_alive), keep_alive);
   }
+  /// Turning it on needs a keep-alive above zero, and also reaches the workers that are idle.
   void allow_core_thread_timeout(bool allow) {
     detail::allow_core_timeout(*Call(hold(), PoolCall::allow_core_timeout), allow);
   }
 
+  /// These two apply from the next call of the factory or the handler. Neither may be empty.
   void set_thread_factory(ThreadFactory factory) {
     if (!factory) throw std::invalid_argument("thread_factory is empty");
     hold()->callbacks.thread_factory.set(std::move(factory));
@@ -236,6 +238,7 @@ class BasicThreadPoolExecutor {
     hold()->callbacks.rejection_handler.set(std::move(handler));
   }
 
+  /// Each of these gives what was last set.
   [[nodiscard]] std::size_t core_pool_size() const { return core_->limits.sizes().core; }
   [[nodiscard]] std::size_t maximum_pool_size() const { return core_->limits.sizes().max; }
   [[nodiscard]] std::chrono::nanoseconds keep_alive_time() const {
@@ -279,10 +282,13 @@ class BasicThreadPoolExecutor {
     return {state, size, workers.active, queued, workers.largest, workers.users_tasks};
   }
 
+  /// Workers: all, those that are running a task, and the most that there have been.
   [[nodiscard]] std::size_t pool_size() const { return summary().pool_size; }
   [[nodiscard]] std::size_t active_count() const { return summary().active_count; }
   [[nodiscard]] std::size_t largest_pool_size() const { return summary().largest_pool_size; }
+  /// Leaves out tasks that are queued beyond the capacity.
   [[nodiscard]] std::size_t queue_size() const { return hold()->queue.size_within_capacity(); }
+  /// Tasks that a worker has finished with, even if they threw or had been cancelled.
   [[nodiscard]] std::uint64_t completed_task_count() const {
     return summary().completed_task_count;
   }

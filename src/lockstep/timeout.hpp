@@ -22,6 +22,7 @@ class Timeout {
   static constexpr Timeout zero() { return std::chrono::nanoseconds::zero(); }
 
   [[nodiscard]] constexpr bool is_forever() const { return *this == forever(); }
+  /// Rounded up. For `forever`, the greatest that there is.
   [[nodiscard]] constexpr std::chrono::nanoseconds value() const { return value_; }
 
   friend constexpr bool operator==(Timeout a, Timeout b) { return a.value_ == b.value_; }

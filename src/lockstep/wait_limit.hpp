@@ -30,6 +30,7 @@ class WaitLimit {
         read_clock_([] { return Seconds(Clock::now().time_since_epoch()); }),
         stop_(std::move(stop)) {}
 
+  /// For a wait that begins now. It is negative if the time point has passed.
   [[nodiscard]] Timeout time_left() const {
     return read_clock_ != nullptr ? end_ - read_clock_() : length_;
   }
