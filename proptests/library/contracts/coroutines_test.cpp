@@ -316,7 +316,7 @@ TEST(Contracts, ACoroutineThatHasEndedKeepsNeitherWhatItAwaitedNorItsPoolsStop) 
   EXPECT_FALSE(ended.get().stop_requested());
 }
 
-TEST(Contracts, OnNoPoolOnlyTheErrorOfACoroutineWithNoFutureIsPrinted) {
+TEST(Contracts, OnNoPoolOnlyACoroutineWithNoFuturePrintsItsError) {
   const auto throws = []() -> Future<void> {
     co_await ready_future();
     throw std::runtime_error("own");

@@ -151,6 +151,7 @@ TEST(Contracts, AGroupOnAStrandThatIsCancelledLeavesNoTask) {
 
 TEST(Contracts, OnlyAWaiterInsideAStrandRunsItsSubtasks) {
   auto pool = fixed_thread_pool(3);
+  pool.prestart_all_core_threads();
   const Strand strand(pool);
   const auto runs_in_timed_wait = [&](std::chrono::milliseconds limit, Occupant* busy) {
     TaskGroup group(strand);

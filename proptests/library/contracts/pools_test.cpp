@@ -80,6 +80,7 @@ TEST(Contracts, EachCallInAForkedChildIsRefusedOrDoesNothing) {
   std::optional<ScheduledThreadPoolExecutor> pool(std::in_place, Options{.core_pool_size = 1});
   if (!pool) return;
   pool->submit([] {}).get();
+  const auto periodic = pool->schedule_at_fixed_rate([] {}, 1h, 1h);
   const AnyPool any = *pool;
   const Strand strand(*pool);
   const auto is_refused = [](const auto& call) {
@@ -98,7 +99,7 @@ TEST(Contracts, EachCallInAForkedChildIsRefusedOrDoesNothing) {
                        is_refused([&] { strand.execute([] {}); }) && pool->shutdown_now().empty();
     pool->shutdown();
     pool.reset();
-    _exit(holds ? 0 : 1);
+    _exit(holds && !periodic.is_done() ? 0 : 1);
   }
   int status = -1;
   waitpid(child, &status, 0);
@@ -158,6 +159,29 @@ TEST(Contracts, PurgeAndRemovePassOverTimersThatAreGone) {
   EXPECT_TRUE(timers.remove(periodic.handle()));
   EXPECT_FALSE(timers.remove(periodic.handle()));
   EXPECT_EQ(timers.purge(), 0U);
+}
+
+// A shutdown needs these only in a narrow race, so they are tested on the queue itself.
+TEST(Contracts, TheDelayQueueTellsAPeriodicTasksFirstRunFromItsLaterOnes) {
+  using detail::NativePlatform;
+  for (const bool has_run : {false, true}) {
+    detail::BlockedCallers<NativePlatform> callers(/*any_may_wait=*/false);
+    detail::DelayQueue<NativePlatform> queue({}, callers);
+    const Ticket ticket = queue.new_periodic_ticket();
+    const auto add = [&] {
+      Task task = [] {};
+      queue.add(task, {detail::never, ticket, has_run});
+    };
+    add();
+    EXPECT_EQ(static_cast<bool>(queue.remove(ticket + detail::first_run_only)), !has_run);
+    if (!has_run) add();
+    EXPECT_EQ(static_cast<bool>(queue.remove_repeated()), has_run);
+  }
+}
+
+TEST(Contracts, AThreadThatCannotHaveItsStackSizeIsNotStarted) {
+  ThreadPoolExecutor pool({.core_pool_size = 1, .stack_size = std::size_t{1} << 62U});
+  EXPECT_THROW(pool.execute([] {}), std::system_error);
 }
 
 TEST(Contracts, APriorityQueueKeepsThousandsOfTasksInOrder) {
