@@ -252,10 +252,9 @@ set_tests_properties(Docs.TheModelsPageMatchesTheModel PROPERTIES ${properties})
 add_test(NAME Mutants COMMAND lockstep-cli bugs --mutants --checker-only --filter "executor.hpp: word"
   --sample 24 --seed 1)
 add_test(NAME FullMutants COMMAND lockstep-cli bugs --mutants --verdict-only)
-add_test(NAME FullSurvivors COMMAND lockstep-cli bugs --mutants --survivors)
 add_test(NAME FullEdits COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/repository/packaging/edits.sh)
-set_tests_properties(Mutants FullMutants FullSurvivors FullEdits PROPERTIES ${properties} PROCESSORS 2)
-set_tests_properties(FullMutants FullSurvivors FullEdits PROPERTIES LABELS full TIMEOUT 7200)
+set_tests_properties(Mutants FullMutants FullEdits PROPERTIES ${properties} PROCESSORS 2)
+set_tests_properties(FullMutants FullEdits PROPERTIES LABELS full TIMEOUT 7200)
 
 if(LOCKSTEP_BUILD_BENCH)
   add_test(NAME Bench.RunsEveryPool COMMAND lockstep-cli bench --filter 100us-tasks/|100us-tasks@.*lockstep|for-10us/|cancel-100k --repetitions 1)

@@ -15,6 +15,13 @@ jobs:
       - run: apt-get update && apt-get install -y ca-certificates bzip2
       - uses: mamba-org/setup-micromamba@v2
       - run: ./run test --full
+  survivors:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - run: ./run bugs --mutants --survivors
   fresh-properties:
     runs-on: ubuntu-latest
     container: debian:12
