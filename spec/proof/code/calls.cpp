@@ -90,7 +90,7 @@ void give_task(const auto& give, bool is_for_handler = false) {
     giver.is_for_handler_ = path->must_count_as_waiting = is_for_handler;
     accepted = give(giver, task);
   });
-  require(path->counted_rejections == (accepted ? 0 : 1), "it miscounts the rejections");
+  require(path->counted_rejections == (accepted ? 0U : 1U), "it miscounts the rejections");
   require(accepted == (path->rejected == 0), "it says otherwise whether the task was accepted");
   require(accepted ? !task : is(Whose::own, task), "it loses a task, or keeps an accepted one");
 }
@@ -150,7 +150,7 @@ void execute_all() {
   require(threw == (path->result != 0 && code::watched_result() == "threw"),
           "a batch hides an error");
   if (threw) accepted = giver.accepted_;
-  require(path->counted_rejections == (threw ? 1 : 0), "it miscounts the rejections");
+  require(path->counted_rejections == (threw ? 1U : 0U), "it miscounts the rejections");
   for (std::size_t i = 0; i < batch.size(); ++i)
     require((i < accepted) == !batch[i], "those that it accepts are not the first so many");
 }
