@@ -6,8 +6,13 @@ root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 source "$root/.ci/setup.sh"
 cd "$root"
 
-# One more than the processors, because many tests mostly wait.
-run_tests() { ctest --output-on-failure --no-tests=error -j "$(($(nproc) + 1))" "$@"; }
+# run_tests FOLDER [CTEST OPTION...]
+run_tests() {
+  # One more than the processors, because many tests mostly wait.
+  ctest --output-on-failure --no-tests=error -j "$(($(nproc) + 1))" --test-dir "$@"
+  # CTest counts a test as skipped if "[  SKIPPED ]" is anywhere in its output, even if it failed.
+  if grep -sE -B3 '^ *[0-9]+ FAILED TESTS?$' "$1/Testing/Temporary/LastTest.log"; then exit 1; fi
+}
 strict=(-DLOCKSTEP_BUILD_TESTS=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=ON)
 options=("${strict[@]}")
 
@@ -15,7 +20,7 @@ if [[ ${1:-} == --quick ]]; then
   shift
   need "${basics[@]}" "${testers[@]}"
   build release quick-tests
-  run_tests --test-dir build/release -L quick "$@"
+  run_tests build/release -L quick "$@"
   exit
 fi
 
@@ -58,4 +63,4 @@ build release "${targets[@]}"
 
 # One run of ctest over the three builds, so that there is one summary.
 echo 'subdirs(release tsan asan)' >build/CTestTestfile.cmake
-run_tests --test-dir build "${which_tests[@]}" "$@"
+run_tests build "${which_tests[@]}" "$@"

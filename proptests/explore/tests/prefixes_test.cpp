@@ -32,7 +32,8 @@ TEST_F(ExploreSnapshots, KeepAllThatAProgramDidBeforeItsThreads) {
 
 TEST_F(ExploreSnapshots, GiveTheSameRunsOfOtherPrograms) {
   int from_snapshots = 0;
-  for (const char* file : {"bugs.cpp", "facilities.cpp", "memory.cpp", "services.cpp"}) {
+  for (const char* file : {"bugs.cpp", "children.cpp", "facilities.cpp", "linux_rules.cpp",
+                           "memory.cpp", "process.cpp", "services.cpp", "unseen_code.cpp"}) {
     for (const Subject& subject : subjects_in(file))
       from_snapshots += compare({subject.name, "fixed"}, "50");
   }

@@ -74,12 +74,14 @@ void Prefix::copy(const std::vector<Bytes>& more) {
   const std::uintptr_t top = main.stack_bottom + main.stack_bytes;
   // It may have ended in another way, or be on a stack that the program has made.
   if (our_blocks_.empty() || main.lowest_in_use - main.stack_bottom >= main.stack_bytes) return;
+  // These come first, since asking for a part that the run lacks makes one outside those blocks.
+  add_to(rest_, our_blocks_);
+  add_to(rest_, std::as_writable_bytes(std::span(&execution, 1)));
   add_saved_regions_to(variables_);
   put_backs_.push_back(copy_heaps(rest_));
   const ThreadSlot& slot = ThreadSlot::at(main.slot);
-  for (const Bytes part :
-       {our_blocks_, Bytes(std::as_writable_bytes(std::span(&execution, 1))), slot.storage(),
-        slot.table_of_modules(), frames_in_use(main), bytes_between(main.lowest_in_use, top)})
+  for (const Bytes part : {slot.storage(), slot.table_of_modules(), frames_in_use(main),
+                           bytes_between(main.lowest_in_use, top)})
     add_to(rest_, part);
   for (const Bytes part : more) add_to(rest_, part);
   for (const auto& [address, location] : ObjectTable<Location>::of_this_run().in_use())
