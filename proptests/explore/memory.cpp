@@ -113,6 +113,33 @@ BUG(a_mutex_is_destroyed_while_in_use, "data-race") {
   pthread_mutex_destroy(&mutex);
 }
 
+BUG(a_once_flag_is_freed_before_its_call_returns, "data-race") {
+  auto flag = std::make_unique<std::once_flag>();
+  std::atomic<bool> has_run = false;
+  std::jthread caller([&, raw = flag.get()] { std::call_once(*raw, [&] { has_run = true; }); });
+  while (!has_run) std::this_thread::sleep_for(1s);
+  if (fixed) caller.join();
+  flag.reset();
+}
+
+BUG(a_mutex_is_freed_before_a_waiter_has_it_back, "data-race") {
+  auto mutex = std::make_unique<std::mutex>();
+  std::condition_variable changed;
+  std::atomic<bool> is_waiting = false;
+  std::jthread waiter([&, raw = mutex.get()] {
+    std::unique_lock lock(*raw);
+    is_waiting = true;
+    changed.wait(lock, [&] { return !is_waiting; });
+  });
+  while (!is_waiting) std::this_thread::sleep_for(1s);
+  mutex->lock();
+  is_waiting = false;
+  mutex->unlock();
+  changed.notify_one();
+  fixed ? waiter.join() : std::this_thread::sleep_for(1s);
+  mutex.reset();
+}
+
 BUG(a_condition_is_destroyed_under_a_sleeper, "deadlock") {
   static std::mutex mutex;
   static bool is_waiting = false;

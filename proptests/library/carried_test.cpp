@@ -8,6 +8,14 @@
 namespace lockstep::tests {
 namespace {
 
+/// For a request that has to be passed on from another token. With MinGW, a thread polls for that.
+bool has_been_passed_on(const std::stop_token& stop) {
+#ifdef __MINGW32__
+  wait_for_stop(stop);
+#endif
+  return stop.stop_requested();
+}
+
 TEST(Carried, AGroupsDestructorPassesOnTheStopOfThePool) {
   auto pool = single_thread_executor();
   Gate entered;
@@ -35,7 +43,7 @@ TEST(Carried, AGroupsDestructorPassesOnTheStopOfItsLastWait) {
     for (int i = 0; i < 2; ++i) {
       group.run([&](const std::stop_token& own) {
         stop.request_stop();
-        stopped += own.stop_requested() ? 1 : 0;
+        stopped += has_been_passed_on(own) ? 1 : 0;
       });
     }
     EXPECT_FALSE(group.wait(stop.get_token()));
@@ -248,7 +256,7 @@ TEST(Carried, ASubtaskSeesThePoolsStopThoughItsWaitHasAnotherToken) {
   TaskGroup group(pool);
   group.run([&](const std::stop_token& stop) {
     pool.shutdown_now();
-    EXPECT_TRUE(stop.stop_requested());
+    EXPECT_TRUE(has_been_passed_on(stop));
   });
   const std::stop_source unused;
   EXPECT_TRUE(group.wait(unused.get_token()));

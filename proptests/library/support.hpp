@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <filesystem>
 #include <fstream>
@@ -22,13 +23,14 @@ using namespace std::chrono_literals;
 
 class Gate {
  public:
+  /// It uses no member once a waiter can return, since that waiter may destroy the gate.
   void open() {
-    std::call_once(once_, [this] { promise_.set_value(); });
+    if (!is_open_.exchange(true)) std::promise(std::move(promise_)).set_value();
   }
   void wait() const { std::shared_future(opened_).wait(); }
 
  private:
-  std::once_flag once_;
+  std::atomic<bool> is_open_ = false;
   std::promise<void> promise_;
   std::shared_future<void> opened_ = promise_.get_future();
 };

@@ -22,12 +22,11 @@ if [[ $1 == conan ]]; then
   exit
 fi
 
-# Code compiled with -fsanitize=thread cannot link with a later Abseil that was built without it.
+# conda-forge has no Zydis, so this leaves explore out.
 [[ -d $tools ]] || micromamba create -q -y -p "$tools" -c conda-forge \
-  gxx_linux-64 libboost-devel fmt cli11 nlohmann_json gtest gmock rapidcheck z3-solver elfutils libabseil=20230802 glib pkg-config \
-  tbb-devel
-# Some libraries that only the tests use are Debian's, and have only headers.
-ln -sfn -t "$tools/include" /usr/include/{asio,asio.hpp,catch2,concurrentqueue,doctest}
+  gxx_linux-64 libboost-devel fmt cli11 nlohmann_json gtest gmock rapidcheck z3-solver xxhash
+# Asio is Debian's, and has only headers.
+ln -sfn -t "$tools/include" /usr/include/{asio,asio.hpp}
 cmake -S . -B "$tools/build" -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$tools" \
   -DCMAKE_CXX_FLAGS="-isystem $tools/include" -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$tools/lib" \
   -DCMAKE_CXX_COMPILER="$tools/bin/x86_64-conda-linux-gnu-g++" -DLOCKSTEP_BUILD_TESTS=ON -DLOCKSTEP_BUILD_PROOF=ON

@@ -16,6 +16,8 @@ case $1 in
   windows)
     compiler=(x86_64-w64-mingw32-g++-posix -static "-Wa,-mbig-obj")
     runner=(env WINEPREFIX="$scratch/wine" WINEDEBUG=-all wine)
+    # Wine's server writes to that folder until it ends.
+    trap 'WINEPREFIX=$scratch/wine wineserver --wait; rm -rf "$scratch"' EXIT
     # These need the destructors of thread_local variables, which MinGW 12 runs on freed memory.
     filter='-*EndSideBySide*:*WhileManyAreStillEnding:*ByAWorkersOwnVariable'
     ;;

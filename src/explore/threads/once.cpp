@@ -63,6 +63,10 @@ int pthread_once(pthread_once_t* flag, void (*initialise)()) {
   if (!begin_once(flag, [&] { return *flag == done; })) return 0;
   const EndsOnce ends(flag, end_once);
   initialise();
+  const InMode in_runtime;
+  // The work may have let another thread destroy the flag.
+  if (execution.options->has_newest_rules)
+    check_access(flag, 1, is_atomic | is_write, __builtin_return_address(0));
   *flag = done;
   return 0;
 }
