@@ -165,6 +165,13 @@ void sweep(Score& score, std::uint64_t schedules, const cli::Arguments& argument
   give(Check::explored_scenarios, killed_by_explored, "scenarios", alive, (schedules / 20) + 1,
        jobs);
   give(Check::explored_tests, killed_by_explored, "narrow_races", alive, (schedules / 2) + 1, jobs);
+  // Any edit changes what a seed samples, and so a short search may lose a mutant that it killed.
+  give(Check::explored_tests, killed_by_explored_tests, score.new_survivors(),
+       (schedules / 200) + 1, jobs);
+  give(Check::explored_scenarios, killed_by_explored, "scenarios", score.new_survivors(),
+       (schedules / 2) + 1, jobs);
+  give(Check::explored_tests, killed_by_explored, "narrow_races", score.new_survivors(),
+       5 * schedules, jobs);
 }
 
 int run_mutants(const cli::Arguments& arguments) {
@@ -178,7 +185,7 @@ int run_mutants(const cli::Arguments& arguments) {
   sweep(score, schedules, arguments);
   if (arguments.refresh) score.save_survivors();
   fmt::print("{}", arguments.json ? json_text(score.json()) + '\n' : score.text());
-  return score.has_new_survivor() ? cli::exit_broken : cli::exit_holds;
+  return score.new_survivors().empty() ? cli::exit_holds : cli::exit_broken;
 }
 
 }  // namespace

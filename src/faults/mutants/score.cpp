@@ -39,7 +39,11 @@ void Score::add(Check check, const Mutants& killed) {
       std::erase_if(alive, [&](int n) { return has(killed, n); });
 }
 
-bool Score::has_new_survivor() const { return !std::ranges::includes(listed_, alive); }
+Mutants Score::new_survivors() const {
+  Mutants unlisted = alive;
+  std::erase_if(unlisted, [this](int n) { return has(listed_, n); });
+  return unlisted;
+}
 
 void Score::save_survivors() {
   std::erase_if(listed_, [this](int n) { return has(chosen_, n); });
@@ -63,7 +67,7 @@ std::string Score::text() const {
 }
 
 Json Score::json() const {
-  Json json{{"verdict", has_new_survivor() ? "fail" : "pass"},
+  Json json{{"verdict", new_survivors().empty() ? "pass" : "fail"},
             {"total", chosen_.size()},
             {"killed", chosen_.size() - alive.size()}};
   for (std::size_t i = 0; i < kills_.size(); ++i)

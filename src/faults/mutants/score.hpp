@@ -34,7 +34,8 @@ class Score {
   Mutants alive;
 
   void add(Check check, const Mutants& killed);
-  [[nodiscard]] bool has_new_survivor() const;
+  /// Those alive that survivors.txt lacks.
+  [[nodiscard]] Mutants new_survivors() const;
   /// Rewrites the lines of survivors.txt that are about the chosen mutants.
   void save_survivors();
 
