@@ -30,8 +30,8 @@ class Conform : public Command {
                            "spec/ports/jdk/Platform.java", port_source}),
              0, {});
     options.insert(options.begin(), {"conform", "--seed", "1"});
-    options.insert(options.end(), {"--", "java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
-                                   "-cp", classes, "Port", mistake});
+    options.insert(options.end(), {"--", "java", "@spec/ports/jdk/jvm.options",
+                                   "-XX:TieredStopAtLevel=1", "-cp", classes, "Port", mistake});
     return options;
   }
 
@@ -67,6 +67,23 @@ TEST_F(Conform, BlamesTheAdapterForAPointThatIsMissingOrUnderALock) {
          {"declares queue, but never reported the point offered"});
   expect(run(on_port({}, "point-under-lock")), 2,
          {"reports the point offered while it holds a lock"});
+}
+
+TEST_F(Conform, TheJvmsOwnLogDoesNotBreakTheProtocol) {
+  expect(process::run({"env", "JAVA_TOOL_OPTIONS=-Xlog:gc", built_command, "conform", "jdk",
+                       "--case", "queue-order"}),
+         0, {"1 passed"});
+}
+
+TEST_F(Conform, APoolKnownToAcceptAMaximumOfZeroIsNotGivenOne) {
+  const auto sets_zero = [&](const std::string& faults) {
+    expect(run({"conform", "cpp", "--case", "generated", "--seed", "1", "--rounds", "50", "--trace",
+                path("trace"), "--known-faults", file(faults, "faults.json")}),
+           0, {"1 passed"});
+    return check::read_file(path("trace")).find("set_max 0") != std::string::npos;
+  };
+  EXPECT_TRUE(sets_zero("{}"));
+  EXPECT_FALSE(sets_zero(R"({"setters": "A maximum may be 0."})"));
 }
 
 TEST_F(Conform, ASkipFailsIfAsked) {

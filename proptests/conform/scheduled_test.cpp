@@ -57,7 +57,7 @@ class Scheduled : public Command {
     return {"--",
             "java",
             "-Dlockstep=true",
-            "-XX:+UseSerialGC",
+            "@spec/ports/jdk/jvm.options",
             "-XX:TieredStopAtLevel=1",
             "-cp",
             path("classes"),

@@ -11,6 +11,10 @@ namespace {
 using check::InputError;
 namespace fs = std::filesystem;
 
+std::string jvm_options() {
+  return '@' + (cli::data_folder() / "spec" / "ports" / "jdk" / "jvm.options").string();
+}
+
 /// `jars` are Debian's. Any on `CLASSPATH` come first.
 process::Command compile_java(const fs::path& source, const std::vector<std::string>& jars,
                               const fs::path& scratch) {
@@ -23,7 +27,7 @@ process::Command compile_java(const fs::path& source, const std::vector<std::str
       process::run({"javac", "-proc:none", "-cp", path, "-d", scratch, shared, source});
   if (compiled.status != 0)
     throw InputError("the adapter does not compile; is its pool installed?\n" + compiled.output);
-  return {"java", "-XX:+UseSerialGC", "-cp", path, source.stem()};
+  return {"java", jvm_options(), "-cp", path, source.stem()};
 }
 
 process::Command compile_rust(const fs::path& source, const fs::path& scratch) {
@@ -41,7 +45,7 @@ Adapter shipped(const std::string& name, const std::string& bug, const fs::path&
     return {{process::sibling("lockstep-adapter-bugs"), find_entry(cli::catalogue(), bug).name}};
   const fs::path folder = cli::data_folder() / "spec" / "ports" / name;
   const fs::path faults = folder / "known-faults.json";
-  if (name == "jdk") return {{"java", "-XX:+UseSerialGC", folder / "Adapter.java"}, faults};
+  if (name == "jdk") return {{"java", jvm_options(), folder / "Adapter.java"}, faults};
   if (name == "rust") return {compile_rust(folder / "adapter.rs", scratch)};
   if (name == "ruby") return {{"ruby", folder / "adapter.rb"}, faults};
   if (name == "tomcat")

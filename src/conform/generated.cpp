@@ -98,6 +98,7 @@ void fit_actions(Scenario& scenario, const Features& features, const std::set<st
       const char* feature = feature_for(action, threads);
       return feature == nullptr || (*feature != '\0' && !features.contains(feature)) ||
              (action.verb == Verb::await_termination && i >= scenario.clients.size()) ||
+             (action.verb == Verb::set_max && action.first == 0 && faults.contains("setters")) ||
              (action.verb == Verb::shutdown && no_shutdown) ||
              (action.verb == Verb::shutdown_now && loses_late_tasks);
     });

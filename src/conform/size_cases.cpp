@@ -73,8 +73,10 @@ void add_keep_alive(Cases& cases) {
                        // So that a keep-alive counted from the worker's start is seen to be short.
                        s.pause(100ms);
                        const auto last_work = Clock::now();
-                       for (const std::string& worker : workers) s.release(worker);
+                       // The other stays busy: two workers that time out together are a race.
+                       s.release(workers.back());
                        expect_retirement(s, last_work, pool.max - 1);
+                       if (workers.size() > 1) s.release(workers.front());
                        s.expect("execute a");
                      }});
   }

@@ -244,11 +244,12 @@ double measure_tbb(const Load& load) {
 /// One JVM serves every run, so that it stays warm. Another is started on the one core.
 Cost measure_jdk(const Load& load) {
   static std::map<bool, process::Child> machines;
-  process::Child& java = machines
-                             .try_emplace(load.machine == Machine::one_core,
-                                          process::Command{"java", "-Xms1g", LOCKSTEP_BENCH_JAVA},
-                                          process::Errors::shown)
-                             .first->second;
+  process::Child& java =
+      machines
+          .try_emplace(load.machine == Machine::one_core,
+                       process::Command{"java", "-Xms1g", "-Xlog:disable", LOCKSTEP_BENCH_JAVA},
+                       process::Errors::shown)
+          .first->second;
   const Shape shape = load.shape == Shape::batch ? Shape::flood : load.shape;
   const auto deadline = Clock::now() + std::chrono::minutes(5);
   const auto sent = java.write(
