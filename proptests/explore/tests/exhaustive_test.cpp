@@ -248,7 +248,9 @@ TEST_F(FullExploreAll, RunsEachPublishedExecutionOnce) {
 }
 
 TEST_F(FullExploreAll, APoolWithAShortTaskHoldsToThreePreemptions) {
-  const process::Command bounded = all + few_surprises + process::Command{"--preemptions", "3"};
+  // An idle worker spins until the clock has moved, so its state never repeats.
+  const process::Command bounded =
+      all + process::Command{"--preemptions", "3", "--bounds", "rounds=3,wakes=1,faults=1"};
   EXPECT_EQ(in("blocks", {"a_pool_of_one_whose_task_is_short"}, 0, bounded)["finished"], true);
 }
 
