@@ -32,8 +32,8 @@ Fingerprints Fingerprints::read(const std::string& path) {
   for (const auto& [number, line] :
        check::lines_with_content(path.empty() ? "" : check::read_text_file(path))) {
     const std::size_t colon = std::min(line.find(':'), line.size());
-    const std::string kind = key_of(line.substr(0, colon));
-    if (std::ranges::count(kinds, kind) == 0)
+    const std::string kind = line.substr(0, colon);
+    if (std::ranges::count(kinds, key_of(kind)) == 0)
       throw check::InputError(
           fmt::format("{}:{}: {}", path, number, check::unknown("kind of finding", kind, kinds)));
     if (colon + 1 >= line.size())
