@@ -242,6 +242,29 @@ TEST(Contracts, ARefusedHopIsCountedOnceAndNotDecorated) {
   EXPECT_EQ(decorated_runs, 1);
 }
 
+TEST(Contracts, ADecoratorsErrorIsReportedWhenAShutDownPoolResumesInPlace) {
+  std::atomic<int> errors = 0;
+  bool throws = false;
+  const auto decorate = [&](Task task) -> Task {
+    return [throws, task = std::move(task)]() mutable {
+      task();
+      if (throws) throw std::runtime_error("decorator");
+    };
+  };
+  ThreadPoolExecutor pool({.core_pool_size = 1,
+                           .error_handler = [&](const std::exception_ptr&) { ++errors; },
+                           .decorator = decorate});
+  Gate is_shut_down;
+  const auto work = pool.submit([&] { is_shut_down.wait(); });
+  throws = true;
+  auto coroutine = await(work);
+  pool.shutdown();
+  is_shut_down.open();
+  coroutine.get();
+  pool.await_termination();
+  EXPECT_EQ(errors, 1);
+}
+
 TEST(Contracts, AHopOrAContinuationThatIsAWorkersLastActIsNotQueued) {
   const auto queue = std::make_shared<HookedQueue>(10);
   std::atomic<int> pushes = 0;

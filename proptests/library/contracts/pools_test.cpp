@@ -74,6 +74,16 @@ TEST(Contracts, AWorkerHasTheSignalMaskOfThePoolsMakerAndItsStarterKeepsItsOwn) 
   }).join();
   EXPECT_TRUE(pool && pool->submit([&] { return blocks(SIGUSR1) && !blocks(SIGUSR2); }).get());
   EXPECT_FALSE(blocks(SIGUSR1) || blocks(SIGUSR2));
+
+  // A mask with one signal in it, which memory that was never set is unlikely to equal.
+  std::jthread([&] {
+    sigset_t mask;
+    sigemptyset(&mask);
+    sigaddset(&mask, SIGUSR2);
+    pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+    single_thread_executor().prestart_core_thread();
+    for (int signal = 1; signal <= SIGRTMAX; ++signal) EXPECT_EQ(blocks(signal), signal == SIGUSR2);
+  }).join();
 }
 
 TEST(Contracts, EachCallInAForkedChildIsRefusedOrDoesNothing) {
