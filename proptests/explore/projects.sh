@@ -12,8 +12,9 @@ mkdir -p "$bin/../projects"
 cd "$bin/../projects"
 export PATH=$bin:$PATH CC=lockstep-cc CXX=lockstep-c++
 
-# Each was read in the project's source. docs/explore-results.md gives the reasons.
-true_findings='["size_approx", "clone async", "signal_multiple_loops", "pipe"]'
+# Each was read in the project's source. docs/found.md gives the reasons.
+true_findings='["size_approx", "clone async", "signal_multiple_loops", "pipe",
+  "ClientProblemDetectionTest.ContentProvider"]'
 
 # search NAME SCHEDULES TIME [OPTION...] PROGRAM [-- ARGUMENTS]: one line of JSON for each case.
 search() {
