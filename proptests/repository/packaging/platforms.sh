@@ -28,6 +28,13 @@ flags=(-std=c++20 -Isrc -isystem "$gtest/include" -isystem "$gtest")
 for file in "${@:2}"; do echo "#include \"$PWD/proptests/$file\""; done >"$scratch/tests.cpp"
 "${compiler[@]}" "${flags[@]}" -Wall -Wextra -Werror -c "$scratch/tests.cpp" -o "$scratch/tests.o"
 "${compiler[@]}" "${flags[@]}" "$scratch/tests.o" "$gtest"/src/gtest{-all,_main}.cc -o "$scratch/tests.exe"
-"${runner[@]}" "$scratch/tests.exe" --gtest_brief=1 --gtest_filter="$filter"
-# One run can miss a lost wake-up in a stop callback.
-"${runner[@]}" "$scratch/tests.exe" --gtest_brief=1 --gtest_filter='*LetsAStoppedPoolTerminate' --gtest_repeat=300
+
+# passes TIMES FILTER. Wine exits with 0 after a crash, so the passes are counted too.
+passes() {
+  "${runner[@]}" "$scratch/tests.exe" --gtest_brief=1 --gtest_repeat="$1" --gtest_filter="$2" | tee "$scratch/output"
+  [[ $(grep -cF '[  PASSED  ]' "$scratch/output") == "$1" ]]
+}
+passes 1 "$filter"
+# One run can miss a lost wake-up in a stop callback, or the detaching of a thread that is ending.
+passes 300 '*LetsAStoppedPoolTerminate'
+passes 10 '*ByATaskWhileExecuteIsStillReturning'

@@ -7,6 +7,7 @@
 #include <system_error>
 #include <utility>
 
+#include "lockstep/detail/platform/mingw_thread.hpp"
 #include "lockstep/detail/platform/native_thread.hpp"
 
 #ifdef LOCKSTEP_POSIX
@@ -92,6 +93,8 @@ class SystemThread {
  private:
 #ifdef LOCKSTEP_POSIX
   PosixThread native_;
+#elif defined(__MINGW32__)
+  MingwThread native_;
 #else
   std::thread native_;
 #endif
