@@ -66,7 +66,9 @@ void fit_pool(check::PoolSpec& pool, const Features& features, const std::set<st
   }
   pool.allow_core_timeout = pool.allow_core_timeout && features.contains("core_timeout");
   pool.grow_before_queueing = pool.grow_before_queueing && features.contains("grow");
-  if (threads == Threads::real) pool.keep_alive_ms = faults.contains("keep-alive") ? 60'000 : 1;
+  // A pool that queues with no second look also loses a task to a worker that has just retired.
+  const bool keeps_workers = faults.contains("keep-alive") || faults.contains("full-vs-shutdown");
+  if (threads == Threads::real) pool.keep_alive_ms = keeps_workers ? 60'000 : 1;
 }
 
 bool may_drop_tasks(const Scenario& scenario) {

@@ -58,6 +58,14 @@ TEST(Contracts, ASetterThatRepeatsItsValueDoesNotKeepAnIdleWorker) {
   }
 }
 
+TEST(Contracts, ABatchWaitsForRoomUntilItsLimit) {
+  ThreadPoolExecutor pool({.core_pool_size = 1, .queue_capacity = 1});
+  const Occupant busy(pool);
+  const auto start = std::chrono::steady_clock::now();
+  EXPECT_EQ(pool.execute_all(std::vector(2, [] {}), 200ms).count, 1U);
+  EXPECT_GE(std::chrono::steady_clock::now() - start, 200ms);
+}
+
 TEST(Contracts, AWorkerHasTheSignalMaskOfThePoolsMakerAndItsStarterKeepsItsOwn) {
   const auto blocks = [](int signal) {
     sigset_t mask;
