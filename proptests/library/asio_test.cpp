@@ -43,6 +43,44 @@ TEST(Asio, AContextDestroysNoHandlerWhileAnotherRuns) {
   began.wait();
 }
 
+TEST(Asio, AContextWaitsForTheLastOfTwoRunningHandlers) {
+  auto pool = fixed_thread_pool(2);
+  std::atomic<bool> is_running = false;
+  Gate both_began;
+  AsioContext context(pool);
+  asio::post(context, [&, owner = gettid()] {
+    is_running = true;
+    until([&] { return pool.completed_task_count() > 0; });
+    until([&] { return is_asleep(owner); });
+    is_running = false;
+  });
+  asio::post(context, [&, executor = context.get_executor()] {
+    until([&] { return is_running.load(); });
+    both_began.open();
+    // Once the context's destructor waits, a new handler adds nothing to the pool's queue.
+    until([&] {
+      const std::size_t queued = pool.queue_size();
+      asio::post(executor, [held = on_destruction([&] { EXPECT_FALSE(is_running); })] {});
+      return pool.queue_size() == queued;
+    });
+  });
+  both_began.wait();
+}
+
+TEST(Asio, AHandlerThatEndsBeforePostReturnsIsNotReportedAsLost) {
+  Log log;
+  const auto queue = std::make_shared<HookedQueue>(1);
+  ThreadPoolExecutor pool({.core_pool_size = 1, .queue = queue, .error_handler = log.errors()});
+  Occupant busy(pool);
+  queue->after_push = [&] {
+    busy.release();
+    until([&] { return pool.completed_task_count() == 2; });
+  };
+  AsioContext context(pool);
+  asio::post(context, log.task("ran"));
+  EXPECT_EQ(log.entries(), Entries{"ran"});
+}
+
 TEST(Asio, AHandlerThatAnotherPostsAfterAShutdownIsDestroyedAndReported) {
   Log log;
   ThreadPoolExecutor pool({.core_pool_size = 1, .error_handler = log.errors()});

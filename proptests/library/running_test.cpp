@@ -190,13 +190,18 @@ TEST(Running, ASpinningWorkerStillHeedsTasksShutdownAndItsKeepAlive) {
   }
 }
 
-TEST(Running, ShutdownEndsASpinThatHasBegun) {
+TEST(Running, ATaskOrAShutdownEndsASpinThatHasBegun) {
   std::atomic<int> looks = 0;
   const auto queue = std::make_shared<HookedQueue>(1);
   queue->after_size = [&] { ++looks; };
   ThreadPoolExecutor pool({.core_pool_size = 1, .queue = queue, .idle_spin = Timeout::forever()});
-  pool.submit([] {}).get();
-  until([&] { return looks > 100; });  // Only a spinning worker reads the size this often.
+  for (int task = 0; task < 2; ++task) {
+    std::atomic<bool> ran = false;
+    pool.execute([&] { ran = true; });
+    until([&] { return ran.load(); });
+    looks = 0;
+    until([&] { return looks > 100; });  // Only a spinning worker reads the size this often.
+  }
   finish(pool);
 }
 
