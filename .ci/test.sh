@@ -11,7 +11,11 @@ run_tests() {
   # One more than the processors, because many tests mostly wait.
   ctest --output-on-failure --no-tests=error -j "$(($(nproc) + 1))" --test-dir "$@"
   # CTest counts a test as skipped if "[  SKIPPED ]" is anywhere in its output, even if it failed.
-  if grep -sE -B3 '^ *[0-9]+ FAILED TESTS?$' "$1/Testing/Temporary/LastTest.log"; then exit 1; fi
+  # Other tests may show failures that they expect.
+  awk '/^[0-9]+\/[0-9]+ Testing: / { test = $3; skipped = 0 }
+    /\[  SKIPPED \]/ { skipped = 1 }
+    skipped && /^ *[0-9]+ FAILED TESTS?$/ { print test " failed, though CTest counts it as skipped."; failed = 1 }
+    END { exit failed }' "$1/Testing/Temporary/LastTest.log"
 }
 strict=(-DLOCKSTEP_BUILD_TESTS=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=ON)
 options=("${strict[@]}")
