@@ -196,9 +196,7 @@ TEST(Running, ATaskOrAShutdownEndsASpinThatHasBegun) {
   queue->after_size = [&] { ++looks; };
   ThreadPoolExecutor pool({.core_pool_size = 1, .queue = queue, .idle_spin = Timeout::forever()});
   for (int task = 0; task < 2; ++task) {
-    std::atomic<bool> ran = false;
-    pool.execute([&] { ran = true; });
-    until([&] { return ran.load(); });
+    pool.submit([] {}).get();
     looks = 0;
     until([&] { return looks > 100; });  // Only a spinning worker reads the size this often.
   }
