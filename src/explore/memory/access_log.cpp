@@ -27,7 +27,7 @@ void AccessLog::forget_if_long() {
   times_.clear();
 }
 
-Logged& AccessLog::add(Location* location, std::size_t rank, Use use) {
+Logged& AccessLog::add(Location* location, std::size_t rank, AtomicUse use) {
   const Thread& self = *execution.self;
   const std::uint32_t view = add_view();
   const std::size_t previous =

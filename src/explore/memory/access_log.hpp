@@ -11,14 +11,14 @@
 namespace lockstep::explore {
 
 /// What an access does at its location.
-struct Use {
+struct AtomicUse {
   bool reads = false;
   bool writes = false;
   bool is_seq_cst = false;
   bool was_declared_to_write = false;  ///< To the search, although it is a swap that fails.
 };
 
-struct Logged : Use {
+struct Logged : AtomicUse {
   Location* location = nullptr;  ///< Null for a fence.
   /// The order of coherence at its location. See `rank_of`.
   std::size_t rank = 0;
@@ -52,7 +52,7 @@ class AccessLog {
   /// Call before adding what is not stale.
   void forget_if_long();
   /// Adds an access of the running thread. Call before it acquires or releases anything.
-  Logged& add(Location* location, std::size_t rank, Use use);
+  Logged& add(Location* location, std::size_t rank, AtomicUse use);
   /// Call once the last has acquired.
   void note_acquired();
   /// Takes back an access that was only added to be tried.

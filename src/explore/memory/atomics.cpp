@@ -25,7 +25,7 @@ bool has_log() {
 }
 
 /// For a fence, or a reading that is never stale and acquires nothing.
-void log_newest(Location* location, Use use) {
+void log_newest(Location* location, AtomicUse use) {
   auto& log = of_execution<AccessLog>();
   log.forget_if_long();
   log.add(location, location != nullptr ? rank_of(location->at(0)) + above_for_load : 0, use);
@@ -40,7 +40,7 @@ Object& to_step_on(Location& own, std::uintptr_t address) {
 }
 
 /// Logs an access that makes or reads the store of this age, and acquires what it reads.
-void begin_access(Location& location, std::size_t age, Use use, MemoryOrder order) {
+void begin_access(Location& location, std::size_t age, AtomicUse use, MemoryOrder order) {
   Thread& self = *execution.self;
   AccessLog* const log = has_log() ? &of_execution<AccessLog>() : nullptr;
   if (log != nullptr) {
@@ -146,7 +146,7 @@ class Operation {
 
   T load(MemoryOrder order) {
     const bool is_spinning = take_step(Op::load);
-    const Use use{.reads = true, .is_seq_cst = order.is_seq_cst()};
+    const AtomicUse use{.reads = true, .is_seq_cst = order.is_seq_cst()};
     const std::size_t age =
         is_spinning ? 0 : pick([use](const Store&) { return use; }, use.is_seq_cst);
     begin_access(*location_, age, use, order);
@@ -162,7 +162,7 @@ class Operation {
 
   void store(T value, MemoryOrder order) {
     take_step(Op::store);
-    const Use use{.writes = true, .is_seq_cst = order.is_seq_cst()};
+    const AtomicUse use{.writes = true, .is_seq_cst = order.is_seq_cst()};
     const std::size_t age =
         may_write_early() ? pick([use](const Store&) { return use; }, use.is_seq_cst) : 0;
     write(value, age, use, order);
@@ -180,8 +180,8 @@ class Operation {
     // Standard libraries wake a futex's sleepers only if a load after such an update shows some.
     // RC11 would lose that wake-up, though no processor does.
     const bool orders_waking = location_->has_had_sleeper && order.releases();
-    const Use swapping{true, true, order.is_seq_cst() || orders_waking};
-    const Use failing{true, false, if_it_fails.is_seq_cst(), was_declared};
+    const AtomicUse swapping{true, true, order.is_seq_cst() || orders_waking};
+    const AtomicUse failing{true, false, if_it_fails.is_seq_cst(), was_declared};
     const auto use_after = [&](const Store& store) {
       return change(value_of(store)) ? swapping : failing;
     };
@@ -238,7 +238,7 @@ class Operation {
   }
   [[nodiscard]] unsigned first_bit() const { return location_->first_bit_of(number_of(address_)); }
 
-  void write(T value, std::size_t age, Use use, MemoryOrder order) {
+  void write(T value, std::size_t age, AtomicUse use, MemoryOrder order) {
     const T before = value_of(location_->at(age));
     const std::size_t cause = location_->at(age).shown_as;
     const Value whole =
@@ -260,7 +260,7 @@ class Operation {
     if (age == 0) *address_ = value;
   }
 
-  void fail_to_swap(std::size_t age, Use use, MemoryOrder order) {
+  void fail_to_swap(std::size_t age, AtomicUse use, MemoryOrder order) {
     begin_access(*location_, age, use, order);
     if (use.was_declared_to_write && has_log() && !stands_for_failed_swap())
       scheduler().remark(kernel::Remark::repeats_an_execution);

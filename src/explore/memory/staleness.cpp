@@ -15,7 +15,7 @@ class Places {
       : location_(location), use_after_(use_after) {}
 
   bool is_allowed(std::size_t age) {
-    const Use use = use_after_(location_.at(age));
+    const AtomicUse use = use_after_(location_.at(age));
     if (is_in_vain_ || (use.writes && location_.at(age - 1).is_update)) return false;
     std::size_t first = SIZE_MAX;
     Instant earliest = kernel::never;

@@ -9,7 +9,7 @@
 namespace lockstep::explore {
 
 /// What the access does if this store is the one before it.
-using UseAfter = std::function<Use(const Store&)>;
+using UseAfter = std::function<AtomicUse(const Store&)>;
 
 /// A quick test, which most accesses fail.
 inline bool may_miss_a_store(Location& location) {
