@@ -55,13 +55,19 @@ LOCKSTEP_READS(pread, SYS_pread64, (int file, void* to, std::size_t size, off_t 
 LOCKSTEP_READS(recv, SYS_recvfrom, (int file, void* to, std::size_t size, int flags), to, size,
                flags)
 
-int close(int file) {
-  return has_our_descriptors() ? static_cast<int>(call_as_libc(SYS_close, file))
-                               : LOCKSTEP_ORIGINAL(close)(file);
-}
+// From here on, the arguments are only passed on, so one signature serves for several functions.
+#define LOCKSTEP_ONE_CALL(name)                                                                  \
+  long lockstep_##name(long, long, long, long) asm(#name);                                       \
+  long lockstep_##name(long a, long b, long c, long d) {                                         \
+    if (has_our_descriptors()) return call_as_libc(SYS_##name, a, b, c, d);                      \
+    return reinterpret_cast<decltype(&lockstep_##name)>(Original<#name>::address())(a, b, c, d); \
+  }
+LOCKSTEP_ONE_CALL(close)
+LOCKSTEP_ONE_CALL(ioctl)
+LOCKSTEP_ONE_CALL(sched_setaffinity)
+LOCKSTEP_ONE_CALL(timerfd_settime)
 
-// Without our descriptors these would wait for real, reach a network or make a process. One
-// signature serves for all, since the arguments are only passed on.
+// Without our descriptors these would wait for real, reach a network or make a process.
 #define LOCKSTEP_NEEDS_DISPATCH(name)                                                              \
   long lockstep_##name(long, long, long, long, long, long) asm(#name);                             \
   long lockstep_##name(long a, long b, long c, long d, long e, long f) {                           \
