@@ -68,17 +68,29 @@ EarlyPicks::EarlyPicks(std::uint64_t seed)
 
 std::size_t EarlyPicks::pick(std::size_t options) {
   const std::size_t picked = random_.one_in(odds_) ? random_.below(options) : 0;
-  if (count_ < made_.size()) made_[count_] = {options, picked};
+  if (count_ < made_.size()) made_[count_] = {options, picked, seldom_count_};
   ++count_;
   return picked;
 }
 
-std::size_t EarlyPicks::pick_seldom() { return has_seldom_ && random_.one_in(4 * odds_) ? 1 : 0; }
+std::size_t EarlyPicks::pick_seldom() {
+  ++seldom_count_;
+  return has_seldom_ && random_.one_in(4 * odds_) ? 1 : 0;
+}
 
 bool EarlyPicks::follow(const EarlyPicks& other) {
   EarlyPicks tried = *this;
-  const auto is_same = [&](const Pick& made) { return tried.pick(made.options) == made.picked; };
-  if (!are_usual() || !std::ranges::all_of(std::span(other.made_).first(other.count_), is_same))
+  const auto has_no_seldom_until = [&](std::size_t count) {
+    while (has_seldom_ && tried.seldom_count_ < count) {
+      if (tried.pick_seldom() != 0) return false;
+    }
+    return true;
+  };
+  const auto is_same = [&](const Pick& made) {
+    return has_no_seldom_until(made.seldom_count) && tried.pick(made.options) == made.picked;
+  };
+  if (!std::ranges::all_of(std::span(other.made_).first(other.count_), is_same) ||
+      !has_no_seldom_until(other.seldom_count_))
     return false;
   *this = tried;
   return true;

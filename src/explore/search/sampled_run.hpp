@@ -20,18 +20,20 @@ class EarlyPicks {
   std::size_t pick_seldom();
   /// If not, no other run is likely to have the same prefix.
   [[nodiscard]] bool are_usual() const { return !has_seldom_ && count_ <= made_.size(); }
-  /// Goes on from `other`'s picks, if it would have made them too.
+  /// Goes on from `other`'s picks, which are usual, if it would have made them too.
   bool follow(const EarlyPicks& other);
 
  private:
   struct Pick {
     std::size_t options, picked;
+    std::size_t seldom_count;  ///< Before it.
   };
   kernel::Random random_;
   std::size_t odds_;
   bool has_seldom_;
   std::array<Pick, 8> made_{};
   std::size_t count_ = 0;
+  std::size_t seldom_count_ = 0;  ///< Of the calls to `pick_seldom`.
 };
 
 /// Asks `sampler` only once there is a choice of moves or a second thread.
