@@ -1,4 +1,8 @@
 // Starting runs from a snapshot must change nothing but the time.
+#include <fstream>
+#include <iterator>
+#include <set>
+
 #include "explore_command.hpp"
 
 namespace lockstep::tests {
@@ -28,6 +32,21 @@ TEST_F(ExploreSnapshots, KeepAllThatAProgramDidBeforeItsThreads) {
   judges_each_in("prefixes.cpp", "200");
   for (const Subject& subject : subjects_in("prefixes.cpp"))
     EXPECT_GT(compare({subject.name}, subject.kind.empty() ? "200" : "100000"), 0) << subject.name;
+}
+
+TEST_F(ExploreSnapshots, AreTakenAfterTheFilesThatAProgramKeeps) {
+  for (const char* name : {"written_files_from_before_the_threads",
+                           "a_removed_file_with_holes_from_before_the_threads",
+                           "real_files_from_before_the_threads"}) {
+    const auto search = process::run({"sh", "-c", R"(ulimit -n 64 && exec env "$@" 3>"$0")",
+                                      path("moments"), "TELL_END_OF_PREFIX=1", "LOCKSTEP_JOBS=1",
+                                      "LOCKSTEP_SCHEDULES=200", subjects, name});
+    ASSERT_EQ(search.status, 0) << search.output;
+    std::ifstream told(path("moments"));
+    const std::vector<std::string> moments(std::istream_iterator<std::string>(told), {});
+    EXPECT_GE(moments.size(), 200U) << name;
+    EXPECT_LE(std::set(moments.begin(), moments.end()).size(), 10U) << name;
+  }
 }
 
 TEST_F(ExploreSnapshots, GiveTheSameRunsOfOtherPrograms) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "explore/host/real_call.hpp"
 #include "explore/host/streams.hpp"
 
 namespace lockstep::explore {
@@ -43,9 +44,7 @@ long read_more_input() {
   return lseek(kept_input, 0, SEEK_CUR);
 }
 
-int open_input() {
-  return open(("/proc/self/fd/" + std::to_string(kept_input)).c_str(), O_RDONLY | O_CLOEXEC);
-}
+int open_input() { return open(path_of_descriptor(kept_input).c_str(), O_RDONLY | O_CLOEXEC); }
 
 void hand_back_input() {
   if (has_whole_input()) {

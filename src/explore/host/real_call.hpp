@@ -37,8 +37,8 @@ struct Call {
 /// What the calls below have left in Linux. A copy of our memory would not have it.
 struct RealEffects {
   long open_descriptors = 0;
+  long files_outside_tree = 0;  ///< Open ones that are in /proc or /sys, or from before the run.
   long others = 0;
-  bool operator==(const RealEffects&) const = default;
 
   void add(long call, long result) {
     switch (call) {
@@ -54,7 +54,9 @@ struct RealEffects {
       case SYS_lseek:
       case SYS_lstat:
       case SYS_newfstatat:
+      case SYS_pread64:
       case SYS_preadv2:
+      case SYS_pwrite64:
       case SYS_pwritev2:
       case SYS_readlink:
       case SYS_sendfile: break;
@@ -82,5 +84,8 @@ template <class... Arguments>
 long real_call(long number, Arguments... arguments) {
   return real_call({number, {as_argument(arguments)...}});
 }
+
+/// Opening it gives a position of its own in the same file.
+inline std::string path_of_descriptor(long real) { return "/proc/self/fd/" + std::to_string(real); }
 
 }  // namespace lockstep::explore

@@ -1,6 +1,5 @@
 #include "explore/io/file_tree.hpp"
 
-#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include <filesystem>
 
 #include "explore/execution/process.hpp"
+#include "explore/host/copied_descriptors.hpp"
 #include "explore/io/descriptors.hpp"
 #include "explore/io/real_file.hpp"
 #include "explore/io/watches.hpp"
@@ -144,7 +144,7 @@ std::vector<std::pair<std::string, Node*>> Node::list() {
 
 long Node::move_to_memory(bool keeps_contents) {
   if (contents >= 0) return 0;
-  const long made = real_call(SYS_memfd_create, "file", MFD_CLOEXEC);
+  const long made = make_memory_file();
   if (made < 0) return made;
   contents = static_cast<int>(made);
   if (const long from = real_path.empty() ? -1 : real_call(SYS_open, real_path.c_str(), O_RDONLY);
@@ -234,6 +234,14 @@ void set_entry(const Found& place, Node* node) {
   before->about.st_nlink = is_gone ? 0 : before->about.st_nlink - 1;
   if (before->about.st_nlink == 0 && before->contents >= 0)
     real_call(SYS_close, std::exchange(before->contents, -1));
+}
+
+std::vector<int*> descriptors_of_contents() {
+  std::vector<int*> places;
+  for (Node& node : tree().nodes) {
+    if (node.contents >= 0) places.push_back(&node.contents);
+  }
+  return places;
 }
 
 Node*& working_folder() {

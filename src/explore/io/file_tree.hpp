@@ -63,6 +63,9 @@ long add_node(const Found& place, mode_t mode);
 void set_entry(const Found& place, Node* node);
 Node& make_node(mode_t mode);
 
+/// Each `Node::contents` that is in use.
+std::vector<int*> descriptors_of_contents();
+
 Node*& working_folder();
 mode_t& creation_mask();
 

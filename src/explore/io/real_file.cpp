@@ -12,6 +12,7 @@
 
 #include "explore/execution/rules.hpp"
 #include "explore/execution/watchdog.hpp"
+#include "explore/host/copied_descriptors.hpp"
 #include "explore/host/input.hpp"
 #include "explore/host/streams.hpp"
 #include "explore/io/descriptors.hpp"
@@ -36,7 +37,7 @@ bool is_random_device(const Node* node) {
 
 /// It has a position of its own, even for a file in memory.
 long open_real(const Node& node, int flags) {
-  const std::string path = node.contents >= 0 ? "/proc/self/fd/" + std::to_string(node.contents)
+  const std::string path = node.contents >= 0 ? path_of_descriptor(node.contents)
                            : node.is_folder() || (flags & O_PATH) != 0 ? "/"
                                                                        : node.real_path;
   return real_call(SYS_open, path.c_str(), (flags & (O_ACCMODE | O_PATH)) | O_CLOEXEC);
@@ -50,6 +51,7 @@ long add_real(long real, int flags, Node* node, const std::string& outside) {
                                    RealFile::Owner::run);
   file.node = node;
   file.outside = outside;
+  if (node == nullptr) ++real_effects.files_outside_tree;
   return add_descriptor(file, (flags & O_CLOEXEC) != 0);
 }
 
@@ -165,7 +167,9 @@ long synchronise(RealFile& /*file*/, const Call& /*call*/) { return 0; }
 }  // namespace
 
 RealFile::~RealFile() {
-  if (owner_ != Owner::process) real_call(SYS_close, real_);
+  if (owner_ == Owner::process) return;
+  real_call(SYS_close, real_);
+  if (node == nullptr) --real_effects.files_outside_tree;
 }
 
 bool RealFile::make_own(bool to_write) {
@@ -176,6 +180,7 @@ bool RealFile::make_own(bool to_write) {
       end_run_if_past_limits();
     }
     ++real_effects.others;
+    ++real_effects.files_outside_tree;
     real_ = open_input();
     owner_ = Owner::run;
   }
@@ -184,11 +189,10 @@ bool RealFile::make_own(bool to_write) {
   real_call(SYS_fstat, real_, &about);
   if (real_ <= STDERR_FILENO || (!S_ISREG(about.st_mode) && !S_ISDIR(about.st_mode)))
     return is_harmless_device(about);
-  const std::string path = "/proc/self/fd/" + std::to_string(real_);
-  const long reader = real_call(SYS_open, path.c_str(), O_RDONLY | O_CLOEXEC);
+  const long reader = real_call(SYS_open, path_of_descriptor(real_).c_str(), O_RDONLY | O_CLOEXEC);
   long own = reader;
   if (to_write) {
-    own = real_call(SYS_memfd_create, "file", MFD_CLOEXEC);
+    own = make_memory_file();
     // A log can be long, and is not read through this descriptor.
     while ((status_flags & O_ACCMODE) != O_WRONLY &&
            real_call(SYS_sendfile, own, reader, nullptr, INT_MAX) > 0) {
@@ -199,6 +203,7 @@ bool RealFile::make_own(bool to_write) {
   if (own < 0) return false;
   real_call(SYS_lseek, own, real_call(SYS_lseek, real_, 0, SEEK_CUR), SEEK_SET);
   if (owner_ == Owner::reader) real_call(SYS_close, real_);
+  if (owner_ == Owner::process) ++real_effects.files_outside_tree;
   real_ = static_cast<int>(own);
   owner_ = to_write ? Owner::run : Owner::reader;
   return true;
@@ -293,6 +298,15 @@ void RealFile::unlock() {
   if (std::exchange(lock, 0) == 0) return;
   release(node->changed);
   announce(0);
+}
+
+std::vector<int*> real_descriptors_in_tree() {
+  std::vector<int*> places = descriptors_of_contents();
+  for (OpenFile* one : open_files()) {
+    if (auto* file = dynamic_cast<RealFile*>(one); file != nullptr && file->node != nullptr)
+      places.push_back(&file->real_);
+  }
+  return places;
 }
 
 Rules real_file_rules() {

@@ -44,8 +44,13 @@ class RealFile final : public OpenFile {
   std::size_t listed = 0;
 
  private:
+  friend std::vector<int*> real_descriptors_in_tree();
+
   int real_;
   Owner owner_;
 };
+
+/// Where the run keeps those of its files that are in the tree, whether they are open or in memory.
+std::vector<int*> real_descriptors_in_tree();
 
 }  // namespace lockstep::explore

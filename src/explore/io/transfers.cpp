@@ -65,7 +65,10 @@ long send_file(OpenFile& to, const Call& call) {
   const iovec buffer{bytes.data(), static_cast<std::size_t>(size)};
   Transfer transfer{{&buffer, 1}};
   const long sent = write_to_file(to, call.get<int>(0), transfer);
-  if (sent > 0) given != nullptr ? * given += sent : real_call(SYS_lseek, real, sent, SEEK_CUR);
+  if (sent <= 0) return sent;
+  if (given != nullptr) return *given += sent, sent;
+  // The real descriptor may have been replaced while this call waited.
+  real_call(SYS_lseek, real_descriptor(call.get<int>(1)), sent, SEEK_CUR);
   return sent;
 }
 

@@ -4,6 +4,7 @@
 
 #include "explore/execution/process.hpp"
 #include "explore/execution/upper_layers.hpp"
+#include "explore/io/real_file.hpp"
 #include "explore/memory/frames.hpp"
 #include "explore/memory/heap.hpp"
 #include "explore/memory/location.hpp"
@@ -34,18 +35,20 @@ Image differences_from_memory(const Image& image) {
 void reach_possible_end_of_prefix() { execution.prefix->reach_possible_end(); }
 
 void Prefix::begin() {
-  effects_at_start_ = real_effects;
-  possible_ends_ = 0;
   if (is_to_be_copied()) begin_heap_of_prefix();
+  effects_at_start_ = real_effects;  // After that, which may map memory.
+  possible_ends_ = 0;
 }
 
 void Prefix::reach_possible_end() {
   if (execution.threads > 1 || !may_end_later_) return void(execution.prefix = nullptr);
   ++possible_ends_;
-  const bool has_left_nothing = real_effects == effects_at_start_;
-  if (!is_to_be_copied() && has_left_nothing) end_ = possible_ends_;
+  const bool can_be_copied =
+      real_effects.others == effects_at_start_.others &&
+      real_effects.files_outside_tree == effects_at_start_.files_outside_tree;
+  if (!is_to_be_copied() && can_be_copied) end_ = possible_ends_;
   if (!is_to_be_copied() || possible_ends_ != end_) return;
-  if (!has_left_nothing) scheduler().stop();
+  if (!can_be_copied) scheduler().stop();
   const volatile std::int32_t accesses_left = execution.accesses_left;
   if (__builtin_setjmp(place_.data()) == 0) stop_run();
   // Each run that starts from the copy begins here.
@@ -86,12 +89,16 @@ void Prefix::copy(const std::vector<Bytes>& more) {
   for (const Bytes part : more) add_to(rest_, part);
   for (const auto& [address, location] : ObjectTable<Location>::of_this_run().in_use())
     living_atomics_.emplace_back(address, static_cast<std::uint8_t>(word_at(address).atomics));
+  const long open = real_effects.open_descriptors - effects_at_start_.open_descriptors;
+  const std::vector<int*> places = real_descriptors_in_tree();
+  if (std::ssize(places) != open || !descriptors_.copy(places)) return;
   erasures_ = object_tables.erasures;
   for (const auto copier : std::span(object_tables.copiers).first(object_tables.count))
     put_backs_.push_back(copier());
   start_time_ = execution.start_time;
+  // A system call costs about a signal and the real calls that stand for it.
   nanoseconds_to_run_ =
-      (10 * std::size_t{execution.returns}) + (100 * execution.steps) + (500 * possible_ends_);
+      (10 * std::size_t{execution.returns}) + (100 * execution.steps) + (2500 * possible_ends_);
   stage_ = Stage::copied;
 }
 
@@ -101,6 +108,7 @@ bool Prefix::trim_copy() {
   for (const Image* image : {&variables_, &rest_}) {
     for (const Copy& part : *image) bytes += part.bytes.size();
   }
+  // Files do not count, since making them again takes no longer than it took the prefix.
   constexpr std::size_t most_bytes = std::size_t{256} << 20U;
   constexpr std::size_t bytes_in_a_nanosecond = 10;
   return has_copy() && bytes <= std::min(most_bytes, bytes_in_a_nanosecond * nanoseconds_to_run_);
@@ -128,6 +136,7 @@ std::unique_ptr<kernel::Body> Prefix::put_back() {
   main.stamp = std::uint64_t{time - 1} << 32U;
   tick(main);
   for (const auto& put : put_backs_) put();
+  descriptors_.put_back();
   for (const auto& [address, atomics] : living_atomics_) word_at(address).atomics = atomics;
   return main_thread_from(place_);
 }

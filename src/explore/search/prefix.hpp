@@ -1,5 +1,6 @@
-// A run's *prefix* is what it does before its second thread, or before it first leaves something in
-// Linux, such as an open file. Many runs have the same, so it is copied, and they start at its end.
+// A run's *prefix* is what it does before its second thread, or before it leaves something in Linux
+// that we do not copy, such as a mapping. Many runs have the same, so it is copied, and they start
+// at its end.
 #pragma once
 
 #include <cfenv>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "explore/execution/execution.hpp"
+#include "explore/host/copied_descriptors.hpp"
 #include "explore/host/real_call.hpp"
 #include "explore/host/snapshot.hpp"
 
@@ -53,6 +55,7 @@ class Prefix {
   Bytes our_blocks_;
   Image variables_;  ///< Of the modules.
   Image rest_;
+  CopiedDescriptors descriptors_;
   std::vector<std::function<void()>> put_backs_;
   std::vector<std::pair<std::uintptr_t, std::uint8_t>> living_atomics_;  ///< As `Word::atomics`.
   std::size_t erasures_ = 0;
