@@ -11,6 +11,7 @@
 #include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -183,6 +184,22 @@ CORRECT(files_are_linked_copied_and_mapped) {
   };
   sem_init(attach(), 1, 0);
   together([&] { sem_post(attach()); }, [&] { sem_wait(attach()); });
+}
+
+/// Opening a real file for writing moves it to memory, which gives its readers new descriptors.
+CORRECT(sendfile_moves_the_position_of_a_file_that_is_opened_while_it_waits) {
+  std::array<int, 2> ends{};
+  std::string bytes(65'536, 'x');
+  assert(pipe(ends.data()) == 0 && write(ends[1], bytes.data(), bytes.size()) == std::ssize(bytes));
+  const int source = open(__FILE__, O_RDONLY);
+  together(
+      [&] {
+        assert(sendfile(ends[1], source, nullptr, 4) == 4 && lseek(source, 0, SEEK_CUR) == 4);
+      },
+      [&] {
+        close(open(__FILE__, O_WRONLY));
+        assert(read(ends[0], bytes.data(), bytes.size()) > 0);
+      });
 }
 
 CORRECT(a_watch_tells_of_each_change_in_order) {
