@@ -226,6 +226,22 @@ TEST(Contracts, AfterAShutdownOnlyItsOwnPoolOrStrandCanResumeACoroutine) {
   }
 }
 
+TEST(Contracts, AStoppedPoolsStrandRefusesACoroutineAtOnceEvenFromItsOwnTask) {
+  auto pool = single_thread_executor();
+  const Strand strand(pool);
+  const Promise<void> awaited;
+  auto suspended = strand.submit([&] { return await(awaited.future()); }).get();
+  bool was_refused_at_once = false;
+  strand.execute([&] {
+    pool.shutdown_now();
+    awaited.set_value();
+    was_refused_at_once = suspended.is_done();
+  });
+  pool.await_termination();
+  EXPECT_TRUE(was_refused_at_once);
+  EXPECT_THROW(suspended.get(), RejectedExecution);
+}
+
 Future<void> hop(AnyPool pool, int times = 1) {
   for (int i = 0; i < times; ++i) co_await resume_on(pool);
 }
