@@ -191,7 +191,7 @@ TEST(Contracts, AfterAJoinOfATimerAndATaskACoroutineGoesOnOnTheTasksPool) {
   const Promise<void> promise;
   auto with_promise = await_each({when_all(std::vector{timer, promise.future()})});
   busy.release();
-  timer.wait();
+  timers.wait_idle();  // So that this thread, and not their worker, completes the last join.
   promise.set_value();
   EXPECT_EQ(one_way.get(), worker_of(pool));
   EXPECT_EQ(other_way.get(), worker_of(pool));
