@@ -50,16 +50,23 @@ bool CopiedDescriptors::copy_data(const std::string& path, File& file) {
 
 void CopiedDescriptors::put_back() const {
   for (const auto& [identity, file] : files_) {
-    const long made = file.real_path.empty() ? make_memory_file() : -1;
-    if (made >= 0) real_call(SYS_ftruncate, made, file.size);
+    if (!file.real_path.empty()) {
+      open_descriptors(file.real_path, file);
+      continue;
+    }
+    const long made = make_memory_file();
+    real_call(SYS_ftruncate, made, file.size);
     for (const auto& [offset, data] : file.data)
       real_call(SYS_pwrite64, made, data.data(), data.size(), offset);
-    const std::string path = made >= 0 ? path_of_descriptor(made) : file.real_path;
-    for (const auto [place, flags, position] : file.descriptors) {
-      *place = static_cast<int>(real_call(SYS_open, path.c_str(), flags | O_CLOEXEC));
-      if (position > 0) real_call(SYS_lseek, *place, position, SEEK_SET);
-    }
-    if (made >= 0) real_call(SYS_close, made);
+    open_descriptors(path_of_descriptor(made), file);
+    real_call(SYS_close, made);
+  }
+}
+
+void CopiedDescriptors::open_descriptors(const std::string& path, const File& file) {
+  for (const auto [place, flags, position] : file.descriptors) {
+    *place = static_cast<int>(real_call(SYS_open, path.c_str(), flags | O_CLOEXEC));
+    if (position > 0) real_call(SYS_lseek, *place, position, SEEK_SET);
   }
 }
 

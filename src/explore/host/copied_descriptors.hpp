@@ -34,6 +34,7 @@ class CopiedDescriptors {
   };
 
   bool copy_data(const std::string& path, File& file);
+  static void open_descriptors(const std::string& path, const File& file);
 
   std::map<std::pair<dev_t, ino_t>, File> files_;
   std::size_t bytes_ = 0;
