@@ -75,7 +75,7 @@ CORRECT(descriptors_and_signals_from_before_the_threads) {
   assert(handled == 1 && std::chrono::steady_clock::now() - start >= 1h);
 }
 
-/// Starts the threads. If the test asks, it first hears when this point was last reached for real,
+/// Runs the threads. If the test asks, it is then told the real time at which the prefix ended,
 /// which is the same for all the runs that start from one copy.
 void together_after_prefix(auto... bodies) {
   work();
@@ -153,13 +153,21 @@ CORRECT(a_file_of_linux_s_own_from_before_the_threads) {
   together([&] { assert(read_some(file, 3) == "nux"); });
 }
 
-/// Each spurious failure adds a step, so the counts differ if a run that has one skips it.
+/// Each spurious failure adds a step, so the counts differ if a run has other failures than its
+/// seed gives. The swaps come before the heap's pick in `work`, after it, and after the mapping,
+/// which no copy holds.
 CORRECT(weak_swaps_before_the_threads) {
   std::atomic<int> count = 0;
-  for (int expected = 0; expected < 20;)
-    expected += count.compare_exchange_weak(expected, expected + 1) ? 1 : 0;
+  const auto add_one = [&count] {
+    for (int expected = count; !count.compare_exchange_weak(expected, expected + 1);) {
+    }
+  };
+  add_one();
   work();
-  together([&] { assert(count == 20); });
+  add_one();
+  assert(mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+  add_one();
+  together([&] { assert(count == 3); });
 }
 
 CORRECT(a_file_and_a_mapping_from_before_the_threads) {

@@ -1,5 +1,6 @@
 // Small programs for `explore`, linked as one. `explore-subjects NAME` runs one of them, and
-// `explore-subjects NAME fixed` runs it with its fix. They use nothing of Lockstep's.
+// `explore-subjects NAME fixed` runs it with its fix. They use nothing of Lockstep's, except to
+// tell a test what a run cannot print.
 #pragma once
 
 #undef NDEBUG

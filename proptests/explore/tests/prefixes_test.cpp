@@ -34,6 +34,11 @@ TEST_F(ExploreSnapshots, KeepAllThatAProgramDidBeforeItsThreads) {
     EXPECT_GT(compare({subject.name}, subject.kind.empty() ? "200" : "100000"), 0) << subject.name;
 }
 
+// Only one run in 16 may have a spurious failure before its threads, so this takes many.
+TEST_F(ExploreSnapshots, KeepTheSpuriousFailuresOfEachSeed) {
+  EXPECT_GT(compare({"weak_swaps_before_the_threads"}, "10000"), 9000);
+}
+
 TEST_F(ExploreSnapshots, AreTakenAfterTheFilesThatAProgramKeeps) {
   for (const char* name : {"written_files_from_before_the_threads",
                            "a_removed_file_with_holes_from_before_the_threads",
