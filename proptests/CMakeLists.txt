@@ -255,6 +255,8 @@ add_test(NAME FullMutants COMMAND lockstep-cli bugs --mutants --verdict-only)
 add_test(NAME FullEdits COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/repository/packaging/edits.sh)
 set_tests_properties(Mutants FullMutants FullEdits PROPERTIES ${properties} PROCESSORS 2)
 set_tests_properties(FullMutants FullEdits PROPERTIES LABELS full TIMEOUT 7200)
+# Users may start it in any folder.
+set_tests_properties(FullMutants PROPERTIES WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
 
 if(LOCKSTEP_BUILD_BENCH)
   add_test(NAME Bench.RunsEveryPool COMMAND lockstep-cli bench --filter 100us-tasks/|100us-tasks@.*lockstep|for-10us/|cancel-100k --repetitions 1)

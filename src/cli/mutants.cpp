@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <map>
 #include <numeric>
 #include <set>
@@ -175,6 +176,8 @@ void sweep(Score& score, std::uint64_t schedules, const cli::Arguments& argument
 }
 
 int run_mutants(const cli::Arguments& arguments) {
+  // The tests that it starts read files of the checkout by relative paths, as they do under CTest.
+  std::filesystem::current_path(LOCKSTEP_CHECKOUT);
   Mutants chosen = choose(arguments);
   const std::uint64_t schedules = arguments.schedules.value_or(usual_schedules);
   if (arguments.kit) return score_kit(chosen, arguments);
